@@ -1,0 +1,13 @@
+# The static libraries that the shim, the command and the unit tests are made from.
+
+LIB_COMMON := $(BUILD)/obj/common.a
+LIB_SEARCH := $(BUILD)/obj/search.a
+LIB_CLI    := $(BUILD)/obj/cli.a
+CLI_LIBS   := -ljansson -ldw -lelf -lm -ldl -lutil -pthread
+
+$(LIB_COMMON): $(call objects,$(wildcard src/common/*.c))
+$(LIB_SEARCH): $(call objects,$(wildcard src/search/*.c))
+$(LIB_CLI): $(call objects,$(filter-out src/cli/main.c,$(wildcard src/cli/*.c src/cli/*/*.c)))
+
+$(BUILD)/obj/src/common/%.o: PART_CFLAGS := -fvisibility=hidden -ffunction-sections -fdata-sections
+$(BUILD)/obj/src/cli/%.o: PART_CFLAGS := -DBSGUARD_VERSION='"$(VERSION)"'

@@ -1,0 +1,12 @@
+/* Host allocations for the command, which ends with a message when one fails. */
+#pragma once
+
+#include <stddef.h>
+
+void *xcalloc(size_t count, size_t size);
+void *xreallocarray(void *items, size_t count, size_t size);
+char *xstrdup(const char *text);
+__attribute__((format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+
+/* Makes room for one more item after `count` in a growing array, and returns the array. */
+void *xgrow(void *items, size_t count, size_t *capacity, size_t size);

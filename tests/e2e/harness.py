@@ -1,0 +1,98 @@
+"""Runs programs on the GPU under test: bare, under the shim, or through the command."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def wait_until(condition, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out waiting for a condition"
+        time.sleep(0.01)
+    return value
+
+
+class Gpu:
+    """One test's view of the machine. Ledgers and simulator state are private to the test."""
+
+    def __init__(self, build, folder, simulated):
+        self.build = build
+        self.folder = folder
+        self.simulated = simulated
+        self.shim = build / "libbsguard.so"
+        self.ledgers = folder / "ledgers"
+        self.ledgers.mkdir(mode=0o700)
+        (folder / "sim").mkdir()
+        self._started = []
+
+    def program(self, name):
+        return self.build / "tests" / name
+
+    def base_env(self, **extra):
+        """No shim and no simulator. A value of None removes a variable."""
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("BSGUARD_", "BSSIM_"))}
+        env.update({"BSGUARD_DIR": self.ledgers, "BSGUARD_OVERHEAD": 0, **extra})
+        return {k: str(v) for k, v in env.items() if v is not None}
+
+    def env(self, guarded=True, **extra):
+        """The GPU's driver within reach and, if `guarded`, the shim preloaded."""
+        env = {}
+        if self.simulated:
+            env.update(LD_LIBRARY_PATH=self.build / "sim", BSSIM_DIR=self.folder / "sim")
+        if guarded:
+            env.update(LD_PRELOAD=self.shim)
+        return self.base_env(**{**env, **extra})
+
+    def run(self, *argv, guarded=True, **env):
+        """Runs a program to its end, with `env` added to its environment."""
+        return self.finish(self.start(*argv, env=self.env(guarded, **env)))
+
+    def sim_flags(self, card="24G"):
+        return ["--sim", card] if self.simulated else []
+
+    def bsguard(self, *args, **env):
+        """Runs the command; pass `*gpu.sim_flags()` among `args` where it needs a GPU."""
+        return self.finish(self.start(self.build / "bsguard", *args, env=self.base_env(**env)))
+
+    def bsguard_json(self, command, *args, **env):
+        """Returns the finished process and what `--json -` printed."""
+        result = self.bsguard(command, "--json", "-", *args, **env)
+        assert result.stdout, result.stderr
+        return result, json.loads(result.stdout)
+
+    def start(self, *argv, env, **options):
+        """Starts a program with pipes on all three streams. It ends when the test does."""
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = subprocess.Popen(
+            [str(arg) for arg in argv],
+            env=env,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+            **{"cwd": self.folder, **pipes, **options},
+        )
+        self._started.append(process)
+        return process
+
+    @staticmethod
+    def finish(process, timeout=240):
+        out, err = process.communicate(timeout=timeout)
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def close(self):
+        for process in self._started:
+            if process.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            for stream in (process.stdin, process.stdout, process.stderr):
+                with contextlib.suppress(OSError, AttributeError):
+                    stream.close()
