@@ -1,0 +1,20 @@
+/* The flags for learning-rate advice, which `find` and `estimate` share, and its wording. */
+#pragma once
+
+#include "search/advice.h"
+
+#include <argp.h>
+
+/* A child for --base-batch, --base-lr and --lr-rule. Its input is a zeroed struct advice_options.
+ */
+extern const struct argp advice_argp;
+
+#define ADVICE_MAX_LINES 3
+
+struct advice_lines {
+    char text[ADVICE_MAX_LINES][256]; /* sentences with no newline */
+    size_t count;                     /* zero for one process and no advice asked for */
+};
+
+struct advice_lines advice_describe(const struct advice_options *options, struct advice advice,
+                                    uint64_t processes);

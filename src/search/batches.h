@@ -1,0 +1,34 @@
+/* The batch sizes that a search may run, numbered from 1 in rising order. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define BATCH_MAX ((uint64_t)1 << 30)
+/* No number up to BATCH_MAX has more divisors. */
+#define BATCH_MAX_DIVISORS 1344
+
+/* --min-batch, --max-batch, --multiple-of and --divides. Zero means "not given". */
+struct batch_rules {
+    uint64_t min, max, multiple_of, divides;
+};
+
+struct batch_set {
+    uint64_t count;
+    bool capped;            /* the user set the top, by --max-batch or --divides */
+    uint64_t first, stride; /* a stride of zero means that the sizes are in `listed` */
+    uint32_t listed[BATCH_MAX_DIVISORS];
+};
+
+/* Fails, naming the flags, if a value is over BATCH_MAX or no size obeys all the rules. */
+int batch_set_init(struct batch_set *set, struct batch_rules rules, struct error *error);
+
+/* The size of this rank, from 1 to set->count. */
+uint64_t batch_at(const struct batch_set *set, uint64_t rank);
+
+/* How many allowed sizes are at most `batch`: its own rank, if it is allowed. */
+uint64_t batch_rank(const struct batch_set *set, uint64_t batch);
+
+bool batch_allowed(const struct batch_set *set, uint64_t batch);

@@ -1,0 +1,52 @@
+/* What one run of the program at one batch size showed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum verdict {
+    VERDICT_FITS,
+    VERDICT_RECOVERED,
+    VERDICT_OOM,
+    VERDICT_EMPTY,
+    VERDICT_UNSUPPORTED,
+    VERDICT_ERROR,
+    VERDICT_TIMEOUT,
+    VERDICT_COUNT,
+};
+
+const char *verdict_name(enum verdict verdict);
+bool verdict_from_name(const char *name, enum verdict *verdict);
+
+static inline bool verdict_passed(enum verdict verdict)
+{
+    return verdict == VERDICT_FITS || verdict == VERDICT_RECOVERED;
+}
+
+struct trial {
+    uint64_t batch;
+    enum verdict verdict;
+    uint64_t peak_bytes; /* on the fullest device, overhead included */
+    uint64_t steps;
+    double samples_per_second; /* zero if not timed */
+    double step_spread;        /* both as in struct timing; zero if unknown */
+    double speed_error;
+    double launches_per_step; /* from the step finder; zero if steps were read from the output */
+};
+
+/* A search's trials, oldest first. A later trial of a size overrides the earlier ones. */
+struct trials {
+    const struct trial *items;
+    size_t count;
+};
+
+/* The last trial of this size, or NULL. */
+const struct trial *trials_latest(struct trials trials, uint64_t batch);
+
+/*
+ * Where the trials that can still be believed begin. When a size that had passed fails on being
+ * run again, the conditions have become harder, and no pass from before then proves anything.
+ * This is the index of the last such failure, or zero.
+ */
+size_t trials_trusted_from(struct trials trials);
