@@ -1,6 +1,30 @@
-# Where the CUDA toolkit is.
+# Where the CUDA toolkit is: CUDA_HOME, the system's, or NVIDIA's wheels from scripts/setup.sh.
 
-CUDA_HOME    ?= /usr/local/cuda
-CUDA_CFLAGS  := -isystem $(CUDA_HOME)/include
-CUDA_LIB_DIR := $(CUDA_HOME)/lib64
-NVCC         := $(CUDA_HOME)/bin/nvcc
+CUDA_FOUND   := $(shell CUDA_HOME='$(CUDA_HOME)' DEPS='$(DEPS)' scripts/find-cuda.sh)
+CUDA_ROOT    := $(word 1,$(CUDA_FOUND))
+CUDA_LIB_DIR := $(word 2,$(CUDA_FOUND))
+CUDA_MAJOR   := $(word 3,$(CUDA_FOUND))
+NVCC         := $(CUDA_ROOT)/bin/nvcc
+
+# -isystem /usr/include would break the compiler's own #include_next.
+CUDA_CFLAGS  := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT:=/include)))
+CUDA_LDFLAGS  = -L$(CUDA_LIB_DIR) -Wl,--enable-new-dtags,-rpath,'$(abspath $(CUDA_LIB_DIR))'
+
+# Code for one major version runs on its later minor ones; the PTX serves cards newer than these.
+CUDA_ARCHS ?= $(filter 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
+NVCC_FLAGS  = -O2 $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_75,code=sm_$(arch)) \
+              -gencode arch=compute_75,code=compute_75 $(if $(WERROR),-Werror all-warnings) \
+              -Xcompiler -Wall,-Wextra,-fPIC,-fno-exceptions,-fno-threadsafe-statics
+
+ifeq ($(CUDA_FOUND),)
+CUDA_CFLAGS   := -include mk/no-toolkit.h
+NVCC          := $(CC) -fsyntax-only mk/no-toolkit.h && :
+NVCC_FLAGS    :=
+.DEFAULT_GOAL := without-toolkit
+
+.PHONY: without-toolkit
+without-toolkit: $(BUILD)/libbsguard.so $(BUILD)/bsguard
+	@echo "Built the guard and the command. The simulator and the workloads were left out:" >&2
+	@echo "they need a CUDA 12 or 13 toolkit$(if $(CUDA_HOME), and CUDA_HOME=$(CUDA_HOME) holds none)." >&2
+	@echo "Run scripts/setup.sh to fetch one, or set CUDA_HOME, then run make again." >&2
+endif
