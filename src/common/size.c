@@ -1,10 +1,10 @@
 #include "common/size.h"
 
+#include "common/sys.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-
-#define SECOND_NS UINT64_C(1000000000)
 
 /* Splits "1.5 GB" into the number and its unit. */
 static int take_number(struct span text, const char *example, struct decimal *number,

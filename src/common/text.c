@@ -131,3 +131,10 @@ size_t text_distance(struct span a, struct span b)
     }
     return row[b.length];
 }
+
+int text_hex_digit(char c)
+{
+    if (is_digit(c))
+        return c - '0';
+    return lower(c) >= 'a' && lower(c) <= 'f' ? lower(c) - 'a' + 10 : -1;
+}

@@ -42,3 +42,6 @@ bool decimal_times(struct decimal number, uint64_t unit, uint64_t *product);
 
 /* How many single-letter edits turn one word into the other, ignoring case. For "did you mean". */
 size_t text_distance(struct span a, struct span b);
+
+/* 0 to 15, or -1. */
+int text_hex_digit(char c);

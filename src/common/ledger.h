@@ -1,0 +1,123 @@
+/* The layout of a ledger: the mapped file in which a job's or a group's processes keep count.
+ *
+ * Each process writes only its own cells and no total is stored, so a death at any instruction
+ * leaves nothing half done. Group ledgers outlive releases: any change here, except giving a
+ * meaning to spare bytes, needs a new LEDGER_VERSION and a migration. */
+#pragma once
+
+#include "common/place.h"
+#include "common/uuid.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#define LEDGER_MAGIC "bsgledgr"
+enum {
+    LEDGER_VERSION = 1,
+    LEDGER_SLOTS = 1024,
+    LEDGER_DEVICES = 32,
+};
+
+typedef _Atomic uint64_t counter;
+
+/* How an overhead figure was obtained. */
+enum overhead_method {
+    OVERHEAD_UNKNOWN,
+    OVERHEAD_CONFIGURED,
+    OVERHEAD_NVML,
+    OVERHEAD_FREE_DIFFERENCE,
+    OVERHEAD_ASSUMED,
+};
+
+/* One process's use of one device, on a cache line of its own. */
+struct ledger_cell {
+    alignas(64) counter held_bytes; /* settled, plus reservations whose calls have not returned */
+    counter settled_bytes;          /* the footprint, overhead included */
+    counter overhead_bytes;
+    counter peak_bytes;
+    counter requested_bytes; /* kept in the process's innermost ledger only */
+    counter limit_bytes;     /* this process's limit on a job's total */
+};
+
+enum ledger_slot_flags {
+    SLOT_NVML_ONLY = 1, /* reads the ledger, as nvidia-smi does, and has not used CUDA */
+};
+
+struct ledger_slot {
+    alignas(64) _Atomic uint32_t pid; /* in its own PID namespace; 0 if the slot is free */
+    uint32_t uid;
+    _Atomic uint32_t flags;
+    counter refusals;
+    char command[16];
+    char job[PLACE_NAME_MAX + 1]; /* its innermost job, if any */
+};
+
+struct ledger_device {
+    alignas(64) counter key; /* a hash of the UUID; 0 if the entry is free */
+    counter total_bytes;     /* the real card's; 0 until `uuid` is complete */
+    struct uuid uuid;
+    counter limit_bytes; /* the lowest that a member has had; 0 for none */
+    counter peak_bytes;
+    counter overhead_at_peak_bytes;
+    _Atomic uint32_t overhead_method;
+    _Atomic uint32_t ballast_slot; /* 1 + the slot that holds BSGUARD_RESERVE memory, or 0 */
+    counter ballast_bytes;
+    counter ballast_wanted_bytes; /* asked of the holder after the driver refused another member */
+};
+
+/* Counts over the ledger's whole life. */
+struct ledger_totals {
+    counter processes;       /* that used CUDA */
+    counter allocations;     /* granted */
+    counter refusals;        /* by us, for a limit or a quota */
+    counter driver_refusals; /* by the driver, of requests that we had allowed */
+    counter injected;
+    counter left_refused; /* processes, living or dead, whose last act was a refused request */
+    counter rules_fired;  /* bit N: fault rule N, from 0, fired in some process */
+};
+
+struct ledger {
+    char magic[8];
+    uint32_t version;
+    uint32_t kind;               /* enum place_kind */
+    counter quota_bytes;         /* a group's ceiling on each device; 0 for a job */
+    _Atomic uint32_t slots_used; /* every slot from here on is free */
+    counter reaped_ns;           /* when a dead member's memory was last struck out */
+    alignas(64) struct ledger_totals totals;
+    alignas(1024) struct ledger_device devices[LEDGER_DEVICES];
+    struct ledger_slot slots[LEDGER_SLOTS];
+    struct ledger_cell cells[LEDGER_DEVICES][LEDGER_SLOTS];
+};
+
+_Static_assert(sizeof(struct ledger) == 2233344, "the stored layout must not change");
+
+/* Sums one counter, given as the first slot's, over the first `count` cells of a device. */
+static inline uint64_t ledger_sum(const counter *first, uint32_t count)
+{
+    uint64_t sum = 0;
+    const size_t stride = sizeof(struct ledger_cell) / sizeof *first;
+    for (const counter *end = first + count * stride; first != end; first += stride)
+        sum += atomic_load(first);
+    return sum;
+}
+
+/* Bounded, because another member's stray write must not send us outside the mapping. */
+static inline uint32_t ledger_slots_used(const struct ledger *ledger)
+{
+    uint32_t count = atomic_load(&ledger->slots_used);
+    return count < LEDGER_SLOTS ? count : LEDGER_SLOTS;
+}
+
+/* Returns whether `value` was a new maximum. */
+static inline bool counter_raise(counter *maximum, uint64_t value)
+{
+    for (uint64_t old = atomic_load(maximum); old < value;)
+        if (atomic_compare_exchange_weak(maximum, &old, value))
+            return true;
+    return false;
+}
+
+/* The index of a device's entry, which is made if need be. -1 if the table is full. */
+int ledger_device_index(struct ledger *ledger, const struct uuid *uuid, uint64_t total_bytes);
+
+const char *overhead_method_name(enum overhead_method method);

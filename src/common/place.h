@@ -1,0 +1,55 @@
+/* Where a ledger lives, and whether that folder and file can be trusted. */
+#pragma once
+
+#include "common/error.h"
+#include "common/text.h"
+
+#include <sys/stat.h>
+
+enum {
+    PLACE_NAME_MAX = 80,
+    PLACE_FOLDER_MAX = 1024
+};
+
+enum place_kind {
+    PLACE_JOB = 1,
+    PLACE_GROUP = 2,
+};
+
+struct place {
+    enum place_kind kind;
+    char name[PLACE_NAME_MAX + 1];     /* as the user wrote it */
+    char file[3 * PLACE_NAME_MAX + 8]; /* "job-NAME" or "group-NAME", escaped */
+    char folder[PLACE_FOLDER_MAX];     /* absolute */
+};
+
+const char *place_kind_name(enum place_kind kind);
+
+/* Any text of 1 to PLACE_NAME_MAX bytes with no control characters. */
+int place_check_name(struct span name, struct error *error);
+
+/* `chosen` is BSGUARD_DIR; if it is empty, the user's private folder for this kind is used. */
+int place_folder(enum place_kind kind, struct span chosen, char folder[PLACE_FOLDER_MAX],
+                 struct error *error);
+
+int place_init(struct place *place, enum place_kind kind, struct span name, struct span folder,
+               struct error *error);
+
+/* The reverse, for a file seen in a folder. False if it is not named like a ledger. */
+bool place_from_file(struct place *place, struct span folder, struct span file);
+
+bool place_equals(const struct place *a, const struct place *b);
+
+/* Returns a descriptor of the folder, after refusing a symlink or a stranger's folder. On failure
+ * errno is ENOENT only if the folder is missing. */
+int place_open_folder(const char *folder, bool create, struct error *error);
+
+/* Refuses a file that is a stranger's, unless it was shared with one of our Unix groups. */
+int place_check_file(const struct place *place, const struct stat *file, struct error *error);
+
+/* Makes a new file private, or shared with the group of a group-writable setgid folder. */
+void place_set_access(int folder_fd, int file_fd);
+
+/* Writes all but letters, digits and "._-" as %XX. False if `out` is too small. */
+bool place_escape(struct span text, char *out, size_t size);
+bool place_unescape(struct span text, char *out, size_t size);

@@ -1,0 +1,57 @@
+/* System calls made directly, for code that runs inside a host program.
+ *
+ * libc's wrappers are cancellation points, which would end a thread that holds one of our locks.
+ * They can be interposed (libfaketime), and some have symbol versions newer than glibc 2.28. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MS_NS UINT64_C(1000000)
+#define SECOND_NS UINT64_C(1000000000)
+
+/* Always close-on-exec: another thread may start a program at any moment. */
+static inline int sys_openat(int folder, const char *path, int flags, mode_t mode)
+{
+    return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, mode);
+}
+
+static inline void sys_close(int fd)
+{
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+}
+
+static inline int sys_fstat(int fd, struct stat *status)
+{
+    *status = (struct stat){0};
+    return (int)syscall(SYS_fstat, fd, status);
+}
+
+static inline int sys_statat(int folder, const char *path, struct stat *status, int flags)
+{
+    *status = (struct stat){0};
+    return (int)syscall(SYS_newfstatat, folder, path, status, flags);
+}
+
+static inline void sys_sleep(uint64_t duration_ns)
+{
+    struct timespec time = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};
+    syscall(SYS_nanosleep, &time, NULL);
+}
+
+/* The monotonic clock. */
+static inline uint64_t sys_now_ns(void)
+{
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+/* Gives a file its blocks now: through a mapping, a full disk would be SIGBUS later. Returns 0 or
+ * an errno value, and never raises SIGXFSZ. */
+int sys_allocate(int fd, uint64_t offset, uint64_t bytes);
