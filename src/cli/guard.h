@@ -1,0 +1,19 @@
+/* The flags that say how a program is guarded: every setting of the shim, and --sim. */
+#pragma once
+
+#include "common/settings.h"
+
+#include <argp.h>
+
+struct guard_options {
+    struct settings settings;    /* flags first, and the environment for the rest */
+    bool flagged[SETTING_COUNT]; /* given as a flag, and so not merely inherited */
+    const char *sim;             /* the --sim argument, already checked; or NULL */
+};
+
+/* An argp child whose input is a zeroed struct guard_options. It handles `--sim list`. */
+extern const struct argp guard_argp;
+
+/* Changes a setting as its flag would, such as one trial's limit. `value` must stay alive. A bad
+ * value ends the command with a usage error. */
+void guard_set(struct guard_options *options, enum setting id, const char *value);

@@ -1,0 +1,34 @@
+/* What every command prints: messages on stderr, warnings, and the --json document. */
+#pragma once
+
+#include <argp.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+/* An argp child, with no input, that adds --json FILE and checks at once that it can be written. */
+extern const struct argp output_argp;
+
+/* "bsguard: ..." on stderr. */
+__attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
+
+/* "bsguard: warning: ..." on stderr, and in the JSON's warnings[]. A repeat is dropped. */
+__attribute__((format(printf, 1, 2))) void output_warn(const char *format, ...);
+
+/* Prints the message and exits. Unless a document was written, --json gets one with "error". */
+__attribute__((format(printf, 2, 3), noreturn)) void output_fail(int exit_code, const char *format,
+                                                                 ...);
+
+/* False with `--json -`, where the document takes the place of the usual result on stdout. */
+bool output_wants_text(void);
+
+/* If --json was given, writes `fields` with "schema" and "warnings". Takes the reference. */
+void output_json(json_t *fields);
+
+/* A JSON string from any bytes: what is not UTF-8 becomes U+FFFD. */
+json_t *output_string(const char *text);
+
+/* Whether stderr is a terminal on which colour and redrawing are welcome. */
+bool output_is_fancy(void);
+
+/* Returns `exit_code`, or EXIT_OWN_ERROR with a message if stdout could not be written. */
+int output_finish(int exit_code);

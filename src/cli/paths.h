@@ -1,0 +1,27 @@
+/* Finds the command's own files and the user's program, and makes and removes scratch folders. */
+#pragma once
+
+#include "common/error.h"
+
+enum own_file {
+    OWN_COMMAND,
+    OWN_SHIM,      /* libbsguard.so beside the command, or ../lib/libbsguard.so */
+    OWN_SIMULATOR, /* sim/, or ../lib/bsguard/sim/ */
+    OWN_WORKLOADS, /* workloads/, or ../lib/bsguard/workloads/ */
+};
+
+/* An absolute path, which the caller frees; NULL if the file is missing. */
+char *paths_own(enum own_file file, struct error *error);
+
+/* Refuses a path that LD_PRELOAD cannot hold: one with a space or a colon. */
+int paths_check_preloadable(const char *path, struct error *error);
+
+/* Looks `name` up as execvp would. Returns 0 and a path to free, or else EXIT_CANNOT_RUN or
+ * EXIT_NOT_FOUND. `search_path` may be NULL. */
+int paths_find_program(const char *name, const char *search_path, char **path, struct error *error);
+
+/* A new private folder named bsguard-PURPOSE-XXXXXX in `parent`, or in TMPDIR if that is NULL. */
+char *paths_make_scratch(const char *parent, const char *purpose, struct error *error);
+
+/* Follows no symlink and crosses no mount point. */
+void paths_remove_tree(const char *folder);
