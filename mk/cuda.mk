@@ -15,6 +15,10 @@ CUDA_ARCHS ?= $(filter 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-
 NVCC_FLAGS  = -O2 $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_75,code=sm_$(arch)) \
               -gencode arch=compute_75,code=compute_75 $(if $(WERROR),-Werror all-warnings) \
               -Xcompiler -Wall,-Wextra,-fPIC,-fno-exceptions,-fno-threadsafe-statics
+# Older drivers cannot unpack what newer compilers pack.
+NVCC_FLAGS += -Xfatbin -compress=false
+# With _GNU_SOURCE, recent glibc declares rsqrt and sinpi in a way that clashes with CUDA's headers.
+NVCC_FLAGS += -U_GNU_SOURCE -D_DEFAULT_SOURCE
 
 ifeq ($(CUDA_FOUND),)
 CUDA_CFLAGS   := -include mk/no-toolkit.h

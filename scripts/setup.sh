@@ -1,0 +1,168 @@
+#!/usr/bin/env bash
+# Installs what building and testing bsguard needs. It is silent when nothing is missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+DEPS=${DEPS:-.deps}
+export DEPS
+venv=$DEPS/venv
+
+usage() {
+    cat <<EOF
+Usage: scripts/setup.sh [--dry-run] [GROUP...]
+Installs Debian or Ubuntu packages (with sudo), and everything else under $DEPS/.
+
+  build     the compiler, the libraries, and a CUDA toolkit if there is none
+  base      build, and what 'make check' needs (the default)
+  lint      clang, the formatters and the linters
+  clients   other programs and CUDA runtimes that the tests run beside the guard
+  torch     PyTorch (several GiB)
+  slurm     Slurm and munge
+  cross     the aarch64 compiler, qemu-user and glibc 2.28
+  package   what checking the package and the manual needs
+  all       every group
+
+--dry-run says what is missing and installs nothing.
+EOF
+}
+
+debian=() python=() steps=()
+
+want() {
+    case $1 in
+    build)
+        debian+=(build-essential pkg-config libjansson-dev libdw-dev libunwind-dev)
+        found=$(scripts/find-cuda.sh)
+        if [ -z "$found" ]; then
+            debian+=(python3-venv)
+            steps+=(toolkit)
+        elif [ "${found##* }" -gt "$(scripts/find-cuda.sh --newest-major)" ]; then
+            say "CUDA_HOME holds CUDA ${found##* }, too new for this driver; unset it to get one that runs"
+        fi
+        ;;
+    base)
+        want build
+        debian+=(check python3-venv)
+        python+=(pytest pytest-timeout)
+        ;;
+    lint)
+        debian+=(clang clang-format clang-tidy shellcheck libclang-rt-dev python3-venv)
+        python+=(ruff==0.17.8 mypy==2.5.0)
+        ;;
+    clients)
+        debian+=(libjemalloc2 libfaketime valgrind python3-venv)
+        python+=(cuda-bindings nvidia-ml-py nvitop)
+        steps+=(cudart11 cudart12 cudart13)
+        ;;
+    torch) debian+=(python3-venv) ;;
+    slurm) ;;
+    cross) debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
+    package) debian+=(git man-db) ;;
+    all) for group in base lint clients torch slurm cross package; do want "$group"; done ;;
+    *) fail "'$1' is not a group; --help lists them" ;;
+    esac
+}
+
+say() { echo "setup: $*" >&2; }
+fail() {
+    say "$@"
+    exit 1
+}
+
+# Says what is about to be installed. False in a dry run.
+announce() {
+    say "${dry_run:+would be }installing $*"
+    [ -z "$dry_run" ]
+}
+
+install_debian() {
+    local package present missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "this is not Debian or Ubuntu; see that you have the equivalents of: ${debian[*]}"
+        return
+    fi
+    # A package that another one provides counts as installed.
+    present=$(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides} \n' |
+        sed -n 's/^installed//p' | tr ',\n' '  ')
+    for package in "${debian[@]}"; do
+        [[ "$present ${missing[*]} " == *" $package "* ]] || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] && announce "system packages: ${missing[*]}" || return 0
+    if [ "$(id -u)" -ne 0 ]; then
+        command -v sudo >/dev/null ||
+            fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
+        -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0)
+    # One broken third-party source must not stop us.
+    "${apt[@]}" update || say "some package lists could not be updated; trying anyway"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
+        fail "that failed; as root, run: apt-get install ${missing[*]}"
+}
+
+# pip_in VENV ARGUMENT...
+pip_in() {
+    "$1/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$1"
+    "$1/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}"
+}
+
+# install_python VENV REQUIREMENT...
+install_python() {
+    local requirement name version missing=()
+    for requirement in "${@:2}"; do
+        name=${requirement%%==*} version='[0-9]*'
+        [ "$name" = "$requirement" ] || version=${requirement#*==}
+        [ -x "$1/bin/python" ] &&
+            compgen -G "$1/lib/python*/site-packages/${name//-/_}-$version.dist-info" >/dev/null ||
+            missing+=("$requirement")
+    done
+    [ ${#missing[@]} -gt 0 ] && announce "into $1: ${missing[*]}" || return 0
+    pip_in "$1" "${missing[@]}"
+}
+
+# unpack_wheels FOLDER WHEEL... The folder appears whole or not at all.
+unpack_wheels() {
+    [ ! -d "$1" ] && announce "into $1: ${*:2}" || return 0
+    rm -rf "$1.partial"
+    pip_in "$venv" --no-deps --no-compile --target "$1.partial" "${@:2}"
+    mv "$1.partial" "$1"
+}
+
+RUNTIME_12=nvidia-cuda-runtime-cu12==12.9.79
+RUNTIME_13=nvidia-cuda-runtime==13.0.96
+
+step_cudart11() { unpack_wheels "$DEPS/cudart11" nvidia-cuda-runtime-cu11==11.8.89; }
+step_cudart12() { unpack_wheels "$DEPS/cudart12" "$RUNTIME_12"; }
+step_cudart13() { unpack_wheels "$DEPS/cudart13" "$RUNTIME_13"; }
+
+step_toolkit() {
+    [ -z "${CUDA_HOME:-}" ] ||
+        fail "CUDA_HOME=$CUDA_HOME holds no CUDA 12 or 13 with nvcc and cuBLAS; mend or unset it"
+    local major wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88)
+    major=$(scripts/find-cuda.sh --newest-major)
+    if [ "$major" = 13 ]; then
+        wheels+=("$RUNTIME_13" nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3)
+    else
+        wheels+=("$RUNTIME_12" nvidia-cuda-cccl-cu12==12.9.27 nvidia-cublas-cu12==12.9.1.4
+            nvidia-cuda-nvcc-cu12==12.9.86)
+    fi
+    say "no CUDA toolkit here suits this machine; NVIDIA's CUDA $major wheels take about 1 GiB"
+    unpack_wheels "$DEPS/cuda$major.wheels" "${wheels[@]}"
+    [ -z "$dry_run" ] || return 0
+    scripts/assemble-toolkit.sh "$DEPS/cuda$major.wheels" "$DEPS/cuda$major" "$major"
+    rm -rf "$DEPS/cuda$major.wheels"
+}
+
+dry_run='' groups=()
+for argument; do
+    case $argument in
+    -h | --help) usage && exit ;;
+    --dry-run) dry_run=1 ;;
+    *) groups+=("$argument") ;;
+    esac
+done
+for name in "${groups[@]:-base}"; do want "$name"; done
+
+install_debian
+install_python "$venv" "${python[@]}"
+for step in $(printf '%s\n' "${steps[@]}" | sort -u); do "step_$step"; done

@@ -1,0 +1,181 @@
+/* Prints the driver's behaviour where NVIDIA documents none and the guard's accounting relies on
+ * it. Run it unguarded, on a card that nothing else is using. */
+#include "spy.h"
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <err.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#define MIB ((size_t)1 << 20)
+#define MUST(call) must((int)(call), #call)
+
+static CUstream stream;
+static CUmemoryPool pool;
+
+static void must(int status, const char *call)
+{
+    if (status)
+        errx(1, "%s returned %d", call, status);
+}
+
+static long used_mib(void)
+{
+    size_t free_bytes, total_bytes;
+    MUST(cuMemGetInfo(&free_bytes, &total_bytes));
+    return (long)((total_bytes - free_bytes) / MIB);
+}
+
+static void probe_context(void)
+{
+    MUST(cudaFree(NULL));
+    printf("context creation reaches the hooks: %s (%d lookups, %d retains)\n",
+           spy.retains ? "yes" : "NO", spy.lookups, spy.retains);
+    printf("card in use with one context: %ld MiB\n", used_mib());
+    MUST(cudaDeviceReset());
+    printf("cudaDeviceReset reaches the hooks: %s (%d resets, %d releases)\n",
+           spy.resets + spy.releases ? "yes" : "NO", spy.resets, spy.releases);
+    MUST(cudaFree(NULL));
+}
+
+static void probe_last_error(void)
+{
+    void *memory;
+    cudaError_t returned = cudaMalloc(&memory, (size_t)1 << 42);
+    cudaError_t peeked = cudaPeekAtLastError(), taken = cudaGetLastError();
+    cudaError_t left = cudaGetLastError();
+    printf("last error after a real OOM: returned %d, peeked %d, taken %d, then %d\n", returned,
+           peeked, taken, left);
+}
+
+static void probe_blocks(size_t bytes, int count)
+{
+    static CUdeviceptr blocks[4096];
+    long start_mib = used_mib();
+    for (int i = 0; i < count; i++)
+        MUST(cuMemAlloc(&blocks[i], bytes));
+    printf("block release, %d x %zu bytes: spacing %lld, take %ld MiB", count, bytes,
+           (long long)(blocks[1] - blocks[0]), used_mib() - start_mib);
+    for (int i = 1; i < count; i++)
+        MUST(cuMemFree(blocks[i]));
+    printf(", one left %ld MiB", used_mib() - start_mib);
+    MUST(cuMemFree(blocks[0]));
+    printf(", none left %ld MiB\n", used_mib() - start_mib);
+}
+
+static void show_pool(const char *moment)
+{
+    cuuint64_t bytes;
+    MUST(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes));
+    printf(" %s %zu;", moment, (size_t)bytes / MIB);
+}
+
+static void probe_pool(void)
+{
+    CUdeviceptr small, large;
+    printf("pool growth, MiB reserved:");
+    MUST(cuMemAllocAsync(&small, 1, stream));
+    show_pool("1 byte");
+    MUST(cuMemAllocAsync(&large, 100 * MIB, stream));
+    show_pool("100 MiB more");
+    MUST(cuMemFreeAsync(large, stream));
+    MUST(cuMemFreeAsync(small, stream));
+    show_pool("freed");
+    MUST(cuMemPoolTrimTo(pool, 0));
+    show_pool("trimmed");
+    MUST(cuStreamSynchronize(stream));
+    show_pool("synchronized");
+    putchar('\n');
+}
+
+static void show_graph(const char *moment)
+{
+    cuuint64_t bytes;
+    MUST(cuDeviceGetGraphMemAttribute(0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes));
+    printf(" %s %zu;", moment, (size_t)bytes / MIB);
+}
+
+static void probe_graph(void)
+{
+    CUdeviceptr memory;
+    CUgraph graph;
+    CUgraphExec executable;
+    printf("graph backing for 100 MiB, MiB reserved:");
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuMemAllocAsync(&memory, 100 * MIB, stream));
+    MUST(cuMemFreeAsync(memory, stream));
+    MUST(cuStreamEndCapture(stream, &graph));
+    show_graph("captured");
+    MUST(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    show_graph("instantiated");
+    MUST(cuGraphUpload(executable, stream));
+    show_graph("uploaded");
+    MUST(cuGraphLaunch(executable, stream));
+    MUST(cuStreamSynchronize(stream));
+    show_graph("launched");
+    MUST(cuGraphExecDestroy(executable));
+    MUST(cuGraphDestroy(graph));
+    show_graph("destroyed");
+    MUST(cuDeviceGraphMemTrim(0));
+    show_graph("trimmed");
+    putchar('\n');
+}
+
+static CUdeviceptr spare;
+static size_t answers[2];
+
+#define QUERIES(X)                                                                      \
+    X(cuMemGetInfo, &answers[0], &answers[1])                                           \
+    X(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, answers)       \
+    X(cuMemPoolTrimTo, pool, 0)                                                         \
+    X(cuDeviceGetGraphMemAttribute, 0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, answers) \
+    X(cuDeviceGraphMemTrim, 0)                                                          \
+    X(cuMemFree, spare)
+
+static void begin_capture(CUstreamCaptureMode thread_mode)
+{
+    MUST(cuMemAlloc(&spare, MIB));
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuThreadExchangeStreamCaptureMode(&thread_mode));
+}
+
+static void end_capture(const char *label, CUresult status)
+{
+    CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    MUST(cuThreadExchangeStreamCaptureMode(&thread_mode));
+    CUgraph graph;
+    bool survived = cuStreamEndCapture(stream, &graph) == CUDA_SUCCESS;
+    if (survived)
+        MUST(cuGraphDestroy(graph));
+    printf(" %s returns %d, capture %s;", label, status, survived ? "survives" : "is lost");
+}
+
+static void probe_capture(void)
+{
+#define TRY(function, ...)                         \
+    printf("during capture, " #function ":");      \
+    begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);  \
+    end_capture("plain", function(__VA_ARGS__));   \
+    begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED); \
+    end_capture("relaxed", function(__VA_ARGS__)); \
+    putchar('\n');
+    QUERIES(TRY)
+}
+
+int main(void)
+{
+    setvbuf(stdout, NULL, _IONBF, 0);
+    probe_context();
+    probe_last_error();
+    probe_blocks(1, 4096);
+    probe_blocks(MIB, 16);
+    probe_blocks(MIB + 1, 16);
+    probe_blocks(2 * MIB + 1, 16);
+    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    MUST(cuDeviceGetDefaultMemPool(&pool, 0));
+    probe_pool();
+    probe_graph();
+    probe_capture();
+    return 0;
+}
