@@ -1,40 +1,88 @@
 #include "search/plan.h"
 
+#include "search/bracket.h"
+#include "search/budget.h"
+#include "search/fastest.h"
+#include "search/predict.h"
+
+/* A batch of 1 breaks batch normalisation and takes other code paths, so it is a last resort. */
+#define FIRST_BATCH 2
+/* An answer is flagged when its peak is that of a size this many times smaller. */
+#define SUSPECT_FLAT_RANGE 8
+
+static struct plan ending(enum plan_state state, const struct trial *trial)
+{
+    return (struct plan){.state = state, .trial = trial};
+}
+
+static struct plan run(const struct bracket *bracket, uint64_t rank)
+{
+    return (struct plan){.state = PLAN_RUN, .batch = batch_at(bracket->allowed, rank)};
+}
+
+static uint64_t first_rank(const struct bracket *bracket)
+{
+    uint64_t rank = batch_rank(bracket->allowed, FIRST_BATCH) ?: 1;
+    return rank < bracket->high ? rank : bracket->high - 1;
+}
+
+static struct plan before_any_pass(const struct plan_options *options,
+                                   const struct bracket *bracket)
+{
+    const struct trial *failed = bracket->failed;
+    if (!failed)
+        return run(bracket, options->prefer ? bracket->top : first_rank(bracket));
+    /* A confirming run that breaks may be the size's doing: the first size gets its chance. */
+    bool confirming = bracket->set_aside.count && failed == bracket->trusted.items;
+    if (failed->verdict != VERDICT_OOM && (!confirming || bracket->high == 1))
+        return ending(PLAN_FAILED, failed);
+    if (bracket->high == 1)
+        return ending(PLAN_NOTHING_FITS, failed);
+    return run(bracket, first_rank(bracket));
+}
+
+static struct plan largest_next(const struct plan_options *options, const struct bracket *bracket)
+{
+    if (bracket->high == bracket->low + 1)
+        return (struct plan){.state = PLAN_FOUND,
+                             .batch = bracket->passed->batch,
+                             .trial = bracket->passed,
+                             .bound = bracket->failed};
+    uint64_t wanted = predict_probe(bracket, options->limit_bytes);
+    return run(bracket, budget_clamp(bracket->top, bracket->low, bracket->high,
+                                     bracket->trusted.count, wanted));
+}
+
 struct plan plan_next(const struct plan_options *options, struct trials trials)
 {
-    const struct batch_set *allowed = options->allowed;
-    uint64_t top = options->prefer ? batch_rank(allowed, options->prefer) : allowed->count;
-    uint64_t low = 0, high = top + 1;
-    size_t from = trials_trusted_from(trials);
-    struct plan plan = {0};
-    for (size_t i = from; i < trials.count; i++) {
-        const struct trial *trial = &trials.items[i];
-        if (trials_latest(trials, trial->batch) != trial)
-            continue;
-        uint64_t rank = batch_rank(allowed, trial->batch);
+    struct bracket bracket = bracket_of(options, trials);
+    for (const struct trial *trial = NULL; (trial = bracket_next(&bracket, trial));) {
         if (trial->verdict == VERDICT_UNSUPPORTED)
-            return (struct plan){.state = PLAN_UNSUPPORTED, .trial = trial};
+            return ending(PLAN_UNSUPPORTED, trial);
         if (verdict_passed(trial->verdict) && !trial->peak_bytes)
-            return (struct plan){.state = PLAN_NO_MEMORY, .trial = trial};
-        if (trial->verdict == VERDICT_FITS && trial->batch > plan.clean_batch)
-            plan.clean_batch = trial->batch;
-        if (verdict_passed(trial->verdict) && rank > low) {
-            low = rank;
-            plan.trial = trial;
-        } else if (!verdict_passed(trial->verdict) && rank < high) {
-            high = rank;
-            plan.bound = trial;
-        }
+            return ending(PLAN_NO_MEMORY, trial);
     }
-    if (!low && plan.bound && plan.bound->verdict != VERDICT_OOM)
-        return (struct plan){.state = PLAN_FAILED, .trial = plan.bound};
-    if (high == 1)
-        return (struct plan){.state = PLAN_NOTHING_FITS, .trial = plan.bound};
-    if (high == low + 1) {
-        plan.state = PLAN_FOUND;
-        plan.batch = plan.trial->batch;
-        return plan;
+    const struct trial *passed = bracket.passed;
+    if (!passed)
+        return before_any_pass(options, &bracket);
+
+    const struct trial *flat_from = bracket_flat_from(&bracket);
+    uint64_t flat_range = passed->batch / flat_from->batch;
+    /* Memory that later runs out does depend on the batch, however flat its start. */
+    bool ran_out = bracket.failed && bracket.failed->verdict == VERDICT_OOM;
+    bool off_the_scale = bracket.low == options->allowed->count && !options->allowed->capped &&
+                         !options->prefer && passed->batch > BATCH_MAX / 2;
+    if ((flat_range >= PLAN_FLAT_RANGE && !ran_out) || off_the_scale)
+        return (struct plan){.state = PLAN_FLAT, .trial = passed, .flat_from = flat_from};
+
+    bool preferred_fits = options->prefer && bracket.low == bracket.top;
+    struct plan plan = options->goal == GOAL_FASTEST && !preferred_fits
+                           ? fastest_next(&bracket, options->patience ?: PLAN_DEFAULT_PATIENCE)
+                           : largest_next(options, &bracket);
+    if (plan.state == PLAN_FOUND) {
+        const struct trial *clean = bracket_clean_up_to(&bracket, (double)BATCH_MAX);
+        plan.clean_batch = clean ? clean->batch : 0;
+        plan.flat_from = flat_range >= SUSPECT_FLAT_RANGE && !ran_out ? flat_from : NULL;
     }
-    uint64_t rank = plan.bound ? (low + high) / 2 : options->prefer ? top : low ? 2 * low : 1;
-    return (struct plan){.state = PLAN_RUN, .batch = batch_at(allowed, rank < top ? rank : top)};
+    return plan;
 }

@@ -1,0 +1,91 @@
+#include "curve.h"
+
+#include "common/size.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool parse_row(struct curve *curve, const char *line)
+{
+    enum {
+        BATCH,
+        FITS,
+        PEAK_MIB,
+        RETRIES,
+        COLUMNS
+    };
+    uint64_t values[COLUMNS];
+    struct span rest = span_trim(span_of(line));
+    for (size_t i = 0; i < COLUMNS; i++)
+        if (!rest.start || !span_to_u64(span_split(&rest, ','), &values[i]))
+            return false;
+    if (values[BATCH] != curve->row_count + 1 || curve->row_count == CURVE_MAX_ROWS)
+        return false;
+    enum verdict passed = values[RETRIES] ? VERDICT_RECOVERED : VERDICT_FITS;
+    curve->rows[curve->row_count].verdict = values[FITS] ? passed : VERDICT_OOM;
+    curve->rows[curve->row_count++].peak_bytes = values[PEAK_MIB] * MIB;
+    return true;
+}
+
+int curve_load(struct curve *curve, const char *path, struct error *error)
+{
+    const char *dash = strrchr(path, '-');
+    *curve = (struct curve){.limit_bytes = dash ? strtoull(dash + 1, NULL, 10) * MIB : 0};
+    if (!curve->limit_bytes)
+        return error_set(error, "%s: the name must end with the limit, as in mlp-4096.csv", path);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(error, "%s: %s", path, strerror(errno));
+    char line[256];
+    bool good = fgets(line, sizeof line, file) != NULL;
+    while (good && fgets(line, sizeof line, file))
+        good = parse_row(curve, line);
+    fclose(file);
+    if (!good || !curve->row_count)
+        return error_set(error, "%s: expected the row of batch %zu", path, curve->row_count + 1);
+    return 0;
+}
+
+struct trial curve_run(const void *program, uint64_t batch)
+{
+    const struct curve *curve = program;
+    struct trial trial = {.batch = batch, .verdict = VERDICT_OOM, .peak_bytes = curve->limit_bytes};
+    if (!curve->row_count) {
+        uint64_t page_bytes = curve->page_bytes ?: 1;
+        uint64_t pages = (curve->sample_bytes * batch + page_bytes - 1) / page_bytes;
+        if (curve->fixed_bytes + pages * page_bytes <= curve->limit_bytes) {
+            trial.verdict = VERDICT_FITS;
+            trial.peak_bytes = curve->fixed_bytes + pages * page_bytes;
+        }
+    } else if (batch <= curve->row_count) {
+        trial.verdict = curve->rows[batch - 1].verdict;
+        trial.peak_bytes = curve->fixed_bytes + curve->rows[batch - 1].peak_bytes;
+    }
+    return trial;
+}
+
+void play_search(struct play *play, const struct plan_options *options, program_fn *run,
+                 const void *program)
+{
+    for (;;) {
+        play->plan = plan_next(options, (struct trials){play->trials, play->count});
+        if (play->plan.state != PLAN_RUN || play->count == PLAY_MAX_TRIALS)
+            return;
+        play->trials[play->count++] = run(program, play->plan.batch);
+        if (play->plan.batch > play->largest_batch)
+            play->largest_batch = play->plan.batch;
+    }
+}
+
+unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const void *program)
+{
+    unsigned runs = 0;
+    for (uint64_t low = 0, high = allowed->count + 1; high - low > 1; runs++) {
+        uint64_t doubled = 2 * low < allowed->count ? 2 * low : allowed->count;
+        uint64_t rank = high <= allowed->count ? (low + high) / 2 : doubled ?: 1;
+        *(verdict_passed(run(program, batch_at(allowed, rank)).verdict) ? &low : &high) = rank;
+    }
+    return runs;
+}

@@ -1,0 +1,40 @@
+/* Memory curves that stand in for a program, and searches played against them. */
+#pragma once
+
+#include "search/plan.h"
+
+#define CURVE_MAX_ROWS 4096
+#define PLAY_MAX_TRIALS 256
+
+/* Recorded if it has rows, and otherwise a straight line. */
+struct curve {
+    uint64_t limit_bytes;
+    uint64_t fixed_bytes; /* added to every peak */
+    uint64_t sample_bytes, page_bytes;
+    size_t row_count; /* sizes from 1 up; larger ones do not fit */
+    struct {
+        enum verdict verdict;
+        uint64_t peak_bytes;
+    } rows[CURVE_MAX_ROWS];
+};
+
+/* Reads NAME-LIMITMIB.csv, whose columns are batch, fits, peak_mib and retries. */
+int curve_load(struct curve *curve, const char *path, struct error *error);
+
+/* Anything that can be run at a batch size. */
+typedef struct trial program_fn(const void *program, uint64_t batch);
+program_fn curve_run;
+
+struct play {
+    struct trial trials[PLAY_MAX_TRIALS];
+    size_t count;
+    struct plan plan;
+    uint64_t largest_batch; /* that was tried */
+};
+
+/* Goes on from the trials already in `play`, until the planner stops or they are too many. */
+void play_search(struct play *play, const struct plan_options *options, program_fn *run,
+                 const void *program);
+
+/* How many runs doubling from the first allowed size and then bisecting takes. */
+unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const void *program);

@@ -1,0 +1,127 @@
+#include "cli/results/view.h"
+
+#include "cli/memory.h"
+
+#include <stdlib.h>
+
+const char view_estimated_text[] =
+    "Speeds are estimates: steps were detected from kernel launches, one to a pass.";
+const char view_simulated_text[] = "Simulated GPU: kernels did not run, so there are no speeds.";
+
+static const struct {
+    const char *name;
+    uint64_t memory_bytes;
+} cards[] = {{"16 GiB", 16 * GIB},
+             {"24 GiB", 24 * GIB},
+             {"40 GiB", 40 * GIB},
+             {"48 GiB", 48 * GIB},
+             {"80 GiB", 80 * GIB}};
+
+static int compare_rows(const void *a, const void *b)
+{
+    const struct trial *left = ((const struct row *)a)->trial;
+    const struct trial *right = ((const struct row *)b)->trial;
+    if (left->batch != right->batch)
+        return left->batch < right->batch ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+static struct row row_of(const struct results *results, size_t index, size_t trusted_from)
+{
+    const struct trial *trial = &results->trials.items[index];
+    bool passed = verdict_passed(trial->verdict), set_aside = passed && index < trusted_from;
+    bool latest = trials_latest(results->trials, trial->batch) == trial;
+    struct row row = {
+        .trial = trial,
+        .is_answer =
+            results->plan.state == PLAN_FOUND && latest && trial->batch == results->plan.batch,
+        .stands = latest && !set_aside,
+        .samples_per_second = passed && !results->simulated ? trial->samples_per_second : 0,
+        .detail = results->details && results->details[index] ? results->details[index] : "",
+    };
+    row.remark = row.is_answer ? "the answer"
+                 : !latest     ? "run again"
+                 : set_aside   ? "set aside"
+                               : "";
+    return row;
+}
+
+static void predict(struct view *view, const struct results *results)
+{
+    for (size_t i = 0; i < sizeof cards / sizeof *cards; i++) {
+        uint64_t memory_bytes = cards[i].memory_bytes;
+        uint64_t headroom_bytes = amount_of(results->headroom, memory_bytes);
+        uint64_t usable_bytes = memory_bytes > headroom_bytes ? memory_bytes - headroom_bytes : 0;
+        uint64_t rank = batch_rank(results->allowed, cost_batch_within(view->cost, usable_bytes));
+        view->predictions[view->prediction_count++] = (struct prediction){
+            cards[i].name, memory_bytes, rank ? batch_at(results->allowed, rank) : 0};
+    }
+}
+
+void view_init(struct view *view, const struct results *results)
+{
+    *view = (struct view){
+        .rows = xcalloc(results->trials.count + 1, sizeof *view->rows),
+        .row_count = results->trials.count,
+        .usable_bytes = results->limit_bytes - amount_of(results->headroom, results->limit_bytes),
+    };
+    size_t trusted_from = trials_trusted_from(results->trials);
+    for (size_t i = 0; i < view->row_count; i++) {
+        struct row row = view->rows[i] = row_of(results, i, trusted_from);
+        view->timed |= row.samples_per_second > 0;
+        view->speed_estimated |= row.samples_per_second > 0 && row.trial->launches_per_step > 0;
+    }
+    qsort(view->rows, view->row_count, sizeof *view->rows, compare_rows);
+
+    /* A search that ended badly must not leave numbers that look like answers. */
+    if (results->plan.state == PLAN_FOUND && !results->plan.flat_from)
+        view->cost = cost_fit(results->trials);
+    if (view->cost.known)
+        predict(view, results);
+}
+
+void view_free(struct view *view)
+{
+    free(view->rows);
+}
+
+struct short_text view_speed_text(const struct row *row)
+{
+    struct short_text text = {"-"};
+    double speed = row->samples_per_second;
+    if (speed > 0)
+        snprintf(text.text, sizeof text.text, "%.*f",
+                 speed >= 1000 ? 0
+                 : speed >= 10 ? 1
+                               : 3,
+                 speed);
+    return text;
+}
+
+struct short_text view_spread_text(const struct row *row)
+{
+    struct short_text text = {"-"};
+    if (row->samples_per_second > 0 && row->trial->step_spread > 0)
+        snprintf(text.text, sizeof text.text, "%.1f%%", 100 * row->trial->step_spread);
+    return text;
+}
+
+struct sentence view_cost_text(const struct view *view)
+{
+    struct sentence sentence;
+    snprintf(sentence.text, sizeof sentence.text,
+             "Memory is about %s fixed + %s a sample (the furthest peak is %s off that line).",
+             size_text((uint64_t)(view->cost.fixed_bytes + 0.5)).text,
+             size_text((uint64_t)(view->cost.sample_bytes + 0.5)).text,
+             size_text((uint64_t)(view->cost.worst_miss_bytes + 0.5)).text);
+    return sentence;
+}
+
+struct sentence view_prediction_text(const struct results *results)
+{
+    struct sentence sentence;
+    snprintf(sentence.text, sizeof sentence.text,
+             "Predicted from that line%s, not run; another card may use other kernels",
+             amount_is_set(results->headroom) ? " with the same headroom" : "");
+    return sentence;
+}

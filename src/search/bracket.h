@@ -1,0 +1,24 @@
+/* What the trials so far say about the edge: the sizes on either side of it. */
+#pragma once
+
+#include "search/plan.h"
+
+struct bracket {
+    const struct batch_set *allowed;
+    uint64_t top;       /* the highest rank that may be run */
+    uint64_t low, high; /* ranks: `low` passed, or is 0; `high` failed, or is top + 1 */
+    const struct trial *passed, *failed; /* the trials of those two, or NULL */
+    struct trials trusted;               /* see trials_trusted_from */
+    struct trials set_aside;             /* those before them */
+};
+
+struct bracket bracket_of(const struct plan_options *options, struct trials trials);
+
+/* Walks the trusted trials that no later one overrides. Start with NULL; ends with NULL. */
+const struct trial *bracket_next(const struct bracket *bracket, const struct trial *previous);
+
+/* The largest size of at most `batch` that was never refused, or NULL. */
+const struct trial *bracket_clean_up_to(const struct bracket *bracket, double batch);
+
+/* The smallest size that passed with the same peak as the largest did: often that one itself. */
+const struct trial *bracket_flat_from(const struct bracket *bracket);

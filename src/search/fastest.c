@@ -1,0 +1,213 @@
+#include "search/fastest.h"
+
+#include <math.h>
+
+/* Refining stops at sizes this close together. */
+#define RESOLUTION 1.07
+/* A difference counts when it exceeds this many standard errors. */
+#define SIGNIFICANT 2.0
+/* Launches per step that change more than this, beyond the batch's own growth, are another unit. */
+#define UNIT_CHANGE 1.8
+/* Far more than a search runs: doubling takes 31 sizes at most, and refining a few for each. */
+#define MAX_POINTS 512
+
+/* All the runs of one size, pooled. */
+struct point {
+    const struct trial *trial; /* the latest */
+    double speed;              /* zero if it failed, or cannot be compared */
+    double error;              /* the standard error, as a fraction */
+    unsigned runs;
+};
+
+struct points {
+    struct point items[MAX_POINTS]; /* by rising size */
+    size_t count;
+    bool mixed_units;
+};
+
+/* One size's runs may have found different markers; only those like the latest are pooled. */
+static bool poolable(const struct trial *run, const struct trial *latest)
+{
+    return run->batch == latest->batch && run->samples_per_second > 0 &&
+           verdict_passed(run->verdict) &&
+           run->launches_per_step <= UNIT_CHANGE * latest->launches_per_step &&
+           latest->launches_per_step <= UNIT_CHANGE * run->launches_per_step;
+}
+
+static struct point pool(struct trials trials, const struct trial *latest)
+{
+    struct point point = {.trial = latest};
+    double weights = 0, sum = 0, squares = 0, variance = 0, pooled = 0;
+    for (size_t i = 0; i < trials.count; i++) {
+        const struct trial *run = &trials.items[i];
+        point.runs += run->batch == latest->batch;
+        if (!verdict_passed(latest->verdict) || !poolable(run, latest))
+            continue;
+        double weight = fmax(1, (double)run->steps);
+        pooled++;
+        weights += weight;
+        sum += weight * run->samples_per_second;
+        squares += weight * run->samples_per_second * run->samples_per_second;
+        variance += weight * weight * run->speed_error * run->speed_error;
+    }
+    if (pooled == 0)
+        return point;
+    point.speed = sum / weights;
+    point.error = sqrt(variance) / weights;
+    /* Runs can differ from each other by more than their own steps do. */
+    if (pooled > 1) {
+        double between = fmax(0, squares / weights / (point.speed * point.speed) - 1);
+        point.error = fmax(point.error, sqrt(between / (pooled - 1)));
+    }
+    return point;
+}
+
+static bool same_unit(const struct trial *smaller, const struct trial *larger)
+{
+    double growth = (double)larger->batch / (double)smaller->batch;
+    return smaller->launches_per_step <= UNIT_CHANGE * larger->launches_per_step &&
+           larger->launches_per_step <= UNIT_CHANGE * growth * smaller->launches_per_step;
+}
+
+static void gather(struct points *points, const struct bracket *bracket)
+{
+    for (const struct trial *trial = NULL;
+         points->count < MAX_POINTS && (trial = bracket_next(bracket, trial));) {
+        size_t at = points->count++;
+        for (; at && points->items[at - 1].trial->batch > trial->batch; at--)
+            points->items[at] = points->items[at - 1];
+        points->items[at] = pool(bracket->trusted, trial);
+    }
+
+    const struct trial *previous = NULL;
+    for (struct point *point = points->items; point < points->items + points->count; point++) {
+        if (point->speed == 0)
+            continue;
+        if (previous && !same_unit(previous, point->trial)) {
+            point->speed = 0;
+            points->mixed_units = true;
+        } else {
+            previous = point->trial;
+        }
+    }
+}
+
+static double noise(const struct point *a, const struct point *b)
+{
+    return a == b ? 0 : SIGNIFICANT * hypot(a->error, b->error);
+}
+
+static double shortfall(const struct point *point, const struct point *best)
+{
+    return 1 - point->speed / best->speed;
+}
+
+static bool clearly_slower(const struct point *point, const struct point *best)
+{
+    /* A hair of slack, so that a size exactly on the tolerance is not lost to rounding. */
+    return point->speed == 0 ||
+           shortfall(point, best) > fmax(FASTEST_TOLERANCE + 1e-9, noise(point, best));
+}
+
+/* How many of the largest sizes brought no gain over the sizes below them. */
+static unsigned sizes_without_gain(const struct points *points)
+{
+    const struct point *leader = NULL;
+    unsigned count = 0;
+    for (const struct point *point = points->items; point < points->items + points->count;
+         point++) {
+        if (point->speed > 0 && (!leader || clearly_slower(leader, point))) {
+            leader = point;
+            count = 0;
+        } else {
+            count++;
+        }
+    }
+    return count;
+}
+
+/* The roundest allowed size near the middle of a gap that is still worth splitting, or zero. */
+static uint64_t size_between(const struct batch_set *allowed, uint64_t small, uint64_t large)
+{
+    uint64_t low = batch_rank(allowed, small), high = batch_rank(allowed, large);
+    if (high - low < 2 || (double)large <= RESOLUTION * (double)small)
+        return 0;
+    /* Matrix units favour sizes with many factors of two. */
+    uint64_t margin = (large - small) / 3;
+    for (uint64_t unit = BATCH_MAX; unit; unit /= 2) {
+        uint64_t batch = (large - margin - 1) / unit * unit;
+        if (batch > small + margin && batch_allowed(allowed, batch))
+            return batch;
+    }
+    return batch_at(allowed, low + (high - low) / 2);
+}
+
+/* A size between `point` and its neighbour on one side, if that one is clearly slower. */
+static uint64_t refine(const struct bracket *bracket, const struct points *points,
+                       const struct point *point, bool above, const struct point *best)
+{
+    if (above ? point + 1 == points->items + points->count : point == points->items)
+        return 0;
+    const struct point *other = above ? point + 1 : point - 1;
+    if (!clearly_slower(other, best))
+        return 0;
+    return above ? size_between(bracket->allowed, point->trial->batch, other->trial->batch)
+                 : size_between(bracket->allowed, other->trial->batch, point->trial->batch);
+}
+
+static struct plan run(uint64_t batch)
+{
+    return (struct plan){.state = PLAN_RUN, .batch = batch};
+}
+
+static uint64_t doubled(const struct bracket *bracket)
+{
+    uint64_t rank = batch_rank(bracket->allowed, 2 * bracket->passed->batch);
+    rank = rank > bracket->low ? rank : bracket->low + 1;
+    return batch_at(bracket->allowed, rank < bracket->top ? rank : bracket->top);
+}
+
+struct plan fastest_next(const struct bracket *bracket, unsigned patience)
+{
+    struct points points = {0};
+    gather(&points, bracket);
+    const struct point *best = points.items, *end = points.items + points.count;
+    for (const struct point *point = points.items; point < end; point++)
+        if (point->speed > best->speed)
+            best = point;
+    if (best->speed == 0)
+        return (struct plan){.state = PLAN_UNTIMED, .trial = bracket->passed};
+
+    bool room = points.count < MAX_POINTS;
+    bool patient = sizes_without_gain(&points) < patience;
+    if (room && patient && !bracket->failed && bracket->low < bracket->top)
+        return run(doubled(bracket));
+
+    const struct point *answer = points.items;
+    while (clearly_slower(answer, best))
+        answer++;
+
+    /* Before a tie or a narrow win is relied on, both sides of it are timed again. */
+    bool noisy = noise(answer, best) > FASTEST_TOLERANCE;
+    if (noisy && answer->runs < FASTEST_MAX_RUNS && answer->runs < best->runs)
+        return run(answer->trial->batch);
+    if (noisy && best->runs < FASTEST_MAX_RUNS)
+        return run(best->trial->batch);
+
+    /* With a plateau below the best size there is nothing to gain above it. */
+    bool rising = (double)best->trial->batch < 2 * (double)answer->trial->batch;
+    uint64_t batch = rising ? refine(bracket, &points, best, true, best) : 0;
+    batch = batch ?: refine(bracket, &points, answer, false, best);
+    if (room && batch)
+        return run(batch);
+
+    return (struct plan){
+        .state = PLAN_FOUND,
+        .batch = answer->trial->batch,
+        .trial = answer->trial,
+        .bound = bracket->failed,
+        .fastest = best->trial,
+        .noisy = noisy || SIGNIFICANT * answer->error > 2 * FASTEST_TOLERANCE,
+        .mixed_units = points.mixed_units,
+    };
+}

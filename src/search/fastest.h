@@ -1,0 +1,12 @@
+/* The search for the smallest size whose speed is as good as the best. */
+#pragma once
+
+#include "search/bracket.h"
+
+/* Speeds this close count as equal. */
+#define FASTEST_TOLERANCE 0.02
+/* A size is timed up to this many times when noise could decide the answer. */
+#define FASTEST_MAX_RUNS 3
+
+/* Needs a bracket in which some size has passed. Leaves `clean_batch` and `flat_from` unset. */
+struct plan fastest_next(const struct bracket *bracket, unsigned patience);

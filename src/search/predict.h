@@ -1,0 +1,10 @@
+/* Predicts the edge from recorded peaks, and picks the size whose trial would tell the most. */
+#pragma once
+
+#include "search/bracket.h"
+
+/* No probe is larger than this many times the batch that the last peak shows to be safe. */
+#define PREDICT_MAX_LEAP 64
+
+/* A rank. Needs a bracket in which some size has passed and some size is still open. */
+uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes);
