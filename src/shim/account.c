@@ -1,0 +1,214 @@
+#include "shim/account.h"
+
+#include "common/sys.h"
+#include "shim/debug/trace.h"
+#include "shim/hooks/handles.h"
+#include "shim/hooks/late_frees.h"
+#include "shim/hooks/pools.h"
+#include "shim/log.h"
+#include "shim/overhead.h"
+#include "shim/process.h"
+#include "shim/share/ballast.h"
+#include "shim/share/warn.h"
+#include "shim/summary.h"
+
+/* How long a request that fits waits for other members' driver calls. One may be stopped. */
+#define CONTENTION_PATIENCE_NS (2 * SECOND_NS)
+
+enum {
+    LATE_RETURN_TRIES = 200
+};
+
+PER_PROCESS struct account_counts account_counts;
+PER_PROCESS atomic_bool account_left_refused;
+
+static inline bool anyone_is_watching(void)
+{
+    return trace_enabled | (log_level == LOG_DEBUG) | amount_is_set(process_settings.warn);
+}
+
+__attribute__((noinline)) static void announce(enum event_kind kind, const struct event *event)
+{
+    if (trace_enabled)
+        trace_record(kind, event);
+    if (log_level == LOG_DEBUG)
+        summary_log_event(kind, event);
+    if (amount_is_set(process_settings.warn))
+        warn_check(event->device);
+}
+
+static void unreserve(struct request *request)
+{
+    shares_settle(request->event.device, request->reserved_bytes, 0);
+    request->reserved_bytes = 0;
+}
+
+static cu_result end_refused(struct request *request, enum event_kind kind)
+{
+    unreserve(request);
+    if (!atomic_exchange(&account_left_refused, true))
+        process_count(left_refused, 1);
+    announce(kind, &request->event);
+    summary_explain(kind, request);
+    return CU_OUT_OF_MEMORY;
+}
+
+void account_clear_refused(void)
+{
+    if (atomic_exchange(&account_left_refused, false))
+        process_count(left_refused, -1);
+}
+
+cu_result account_inject(struct request *request)
+{
+    if (!inject_should_fail(&request->event))
+        return CU_OK;
+    atomic_fetch_add(&account_counts.injected, 1);
+    process_count(injected, 1);
+    return end_refused(request, EVENT_INJECTED);
+}
+
+cu_result account_refuse(struct request *request)
+{
+    atomic_fetch_add(&account_counts.refusals, 1);
+    process_count(refusals, 1);
+    for (unsigned i = 0; i < process_ledgers.count; i++) {
+        const struct ledger_file *file = &process_ledgers.files[i];
+        atomic_fetch_add(&file->ledger->slots[file->slot].refusals, 1);
+    }
+    return end_refused(request, EVENT_REFUSED);
+}
+
+cu_result account_abandon(struct request *request)
+{
+    unreserve(request);
+    log_warn("the host has no memory left for the record of a %s, so it fails", request->event.api);
+    return CU_OUT_OF_MEMORY;
+}
+
+void account_collect(bool trim)
+{
+    late_frees_collect();
+    handles_collect();
+    pools_collect(trim);
+}
+
+static inline bool try_reserve(struct device *device, uint64_t bytes)
+{
+    return bytes ? shares_try_reserve(device, bytes) : shares_are_within_limits(device);
+}
+
+static bool fits_beside_settled(struct request *request, uint64_t bytes)
+{
+    struct shortfall *tightest = &request->shortfall;
+    *tightest = shares_tightest(request->event.device);
+    return tightest->limit_bytes == LIMIT_NONE ||
+           tightest->used_bytes + bytes <= tightest->limit_bytes;
+}
+
+/* Holds nothing while it waits, or two such requests could wait for each other. */
+__attribute__((noinline)) static bool reserve_patiently(struct request *request, uint64_t bytes)
+{
+    unreserve(request);
+    request->needed_bytes = bytes;
+    uint64_t deadline_ns = sys_now_ns() + CONTENTION_PATIENCE_NS;
+    for (unsigned collected = 0, round = 0;;) {
+        if (!fits_beside_settled(request, bytes)) {
+            if (collected == 2)
+                return false;
+            account_collect(collected++);
+            continue;
+        }
+        /* With nothing to reserve, other members' reservations are no obstacle. */
+        if (!bytes || shares_try_reserve(request->event.device, bytes))
+            return true;
+        uint64_t now_ns = sys_now_ns();
+        if (now_ns > deadline_ns)
+            return false;
+        /* The clock's low bits are the jitter that keeps racers from meeting again. */
+        round += round < 8;
+        sys_sleep(now_ns * UINT64_C(0x9e3779b97f4a7c15) % (UINT64_C(10007) << round));
+    }
+}
+
+bool account_reserve(struct request *request, uint64_t bytes)
+{
+    struct device *device = request->event.device;
+    if (UNLIKELY(!try_reserve(device, bytes - request->reserved_bytes)) &&
+        !reserve_patiently(request, bytes))
+        return false;
+    request->reserved_bytes = bytes;
+    if (UNLIKELY(process_settings.reserve))
+        ballast_hand_over(device);
+    return true;
+}
+
+bool account_should_retry(struct request *request, cu_result result, unsigned attempt)
+{
+    struct device *device = request->event.device;
+    if (result != CU_OUT_OF_MEMORY) {
+        unreserve(request);
+        return false;
+    }
+    if (request->event.bytes <= device->total_bytes) {
+        if (process_settings.reserve &&
+            ballast_release_for_retry(device, round_to_pages(request->event.bytes), attempt))
+            return true;
+        /* A slot clears at its owner's death, which can be before the driver frees its memory. */
+        if (attempt < LATE_RETURN_TRIES && shares_await_the_dead(device)) {
+            sys_sleep(20 * MS_NS);
+            return true;
+        }
+    }
+    atomic_fetch_add(&account_counts.driver_refusals, 1);
+    process_count(driver_refusals, 1);
+    end_refused(request, EVENT_DRIVER_REFUSED);
+    return false;
+}
+
+void account_grant(struct request *request, enum event_space space, uint64_t key,
+                   uint64_t footprint_bytes)
+{
+    struct device *device = request->event.device;
+    uint64_t bytes = request->event.bytes;
+    if (footprint_bytes | request->reserved_bytes)
+        shares_settle(device, request->reserved_bytes, footprint_bytes);
+    counter_raise(&device->peak_requested_bytes,
+                  atomic_fetch_add(&device->shares[0].own->requested_bytes, bytes) + bytes);
+    atomic_fetch_add(&account_counts.allocations, 1);
+    process_count(allocations, 1);
+    if (UNLIKELY(atomic_load(&account_left_refused)))
+        account_clear_refused();
+    bool is_new_peak = footprint_bytes && shares_raise_peaks(device);
+    if (UNLIKELY(anyone_is_watching())) {
+        request->event.space = space;
+        request->event.key = key;
+        announce(EVENT_GRANTED, &request->event);
+    }
+    if (UNLIKELY(is_new_peak))
+        overhead_refresh(device, OVERHEAD_IF_DUE);
+}
+
+void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
+                     uint64_t footprint_bytes)
+{
+    atomic_fetch_sub(&device->shares[0].own->requested_bytes, bytes);
+    if (footprint_bytes)
+        shares_refund(device, footprint_bytes);
+    if (UNLIKELY(anyone_is_watching()))
+        announce(EVENT_FREED,
+                 &(struct event){.device = device, .bytes = bytes, .space = space, .key = key});
+}
+
+void account_follow(struct device *device, uint64_t old_bytes, uint64_t new_bytes)
+{
+    if (new_bytes > old_bytes)
+        shares_settle(device, 0, new_bytes - old_bytes);
+    else
+        shares_refund(device, old_bytes - new_bytes);
+}
+
+void account_announce_footprint(struct device *device)
+{
+    announce(EVENT_FOOTPRINT, &(struct event){.device = device});
+}

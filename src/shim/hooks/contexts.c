@@ -1,0 +1,140 @@
+/* The start of CUDA, and the making and ending of contexts. */
+#include "shim/context.h"
+#include "shim/hooks/arrays.h"
+#include "shim/hooks/graphs.h"
+#include "shim/hooks/late_frees.h"
+#include "shim/launches.h"
+#include "shim/overhead.h"
+#include "shim/process.h"
+
+cu_result hook_cuInit(unsigned flags)
+{
+    static atomic_bool checked;
+    driver_resolve(); /* the host may have unloaded the driver and loaded it again */
+    cu_result result = NEXT(cuInit)(flags);
+    if (result == CU_OK && !atomic_exchange(&checked, true))
+        device_check_limit_names();
+    return result;
+}
+
+/* Makes `call`, which gives `*context` on the device with this ordinal. */
+#define MAKE_CONTEXT(context, ordinal, is_primary, call)                                       \
+    struct device *made_on = device_for_ordinal(ordinal);                                      \
+    struct overhead_probe before = overhead_before_context(made_on, is_primary);               \
+    cu_result result = (call);                                                                 \
+    if (result == CU_OK && made_on)                                                            \
+        overhead_context_made(&before, made_on, context_add(*(context), made_on, is_primary)); \
+    return result
+
+cu_result hook_cuCtxCreate_v2(cu_handle *context, unsigned flags, cu_device device)
+{
+    MAKE_CONTEXT(context, device, false, NEXT(cuCtxCreate_v2)(context, flags, device));
+}
+
+cu_result hook_cuCtxCreate_v3(cu_handle *context, void *affinity, int count, unsigned flags,
+                              cu_device device)
+{
+    MAKE_CONTEXT(context, device, false,
+                 NEXT(cuCtxCreate_v3)(context, affinity, count, flags, device));
+}
+
+cu_result hook_cuCtxCreate_v4(cu_handle *context, void *options, unsigned flags, cu_device device)
+{
+    MAKE_CONTEXT(context, device, false, NEXT(cuCtxCreate_v4)(context, options, flags, device));
+}
+
+cu_result hook_cuDevicePrimaryCtxRetain(cu_handle *context, cu_device device)
+{
+    MAKE_CONTEXT(context, device, true, NEXT(cuDevicePrimaryCtxRetain)(context, device));
+}
+
+/* A green context retains the primary one. */
+cu_result hook_cuGreenCtxCreate(cu_handle *context, cu_handle resources, cu_device device,
+                                unsigned flags)
+{
+    MAKE_CONTEXT(context, device, true, NEXT(cuGreenCtxCreate)(context, resources, device, flags));
+}
+
+/* The driver frees a context's linear, managed and array memory, but not pools or handles. */
+static void release_owner(struct device *device, uint32_t owner)
+{
+    launches_context_ended(owner);
+    late_frees_release_owner(owner);
+    addresses_release_owner(owner);
+    arrays_release_owner(owner);
+    account_collect(false);
+    graphs_reread(device);
+    overhead_context_ended(device, owner);
+}
+
+static void release_primary(struct device *device)
+{
+    context_drop_primary(device);
+    release_owner(device, (uint32_t)device->index);
+}
+
+static void release_primary_if_ended(struct device *device)
+{
+    unsigned flags;
+    int active = 1;
+    if (DRIVER(cuDevicePrimaryCtxGetState)(device->ordinal, &flags, &active) == CU_OK && !active)
+        release_primary(device);
+}
+
+static cu_result destroy(cuCtxDestroy_type *next, cu_handle handle)
+{
+    struct context taken;
+    bool known = context_take(handle, &taken);
+    cu_result result = next(handle);
+    if (known && result != CU_OK)
+        context_put_back(&taken);
+    else if (known && taken.owner >= LEDGER_DEVICES)
+        release_owner(taken.device, taken.owner);
+    else if (known)
+        release_primary_if_ended(taken.device);
+    return result;
+}
+
+cu_result hook_cuCtxDestroy(cu_handle context)
+{
+    return destroy(NEXT(cuCtxDestroy), context);
+}
+
+cu_result hook_cuCtxDestroy_v2(cu_handle context)
+{
+    return destroy(NEXT(cuCtxDestroy_v2), context);
+}
+
+cu_result hook_cuGreenCtxDestroy(cu_handle context)
+{
+    return destroy(NEXT(cuGreenCtxDestroy), context);
+}
+
+static cu_result after_primary(cu_result result, cu_device ordinal, void (*then)(struct device *))
+{
+    struct device *device = result == CU_OK ? device_for_ordinal(ordinal) : NULL;
+    if (device)
+        then(device);
+    return result;
+}
+
+cu_result hook_cuDevicePrimaryCtxRelease(cu_device device)
+{
+    return after_primary(NEXT(cuDevicePrimaryCtxRelease)(device), device, release_primary_if_ended);
+}
+
+cu_result hook_cuDevicePrimaryCtxRelease_v2(cu_device device)
+{
+    return after_primary(NEXT(cuDevicePrimaryCtxRelease_v2)(device), device,
+                         release_primary_if_ended);
+}
+
+cu_result hook_cuDevicePrimaryCtxReset(cu_device device)
+{
+    return after_primary(NEXT(cuDevicePrimaryCtxReset)(device), device, release_primary);
+}
+
+cu_result hook_cuDevicePrimaryCtxReset_v2(cu_device device)
+{
+    return after_primary(NEXT(cuDevicePrimaryCtxReset_v2)(device), device, release_primary);
+}

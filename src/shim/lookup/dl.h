@@ -1,0 +1,20 @@
+/* The loader's functions, as the shim itself uses them. */
+#pragma once
+
+#include <dlfcn.h>
+
+#if defined(__x86_64__)
+#define DL_VERSION "GLIBC_2.2.5"
+#else
+#define DL_VERSION "GLIBC_2.17"
+#endif
+
+/* The oldest versions, so that a shim built on a new system loads on an old one. */
+__asm__(".symver dlopen, dlopen@" DL_VERSION);
+__asm__(".symver dlvsym, dlvsym@" DL_VERSION);
+__asm__(".symver dlerror, dlerror@" DL_VERSION);
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* Called by the exported dlsym, which then jumps to the result. */
+dlsym_function *dlsym_route(void *handle, const char *name);

@@ -1,0 +1,29 @@
+/* Finds symbols in the loaded libraries by reading their tables.
+ *
+ * dlsym would clear the host's pending dlerror, and would wait for the loader's lock, which a
+ * thread that allocates from a constructor holds. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+struct library {
+    const char *name; /* its SONAME, or else the last part of its path */
+    ElfW(Addr) base;
+    const ElfW(Sym) * symbols;
+    const char *strings;
+    const uint32_t *gnu_hash, *old_hash;
+    const ElfW(Half) * versions;
+    const ElfW(Verdef) * version_names;
+    /* Loaded after the shim and before libc, as other preloaded libraries are. */
+    bool is_next_in_line;
+};
+
+/* Visits each library but the shim, in load order, until `visit` returns true. */
+void symbols_each_library(bool (*visit)(const struct library *, void *), void *context);
+
+/* A function's address or NULL. With a `version`, a definition must have that one or none. */
+void *symbols_find(const struct library *library, const char *name, const char *version);
+
+/* Changes whenever a library is loaded or unloaded. */
+unsigned long long symbols_generation(void);

@@ -1,0 +1,88 @@
+#include "shim/nvml_probe.h"
+
+#include "common/sys.h"
+#include "shim/driver.h"
+#include "shim/lookup/dl.h"
+#include "shim/process.h"
+
+enum {
+    MAX_PROCESSES = 256
+};
+enum {
+    UNTRIED,
+    USABLE,
+    UNUSABLE
+};
+
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC /* fixed by the kernel */
+#define VALUE_NOT_AVAILABLE UINT64_MAX
+
+static PER_PROCESS atomic_int state;
+static PER_PROCESS _Atomic(cu_handle) cards[LEDGER_DEVICES];
+
+/* With no lock, because dlopen waits for other threads' constructors. A race starts NVML twice,
+ * which it counts and allows. */
+static bool start(void)
+{
+    if (atomic_load(&state) == UNTRIED) {
+        driver_resolve();
+        if (!driver_has(FN_nvmlInit_v2) &&
+            !dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE))
+            dlerror(); /* the host must not find our failure there */
+        driver_resolve();
+        atomic_store(&state, DRIVER(nvmlInit_v2)() == NVML_OK ? USABLE : UNUSABLE);
+    }
+    driver_resolve(); /* the host may have unloaded the copy that it loaded */
+    return atomic_load(&state) == USABLE && driver_has(FN_nvmlInit_v2);
+}
+
+static cu_handle card_of(const struct device *device)
+{
+    if (!start())
+        return NULL;
+    cu_handle card = atomic_load(&cards[device->index]);
+    struct uuid_text uuid = uuid_text(&device->uuid);
+    if (!card && DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK) {
+        uuid.text[0] = 'M', uuid.text[1] = 'I', uuid.text[2] = 'G';
+        if (DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK)
+            return NULL;
+    }
+    atomic_store(&cards[device->index], card);
+    return card;
+}
+
+bool nvml_probe_free(const struct device *device, uint64_t *free_bytes)
+{
+    struct nvml_memory memory = {0};
+    cu_handle card = card_of(device);
+    bool known = card && DRIVER(nvmlDeviceGetMemoryInfo)(card, &memory) == NVML_OK;
+    *free_bytes = memory.free;
+    return known;
+}
+
+bool nvml_probe_own_use(const struct device *device, uint64_t *used_bytes)
+{
+    struct nvml_process processes[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES, pid = (unsigned)getpid(), matches = 0;
+    cu_handle card = card_of(device);
+    if (!card ||
+        (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
+             ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
+             : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(card, &count, processes) != NVML_OK)
+        return false;
+    for (unsigned i = 0; i < count && i < MAX_PROCESSES; i++) {
+        if (processes[i].pid == pid) {
+            *used_bytes = processes[i].used_bytes;
+            matches++;
+        }
+    }
+    /* Containers can see their own PID with no figure beside it. */
+    return matches == 1 && *used_bytes && *used_bytes != VALUE_NOT_AVAILABLE;
+}
+
+bool nvml_probe_pids_are_ours(void)
+{
+    struct stat status;
+    return sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0 &&
+           status.st_ino == FIRST_PID_NAMESPACE_INODE;
+}
