@@ -47,6 +47,7 @@ struct ledger_slot {
     alignas(64) _Atomic uint32_t pid; /* in its own PID namespace; 0 if the slot is free */
     uint32_t uid;
     _Atomic uint32_t flags;
+    uint32_t pid_namespace; /* its inode number; 0 if unknown */
     counter refusals;
     char command[16];
     char job[PLACE_NAME_MAX + 1]; /* its innermost job, if any */

@@ -1,11 +1,12 @@
 #include "common/ledger_file.h"
 
+#include "common/ledger_format.h"
 #include "common/ledger_lock.h"
 #include "common/sys.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #define OPEN_PATIENCE_NS (30 * SECOND_NS)
@@ -20,6 +21,11 @@ static int explain(const struct place *place, const char *action, struct error *
 {
     if (errno == ELOOP)
         return error_set(error, "%s/%s is a symlink; remove it", place->folder, place->file);
+    if (errno == EACCES)
+        return error_set(error,
+                         "user %u cannot %s %s/%s: %m; its owner can share it with 'bsguard quota "
+                         "set --share', or you can choose another BSGUARD_DIR",
+                         geteuid(), action, place->folder, place->file);
     return error_set(error, "user %u cannot %s %s/%s: %m; mend that, or choose another BSGUARD_DIR",
                      geteuid(), action, place->folder, place->file);
 }
@@ -36,31 +42,11 @@ static int missing(const struct place *place, struct error *error)
     return LEDGER_MISSING;
 }
 
-/* The part of a ledger that says what it is. */
-struct preamble {
-    char magic[8];
-    uint32_t version, kind;
-    uint64_t quota_bytes;
-};
-
-static int check_format(int fd, const struct place *place, const struct stat *status,
-                        struct error *error)
+static int in_use(const struct place *place, struct error *error)
 {
-    struct preamble start = {0};
-    long length = syscall(SYS_pread64, fd, &start, sizeof start, 0);
-    const char *folder = place->folder, *name = place->file;
-    size_t compared = length < 0 ? 0 : length < 8 ? (size_t)length : 8;
-    if (memcmp(start.magic, LEDGER_MAGIC, compared) != 0)
-        return error_set(error, "%s/%s is not a bsguard ledger; move it away", folder, name);
-    if (length == sizeof start && start.version > LEDGER_VERSION)
-        return error_set(error, "%s/%s has the newer format %u, and this bsguard reads %d; upgrade",
-                         folder, name, start.version, LEDGER_VERSION);
-    if (status->st_size < (off_t)sizeof(struct ledger))
-        return error_set(error, "%s/%s is truncated; remove it and make it again", folder, name);
-    if (start.version != LEDGER_VERSION || start.kind != place->kind ||
-        (place->kind == PLACE_GROUP && !start.quota_bytes))
-        return error_set(error, "%s/%s is damaged; remove it and make it again", folder, name);
-    return 0;
+    error_set(error, "%s '%s' is in use; wait for its processes to end",
+              place_kind_name(place->kind), place->name);
+    return LEDGER_IN_USE;
 }
 
 /* The file gets its name only once it is complete and locked. */
@@ -68,10 +54,10 @@ static int create(int folder, const struct place *place, uint64_t quota_bytes, i
                   struct error *error)
 {
     char source[64];
-    bool nameless = access("/proc/self/fd", F_OK) == 0 &&
+    bool nameless = access("/proc/thread-self/fd", F_OK) == 0 &&
                     (*fd = sys_openat(folder, ".", O_RDWR | O_TMPFILE, 0600)) >= 0;
     if (nameless) {
-        snprintf(source, sizeof source, "/proc/self/fd/%d", *fd);
+        snprintf(source, sizeof source, "/proc/thread-self/fd/%d", *fd);
     } else {
         snprintf(source, sizeof source, ".new-%d-%lu", getpid(), (unsigned long)sys_now_ns());
         *fd = sys_openat(folder, source, O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -80,16 +66,15 @@ static int create(int folder, const struct place *place, uint64_t quota_bytes, i
     }
     place_set_access(folder, *fd);
 
-    struct preamble start = {LEDGER_MAGIC, LEDGER_VERSION, place->kind, quota_bytes};
     int result = 0;
-    if ((errno = sys_allocate(*fd, 0, sizeof(struct ledger))) ||
-        syscall(SYS_pwrite64, *fd, &start, sizeof start, 0) != sizeof start ||
-        (place->kind == PLACE_GROUP && syscall(SYS_fsync, *fd)) ||
+    if (!ledger_format_write(*fd, place->kind, quota_bytes) ||
         !ledger_lock_try(*fd, LEDGER_LOCK_OPEN, F_RDLCK) ||
         linkat(folder, source, folder, place->file, nameless ? AT_SYMLINK_FOLLOW : 0))
         result = errno == EEXIST ? TRY_AGAIN : explain(place, "create", error);
     if (!nameless)
         unlinkat(folder, source, 0);
+    if (result == 0 && place->kind == PLACE_GROUP)
+        syscall(SYS_fsync, folder);
     return result;
 }
 
@@ -110,10 +95,7 @@ static int unlink_if_unused(int folder, const struct place *place, int fd)
 
 static int lock_existing(int folder, const struct place *place, int fd, struct error *error)
 {
-    struct stat status;
-    if (sys_fstat(fd, &status))
-        return explain(place, "read", error);
-    if (place_check_file(place, &status, error) || check_format(fd, place, &status, error))
+    if (ledger_format_check(fd, place, error) != FORMAT_SOUND)
         return -1;
     if (place->kind == PLACE_JOB && unlink_if_unused(folder, place, fd) == 0)
         return TRY_AGAIN;
@@ -129,6 +111,10 @@ static int map_locked(struct ledger_file *file, int locked, struct error *error)
     sys_fstat(locked, &status);
     file->device = status.st_dev;
     file->inode = status.st_ino;
+    /* A copied or restored ledger can have holes, which on a full disk would be SIGBUS later. */
+    if (status.st_blocks * 512 < status.st_size &&
+        (errno = sys_allocate(locked, 0, sizeof *file->ledger)))
+        return explain(&file->place, "allocate", error);
     int fd = ledger_reopen(file);
     void *data = fd < 0
                      ? MAP_FAILED
@@ -140,6 +126,35 @@ static int map_locked(struct ledger_file *file, int locked, struct error *error)
         file->ledger = data;
     sys_close(fd);
     return result;
+}
+
+/* Never takes the shared lock, which would keep a job's last member from removing its file. */
+static void sweep_file(int folder, const struct place *place)
+{
+    struct error ignored;
+    lock_take(&ledger_fork_lock);
+    int fd = sys_openat(folder, place->file, OPEN_FLAGS, 0);
+    if (fd >= 0 && !ledger_lock_is_held(fd, LEDGER_LOCK_OPEN) &&
+        ledger_format_check(fd, place, &ignored) == FORMAT_SOUND)
+        unlink_if_unused(folder, place, fd);
+    sys_close(fd);
+    lock_give(&ledger_fork_lock);
+}
+
+/* A job whose last process was killed cannot remove its ledger, so the next new job does. */
+static void sweep(int folder, const char *path)
+{
+    alignas(struct dirent64) char entries[1024];
+    for (long length; (length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            struct place place;
+            if (place_from_file(&place, span_of(path), span_of(entry->d_name)) &&
+                place.kind == PLACE_JOB)
+                sweep_file(folder, &place);
+            at += entry->d_reclen;
+        }
+    }
 }
 
 static int open_once(struct ledger_file *file, int folder, enum ledger_opening opening,
@@ -170,6 +185,11 @@ int ledger_open(struct ledger_file *file, const struct place *place, enum ledger
     int folder = place_open_folder(place->folder, opening == LEDGER_CREATE, error);
     if (folder < 0)
         return errno == ENOENT && opening == LEDGER_EXISTING ? missing(place, error) : -1;
+
+    struct stat ignored;
+    if (place->kind == PLACE_JOB && opening == LEDGER_CREATE &&
+        sys_statat(folder, place->file, &ignored, AT_SYMLINK_NOFOLLOW))
+        sweep(folder, place->folder);
 
     uint64_t deadline_ns = sys_now_ns() + OPEN_PATIENCE_NS;
     int result;
@@ -244,9 +264,10 @@ int ledger_remove(const struct place *place, struct error *error)
     int result, fd = sys_openat(folder, place->file, OPEN_FLAGS, 0);
     if (fd < 0)
         result = errno == ENOENT ? missing(place, error) : explain(place, "open", error);
+    else if (ledger_format_check(fd, place, error) == FORMAT_UNKNOWN)
+        result = -1;
     else if ((result = unlink_if_unused(folder, place, fd)) == TRY_AGAIN)
-        result = error_set(error, "%s '%s' is in use; wait for its processes to end",
-                           place_kind_name(place->kind), place->name);
+        result = in_use(place, error);
     else if (result)
         explain(place, "remove", error);
     sys_close(fd);

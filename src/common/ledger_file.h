@@ -13,9 +13,10 @@ struct ledger_file {
     int slot; /* -1 until ledger_join */
 };
 
-/* What ledger_open returns, besides 0 and -1, when there is no such ledger. The error is set. */
+/* What ledger_open and ledger_remove return besides 0 and -1. The error is set. */
 enum {
-    LEDGER_MISSING = -2
+    LEDGER_MISSING = -2,
+    LEDGER_IN_USE = -3,
 };
 
 enum ledger_opening {
@@ -24,7 +25,8 @@ enum ledger_opening {
 };
 
 /* Refuses by name a file that is truncated, foreign or of another version. A job's ledger that
- * nobody has open is left from a killed job: it is removed, and counts as missing. */
+ * nobody has open is left from a killed job: it is removed, and counts as missing. Making a
+ * job's ledger removes all such files from the folder. */
 int ledger_open(struct ledger_file *file, const struct place *place, enum ledger_opening opening,
                 uint64_t quota_bytes, struct error *error);
 
@@ -41,5 +43,6 @@ void ledger_leave(struct ledger_file *file);
 /* Leaves, gives up the slot and unmaps. */
 void ledger_close(struct ledger_file *file);
 
-/* Fails, saying so, while anyone has the ledger open: removing it would split the quota in two. */
+/* Fails, saying so, while anyone has the ledger open: removing it would split the quota in two.
+ * Leaves a foreign or newer file alone. */
 int ledger_remove(const struct place *place, struct error *error);

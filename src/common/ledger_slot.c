@@ -3,8 +3,14 @@
 #include "common/ledger_lock.h"
 #include "common/sys.h"
 
+#include <errno.h>
+#include <linux/magic.h>
 #include <stdio.h>
-#include <sys/prctl.h>
+#include <sys/vfs.h>
+
+enum {
+    CLAIM_ROUNDS = 8
+};
 
 /* The caller has a lock on the slot, so its owner is dead and no new one can claim it. */
 static void clear_slot(struct ledger *ledger, uint32_t slot)
@@ -30,28 +36,104 @@ static void clear_slot(struct ledger *ledger, uint32_t slot)
     atomic_store(&ledger->slots[slot].pid, 0);
 }
 
-/* The lowest slot that can be locked, which keeps the part that every sum reads short. */
+/* Clears a slot if it has no owner, and then leaves it read-locked. A read lock, so that a process
+ * stopped just here keeps no other from clearing the slot. */
+static bool lock_and_clear(struct ledger *ledger, int fd, uint32_t slot)
+{
+    if (!ledger_lock_try(fd, LEDGER_LOCK_SLOT + (int)slot, F_RDLCK))
+        return false;
+    clear_slot(ledger, slot);
+    return true;
+}
+
+static void unlock_slot(int fd, uint32_t slot)
+{
+    ledger_lock_try(fd, LEDGER_LOCK_SLOT + (int)slot, F_UNLCK);
+}
+
+/* Gives back free slots from the end, or one crowded day would slow a group's sums for ever. A
+ * joiner raises the count only once it has its slot, which the lock here excludes. */
+static void trim_slots(struct ledger *ledger, int fd, int own_slot)
+{
+    for (uint32_t used; (used = ledger_slots_used(ledger)) > (uint32_t)(own_slot + 1);) {
+        if (!lock_and_clear(ledger, fd, used - 1))
+            return;
+        uint32_t expected = used;
+        bool trimmed = atomic_compare_exchange_strong(&ledger->slots_used, &expected, used - 1);
+        unlock_slot(fd, used - 1);
+        if (!trimmed)
+            return;
+    }
+}
+
+/* The lowest slot that can be had, which keeps the part that every sum reads short. It is cleared
+ * before it is write-locked: after that, nobody else could strike out its dead owner's memory. */
+static int lock_free_slot(struct ledger *ledger, int fd)
+{
+    for (int round = 0; round < CLAIM_ROUNDS; round++) {
+        bool contested = false;
+        for (uint32_t slot = 0; slot < LEDGER_SLOTS; slot++) {
+            if (!lock_and_clear(ledger, fd, slot))
+                continue;
+            if (ledger_lock_try(fd, LEDGER_LOCK_SLOT + (int)slot, F_WRLCK))
+                return (int)slot;
+            unlock_slot(fd, slot);
+            contested = true; /* by a reaper or another joiner, so the ledger may not be full */
+        }
+        if (!contested)
+            break;
+        sys_sleep((MS_NS + sys_now_ns() % MS_NS) << round);
+    }
+    return -1;
+}
+
 static int claim_slot(struct ledger_file *file, struct error *error)
 {
     lock_take(&ledger_fork_lock);
-    int fd = ledger_reopen(file), slot = 0;
-    while (fd >= 0 && slot < LEDGER_SLOTS && !ledger_lock_try(fd, LEDGER_LOCK_SLOT + slot, F_WRLCK))
-        slot++;
-    if (slot == LEDGER_SLOTS)
-        slot = error_set(error, "%s '%s' is full: it has %d processes; wait for one to end",
-                         place_kind_name(file->place.kind), file->place.name, LEDGER_SLOTS);
-    else if (fd < 0 || !(file->slot_lock = ledger_lock_keep(fd)))
+    int fd = ledger_reopen(file), slot = fd < 0 ? -1 : lock_free_slot(file->ledger, fd);
+    if (slot >= 0)
+        trim_slots(file->ledger, fd, slot);
+    if (slot < 0 && (errno == EAGAIN || errno == EACCES) && fd >= 0)
+        error_set(error, "%s '%s' is full: it has %d processes; wait for one to end",
+                  place_kind_name(file->place.kind), file->place.name, LEDGER_SLOTS);
+    else if (slot < 0 || !(file->slot_lock = ledger_lock_keep(fd)))
         slot = error_set(error, "cannot lock %s/%s: %m", file->place.folder, file->place.file);
     sys_close(fd);
     lock_give(&ledger_fork_lock);
     return slot;
 }
 
+/* Each node would write its own copy of a mapped page over the others'. */
+static bool is_on_network(const char *folder)
+{
+    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,
+                                     0xff534d42 /* CIFS */,
+                                     0xfe534d42 /* SMB2 */,
+                                     0x00c36400 /* Ceph */,
+                                     0x0bd00bd0 /* Lustre */,
+                                     0x47504653 /* GPFS */,
+                                     0x19830326 /* BeeGFS */};
+    struct statfs system;
+    if (statfs(folder, &system))
+        return false;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
 int ledger_check_locks(const struct ledger_file *file, struct error *error)
 {
+    if (is_on_network(file->place.folder))
+        return error_set(error,
+                         "%s is on a network file system; set BSGUARD_DIR to a folder on tmpfs or "
+                         "a local disk",
+                         file->place.folder);
     int fd = ledger_reopen(file);
-    bool held = fd >= 0 && ledger_lock_is_held(fd, file->slot < 0 ? LEDGER_LOCK_OPEN
-                                                                  : LEDGER_LOCK_SLOT + file->slot);
+    if (fd < 0)
+        return error_set(error, "cannot open %s/%s: %m", file->place.folder, file->place.file);
+    bool held =
+        ledger_lock_is_held(fd, file->slot < 0 ? LEDGER_LOCK_OPEN : LEDGER_LOCK_SLOT + file->slot);
     sys_close(fd);
     if (!held)
         return error_set(error,
@@ -59,6 +141,13 @@ int ledger_check_locks(const struct ledger_file *file, struct error *error)
                          "BSGUARD_DIR to a folder on tmpfs or a local disk",
                          file->place.folder);
     return 0;
+}
+
+uint32_t ledger_pid_namespace(void)
+{
+    struct stat status;
+    sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    return (uint32_t)status.st_ino;
 }
 
 int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struct error *error)
@@ -69,13 +158,13 @@ int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struc
         return -1;
 
     uint32_t index = (uint32_t)file->slot;
-    clear_slot(ledger, index);
     for (uint32_t used = atomic_load(&ledger->slots_used); used <= index;)
         if (atomic_compare_exchange_weak(&ledger->slots_used, &used, index + 1))
             break;
     struct ledger_slot *slot = &ledger->slots[index];
     slot->uid = geteuid();
-    prctl(PR_GET_NAME, slot->command);
+    slot->pid_namespace = file->open_lock ? ledger_pid_namespace() : 0;
+    snprintf(slot->command, sizeof slot->command, "%s", program_invocation_short_name);
     snprintf(slot->job, sizeof slot->job, "%s", job);
     atomic_store(&slot->flags, flags);
     atomic_store(&slot->pid, (uint32_t)getpid());
@@ -103,14 +192,11 @@ void ledger_reap(const struct ledger_file *file, int device)
 
     lock_take(&ledger_fork_lock);
     int fd = ledger_reopen(file);
-    /* A read lock, so that a reaper stopped just here keeps no other from clearing the slot. */
-    for (; fd >= 0 && slot < count; slot++) {
-        if (!is_worth_probing(file, device, slot) ||
-            !ledger_lock_try(fd, LEDGER_LOCK_SLOT + (int)slot, F_RDLCK))
-            continue;
-        clear_slot(file->ledger, slot);
-        ledger_lock_try(fd, LEDGER_LOCK_SLOT + (int)slot, F_UNLCK);
-    }
+    for (; fd >= 0 && slot < count; slot++)
+        if (is_worth_probing(file, device, slot) && lock_and_clear(file->ledger, fd, slot))
+            unlock_slot(fd, slot);
+    if (fd >= 0)
+        trim_slots(file->ledger, fd, file->slot);
     sys_close(fd);
     lock_give(&ledger_fork_lock);
 }

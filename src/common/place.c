@@ -140,7 +140,9 @@ static int explain_folder(const char *folder, struct error *error)
 
 int place_open_folder(const char *folder, bool create, struct error *error)
 {
-    if (create && mkdir(folder, 0700) && errno != EEXIST)
+    if (create && mkdir(folder, 0700) == 0)
+        chmod(folder, 0700); /* whatever the host's umask is */
+    else if (create && errno != EEXIST)
         return explain_folder(folder, error);
     int fd = sys_openat(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
     if (fd < 0)
@@ -164,11 +166,20 @@ int place_open_folder(const char *folder, bool create, struct error *error)
     return -1;
 }
 
+/* Root may read what the users of a closed folder share there, as a node's monitoring does. */
+static bool is_shared_with_root(const struct place *place, const struct stat *file)
+{
+    struct stat folder;
+    return geteuid() == 0 && sys_statat(AT_FDCWD, place->folder, &folder, 0) == 0 &&
+           !(folder.st_mode & S_IWOTH) && file->st_gid == folder.st_gid &&
+           (file->st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP;
+}
+
 int place_check_file(const struct place *place, const struct stat *file, struct error *error)
 {
     if (!S_ISREG(file->st_mode))
         return error_set(error, "%s/%s is not a plain file; remove it", place->folder, place->file);
-    if (!is_trusted(file, S_IRGRP | S_IWGRP))
+    if (!is_trusted(file, S_IRGRP | S_IWGRP) && !is_shared_with_root(place, file))
         return error_set(error,
                          "%s/%s is owned by user %u, with no permission meant for user %u; its "
                          "owner can share it with mode 660 and a group that you are in",
