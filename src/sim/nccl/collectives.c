@@ -129,8 +129,13 @@ static void reduce_into(struct call *call, void *output, enum operation operatio
 
 static void gather_into(struct call *call, char *output, int block)
 {
-    for (int rank = 0; rank < call->communicator->ranks; rank++)
-        copy(call, output + rank * bytes_of(call), block_from(call, rank, block), bytes_of(call));
+    for (int rank = 0; rank < call->communicator->ranks; rank++) {
+        char *place = output + rank * bytes_of(call);
+        copy(call, place, block_from(call, rank, block), bytes_of(call));
+        /* Programs read the blocks one by one or all at once. The driver serves both only for
+         * blocks that were copied on the device. */
+        copy(call, place, place, bytes_of(call));
+    }
 }
 
 static size_t ranks_of(const struct communicator *communicator)
