@@ -1,0 +1,48 @@
+/* Fault rules: which requests for device memory to fail, as in "min-size=1G,nth=3". */
+#pragma once
+
+#include "common/error.h"
+#include "common/text.h"
+
+enum {
+    FAULT_RULES_MAX = 64,
+    FAULT_RULES_MAX_BYTES = 65536,
+    FAULT_GLOB_MAX_BYTES = 1023,
+    FAULT_ANY_DEVICE = -1,
+};
+
+#define FAULT_CERTAIN (UINT64_C(1) << 53)
+
+/* Spans point into the text that was parsed. */
+struct fault_rule {
+    struct span text;
+
+    uint64_t min_bytes;
+    int device;      /* an ordinal, or FAULT_ANY_DEVICE */
+    const char *api; /* a driver function or "cudaMalloc"; NULL for any */
+    bool by_site_id;
+    uint64_t site_id;
+    struct span site_glob;
+
+    uint64_t nth, from, every, times; /* 0 if not given */
+    uint64_t chance;                  /* out of FAULT_CERTAIN */
+    uint64_t seed;
+    bool then_all; /* after the first fault every request fails, whatever the filters say */
+};
+
+struct fault_rules {
+    unsigned count;
+    struct fault_rule rules[FAULT_RULES_MAX];
+};
+
+/* Empty text gives no rules. An error names the rule and quotes the term. */
+int fault_rules_parse(struct span text, struct fault_rules *rules, struct error *error);
+
+/* What one process remembers of one rule. */
+struct fault_state {
+    uint64_t matched, fired;
+};
+
+/* Counts one request, and says whether the rule fails it. */
+bool fault_rule_fires(const struct fault_rule *rule, struct fault_state *state,
+                      bool passes_filters);

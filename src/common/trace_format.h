@@ -1,0 +1,126 @@
+/* The layout of a trace file: a header, then records that one process appends through a mapping.
+ *
+ * Any change here, except a new record type, needs a new TRACE_VERSION. docs/tracing.md describes
+ * the format for other readers. */
+#pragma once
+
+#include "common/hash.h"
+#include "common/uuid.h"
+
+#include <string.h>
+
+#define TRACE_MAGIC "bsgtrace"
+#define TRACE_SUFFIX ".bsgtrace" /* a file is named PID-NONCE.bsgtrace */
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_MAX_FRAMES = 128,
+    TRACE_MAX_STACKS = 1 << 18,
+    TRACE_MAX_DEVICES = 256,
+    TRACE_MAX_BUILD_ID = 32,
+    TRACE_MAX_RECORD_BYTES = 8192,
+};
+
+/* Times are the monotonic clock's, unless named otherwise. */
+struct trace_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t pid;
+    uint64_t length_bytes; /* header and whole records; raised after each record is complete */
+    uint64_t start_ns;
+    uint64_t start_unix_ns;
+    uint64_t exit_ns;       /* when its exit handlers ran, or 0 */
+    uint64_t gone_ns;       /* when another traced process first found it dead, or 0 */
+    uint64_t boot;          /* equal for processes that share a monotonic clock */
+    uint64_t pid_namespace; /* with `boot`: equal for processes that can see each other */
+    uint32_t stopped_errno; /* why recording stopped early, or 0 */
+    uint32_t spare;
+    char host[80];
+    char job[96];
+    char command[256];
+};
+
+_Static_assert(sizeof(struct trace_header) == 512, "the stored layout must not change");
+
+enum trace_type {
+    TRACE_GRANTED = 1, /* these seven are struct trace_event */
+    TRACE_FREED,
+    TRACE_REFUSED,
+    TRACE_DRIVER_REFUSED,
+    TRACE_INJECTED,
+    TRACE_FOOTPRINT,
+    TRACE_BAD_FREE,
+    TRACE_DEVICE = 16,
+    TRACE_MODULE,
+    TRACE_STACK,
+    TRACE_MARK,
+};
+
+struct trace_record {
+    uint32_t check; /* trace_check */
+    uint16_t type;
+    uint16_t size_bytes; /* with this head; a multiple of 8 */
+};
+
+enum {
+    TRACE_SPACE_GRAPH = 3 /* grants with one key add up, and one free ends them all */
+};
+
+struct trace_event {
+    struct trace_record head;
+    uint64_t time_ns;
+    uint64_t key; /* with `space`, names an allocation until it is freed */
+    uint64_t bytes;
+    uint64_t footprint_bytes; /* the process's on this device, afterwards */
+    uint32_t stack;           /* the Nth stack record, from 1; 0 for none */
+    uint8_t device;
+    uint8_t space;
+    uint16_t spare;
+};
+
+/* Comes before the device's first event, and again when its limit has changed. */
+struct trace_device {
+    struct trace_record head;
+    uint32_t device;
+    int32_t ordinal;
+    uint64_t limit_bytes; /* 0 for none */
+    struct uuid uuid;
+};
+
+struct trace_module {
+    struct trace_record head;
+    uint64_t bias; /* where it was loaded */
+    uint64_t build_id_bytes;
+    unsigned char build_id[TRACE_MAX_BUILD_ID];
+    char path[]; /* terminated */
+};
+
+struct trace_frame {
+    uint64_t address; /* a return address, less the module's bias */
+    uint64_t module;  /* the Nth module record, from 1; 0 for code in no file */
+};
+
+struct trace_stack {
+    struct trace_record head;
+    uint64_t site_id;
+    char api[32];                /* terminated */
+    struct trace_frame frames[]; /* innermost first */
+};
+
+struct trace_mark {
+    struct trace_record head;
+    uint64_t time_ns;
+    char label[]; /* terminated */
+};
+
+/* Covers all of a record but `check` itself. */
+static inline uint32_t trace_check(const struct trace_record *record)
+{
+    uint64_t hash = hash_add(record->type, record->size_bytes);
+    for (size_t at = sizeof *record; at < record->size_bytes; at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)record + at, sizeof word);
+        hash = hash_add(hash, word);
+    }
+    return (uint32_t)hash;
+}
