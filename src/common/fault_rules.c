@@ -217,7 +217,7 @@ int fault_rules_parse(struct span text, struct fault_rules *rules, struct error 
             continue;
         if (rules->count == FAULT_RULES_MAX)
             return error_set(error, "there may be at most %d rules", FAULT_RULES_MAX);
-        if (parse_rule(rule, rules->count + 1, &rules->rules[rules->count], error))
+        if (parse_rule(rule, rules->count + 1, &rules->items[rules->count], error))
             return -1;
         rules->count++;
     }

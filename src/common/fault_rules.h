@@ -32,7 +32,7 @@ struct fault_rule {
 
 struct fault_rules {
     unsigned count;
-    struct fault_rule rules[FAULT_RULES_MAX];
+    struct fault_rule items[FAULT_RULES_MAX];
 };
 
 /* Empty text gives no rules. An error names the rule and quotes the term. */

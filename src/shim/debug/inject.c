@@ -50,7 +50,7 @@ static void report_unfired(const struct fault_rule *rule, struct fault_state sta
 static void retire(struct rule_set *set)
 {
     for (unsigned i = 0; set && i < set->parsed.count; i++)
-        report_unfired(&set->parsed.rules[i], set->states[i]);
+        report_unfired(&set->parsed.items[i], set->states[i]);
     free(set);
 }
 
@@ -81,8 +81,8 @@ static int replace(enum source source, struct span text, struct error *error)
         memcpy(set->text, text.start, text.length);
     int failed = fault_rules_parse((struct span){set->text, text.length}, &set->parsed, error);
     for (unsigned i = 0; i < set->parsed.count; i++) {
-        set->has_glob |= set->parsed.rules[i].site_glob.length > 0;
-        set->has_site |= set->has_glob || set->parsed.rules[i].by_site_id;
+        set->has_glob |= set->parsed.items[i].site_glob.length > 0;
+        set->has_site |= set->has_glob || set->parsed.items[i].by_site_id;
     }
     if (failed || !set->parsed.count) {
         free(set);
@@ -115,7 +115,7 @@ static uint64_t glob_matches(enum source source, struct stack *stack)
     if (stack->globs[source].generation != set->generation) {
         uint64_t matches = 0;
         for (unsigned i = 0; i < set->parsed.count; i++) {
-            struct span pattern = set->parsed.rules[i].site_glob;
+            struct span pattern = set->parsed.items[i].site_glob;
             if (!pattern.length)
                 continue;
             char glob[FAULT_GLOB_MAX_BYTES + 1];
@@ -151,7 +151,7 @@ static uint64_t apply(enum source source, const struct event *event, struct stac
         return 0;
     uint64_t globs = stack && set->has_glob ? glob_matches(source, stack) : 0, fired = 0;
     for (unsigned i = 0; i < set->parsed.count; i++) {
-        const struct fault_rule *rule = &set->parsed.rules[i];
+        const struct fault_rule *rule = &set->parsed.items[i];
         bool passes = passes_filters(rule, event, stack, globs >> i & 1);
         fired |= (uint64_t)fault_rule_fires(rule, &set->states[i], passes) << i;
     }
@@ -193,6 +193,6 @@ void inject_report(void)
         lock_take(&lock);
         struct fault_state state = set->states[i];
         lock_give(&lock);
-        report_unfired(&set->parsed.rules[i], state);
+        report_unfired(&set->parsed.items[i], state);
     }
 }
