@@ -1,10 +1,13 @@
 """Runs programs on the GPU under test: bare, under the shim, or through the command."""
 
 import contextlib
+import inspect
 import json
 import os
 import signal
 import subprocess
+import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -54,6 +57,24 @@ class Gpu:
     def run(self, *argv, guarded=True, **env):
         """Runs a program to its end, with `env` added to its environment."""
         return self.finish(self.start(*argv, env=self.env(guarded, **env)))
+
+    @staticmethod
+    def script(function, *args):
+        """A command line that calls function(Cuda(), *args). The function can use all of
+        driver_api's names, and nothing else from around it."""
+        source = textwrap.dedent(inspect.getsource(function))
+        code = (
+            f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
+            f"from driver_api import *\n{source}\n{function.__name__}(Cuda(), *{args!r})"
+        )
+        return [sys.executable, "-S", "-c", code]
+
+    def call(self, function, *args, **env):
+        """Runs such a function under the shim, and fails if it does."""
+        result = self.run(*self.script(function, *args), **env)
+        numbered = "\n".join(f"{n} {line}" for n, line in enumerate(result.args[-1].split("\n"), 1))
+        assert result.returncode == 0, f"{numbered}\n{result.stdout}{result.stderr}"
+        return result
 
     def sim_flags(self, card="24G"):
         return ["--sim", card] if self.simulated else []
