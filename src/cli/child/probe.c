@@ -1,0 +1,157 @@
+#include "cli/child/probe.h"
+
+#include "cli/child/child.h"
+#include "cli/paths.h"
+#include "common/sys.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Waking eight cards that are not in persistence mode takes tens of seconds. */
+#define PROBE_TIMEOUT_NS (120 * SECOND_NS)
+
+/* Handed back through a memory file: a driver may print what it likes on the terminal. */
+struct answer {
+    struct probe probe;
+    struct error error;
+};
+
+/* Declared here, so that the command builds without CUDA's headers. Zero is success in both APIs.
+ */
+#define CALL(library, name, parameters, ...)                                     \
+    ({                                                                           \
+        int(*function) parameters = (library) ? dlsym((library), (name)) : NULL; \
+        function ? function(__VA_ARGS__) : -1;                                   \
+    })
+
+static int driver_error(void *cuda, const char *call, int code, struct error *error)
+{
+    const char *name = NULL;
+    CALL(cuda, "cuGetErrorName", (int, const char **), code, &name);
+    return error_set(error, "%s failed with %s (%d)", call, name ? name : "an error", code);
+}
+
+static bool read_free_from_nvml(void *nvml, struct probe_device *device)
+{
+    struct {
+        unsigned long long total, free, used;
+    } memory;
+    void *handle;
+    if (CALL(nvml, "nvmlDeviceGetHandleByUUID", (const char *, void **),
+             uuid_text(&device->uuid).text, &handle) ||
+        CALL(nvml, "nvmlDeviceGetMemoryInfo", (void *, void *), handle, &memory))
+        return false;
+    device->free_bytes = memory.free < device->total_bytes ? memory.free : device->total_bytes;
+    return true;
+}
+
+/* A card too full for one more context has nothing free. */
+static void read_free_from_context(void *cuda, int handle, struct probe_device *device)
+{
+    void *context;
+    size_t free_bytes, total_bytes;
+    if (CALL(cuda, "cuDevicePrimaryCtxRetain", (void **, int), &context, handle))
+        return;
+    if (!CALL(cuda, "cuCtxSetCurrent", (void *), context) &&
+        !CALL(cuda, "cuMemGetInfo_v2", (size_t *, size_t *), &free_bytes, &total_bytes))
+        device->free_bytes = free_bytes;
+    CALL(cuda, "cuDevicePrimaryCtxRelease_v2", (int), handle);
+}
+
+static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device *device)
+{
+    int handle = 0;
+    size_t total_bytes = 0;
+    int code = CALL(cuda, "cuDeviceGet", (int *, int), &handle, ordinal);
+    if (!code && CALL(cuda, "cuDeviceGetUuid_v2", (struct uuid *, int), &device->uuid, handle))
+        code = CALL(cuda, "cuDeviceGetUuid", (struct uuid *, int), &device->uuid, handle);
+    if (!code)
+        code = CALL(cuda, "cuDeviceTotalMem_v2", (size_t *, int), &total_bytes, handle);
+    if (code)
+        return code;
+    CALL(cuda, "cuDeviceGetName", (char *, int, int), device->name, sizeof device->name - 1,
+         handle);
+    device->total_bytes = total_bytes;
+    device->free_from_nvml = read_free_from_nvml(nvml, device);
+    if (!device->free_from_nvml)
+        read_free_from_context(cuda, handle, device);
+    return 0;
+}
+
+static int read_devices(struct probe *probe, struct error *error)
+{
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!cuda)
+        return error_set(error, "no NVIDIA driver was found (%s)", dlerror());
+    int count = 0, code = CALL(cuda, "cuInit", (unsigned), 0);
+    if (code)
+        return driver_error(cuda, "cuInit", code, error);
+    CALL(cuda, "cuDriverGetVersion", (int *), &probe->driver_version);
+    if (CALL(cuda, "cuDeviceGetCount", (int *), &count) || count < 1)
+        return error_set(error, "the driver shows no device");
+
+    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    if (CALL(nvml, "nvmlInit_v2", (void)))
+        nvml = NULL;
+    for (int i = 0; i < count && i < PROBE_MAX_DEVICES; i++)
+        if ((code = read_device(cuda, nvml, i, &probe->devices[probe->device_count++])))
+            return driver_error(cuda, "reading a device", code, error);
+    return 0;
+}
+
+int probe_main(int argc, char **argv)
+{
+    static struct answer answer;
+    uint64_t fd;
+    if (argc != 2 || !span_to_u64(span_of(argv[1]), &fd))
+        return EXIT_FAILURE;
+    read_devices(&answer.probe, &answer.error);
+    return pwrite((int)fd, &answer, sizeof answer, 0) != sizeof answer;
+}
+
+static void keep_words(void *context, const char *bytes, size_t count)
+{
+    struct error *words = context;
+    size_t length = strlen(words->message);
+    snprintf(words->message + length, sizeof words->message - length, "%.*s", (int)count, bytes);
+}
+
+static int ask(char *self, int fd, char *const *env, struct probe *probe, struct error *error)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", fd);
+    char *argv[] = {self, PROBE_COMMAND, number, NULL};
+    struct error words = {""};
+    struct child_spec spec = {argv, env, .on_output = keep_words, .context = &words};
+    struct child child;
+    struct answer answer;
+    bool timed_out;
+    if (child_run(&child, &spec, PROBE_TIMEOUT_NS, &timed_out, error))
+        return -1;
+    if (pread(fd, &answer, sizeof answer, 0) != sizeof answer) {
+        struct span said = span_trim(span_of(words.message));
+        return error_set(error, "the process that asks the driver %s%s%.*s",
+                         timed_out ? "did not answer" : child_status_text(child.status).text,
+                         said.length ? ": " : "", (int)said.length, said.start);
+    }
+    *probe = answer.probe;
+    *error = answer.error;
+    return *error->message ? -1 : 0;
+}
+
+int probe_run(char *const *env, struct probe *probe, struct error *error)
+{
+    char *self = paths_own(OWN_COMMAND, error);
+    if (!self)
+        return -1;
+    int fd = memfd_create("bsguard-probe", 0);
+    int result = fd < 0 ? error_set(error, "cannot make a memory file: %s", strerror(errno))
+                        : ask(self, fd, env, probe, error);
+    sys_close(fd);
+    free(self);
+    return result;
+}
