@@ -1,0 +1,19 @@
+/* The cards that --sim can stand in for. docs/simulator.md says where the figures come from. */
+#pragma once
+
+#include <stddef.h>
+
+struct card {
+    const char *name;    /* as typed after --sim */
+    const char *product; /* as the driver names it */
+    unsigned memory_mib; /* what CUDA reports as total: less than the box says */
+    unsigned context_mib;
+    unsigned capability; /* 86 for compute capability 8.6 */
+    unsigned sm_count;
+};
+
+extern const struct card cards[];
+extern const size_t card_count;
+
+/* The card whose architecture a bare size, such as --sim 24G, takes. */
+#define CARD_FOR_SIZES "a100-40g"
