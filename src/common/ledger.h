@@ -37,6 +37,8 @@ struct ledger_cell {
     counter peak_bytes;
     counter requested_bytes; /* kept in the process's innermost ledger only */
     counter limit_bytes;     /* this process's limit on a job's total */
+    counter promised_bytes;  /* in a group: the limit that its job has reserved of the quota */
+    counter promise_key;     /* which job that is; 0 for none */
 };
 
 enum ledger_slot_flags {
@@ -63,7 +65,9 @@ struct ledger_device {
     _Atomic uint32_t overhead_method;
     _Atomic uint32_t ballast_slot; /* 1 + the slot that holds BSGUARD_RESERVE memory, or 0 */
     counter ballast_bytes;
-    counter ballast_wanted_bytes; /* asked of the holder after the driver refused another member */
+    counter ballast_wanted_bytes;  /* asked of the holder after the driver refused another member */
+    _Atomic uint32_t ballast_bell; /* a futex: raised to wake the holder */
+    _Atomic uint32_t has_promises; /* some cell has had a promise_key */
 };
 
 /* Counts over the ledger's whole life. */

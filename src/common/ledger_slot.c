@@ -31,6 +31,8 @@ static void clear_slot(struct ledger *ledger, uint32_t slot)
         atomic_store(&cell->requested_bytes, 0);
         atomic_store(&cell->limit_bytes, 0);
         atomic_store(&cell->held_bytes, 0);
+        atomic_store(&cell->promised_bytes, 0);
+        atomic_store(&cell->promise_key, 0);
     }
     atomic_store(&ledger->slots[slot].refusals, 0);
     atomic_store(&ledger->slots[slot].pid, 0);
@@ -179,6 +181,7 @@ static bool is_worth_probing(const struct ledger_file *file, int device, uint32_
     if (device == LEDGER_ALL_DEVICES)
         return atomic_load(&ledger->slots[slot].pid) != 0;
     return atomic_load(&ledger->cells[device][slot].held_bytes) ||
+           atomic_load(&ledger->cells[device][slot].promise_key) ||
            atomic_load(&ledger->devices[device].ballast_slot) == slot + 1;
 }
 

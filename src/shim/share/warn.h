@@ -4,4 +4,4 @@
 #include "shim/device.h"
 
 /* After every change of footprint, if a level is set. */
-__attribute__((weak)) void warn_check(struct device *device);
+void warn_check(struct device *device);

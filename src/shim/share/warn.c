@@ -1,0 +1,182 @@
+#include "shim/share/warn.h"
+
+#include "common/ledger_slot.h"
+#include "common/lock.h"
+#include "common/sys.h"
+#include "shim/log.h"
+#include "shim/process.h"
+#include "shim/share/growth.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A program that crosses the level at every step must not fill its log. */
+#define REPEAT_INTERVAL_NS (60 * SECOND_NS)
+#define REAP_INTERVAL_NS (100 * MS_NS)
+
+enum {
+    PROMPT_WARNINGS = 5
+};
+
+/* One job's or group's use of one device. */
+struct gauge {
+    bool above;
+    uint64_t reaped_ns;
+    struct growth growth;
+};
+
+struct crossing {
+    const struct share *share;
+    uint64_t used_bytes, limit_bytes;
+    struct growth_rate rate;
+};
+
+struct phrase {
+    char text[200];
+};
+
+static PER_PROCESS struct lock warn_lock;
+static PER_PROCESS struct gauge *gauges[LEDGER_DEVICES]; /* one for each share */
+static PER_PROCESS uint64_t warning_count, warned_ns;
+
+/* What the level is measured against in this share, or LIMIT_NONE if the share is not watched. A
+ * percentage watches every limit and quota; a size watches the job. With no limit, it is the card.
+ */
+static uint64_t watched_limit(const struct device *device, const struct share *share)
+{
+    bool is_size = !process_settings.warn.millionths, is_own = share == device->shares;
+    if (is_own && device_limit(device) == LIMIT_NONE)
+        return device->total_bytes;
+    if (is_size)
+        return is_own ? device_limit(device) : LIMIT_NONE;
+    return is_own && device->own_limit_bytes < *share->limit_bytes ? device->own_limit_bytes
+                                                                   : *share->limit_bytes;
+}
+
+static uint64_t settled_bytes(const struct share *share)
+{
+    return ledger_sum(&share->cells[0].settled_bytes, ledger_slots_used(share->ledger));
+}
+
+/* Returns whether use has just gone from below the level to at or above it. */
+static bool follow(struct gauge *gauge, struct crossing *now)
+{
+    uint64_t level_bytes = amount_of(process_settings.warn, now->limit_bytes);
+    now->used_bytes = settled_bytes(now->share);
+    if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&gauge->growth))
+        return gauge->above = false;
+
+    /* The dead must neither raise an alarm nor count as growth. */
+    uint64_t now_ns = sys_now_ns();
+    if ((now->used_bytes >= level_bytes && !gauge->above) ||
+        now_ns - gauge->reaped_ns > REAP_INTERVAL_NS) {
+        ledger_reap(now->share->file, now->share->index);
+        gauge->reaped_ns = now_ns;
+        now->used_bytes = settled_bytes(now->share);
+    }
+    growth_note(&gauge->growth, now_ns, now->used_bytes);
+    now->rate = growth_recent(&gauge->growth, now_ns);
+    bool was_above = gauge->above;
+    gauge->above = now->used_bytes >= level_bytes;
+    return gauge->above && !was_above;
+}
+
+static struct phrase describe_growth(const struct crossing *crossing)
+{
+    struct phrase out;
+    double bytes = (double)crossing->rate.bytes;
+    uint64_t elapsed_ns = crossing->rate.elapsed_ns > MS_NS ? crossing->rate.elapsed_ns : MS_NS;
+    if (!crossing->rate.bytes) {
+        snprintf(out.text, sizeof out.text, "no new peak in the last %s",
+                 duration_text(elapsed_ns).text);
+        return out;
+    }
+    double per_second = bytes * (double)SECOND_NS / (double)elapsed_ns;
+    bool hourly = per_second * 60 < (double)MIB, minutely = per_second < (double)MIB;
+    double room_bytes = (double)crossing->limit_bytes - (double)crossing->used_bytes;
+    double left_ns = room_bytes > 0 ? room_bytes / bytes * (double)elapsed_ns : 0;
+    snprintf(out.text, sizeof out.text, "growing %s/%s over the last %s, which leaves about %s",
+             size_text((uint64_t)(per_second * (hourly     ? 3600
+                                                : minutely ? 60
+                                                           : 1)))
+                 .text,
+             hourly     ? "h"
+             : minutely ? "min"
+                        : "s",
+             duration_text(elapsed_ns).text,
+             duration_text(left_ns < 1e19 ? (uint64_t)left_ns : UINT64_MAX).text);
+    return out;
+}
+
+/* Without one, the signal would kill the program that it is meant to save. */
+static bool has_handler(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN;
+}
+
+/* Printed at every log level: it was asked for by name. */
+static void print_warning(const struct device *device, const struct crossing *crossing,
+                          bool signalled)
+{
+    const struct place *place = &crossing->share->file->place;
+    struct phrase who = {"this process"}, action = {""};
+    if (place->kind)
+        snprintf(who.text, sizeof who.text, "%s '%s'", place_kind_name(place->kind), place->name);
+    if (process_settings.warn_signal)
+        snprintf(action.text, sizeof action.text,
+                 signalled ? "; sending signal %.*s to process %d"
+                           : "; signal %.*s is not sent, because process %d has no handler for it",
+                 SPAN_ARGS(process_settings.text[SETTING_WARN_SIGNAL]), getpid());
+    log_always("warning: %s holds %s of %s (%u%%) on device %d; %s%s", who.text,
+               size_text(crossing->used_bytes).text, size_text(crossing->limit_bytes).text,
+               (unsigned)(crossing->used_bytes * 100 / crossing->limit_bytes), device->ordinal,
+               describe_growth(crossing).text, action.text);
+}
+
+static bool is_time_to_print(void)
+{
+    uint64_t now_ns = sys_now_ns();
+    if (warning_count++ >= PROMPT_WARNINGS && now_ns - warned_ns < REPEAT_INTERVAL_NS)
+        return false;
+    warned_ns = now_ns;
+    return true;
+}
+
+static struct gauge *gauges_of(const struct device *device)
+{
+    struct gauge **list = &gauges[device->index];
+    if (*list || !(*list = calloc(device->share_count, sizeof **list)))
+        return *list;
+    if (process_settings.warn.bytes > device_limit(device))
+        log_warn(
+            "BSGUARD_WARN=%.*s is above device %d's limit of %s, so no warning will come first",
+            SPAN_ARGS(process_settings.text[SETTING_WARN]), device->ordinal,
+            size_text(device_limit(device)).text);
+    return *list;
+}
+
+void warn_check(struct device *device)
+{
+    struct crossing first = {0};
+    lock_take(&warn_lock);
+    struct gauge *list = gauges_of(device);
+    for (unsigned i = 0; list && i < device->share_count; i++) {
+        const struct share *share = &device->shares[i];
+        struct crossing now = {.share = share, .limit_bytes = watched_limit(device, share)};
+        if (now.limit_bytes && now.limit_bytes != LIMIT_NONE && follow(&list[i], &now) &&
+            !first.share)
+            first = now;
+    }
+    bool print = first.share && is_time_to_print();
+    lock_give(&warn_lock);
+
+    int number = process_settings.warn_signal;
+    bool signalled = first.share && number && has_handler(number);
+    if (print)
+        print_warning(device, &first, signalled);
+    if (signalled)
+        kill(getpid(), number);
+}
