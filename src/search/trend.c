@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* One rise may be an evaluation pass or a long sequence; a leak rises in each part. */
-#define PARTS 3
-
 static const struct memory_sample *sample_at(const struct memory_sample *samples, size_t count,
                                              uint64_t step)
 {
@@ -16,20 +13,18 @@ static const struct memory_sample *sample_at(const struct memory_sample *samples
 
 struct trend trend_of(const struct memory_sample *samples, size_t count, uint64_t limit_bytes)
 {
-    if (count <= PARTS)
+    if (!count)
         return (struct trend){0};
+    /*
+     * The first quarter is warm-up. After it, one rise may be an evaluation pass or a long
+     * sequence, but a leak rises in both halves of the rest.
+     */
     const struct memory_sample *last = &samples[count - 1];
-
-    /* The run is cut in PARTS + 1, and the first part is left out as warm-up. */
-    const struct memory_sample *start = sample_at(samples, count, last->step / (PARTS + 1));
-    const struct memory_sample *previous = start;
-    for (uint64_t part = 2; part <= PARTS + 1; part++) {
-        const struct memory_sample *end =
-            sample_at(samples, count, last->step * part / (PARTS + 1));
-        if (end->step <= previous->step || end->peak_bytes <= previous->peak_bytes)
-            return (struct trend){0};
-        previous = end;
-    }
+    const struct memory_sample *start = sample_at(samples, count, last->step / 4);
+    const struct memory_sample *middle = sample_at(samples, count, last->step * 5 / 8);
+    if (start->step >= middle->step || start->peak_bytes >= middle->peak_bytes ||
+        middle->step >= last->step || middle->peak_bytes >= last->peak_bytes)
+        return (struct trend){0};
 
     double rate =
         (double)(last->peak_bytes - start->peak_bytes) / (double)(last->step - start->step);

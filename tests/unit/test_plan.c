@@ -1,0 +1,301 @@
+#include "../../bench/search/curve.h"
+#include "unit.h"
+
+#include "common/size.h"
+#include "search/budget.h"
+
+#include <string.h>
+
+static struct batch_set allowed;
+static struct play play;
+
+static struct plan_options options_for(struct batch_rules rules, uint64_t limit_bytes)
+{
+    struct error error;
+    ck_assert_int_eq(batch_set_init(&allowed, rules, &error), 0);
+    return (struct plan_options){.allowed = &allowed, .limit_bytes = limit_bytes};
+}
+
+static struct plan search(struct plan_options options, program_fn *run, const void *program)
+{
+    play = (struct play){0};
+    play_search(&play, &options, run, program);
+    return play.plan;
+}
+
+static const struct curve *line(uint64_t fixed_bytes, uint64_t sample_bytes, uint64_t limit_bytes)
+{
+    static struct curve curve;
+    curve.limit_bytes = limit_bytes;
+    curve.fixed_bytes = fixed_bytes;
+    curve.sample_bytes = sample_bytes;
+    return &curve;
+}
+
+static uint64_t mix(uint64_t value)
+{
+    value = (value ^ value >> 31) * 0x9e3779b97f4a7c15 + 1;
+    value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
+    return value ^ value >> 32;
+}
+
+START_TEST(allowed_sizes_obey_every_rule)
+{
+    for (uint64_t seed = 0; seed < 600; seed++) {
+        struct batch_rules rules = {mix(seed) % 20, mix(seed + 1000) % 150 + 1, mix(seed + 2000) % 6,
+                                    seed % 2 ? mix(seed + 3000) % 150 : 0};
+        struct error error;
+        int status = batch_set_init(&allowed, rules, &error);
+        uint64_t rank = 0;
+        for (uint64_t batch = 1; batch <= 200; batch++) {
+            bool obeys = batch >= rules.min && batch <= rules.max &&
+                         batch % (rules.multiple_of ?: 1) == 0 && rules.divides % batch == 0;
+            if (batch_allowed(&allowed, batch) != obeys ||
+                (obeys && batch_at(&allowed, ++rank) != batch))
+                ck_abort_msg("seed %d, batch %d", (int)seed, (int)batch);
+        }
+        ck_assert_int_eq(status, rank ? 0 : -1);
+    }
+}
+
+START_TEST(impossible_rules_name_their_flags)
+{
+    struct error error;
+    ck_assert(batch_set_init(&allowed, (struct batch_rules){.multiple_of = 8, .divides = 12}, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "--multiple-of 8 --divides 12"));
+    ck_assert(batch_set_init(&allowed, (struct batch_rules){.max = BATCH_MAX + 1}, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "--max-batch 1073741825 is too large"));
+    options_for((struct batch_rules){.divides = 735134400}, GIB);
+    ck_assert_uint_eq(allowed.count, BATCH_MAX_DIVISORS);
+}
+
+START_TEST(verdict_names_round_trip)
+{
+    enum verdict read;
+    for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        ck_assert(verdict_from_name(verdict_name(verdict), &read) && read == verdict);
+    ck_assert(!verdict_from_name("passed", &read));
+}
+
+/* Fits up to `edge`, with peaks that mislead in one of several ways. */
+struct liar {
+    uint64_t edge, seed;
+};
+
+static struct trial run_liar(const void *program, uint64_t batch)
+{
+    const struct liar *liar = program;
+    uint64_t noise = mix(liar->seed ^ batch << 20);
+    const uint64_t peaks[] = {
+        GIB / 2 + batch * 4 * MIB % GIB,  /* wraps around */
+        MIB + noise % (16 * GIB),         /* random */
+        16 * GIB - 1 - noise % (8 * GIB) / (batch * batch), /* always nearly full */
+        MIB + batch * 4096,               /* promises far more room than there is */
+    };
+    enum verdict pass = liar->seed % 3 || noise % 2 ? VERDICT_FITS : VERDICT_RECOVERED;
+    return (struct trial){batch, batch <= liar->edge ? pass : VERDICT_OOM,
+                          .peak_bytes = peaks[liar->seed % 4]};
+}
+
+START_TEST(never_takes_more_than_bisection_plus_two)
+{
+    unsigned found = 0;
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        const struct batch_rules rules[] = {
+            {0},
+            {.max = mix(seed + 1) % 3000 + 1},
+            {.min = mix(seed + 2) % 50, .multiple_of = mix(seed + 3) % 16},
+            {.divides = mix(seed + 4) % 2 ? 5040 : 4096},
+            {.max = (uint64_t)1 << mix(seed + 5) % 12},
+        };
+        struct plan_options options = options_for(rules[seed % 5], 16 * GIB);
+        struct liar liar = {mix(seed + 6) % ((uint64_t)2 << mix(seed + 7) % 20), seed};
+        struct plan plan = search(options, run_liar, &liar);
+        unsigned baseline = play_baseline(&allowed, run_liar, &liar);
+        ck_assert_msg(play.count <= baseline + BUDGET_EXTRA_RUNS, "seed %d: %zu runs against %u",
+                      (int)seed, play.count, baseline);
+        for (size_t i = 0; i < play.count; i++)
+            if (!batch_allowed(&allowed, play.trials[i].batch))
+                ck_abort_msg("seed %d ran a size that is not allowed", (int)seed);
+
+        uint64_t rank = batch_rank(&allowed, liar.edge);
+        if (plan.state == PLAN_FLAT)
+            continue;
+        ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
+        ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
+        found++;
+    }
+    ck_assert_uint_gt(found, 2800);
+}
+
+START_TEST(a_straight_line_takes_at_most_five_runs)
+{
+    static const uint64_t fixed_mib[] = {0, 64, 500, 4000, 20000};
+    for (uint64_t sample_mib = 2; sample_mib < 4000; sample_mib += 2 + sample_mib / 16 * 2) {
+        const struct curve *curve = line(fixed_mib[_i] * MIB, sample_mib * MIB, 24 * GIB);
+        struct plan plan = search(options_for((struct batch_rules){0}, 24 * GIB), curve_run, curve);
+        ck_assert_uint_eq(plan.batch, (24 * GIB - curve->fixed_bytes) / curve->sample_bytes);
+        ck_assert_msg(play.count <= 5, "%zu runs at %d MiB", play.count, (int)sample_mib);
+    }
+}
+
+static struct trial run_ragged(const void *program, uint64_t batch)
+{
+    bool fits = batch < 150 || (batch < 230 && mix(batch ^ *(const uint64_t *)program << 16) % 2);
+    return (struct trial){batch, fits ? VERDICT_FITS : VERDICT_OOM, .peak_bytes = batch * 5 * MIB};
+}
+
+START_TEST(on_a_ragged_edge_the_answer_passed_and_the_next_size_failed)
+{
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        struct plan plan = search(options_for((struct batch_rules){0}, GIB), run_ragged, &seed);
+        struct trials trials = {play.trials, play.count};
+        ck_assert_ptr_eq(plan.trial, trials_latest(trials, plan.batch));
+        ck_assert_ptr_eq(plan.bound, trials_latest(trials, plan.batch + 1));
+        ck_assert(plan.trial->verdict == VERDICT_FITS && plan.bound->verdict == VERDICT_OOM);
+    }
+}
+
+START_TEST(clean_batch_is_the_largest_size_never_refused)
+{
+    static struct curve curve = {.limit_bytes = 100 * MIB, .row_count = 120};
+    for (size_t i = 0; i < curve.row_count; i++) {
+        curve.rows[i].verdict = i < 100 ? VERDICT_FITS : VERDICT_RECOVERED;
+        curve.rows[i].peak_bytes = (i < 100 ? i + 1 : i - 19) * MIB;
+    }
+    struct plan plan = search(options_for((struct batch_rules){0}, 100 * MIB), curve_run, &curve);
+    ck_assert_uint_eq(plan.batch, 120);
+    ck_assert_int_eq(plan.trial->verdict, VERDICT_RECOVERED);
+    ck_assert_uint_eq(plan.clean_batch, 100);
+}
+
+/* The optimizer's peak hides the activations until they outgrow it. */
+static struct trial run_hidden(const void *program, uint64_t batch)
+{
+    uint64_t flat_bytes = 40 * GIB + batch * *(const uint64_t *)program;
+    uint64_t steep_bytes = 20 * GIB + batch * 500 * MIB;
+    uint64_t peak_bytes = steep_bytes > flat_bytes ? steep_bytes : flat_bytes;
+    return (struct trial){batch, peak_bytes <= 80 * GIB ? VERDICT_FITS : VERDICT_OOM,
+                          .peak_bytes = peak_bytes};
+}
+
+START_TEST(a_flat_start_does_not_send_a_probe_absurdly_high)
+{
+    uint64_t creep_bytes = (uint64_t)_i * MIB / 2;
+    struct plan plan = search(options_for((struct batch_rules){0}, 80 * GIB), run_hidden, &creep_bytes);
+    ck_assert_uint_eq(plan.batch, 122);
+    ck_assert_uint_le(play.largest_batch, 20 * plan.batch);
+}
+
+static struct trial run_small_data_set(const void *program, uint64_t batch)
+{
+    uint64_t samples = *(const uint64_t *)program;
+    return (struct trial){batch, .peak_bytes = GIB + (batch < samples ? batch : samples) * MIB};
+}
+
+START_TEST(a_peak_that_stops_growing_ends_the_search)
+{
+    uint64_t samples = (uint64_t)_i * 700;
+    struct plan_options options = options_for((struct batch_rules){0}, 8 * GIB);
+    struct plan plan = search(options, run_small_data_set, &samples);
+    ck_assert_int_eq(plan.state, PLAN_FLAT);
+    ck_assert_uint_eq(plan.trial->batch, plan.flat_from->batch * PLAN_FLAT_RANGE);
+    ck_assert_uint_le(play.count, 7);
+}
+
+START_TEST(a_flat_peak_up_to_the_users_maximum_is_flagged)
+{
+    uint64_t samples = 0;
+    struct plan_options options = options_for((struct batch_rules){.max = 256}, 8 * GIB);
+    struct plan plan = search(options, run_small_data_set, &samples);
+    ck_assert(plan.state == PLAN_FOUND && plan.batch == 256 && plan.flat_from && !plan.bound);
+}
+
+struct breaker {
+    uint64_t from;
+    enum verdict verdict;
+};
+
+static struct trial run_breaker(const void *program, uint64_t batch)
+{
+    const struct breaker *breaker = program;
+    return (struct trial){batch, batch < breaker->from ? VERDICT_FITS : breaker->verdict,
+                          .peak_bytes = batch * 2 * MIB};
+}
+
+START_TEST(other_failures_bound_the_search_or_end_it)
+{
+    static const enum verdict verdicts[] = {VERDICT_EMPTY, VERDICT_ERROR, VERDICT_TIMEOUT};
+    struct plan_options options = options_for((struct batch_rules){0}, GIB);
+    struct plan plan = search(options, run_breaker, &(struct breaker){78, verdicts[_i]});
+    ck_assert_uint_eq(plan.batch, 77);
+    ck_assert_int_eq(plan.bound->verdict, verdicts[_i]);
+    plan = search(options, run_breaker, &(struct breaker){1, verdicts[_i]});
+    ck_assert(plan.state == PLAN_FAILED && play.count == 1);
+}
+
+START_TEST(an_unsupported_call_or_no_allocation_gives_no_answer)
+{
+    struct plan_options options = options_for((struct batch_rules){0}, GIB);
+    struct plan plan = search(options, run_breaker, &(struct breaker){78, VERDICT_UNSUPPORTED});
+    ck_assert(plan.state == PLAN_UNSUPPORTED && !plan.batch);
+    plan = search(options, curve_run, line(0, 0, GIB));
+    ck_assert(plan.state == PLAN_NO_MEMORY && !plan.batch);
+}
+
+START_TEST(a_preferred_size_is_kept_or_lowered)
+{
+    struct plan_options options = options_for((struct batch_rules){0}, GIB);
+    const struct curve *curve = line(24 * MIB, 10 * MIB, GIB);
+    options.prefer = 64;
+    ck_assert_uint_eq(search(options, curve_run, curve).batch, 64);
+    ck_assert_uint_eq(play.count, 1);
+    options.prefer = 128;
+    ck_assert_uint_eq(search(options, curve_run, curve).batch, 100);
+    ck_assert(play.trials[0].batch == 128 && play.largest_batch == 128);
+}
+
+START_TEST(a_failed_confirmation_sets_the_short_trials_aside)
+{
+    struct plan_options options = options_for((struct batch_rules){0}, GIB);
+    ck_assert_uint_eq(search(options, curve_run, line(24 * MIB, 10 * MIB, GIB)).batch, 100);
+    const struct curve *with_optimizer = line(924 * MIB, 10 * MIB, GIB);
+    size_t confirmation = play.count++;
+    play.trials[confirmation] = curve_run(with_optimizer, 100);
+    play_search(&play, &options, curve_run, with_optimizer);
+    ck_assert_uint_eq(trials_trusted_from((struct trials){play.trials, play.count}), confirmation);
+    ck_assert(play.plan.batch == 10 && play.plan.clean_batch == 10);
+    ck_assert_uint_le(play.count - confirmation, 6);
+}
+
+START_TEST(a_program_that_always_breaks_late_is_not_bisected_to_the_bottom)
+{
+    struct plan_options options = options_for((struct batch_rules){0}, GIB);
+    search(options, curve_run, line(24 * MIB, 10 * MIB, GIB));
+    struct breaker breaker = {1, VERDICT_ERROR};
+    size_t confirmation = play.count++;
+    play.trials[confirmation] = run_breaker(&breaker, 100);
+    play_search(&play, &options, run_breaker, &breaker);
+    ck_assert(play.plan.state == PLAN_FAILED && play.count == confirmation + 2);
+}
+
+const char *unit_add_tests(TCase *tests)
+{
+    tcase_set_timeout(tests, 120);
+    tcase_add_test(tests, allowed_sizes_obey_every_rule);
+    tcase_add_test(tests, impossible_rules_name_their_flags);
+    tcase_add_test(tests, verdict_names_round_trip);
+    tcase_add_test(tests, never_takes_more_than_bisection_plus_two);
+    tcase_add_loop_test(tests, a_straight_line_takes_at_most_five_runs, 0, 5);
+    tcase_add_test(tests, on_a_ragged_edge_the_answer_passed_and_the_next_size_failed);
+    tcase_add_test(tests, clean_batch_is_the_largest_size_never_refused);
+    tcase_add_loop_test(tests, a_flat_start_does_not_send_a_probe_absurdly_high, 0, 3);
+    tcase_add_loop_test(tests, a_peak_that_stops_growing_ends_the_search, 0, 2);
+    tcase_add_test(tests, a_flat_peak_up_to_the_users_maximum_is_flagged);
+    tcase_add_loop_test(tests, other_failures_bound_the_search_or_end_it, 0, 3);
+    tcase_add_test(tests, an_unsupported_call_or_no_allocation_gives_no_answer);
+    tcase_add_test(tests, a_preferred_size_is_kept_or_lowered);
+    tcase_add_test(tests, a_failed_confirmation_sets_the_short_trials_aside);
+    tcase_add_test(tests, a_program_that_always_breaks_late_is_not_bisected_to_the_bottom);
+    return "plan";
+}
