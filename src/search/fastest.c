@@ -146,8 +146,12 @@ static uint64_t size_between(const struct batch_set *allowed, uint64_t small, ui
 static uint64_t refine(const struct bracket *bracket, const struct points *points,
                        const struct point *point, bool above, const struct point *best)
 {
-    if (above ? point + 1 == points->items + points->count : point == points->items)
+    if (above && point + 1 == points->items + points->count)
         return 0;
+    if (!above && point == points->items) {
+        uint64_t smallest = batch_at(bracket->allowed, 1);
+        return smallest < point->trial->batch ? smallest : 0;
+    }
     const struct point *other = above ? point + 1 : point - 1;
     if (!clearly_slower(other, best))
         return 0;

@@ -56,7 +56,12 @@ def test_frozen_parameters_cost_only_their_weights(gpu):
 
 @pytest.mark.parametrize(
     "text, count",
-    [("350M", 350 * 10**6), ("1.3b", 13 * 10**8), ("1.5E+09", 15 * 10**8), ("124439808", 124439808)],
+    [
+        ("350M", 350 * 10**6),
+        ("1.3b", 13 * 10**8),
+        ("1.5E+09", 15 * 10**8),
+        ("124439808", 124439808),
+    ],
 )
 def test_counts_as_people_write_them(gpu, text, count):
     assert estimate(gpu, *BASE, "--params", text)["model_bytes"] == 16 * count

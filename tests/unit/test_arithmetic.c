@@ -95,7 +95,8 @@ START_TEST(warm_up_and_a_single_jump_are_no_trend)
 START_TEST(accumulation_keeps_the_global_batch_whenever_it_can)
 {
     for (uint64_t batch = 1; batch < 300; batch++) {
-        struct advice advice = advice_for(&(struct advice_options){.global_batch = 960}, NULL, batch, 4);
+        struct advice advice =
+            advice_for(&(struct advice_options){.global_batch = 960}, NULL, batch, 4);
         ck_assert(advice.keeps_global_batch && advice.micro_batch <= batch);
         ck_assert_uint_eq(advice.micro_batch * advice.accumulation_steps * 4, 960);
     }

@@ -28,14 +28,16 @@ static double speed_of(const struct trainer *trainer, uint64_t batch)
 static struct trial run_trainer(const void *program, uint64_t batch)
 {
     const struct trainer *trainer = program;
-    struct trial trial = {batch, .peak_bytes = batch * 4 * MIB, .steps = 10, .launches_per_step = 500};
+    struct trial trial = {batch, .peak_bytes = batch * 4 * MIB, .steps = 10,
+                          .launches_per_step = 500};
     if (batch > trainer->edge)
         trial.verdict = VERDICT_OOM;
     if (batch > trainer->edge || trainer->untimed)
         return trial;
     if (trainer->retries_from && batch >= trainer->retries_from)
         trial.verdict = VERDICT_RECOVERED;
-    double normal = sqrt(-2 * log(1 - erand48(random_state))) * cos(2 * M_PI * erand48(random_state));
+    double normal =
+        sqrt(-2 * log(1 - erand48(random_state))) * cos(2 * M_PI * erand48(random_state));
     trial.samples_per_second = speed_of(trainer, batch) * (1 + trainer->error * normal);
     trial.speed_error = trainer->error;
     if (trainer->other_unit_from && batch >= trainer->other_unit_from) {
@@ -64,7 +66,8 @@ static const struct batch_rules any_size = {0};
 START_TEST(stops_at_the_knee_after_patience_runs_out)
 {
     unsigned patience = (unsigned)_i;
-    struct plan plan = search((struct trainer){.saturation = 96, .edge = 100000}, any_size, patience);
+    struct plan plan =
+        search((struct trainer){.saturation = 96, .edge = 100000}, any_size, patience);
     ck_assert_uint_eq(plan.batch, 96);
     ck_assert_uint_eq(play.largest_batch, 128U << patience);
     ck_assert(!plan.noisy && !plan.bound);

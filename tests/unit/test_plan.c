@@ -42,8 +42,8 @@ static uint64_t mix(uint64_t value)
 START_TEST(allowed_sizes_obey_every_rule)
 {
     for (uint64_t seed = 0; seed < 600; seed++) {
-        struct batch_rules rules = {mix(seed) % 20, mix(seed + 1000) % 150 + 1, mix(seed + 2000) % 6,
-                                    seed % 2 ? mix(seed + 3000) % 150 : 0};
+        struct batch_rules rules = {mix(seed) % 20, mix(seed + 1000) % 150 + 1,
+                                    mix(seed + 2000) % 6, seed % 2 ? mix(seed + 3000) % 150 : 0};
         struct error error;
         int status = batch_set_init(&allowed, rules, &error);
         uint64_t rank = 0;
@@ -61,7 +61,8 @@ START_TEST(allowed_sizes_obey_every_rule)
 START_TEST(impossible_rules_name_their_flags)
 {
     struct error error;
-    ck_assert(batch_set_init(&allowed, (struct batch_rules){.multiple_of = 8, .divides = 12}, &error));
+    ck_assert(
+        batch_set_init(&allowed, (struct batch_rules){.multiple_of = 8, .divides = 12}, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "--multiple-of 8 --divides 12"));
     ck_assert(batch_set_init(&allowed, (struct batch_rules){.max = BATCH_MAX + 1}, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "--max-batch 1073741825 is too large"));
@@ -87,10 +88,10 @@ static struct trial run_liar(const void *program, uint64_t batch)
     const struct liar *liar = program;
     uint64_t noise = mix(liar->seed ^ batch << 20);
     const uint64_t peaks[] = {
-        GIB / 2 + batch * 4 * MIB % GIB,  /* wraps around */
-        MIB + noise % (16 * GIB),         /* random */
+        GIB / 2 + batch * 4 * MIB % GIB,                    /* wraps around */
+        MIB + noise % (16 * GIB),                           /* random */
         16 * GIB - 1 - noise % (8 * GIB) / (batch * batch), /* always nearly full */
-        MIB + batch * 4096,               /* promises far more room than there is */
+        MIB + batch * 4096, /* promises far more room than there is */
     };
     enum verdict pass = liar->seed % 3 || noise % 2 ? VERDICT_FITS : VERDICT_RECOVERED;
     return (struct trial){batch, batch <= liar->edge ? pass : VERDICT_OOM,
@@ -182,7 +183,8 @@ static struct trial run_hidden(const void *program, uint64_t batch)
 START_TEST(a_flat_start_does_not_send_a_probe_absurdly_high)
 {
     uint64_t creep_bytes = (uint64_t)_i * MIB / 2;
-    struct plan plan = search(options_for((struct batch_rules){0}, 80 * GIB), run_hidden, &creep_bytes);
+    struct plan plan =
+        search(options_for((struct batch_rules){0}, 80 * GIB), run_hidden, &creep_bytes);
     ck_assert_uint_eq(plan.batch, 122);
     ck_assert_uint_le(play.largest_batch, 20 * plan.batch);
 }

@@ -25,10 +25,8 @@ static void begin(void)
     static char *const command[] = {"python", "<script>it's</script>", "{batch}", NULL};
     struct error error;
     batch_set_init(&allowed, (struct batch_rules){0}, &error);
-    results = (struct results){.command = command,
-                               .limit_bytes = 1000 * MIB,
-                               .allowed = &allowed,
-                               .trials = {trials, 4}};
+    results = (struct results){
+        .command = command, .limit_bytes = 1000 * MIB, .allowed = &allowed, .trials = {trials, 4}};
     struct plan_options options = {.allowed = &allowed, .limit_bytes = results.limit_bytes};
     results.plan = plan_next(&options, results.trials);
     text = NULL;
@@ -57,7 +55,7 @@ START_TEST(the_table_is_sorted_and_marks_the_answer_and_the_predictions)
     assert_has(text, "4321    2.1%  <- the answer\n        51  oom");
     assert_has(text, "500 MiB fixed + 10 MiB a sample");
     assert_has(text, "Predicted");
-    assert_has(text, "t4-16g ~1486");
+    assert_has(text, "t4-16g ~1443");
 }
 
 START_TEST(predictions_keep_the_headroom_and_the_allowed_sizes)
@@ -66,7 +64,7 @@ START_TEST(predictions_keep_the_headroom_and_the_allowed_sizes)
     batch_set_init(&allowed, (struct batch_rules){.multiple_of = 64}, &error);
     results.headroom.millionths = 500000;
     render(results_write_csv);
-    assert_has(text, "\n704,predicted,,,,,\"t4-16g\",");
+    assert_has(text, "\n640,predicted,,,,,\"t4-16g\",");
 }
 
 START_TEST(a_simulated_search_claims_no_speed)
@@ -129,7 +127,8 @@ START_TEST(html_text_replaces_what_is_not_utf8)
     FILE *out = open_memstream(&text, &size);
     html_text(out, "é😀\"&\x01\xc0\xbc\xed\xa0\x80\xe2\x82");
     fclose(out);
-    ck_assert_str_eq(text, "é😀&quot;&amp;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;");
+    ck_assert_str_eq(
+        text, "é😀&quot;&amp;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;&#xfffd;");
 }
 
 const char *unit_add_tests(TCase *tests)

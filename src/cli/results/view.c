@@ -1,21 +1,13 @@
 #include "cli/results/view.h"
 
 #include "cli/memory.h"
+#include "cli/sim/cards.h"
 
 #include <stdlib.h>
 
 const char view_estimated_text[] =
     "Speeds are estimates: steps were detected from kernel launches, one to a pass.";
 const char view_simulated_text[] = "Simulated GPU: kernels did not run, so there are no speeds.";
-
-static const struct {
-    const char *name;
-    uint64_t memory_bytes;
-} cards[] = {{"16 GiB", 16 * GIB},
-             {"24 GiB", 24 * GIB},
-             {"40 GiB", 40 * GIB},
-             {"48 GiB", 48 * GIB},
-             {"80 GiB", 80 * GIB}};
 
 static int compare_rows(const void *a, const void *b)
 {
@@ -48,8 +40,9 @@ static struct row row_of(const struct results *results, size_t index, size_t tru
 
 static void predict(struct view *view, const struct results *results)
 {
-    for (size_t i = 0; i < sizeof cards / sizeof *cards; i++) {
-        uint64_t memory_bytes = cards[i].memory_bytes;
+    view->predictions = xcalloc(card_count, sizeof *view->predictions);
+    for (size_t i = 0; i < card_count; i++) {
+        uint64_t memory_bytes = cards[i].memory_mib * MIB;
         uint64_t headroom_bytes = amount_of(results->headroom, memory_bytes);
         uint64_t usable_bytes = memory_bytes > headroom_bytes ? memory_bytes - headroom_bytes : 0;
         uint64_t rank = batch_rank(results->allowed, cost_batch_within(view->cost, usable_bytes));
@@ -83,6 +76,7 @@ void view_init(struct view *view, const struct results *results)
 void view_free(struct view *view)
 {
     free(view->rows);
+    free(view->predictions);
 }
 
 struct short_text view_speed_text(const struct row *row)

@@ -4,8 +4,6 @@
 #include "cli/results/results.h"
 #include "search/cost.h"
 
-#define VIEW_MAX_CARDS 32
-
 struct row {
     const struct trial *trial;
     bool is_answer;
@@ -28,7 +26,7 @@ struct view {
     bool timed;            /* some row has a speed */
     bool speed_estimated;  /* from detected steps */
     struct cost cost;
-    struct prediction predictions[VIEW_MAX_CARDS];
+    struct prediction *predictions;
     size_t prediction_count;
 };
 
