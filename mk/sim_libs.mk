@@ -64,3 +64,17 @@ $(addprefix $(BUILD)/sim/,$(SIM_STAND_INS)):
 	@echo '$(sim_version) { global: cu*; __cuda*; nccl*; local: *; };' >$(SIM_OBJ)/$(@F).map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(SIM_LDFLAGS) -Wl,-z,defs,-soname,$(@F) \
 	    -Wl,--version-script,$(SIM_OBJ)/$(@F).map $(filter %.o,$^) $(filter %.a,$^) -ldl -o $@
+
+RUNTIME_CHECKS := $(BUILD)/tests/runtime_checks $(BUILD)/tests/runtime_checks_per_thread
+
+test-programs: $(RUNTIME_CHECKS)
+
+$(BUILD)/obj/tests/runtime_checks.o $(BUILD)/obj/tests/runtime_checks_per_thread.o: \
+        tests/programs/runtime/checks.cu
+	@mkdir -p $(@D)
+	$(NVCC) -arch=sm_75 -Xcompiler -Wall,-Wextra,-fPIC,-fno-exceptions,-fno-threadsafe-statics \
+	    $(if $(findstring per_thread,$@),--default-stream per-thread) -c $< -o $@
+
+$(RUNTIME_CHECKS): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CUDA_LDFLAGS) -lcublas -lcudart -o $@
