@@ -23,7 +23,7 @@ def test_a_function_not_modelled_fails_and_is_named_once(gpu):
 TWO_RUNTIMES = """
 import ctypes, struct
 # Where each generation's header puts major and multiProcessorCount.
-for major, suffix, offsets in (12, "_v2", (360, 388)), (13, "", (356, 384)):
+for major, suffix, offsets in (12, "_v2", (360, 388)), (13, "", (360, 384)):
     runtime = ctypes.CDLL(f"libcudart.so.{major}")
     version, properties = ctypes.c_int(), ctypes.create_string_buffer(1032)
     assert runtime.cudaRuntimeGetVersion(ctypes.byref(version)) == 0
