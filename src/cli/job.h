@@ -25,3 +25,6 @@ void job_close(struct job *job);
 /* Prints, once, that the GPU is simulated and what follows from that. Does nothing without --sim.
  */
 void job_announce_simulator(const struct guard_options *options);
+
+/* After a simulated run: warns of what the simulator could not do, or left out. */
+void job_warn_of_simulator_notes(const struct job *job);

@@ -121,6 +121,11 @@ void output_json(json_t *fields)
         exit(EXIT_OWN_ERROR);
 }
 
+bool output_wants_json(void)
+{
+    return json_path;
+}
+
 bool output_wants_text(void)
 {
     return !json_path || strcmp(json_path, "-") != 0;

@@ -21,6 +21,8 @@ __attribute__((format(printf, 2, 3), noreturn)) void output_fail(int exit_code, 
 /* False with `--json -`, where the document takes the place of the usual result on stdout. */
 bool output_wants_text(void);
 
+bool output_wants_json(void);
+
 /* If --json was given, writes `fields` with "schema" and "warnings". Takes the reference. */
 void output_json(json_t *fields);
 

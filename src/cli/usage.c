@@ -86,17 +86,3 @@ int usage_each_place(const char *folder, void (*visit)(const struct place *, voi
     free(entries);
     return 0;
 }
-
-/* Opening a job's ledger removes it if nobody else has it open, and leaves a foreign file alone. */
-static void sweep_one(const struct place *place, void *context)
-{
-    struct ledger_file file;
-    if (place->kind == PLACE_JOB && ledger_open(&file, place, LEDGER_EXISTING, 0, context) == 0)
-        ledger_close(&file);
-}
-
-void usage_sweep(const char *folder)
-{
-    struct error ignored;
-    usage_each_place(folder, sweep_one, &ignored, &ignored);
-}

@@ -36,6 +36,3 @@ json_t *usage_devices_json(const struct usage *usage);
  * folder is an empty one. */
 int usage_each_place(const char *folder, void (*visit)(const struct place *, void *), void *context,
                      struct error *error);
-
-/* Removes the ledgers that killed jobs have left in `folder`. */
-void usage_sweep(const char *folder);

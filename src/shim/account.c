@@ -2,6 +2,7 @@
 
 #include "common/sys.h"
 #include "shim/debug/trace.h"
+#include "shim/debug/unwinder.h"
 #include "shim/hooks/handles.h"
 #include "shim/hooks/late_frees.h"
 #include "shim/hooks/pools.h"
@@ -57,6 +58,23 @@ void account_clear_refused(void)
 {
     if (atomic_exchange(&account_left_refused, false))
         process_count(left_refused, -1);
+}
+
+void account_before_lock(void)
+{
+    static atomic_bool loaded;
+    void *frame;
+    if (trace_enabled && !atomic_load(&loaded)) {
+        unwinder_backtrace(&frame, 1, false);
+        atomic_store(&loaded, true);
+    }
+}
+
+cu_result account_unknown_free(const char *api, uint64_t key, cu_result result)
+{
+    if (result != CU_OK && result != CU_SHUTTING_DOWN && key && trace_enabled)
+        trace_bad_free(&(struct event){.api = api, .key = key});
+    return result;
 }
 
 cu_result account_inject(struct request *request)
@@ -193,8 +211,11 @@ void account_release(struct device *device, enum event_space space, uint64_t key
                      uint64_t footprint_bytes)
 {
     atomic_fetch_sub(&device->shares[0].own->requested_bytes, bytes);
-    if (footprint_bytes)
+    if (footprint_bytes) {
         shares_refund(device, footprint_bytes);
+        if (UNLIKELY(process_settings.reserve))
+            ballast_hand_over(device);
+    }
     if (UNLIKELY(anyone_is_watching()))
         announce(EVENT_FREED,
                  &(struct event){.device = device, .bytes = bytes, .space = space, .key = key});

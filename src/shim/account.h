@@ -73,6 +73,12 @@ void account_collect(bool trim);
 
 void account_clear_refused(void);
 
+/* For a hook that will end its request under a lock, where loading the unwinder could deadlock. */
+void account_before_lock(void);
+
+/* Passes on the result of freeing what we had no record of. A failure may be a second free. */
+cu_result account_unknown_free(const char *api, uint64_t key, cu_result result);
+
 /* For the line at exit. */
 struct account_counts {
     counter allocations, refusals, driver_refusals, injected;

@@ -12,7 +12,8 @@ typedef void *cu_handle;               /* a context, stream, event, pool, array,
 enum {
     CU_OK = 0,
     CU_OUT_OF_MEMORY = 2, /* also the runtime's cudaErrorMemoryAllocation */
-    CU_NO_DRIVER = 34,    /* CUDA_ERROR_STUB_LIBRARY */
+    CU_SHUTTING_DOWN = 4,
+    CU_NO_DRIVER = 34, /* CUDA_ERROR_STUB_LIBRARY */
     CU_NOT_READY = 600,
     CU_NOT_SUPPORTED = 801,
     NVML_OK = 0,

@@ -187,6 +187,12 @@ void overhead_context_ended(struct device *device, uint32_t owner)
     overhead_refresh(device, OVERHEAD_NOW);
 }
 
+bool overhead_made_room(struct device *device, int result, unsigned attempt)
+{
+    return result == CU_OUT_OF_MEMORY && process_settings.reserve && device &&
+           ballast_release_for_retry(device, ASSUMED_CONTEXT, attempt);
+}
+
 struct overhead_probe overhead_before_load(void)
 {
     struct overhead_probe probe = {0};

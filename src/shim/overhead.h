@@ -23,6 +23,18 @@ void overhead_context_ended(struct device *device, uint32_t owner);
 struct overhead_probe overhead_before_load(void);
 void overhead_after_load(const struct overhead_probe *before);
 
+/* After such a call has failed: whether memory held for BSGUARD_RESERVE made way for a retry. */
+bool overhead_made_room(struct device *device, int result, unsigned attempt);
+
+#define OVERHEAD_CALL(device, call)                                               \
+    ({                                                                            \
+        int outcome;                                                              \
+        for (unsigned attempt = 0;                                                \
+             (outcome = (call)) && overhead_made_room(device, outcome, attempt);) \
+            attempt++;                                                            \
+        outcome;                                                                  \
+    })
+
 enum overhead_urgency {
     OVERHEAD_IF_DUE, /* a few times a second at most */
     OVERHEAD_NOW,

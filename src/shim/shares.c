@@ -3,6 +3,7 @@
 #include "common/ledger_slot.h"
 #include "common/sys.h"
 #include "shim/guest.h"
+#include "shim/share/promise.h"
 
 #define LATE_RETURN_NS (3 * SECOND_NS)
 
@@ -12,6 +13,8 @@
 
 static inline uint64_t held(const struct share *share)
 {
+    if (UNLIKELY(promise_any(share)))
+        return promise_held(share);
     return ledger_sum(&share->cells[0].held_bytes, ledger_slots_used(share->ledger));
 }
 
@@ -67,6 +70,8 @@ struct shortfall shares_tightest(const struct device *device)
         if (next.limit_bytes == LIMIT_NONE)
             continue;
         next.used_bytes = settled_by_the_living(share);
+        if (promise_any(share))
+            next.used_bytes = promise_settled(share);
         if (tightest.limit_bytes == LIMIT_NONE ||
             next.limit_bytes + tightest.used_bytes < tightest.limit_bytes + next.used_bytes)
             tightest = next;

@@ -103,9 +103,11 @@ static cu_result destroy(cuArrayDestroy_type *next, cu_handle array)
     bool known = table_take(&arrays, (uintptr_t)array, &record);
     lock_give(&arrays_lock);
     cu_result result = next(array);
-    if (known && result == CU_OK)
+    if (!known)
+        return account_unknown_free("cuArrayDestroy", (uintptr_t)array, result);
+    if (result == CU_OK)
         release(&record);
-    else if (known)
+    else
         put(record);
     return result;
 }

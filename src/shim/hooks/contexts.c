@@ -21,7 +21,7 @@ cu_result hook_cuInit(unsigned flags)
 #define MAKE_CONTEXT(context, ordinal, is_primary, call)                                       \
     struct device *made_on = device_for_ordinal(ordinal);                                      \
     struct overhead_probe before = overhead_before_context(made_on, is_primary);               \
-    cu_result result = (call);                                                                 \
+    cu_result result = OVERHEAD_CALL(made_on, call);                                           \
     if (result == CU_OK && made_on)                                                            \
         overhead_context_made(&before, made_on, context_add(*(context), made_on, is_primary)); \
     return result

@@ -100,6 +100,7 @@ static cu_result gate(const char *api, cuGraphLaunch_type *next, cu_handle exec,
 
     cu_result result = CU_OK;
     uint64_t involved = 0;
+    account_before_lock();
     lock_take(&graphs_lock);
     for (int i = 0; i < device_count() && result == CU_OK; i++) {
         const struct entry *need = table_find(&needs, needs_key(exec, i));

@@ -125,7 +125,7 @@ cu_result hook_cuMemRelease(cu_address handle)
     if (last)
         let_go(&taken);
     handles_collect();
-    return result;
+    return taken.key ? result : account_unknown_free("cuMemRelease", handle, result);
 }
 
 /* Makes `table`'s `key` refer to the block behind a handle, if that is one of ours. */

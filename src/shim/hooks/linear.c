@@ -128,7 +128,7 @@ cu_result hook_cuMemFree_v2(cu_address address)
 {
     struct entry entry;
     if (!addresses_take(address, &entry))
-        return NEXT(cuMemFree_v2)(address);
+        return account_unknown_free("cuMemFree", address, NEXT(cuMemFree_v2)(address));
     cu_result result = NEXT(cuMemFree_v2)(address);
     if (UNLIKELY(result != CU_OK)) {
         addresses_put_back(&entry);

@@ -2,13 +2,13 @@
 #include "shim/driver.h"
 #include "shim/overhead.h"
 
-#define MEASURED_HOOK(symbol, base, version, stream, parameters, arguments) \
-    cu_result hook_##symbol parameters                                      \
-    {                                                                       \
-        struct overhead_probe before = overhead_before_load();              \
-        cu_result result = NEXT(symbol) arguments;                          \
-        overhead_after_load(&before);                                       \
-        return result;                                                      \
+#define MEASURED_HOOK(symbol, base, version, stream, parameters, arguments)         \
+    cu_result hook_##symbol parameters                                              \
+    {                                                                               \
+        struct overhead_probe before = overhead_before_load();                      \
+        cu_result result = OVERHEAD_CALL(device_current(), NEXT(symbol) arguments); \
+        overhead_after_load(&before);                                               \
+        return result;                                                              \
     }
 
 MODULE_HOOKS(MEASURED_HOOK)

@@ -189,40 +189,35 @@ static cu_result grow(struct request *request, struct pool *pool, const struct p
     return CU_OK;
 }
 
-static cu_result allocate_locked(const struct pool_call *call, struct device *stream_device)
+cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *named,
+                         cu_handle stream, bool per_thread)
 {
-    cu_handle handle = call->pool ? *call->pool : NULL;
-    if (!call->pool && stream_device)
+    struct pool_call call = {address, bytes, named, stream, per_thread};
+    const struct device *stream_device = context_device_of_stream(stream);
+    cu_handle handle = named ? *named : NULL;
+    if (!named && stream_device)
         DRIVER(cuDeviceGetMemPool)(&handle, stream_device->ordinal);
-    struct pool *pool = find_pool(handle);
+    take_lock();
+    struct pool *pool = address && bytes ? find_pool(handle) : NULL;
+    give_lock();
     if (!pool)
-        return call_driver(call);
+        return call_driver(&call);
 
     struct request request;
-    if (account_begin(&request, call->pool ? "cuMemAllocFromPoolAsync" : "cuMemAllocAsync",
-                      pool->device, call->bytes))
+    if (account_begin(&request, named ? "cuMemAllocFromPoolAsync" : "cuMemAllocAsync", pool->device,
+                      bytes))
         return CU_OUT_OF_MEMORY;
     /* Under capture this makes a node, whose memory is charged when its graph is launched. */
-    if (driver_is_capturing(driver_stream(call->stream, call->per_thread)))
-        return call_driver(call);
+    if (driver_is_capturing(driver_stream(stream, per_thread)))
+        return call_driver(&call);
 
+    account_before_lock();
+    take_lock();
     reread(pool);
     holder.growing = pool;
-    cu_result result = grow(&request, pool, call);
+    cu_result result = grow(&request, pool, &call);
     holder.growing = NULL;
     reread(pool);
-    return result;
-}
-
-cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *pool, cu_handle stream,
-                         bool per_thread)
-{
-    struct pool_call call = {address, bytes, pool, stream, per_thread};
-    if (!address || !bytes)
-        return call_driver(&call);
-    struct device *stream_device = context_device_of_stream(stream);
-    take_lock();
-    cu_result result = allocate_locked(&call, stream_device);
     give_lock();
     return result;
 }

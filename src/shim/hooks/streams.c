@@ -32,7 +32,7 @@ static cu_result free_in_order(cuMemFreeAsync_type *next, cu_address address, cu
     bool known = addresses_take(address, &record);
     cu_result result = next(address, stream);
     if (!known)
-        return result;
+        return account_unknown_free("cuMemFreeAsync", address, result);
     if (result != CU_OK)
         addresses_put_back(&record);
     else if (record.kind == ADDRESS_POOLED)

@@ -3,6 +3,7 @@
 #include "shim/lookup/exports.h"
 #include "shim/process.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* By address where the answer is an exported function, and otherwise as the driver chooses: the
@@ -40,6 +41,13 @@ static bool is_unknown_variant(const char *name, void *function, int version, ui
     return true;
 }
 
+/* A lookup is not yet a use of CUDA, so the other settings are not read, and cannot fail here. */
+static bool wants_debug_lines(void)
+{
+    const char *level = secure_getenv(setting_table[SETTING_LOG_LEVEL].variable);
+    return level && span_equals_any_case(span_trim(span_of(level)), "debug");
+}
+
 static cu_result substitute(cu_result result, const char *name, void **function, int version,
                             uint64_t flags)
 {
@@ -59,6 +67,8 @@ static cu_result substitute(cu_result result, const char *name, void **function,
         atomic_store(&driver_next[id], *function);
     }
     *function = exports[id].function;
+    if (wants_debug_lines())
+        log_always("cuGetProcAddress gave the hook for %s", driver_symbols[id]);
     return result;
 }
 

@@ -1,0 +1,68 @@
+/* The bsguard command: picks the subcommand. */
+#include "cli/child/probe.h"
+#include "cli/command.h"
+#include "cli/memory.h"
+#include "cli/output.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *argp_program_version = "bsguard " BSGUARD_VERSION;
+
+#define FOR_EACH_COMMAND(i)        \
+    for (size_t i = 0; i < 8; i++) \
+        if (commands[i])
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: bsguard COMMAND [OPTION...]\n"
+          "Limit a CUDA program's GPU memory, find its batch size, and test its OOM handling.\n\n",
+          out);
+    FOR_EACH_COMMAND(i)
+    fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n'bsguard COMMAND --help' lists a command's options, with examples.\n", out);
+}
+
+static const struct command *find_command_named(const char *name)
+{
+    const struct command *nearest = NULL;
+    size_t least = SIZE_MAX;
+    FOR_EACH_COMMAND(i)
+    {
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+        size_t distance = text_distance(span_of(name), span_of(commands[i]->name));
+        if (distance < least)
+            nearest = commands[i], least = distance;
+    }
+    if (least <= 2)
+        output_fail(EXIT_OWN_ERROR, "'%.80s' is not a command; did you mean '%s'?", name,
+                    nearest->name);
+    output_fail(EXIT_OWN_ERROR, "'%.80s' is not a command; 'bsguard --help' lists them", name);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_OWN_ERROR;
+    }
+    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+        puts(argp_program_version);
+        return output_finish(0);
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        if (argc == 2) {
+            print_help(stdout);
+            return output_finish(0);
+        }
+        argv[1] = argv[2];
+        argv[2] = "--help";
+    }
+    if (!strcmp(argv[1], PROBE_COMMAND))
+        return probe_main(argc - 1, argv + 1);
+    const struct command *command = find_command_named(argv[1]);
+    argv[1] = xasprintf("bsguard %s", command->name);
+    return output_finish(command->main(argc - 1, argv + 1));
+}
