@@ -33,6 +33,11 @@ static struct stretch stretch_at(uint64_t top, uint64_t edge)
     return (struct stretch){end - 1, doublings + 2 + log2_floor(end - start)};
 }
 
+uint64_t budget_runs(uint64_t top, uint64_t edge)
+{
+    return (uint64_t)stretch_at(top, edge).runs + BUDGET_EXTRA_RUNS;
+}
+
 static bool reachable(uint64_t top, uint64_t first, uint64_t last, uint64_t used)
 {
     length end = 0;

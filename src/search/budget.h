@@ -5,6 +5,9 @@
 
 #define BUDGET_EXTRA_RUNS 2
 
+/* The runs that a search may take if this rank, or 0 for none, is the edge. */
+uint64_t budget_runs(uint64_t top, uint64_t edge);
+
 /*
  * Ranks run from 1 to `top`; `low` passed (or is 0), `high` failed (or is top + 1), and `used`
  * runs are spent. Returns the rank nearest to `wanted`, strictly between the two, after which

@@ -35,7 +35,8 @@ struct cost cost_fit(struct trials trials)
     if (covariance <= 0 || sqrt(variance / count) < 0.1 * mean_batch)
         return (struct cost){0};
 
-    struct cost cost = {.known = true, .sample_bytes = covariance / variance};
+    struct cost cost = {
+        .known = true, .sizes = (unsigned)count, .sample_bytes = covariance / variance};
     cost.fixed_bytes = fmax(0, mean_peak - cost.sample_bytes * mean_batch);
     for (size_t i = from; i < trials.count; i++) {
         const struct trial *trial = &trials.items[i];

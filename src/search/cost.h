@@ -6,6 +6,7 @@
 struct cost {
     bool known; /* false without two sizes that fit and a peak that rose between them */
     double fixed_bytes, sample_bytes;
+    unsigned sizes;          /* that it was fitted to */
     double worst_miss_bytes; /* how far the furthest peak lies from the line */
 };
 

@@ -43,14 +43,18 @@ static struct plan before_any_pass(const struct plan_options *options,
 
 static struct plan largest_next(const struct plan_options *options, const struct bracket *bracket)
 {
-    if (bracket->high == bracket->low + 1)
-        return (struct plan){.state = PLAN_FOUND,
-                             .batch = bracket->passed->batch,
-                             .trial = bracket->passed,
-                             .bound = bracket->failed};
-    uint64_t wanted = predict_probe(bracket, options->limit_bytes);
-    return run(bracket, budget_clamp(bracket->top, bracket->low, bracket->high,
-                                     bracket->trusted.count, wanted));
+    uint64_t used = bracket->trusted.count;
+    if (bracket->high > bracket->low + 1) {
+        uint64_t wanted = predict_probe(bracket, options->limit_bytes);
+        return run(bracket, budget_clamp(bracket->top, bracket->low, bracket->high, used, wanted));
+    }
+    uint64_t clean = predict_clean_probe(bracket, options->limit_bytes);
+    if (clean && used < budget_runs(bracket->top, bracket->low))
+        return run(bracket, clean);
+    return (struct plan){.state = PLAN_FOUND,
+                         .batch = bracket->passed->batch,
+                         .trial = bracket->passed,
+                         .bound = bracket->failed};
 }
 
 struct plan plan_next(const struct plan_options *options, struct trials trials)

@@ -6,6 +6,9 @@
 /* How far to go with no slope to go by: after one trial, and after several with one peak. */
 #define SECOND_PROBE_FACTOR 8
 #define FLAT_PROBE_FACTOR 16
+/* Shares of the first size that is refused, or predicted to be. */
+#define CLEAN_ENOUGH 0.8
+#define CLEAN_RETREAT 0.9
 
 /* The line through the largest size that was never refused and one well below it. */
 struct line {
@@ -182,4 +185,22 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes)
         furthest = fmin(furthest, line.edge - margin - line.rounding / 2);
     }
     return rank < rank_near(bracket, furthest) ? rank : rank_near(bracket, furthest);
+}
+
+uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes)
+{
+    struct line line = line_of(bracket, (double)limit_bytes);
+    if (!line.known)
+        return 0;
+    uint64_t clean = bracket_clean_up_to(bracket, INFINITY)->batch,
+             refused = bracket->passed->batch;
+    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
+        if (trial->batch > clean && trial->batch < refused)
+            refused = trial->batch;
+    if ((double)clean >= CLEAN_ENOUGH * fmin(line.edge, (double)refused))
+        return 0;
+    /* Where the line has been wrong already, step back from the refusal. */
+    double batch = line.edge < (double)refused ? line.edge : CLEAN_RETREAT * (double)refused;
+    uint64_t rank = rank_near(bracket, batch);
+    return rank > batch_rank(bracket->allowed, clean) ? rank : 0;
 }

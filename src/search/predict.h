@@ -8,3 +8,9 @@
 
 /* A rank. Needs a bracket in which some size has passed and some size is still open. */
 uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes);
+
+/*
+ * A rank likely to fit with no refusal, if the largest that has done so lies far below the first
+ * that was refused; or zero. A `clean_batch` that is merely an early probe would be poor advice.
+ */
+uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes);

@@ -102,7 +102,7 @@ static void write_plots(FILE *out, const struct view *view, const struct results
     fprintf(out,
             "<p class=\"soft\"><span class=\"fits\">&#9679;</span> fits &ensp;"
             "<span class=\"recovered\">&#9679;</span> recovered &ensp;"
-            "<span class=\"failed\">&#215;</span> failed, at the peak it reached%s</p>\n"
+            "<span class=\"failed\">&#215;</span> failed%s</p>\n"
             "</section>\n<section>\n<h2>Speed</h2>\n",
             view->cost.known ? " &ensp;- - fitted line" : "");
     if (view->timed) {

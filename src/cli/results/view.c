@@ -3,6 +3,7 @@
 #include "cli/memory.h"
 #include "cli/sim/cards.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 const char view_estimated_text[] =
@@ -32,7 +33,7 @@ static struct row row_of(const struct results *results, size_t index, size_t tru
         .detail = results->details && results->details[index] ? results->details[index] : "",
     };
     row.remark = row.is_answer ? "the answer"
-                 : !latest     ? "run again"
+                 : !latest     ? "repeated below"
                  : set_aside   ? "set aside"
                                : "";
     return row;
@@ -102,12 +103,15 @@ struct short_text view_spread_text(const struct row *row)
 
 struct sentence view_cost_text(const struct view *view)
 {
+    struct cost cost = view->cost;
+    char miss[64] = "";
+    if (cost.sizes > 2 && cost.worst_miss_bytes >= 1)
+        snprintf(miss, sizeof miss, ", within %s", size_text((uint64_t)cost.worst_miss_bytes).text);
     struct sentence sentence;
     snprintf(sentence.text, sizeof sentence.text,
-             "Memory is about %s fixed + %s a sample (the furthest peak is %s off that line).",
-             size_text((uint64_t)(view->cost.fixed_bytes + 0.5)).text,
-             size_text((uint64_t)(view->cost.sample_bytes + 0.5)).text,
-             size_text((uint64_t)(view->cost.worst_miss_bytes + 0.5)).text);
+             "Memory is about %s fixed + %s a sample (fitted to %u sizes%s).",
+             size_text((uint64_t)llround(cost.fixed_bytes)).text,
+             size_text((uint64_t)llround(cost.sample_bytes)).text, cost.sizes, miss);
     return sentence;
 }
 
