@@ -8,7 +8,9 @@ NVCC         := $(CUDA_ROOT)/bin/nvcc
 
 # -isystem /usr/include would break the compiler's own #include_next.
 CUDA_CFLAGS  := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT:=/include)))
-CUDA_LDFLAGS  = -L$(CUDA_LIB_DIR) -Wl,--enable-new-dtags,-rpath,'$(abspath $(CUDA_LIB_DIR))'
+# RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
+CUDA_RUNPATH := $(abspath $(CUDA_LIB_DIR))
+CUDA_LDFLAGS  = -L$(CUDA_LIB_DIR) -Wl,--enable-new-dtags,-rpath,'$(CUDA_RUNPATH)'
 
 # Code for one major version runs on its later minor ones; the PTX serves cards newer than these.
 CUDA_ARCHS ?= $(filter 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))

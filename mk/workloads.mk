@@ -6,7 +6,9 @@ HOST_WORKLOADS  := $(WORKLOAD_NAMES:%=$(BUILD)/tests/host/%)
 WORKLOAD_MODELS := $(filter-out %/main.c %/device.c,$(wildcard bench/workloads/*.c))
 WORKLOAD_HOST   := $(WORKLOAD_MODELS) bench/workloads/kernels.cu tests/programs/host_device/device.c
 
-all: $(WORKLOADS)
+INSTALLED_WORKLOADS := $(WORKLOAD_NAMES:%=$(BUILD)/obj/installed/%)
+
+all: $(WORKLOADS) $(INSTALLED_WORKLOADS)
 test-programs: $(HOST_WORKLOADS)
 
 $(BUILD)/obj/bench/workloads/device.o: PART_CFLAGS = $(CUDA_CFLAGS)
@@ -15,8 +17,10 @@ $(BUILD)/obj/bench/workloads/kernels.o: bench/workloads/kernels.cu
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
-# RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
-$(WORKLOADS): $(call objects,$(wildcard bench/workloads/*.c) bench/workloads/kernels.cu)
+# An installed program must not look for libraries in the folder where it was built.
+$(INSTALLED_WORKLOADS): CUDA_RUNPATH := /usr/local/cuda/lib64
+
+$(WORKLOADS) $(INSTALLED_WORKLOADS): $(call objects,$(wildcard bench/workloads/*.c bench/workloads/*.cu))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--defsym=workload=$(@F)_model $(CUDA_LDFLAGS) \
 	    -lcublas -lcudart -lm -o $@

@@ -88,7 +88,8 @@ stage 'end-to-end tests' $((deadline - SECONDS - ${has_torch:-0} * 60)) \
     "$python" -m pytest -q --tb=short --build "$build" --gpu $gpu "$@"
 
 if [ -n "$has_torch" ]; then
-    stage 'PyTorch, simulated against real' 120 "$python" bench/compare_sim.py --build "$build"
+    stage 'PyTorch, simulated against real' 120 \
+        "$python" bench/compare_sim.py --build "$build" ${sim:+--rehearse}
 else
     results+=("PyTorch, simulated against real: skipped, because $python has no PyTorch")
 fi

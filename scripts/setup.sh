@@ -30,7 +30,7 @@ debian=() python=() steps=()
 want() {
     case $1 in
     build)
-        debian+=(build-essential pkg-config libjansson-dev libdw-dev libunwind-dev)
+        debian+=(build-essential pkg-config libjansson-dev libdw-dev libelf-dev libunwind-dev)
         found=$(scripts/find-cuda.sh)
         if [ -z "$found" ]; then
             debian+=(python3-venv)
@@ -49,13 +49,19 @@ want() {
         python+=(ruff==0.17.8 mypy==2.5.0)
         ;;
     clients)
-        debian+=(libjemalloc2 libfaketime valgrind python3-venv)
+        debian+=(libjemalloc2 libfaketime valgrind prometheus python3-venv)
         python+=(cuda-bindings nvidia-ml-py nvitop)
         steps+=(cudart11 cudart12 cudart13)
         ;;
-    torch) debian+=(python3-venv) ;;
-    slurm) ;;
-    cross) debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
+    torch)
+        debian+=(python3-venv)
+        steps+=(torch)
+        ;;
+    slurm) debian+=(slurmd slurmctld slurm-client munge iproute2) ;;
+    cross)
+        debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang)
+        steps+=(old_glibc)
+        ;;
     package) debian+=(git man-db) ;;
     all) for group in base lint clients torch slurm cross package; do want "$group"; done ;;
     *) fail "'$1' is not a group; --help lists them" ;;
@@ -134,6 +140,27 @@ RUNTIME_13=nvidia-cuda-runtime==13.0.96
 step_cudart11() { unpack_wheels "$DEPS/cudart11" nvidia-cuda-runtime-cu11==11.8.89; }
 step_cudart12() { unpack_wheels "$DEPS/cudart12" "$RUNTIME_12"; }
 step_cudart13() { unpack_wheels "$DEPS/cudart13" "$RUNTIME_13"; }
+
+step_torch() {
+    local wanted=tests/torch/requirements.txt installed=$DEPS/torch13/requirements.txt
+    ! cmp -s "$wanted" "$installed" && announce "into $DEPS/torch13: PyTorch, about 6 GiB" || return 0
+    pip_in "$DEPS/torch13" -r "$wanted"
+    cp "$wanted" "$installed"
+}
+
+# No supported Debian carries it any more, but conda-forge does.
+step_old_glibc() {
+    local conda folder=$DEPS/glibc228
+    [ ! -d "$folder" ] || return 0
+    if ! conda=$(command -v micromamba mamba conda | head -n 1) && [ -z "$conda" ]; then
+        say "glibc 2.28 comes from conda-forge; without micromamba or conda, its test is skipped"
+    elif announce "into $folder: sysroot_linux-64 2.28"; then
+        rm -rf "$folder.partial"
+        "$conda" create --quiet --yes --prefix "$(realpath -m "$folder.partial")" \
+            --override-channels --channel conda-forge sysroot_linux-64=2.28 >/dev/null
+        mv "$folder.partial" "$folder"
+    fi
+}
 
 step_toolkit() {
     [ -z "${CUDA_HOME:-}" ] ||

@@ -1,0 +1,36 @@
+/* Writes the tables that packaging/completion.bash looks words up in. */
+#include "common/text.h"
+#include "flags.h"
+
+#include <ctype.h>
+
+static void put_flag(const struct argp_option *flag)
+{
+    if (flag->name)
+        printf(" --%s=%s", flag->name, flag->arg ?: "");
+}
+
+/* A form of the command that opens with a lower-case word, such as quota's "set NAME SIZE". */
+static void put_actions(const char *forms)
+{
+    for (struct span rest = span_of(forms ?: ""); rest.start;) {
+        struct span form = span_split(&rest, '\n'), word = span_split(&form, ' ');
+        if (word.length && islower((unsigned char)word.start[0]))
+            printf(" %.*s", SPAN_ARGS(word));
+    }
+}
+
+void write_completion(void)
+{
+    fputs("_bsguard_words() {\n    case $1 in\n    '') echo '", stdout);
+    for (const struct command *const *command = commands; *command; command++)
+        printf("%s ", (*command)->name);
+    puts("--help= --version=' ;;");
+    for (const struct command *const *command = commands; *command; command++) {
+        printf("    %s) echo '--help=", (*command)->name);
+        put_actions((*command)->argp->args_doc);
+        flags_each((*command)->argp, put_flag);
+        puts("' ;;");
+    }
+    puts("    esac\n}\n");
+}

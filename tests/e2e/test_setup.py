@@ -1,0 +1,62 @@
+"""Finding the CUDA toolkit, and what set-up and make say without one. Nothing is installed."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT
+
+
+def write_program(path, text=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+def fake_toolkit(root, version):
+    write_program(root / "bin/nvcc")
+    for name in ["include/cublas_v2.h", "lib/libcudart.so", "lib/libcublas.so"]:
+        write_program(root / name)
+    (root / "include/cuda.h").write_text(f"#define CUDA_VERSION {version}\n")
+    return root
+
+
+def run(tmp_path, *argv, driver="", **extra):
+    write_program(tmp_path / "bin/nvidia-smi", f"echo {driver}")
+    env = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "DEPS": str(tmp_path / "deps"), **extra}
+    return subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("driver, major", [("535.183.01", 12), ("580.65", 13), ("", 13)])
+def test_the_toolkit_suits_the_driver(tmp_path, driver, major):
+    newest = run(tmp_path, "scripts/find-cuda.sh", "--newest-major", driver=driver)
+    assert int(newest.stdout) == major
+    fake_toolkit(tmp_path, 13000)
+    fake_toolkit(tmp_path / "deps/cuda12", 12090)
+    assert int(run(tmp_path, "scripts/find-cuda.sh", driver=driver).stdout.split()[2]) == major
+
+
+def test_cuda_home_is_obeyed_and_a_bad_one_is_named(tmp_path):
+    home = fake_toolkit(tmp_path / "toolkit", 12040)
+    found = run(tmp_path, "scripts/find-cuda.sh", CUDA_HOME=str(home))
+    assert found.stdout.split() == [str(home), f"{home}/lib", "12"]
+    (home / "include/cublas_v2.h").unlink()
+    setup = run(tmp_path, "scripts/setup.sh", "--dry-run", "build", CUDA_HOME=str(home))
+    assert setup.returncode == 1 and f"CUDA_HOME={home}" in setup.stderr
+
+
+def test_a_dry_run_names_what_is_missing_and_installs_nothing(tmp_path):
+    setup = run(tmp_path, "scripts/setup.sh", "--dry-run", "lint")
+    assert setup.returncode == 0 and "ruff==" in setup.stderr
+    assert not (tmp_path / "deps").exists()
+    unknown = run(tmp_path, "scripts/setup.sh", "lnit")
+    assert unknown.returncode == 1 and "'lnit' is not a group" in unknown.stderr
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+def test_plain_make_without_a_toolkit_plans_only_the_guard_and_the_command(tmp_path):
+    plan = run(tmp_path, "make", "-n", f"BUILD={tmp_path}/b", CUDA_HOME=os.devnull).stdout
+    assert f"-o {tmp_path}/b/libbsguard.so" in plan and f"-o {tmp_path}/b/bsguard" in plan
+    assert "src/sim/" not in plan and "no-toolkit.h" not in plan
+    assert "Run scripts/setup.sh" in plan and "DEPS=" not in plan
