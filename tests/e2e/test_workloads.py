@@ -62,7 +62,7 @@ def test_with_no_headroom_the_answer_runs_and_one_more_does_not(gpu, name):
 
 @pytest.mark.sim_only("a real card would have to be filled")
 def test_a_workload_sized_for_80_gib_runs_and_the_largest_flags_end_cleanly(gpu):
-    for name, batch in zip(WORKLOADS, [500_000, 400, 1500]):
+    for name, batch in zip(WORKLOADS, [600_000, 380, 2900]):
         program = [gpu.build / "workloads" / name, "--steps", "1", "--batch"]
         assert losses(gpu.run(*program, batch, guarded=False, BSSIM_MEMORY=80 << 30))
         huge = gpu.run(*program, 2**31 - 1, guarded=False)

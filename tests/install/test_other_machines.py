@@ -1,0 +1,52 @@
+"""The shim's lookup cases on other machines. `make check-portable` builds for these and runs them."""
+
+import os
+import subprocess
+
+import pytest
+
+
+def run(*argv, **env):
+    result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True)
+    assert result.returncode == 0, (argv, result.stdout, result.stderr)
+    return result.stdout
+
+
+def check_every_case(tmp_path, launcher, folder, **preload):
+    host = [*launcher, folder / "tests/lookup/host"]
+    cases = run(*host).split()
+    assert "by_dlsym" in cases
+    settings = {"BSGUARD_LIMIT": "64M", "BSGUARD_OVERHEAD": "0", "BSGUARD_DIR": tmp_path}
+    for case in cases:
+        assert run(*host, case, **settings, **preload) == "ok\n", case
+    assert run(*host, "by_proc_address", **settings, **preload, BSGUARD_JOB="shared") == "ok\n"
+    with pytest.raises(AssertionError):
+        run(*host, "by_dlsym", **settings)
+
+
+def test_the_shim_built_by_clang(build, tmp_path):
+    check_every_case(tmp_path, [], build / "clang", LD_PRELOAD=build / "clang/libbsguard.so")
+
+
+def test_the_command_and_the_simulator_built_by_clang(build):
+    def search(folder):
+        program = [folder / "workloads/convnet", "--steps", "1", "--batch", "{batch}"]
+        return int(run(folder / "bsguard", "find", "--sim", "2G", "--", *program))
+
+    assert search(build / "clang") == search(build)
+
+
+def test_the_shim_on_aarch64(build, tmp_path):
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    preload = f"LD_PRELOAD={build}/aarch64/libbsguard.so"
+    check_every_case(tmp_path, qemu, build / "aarch64", QEMU_SET_ENV=preload)
+
+
+@pytest.mark.skipif(
+    not os.environ.get("OLD_GLIBC"), reason="no glibc 2.28 here (scripts/setup.sh cross)"
+)
+def test_the_shim_that_is_released_on_glibc_2_28(build, tmp_path):
+    old = os.environ["OLD_GLIBC"] + "/lib64"
+    loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
+    assert f"libc.so.6 => {old}/" in run(*loader, "--list", build / "libbsguard.so")
+    check_every_case(tmp_path, loader, build / "glibc228", LD_PRELOAD=build / "libbsguard.so")
