@@ -201,6 +201,7 @@
     X(cuCtxGetDevice, (cu_device * device))                                            \
     X(cuCtxPushCurrent_v2, (cu_handle context))                                        \
     X(cuCtxPopCurrent_v2, (cu_handle * context))                                       \
+    X(cuCtxFromGreenCtx, (cu_handle * context, cu_handle green))                       \
     X(cuStreamGetCtx, (cu_handle stream, cu_handle * context))                         \
     X(cuStreamIsCapturing, (cu_handle stream, int *status))                            \
     X(cuThreadExchangeStreamCaptureMode, (int *mode))                                  \

@@ -114,15 +114,16 @@ struct overhead_probe overhead_before_context(struct device *device, bool is_pri
 }
 
 /* With no earlier figure to compare: on a card that is almost empty, all that is gone is ours. */
-static bool measure_on_idle_card(const struct device *device, uint64_t *bytes)
+static bool measure_on_idle_card(const struct device *device, cu_handle context, uint64_t *bytes)
 {
     uint64_t free_bytes;
-    cu_device ordinal;
-    if (DRIVER(cuCtxGetDevice)(&ordinal) != CU_OK || ordinal != device->ordinal ||
-        !read_free_by_driver(&free_bytes))
+    if (context && DRIVER(cuCtxPushCurrent_v2)(context) != CU_OK)
         return false;
+    bool known = read_free_by_driver(&free_bytes);
+    if (context)
+        DRIVER(cuCtxPopCurrent_v2)(&context);
     *bytes = device->total_bytes - free_bytes - device_footprint(device) - device->ballast_bytes;
-    return *bytes <= LARGEST_CONTEXT;
+    return known && *bytes <= LARGEST_CONTEXT;
 }
 
 /* What one new context costs, by the best method that works here. */
@@ -140,7 +141,7 @@ static enum overhead_method measure_context(const struct overhead_probe *before,
         if (*bytes <= LARGEST_CONTEXT)
             return OVERHEAD_FREE_DIFFERENCE;
     }
-    if (measure_on_idle_card(device, bytes))
+    if (measure_on_idle_card(device, before->context, bytes))
         return OVERHEAD_FREE_DIFFERENCE;
     *bytes = ASSUMED_CONTEXT;
     return OVERHEAD_ASSUMED;

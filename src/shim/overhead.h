@@ -6,6 +6,7 @@
 /* What the card looked like before a call that may make a context or load code. */
 struct overhead_probe {
     struct device *device; /* NULL if nothing is to be measured */
+    void *context;         /* once it is made, if it may not be current */
     bool has_free;
     uint64_t free_bytes;
     uint64_t footprint_bytes;

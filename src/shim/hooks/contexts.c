@@ -17,42 +17,58 @@ cu_result hook_cuInit(unsigned flags)
     return result;
 }
 
-/* Makes `call`, which gives `*context` on the device with this ordinal. */
-#define MAKE_CONTEXT(context, ordinal, is_primary, call)                                       \
-    struct device *made_on = device_for_ordinal(ordinal);                                      \
-    struct overhead_probe before = overhead_before_context(made_on, is_primary);               \
-    cu_result result = OVERHEAD_CALL(made_on, call);                                           \
-    if (result == CU_OK && made_on)                                                            \
-        overhead_context_made(&before, made_on, context_add(*(context), made_on, is_primary)); \
-    return result
+enum context_kind {
+    OWN,
+    PRIMARY,
+    GREEN /* which retains the primary */
+};
+
+static cu_result made(cu_result result, struct overhead_probe *before, const cu_handle *handle,
+                      struct device *device, enum context_kind kind)
+{
+    if (result != CU_OK || !device)
+        return result;
+    /* Only a context of its own is current when the call returns. */
+    if (kind == PRIMARY)
+        before->context = *handle;
+    if (kind == GREEN)
+        DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
+    overhead_context_made(before, device, context_add(*handle, device, kind != OWN));
+    return CU_OK;
+}
+
+/* Makes `call`, which gives `*handle` on the device with this ordinal. */
+#define MAKE_CONTEXT(handle, ordinal, kind, call)                                   \
+    struct device *made_on = device_for_ordinal(ordinal);                           \
+    struct overhead_probe before = overhead_before_context(made_on, (kind) != OWN); \
+    return made(OVERHEAD_CALL(made_on, call), &before, handle, made_on, kind)
 
 cu_result hook_cuCtxCreate_v2(cu_handle *context, unsigned flags, cu_device device)
 {
-    MAKE_CONTEXT(context, device, false, NEXT(cuCtxCreate_v2)(context, flags, device));
+    MAKE_CONTEXT(context, device, OWN, NEXT(cuCtxCreate_v2)(context, flags, device));
 }
 
 cu_result hook_cuCtxCreate_v3(cu_handle *context, void *affinity, int count, unsigned flags,
                               cu_device device)
 {
-    MAKE_CONTEXT(context, device, false,
+    MAKE_CONTEXT(context, device, OWN,
                  NEXT(cuCtxCreate_v3)(context, affinity, count, flags, device));
 }
 
 cu_result hook_cuCtxCreate_v4(cu_handle *context, void *options, unsigned flags, cu_device device)
 {
-    MAKE_CONTEXT(context, device, false, NEXT(cuCtxCreate_v4)(context, options, flags, device));
+    MAKE_CONTEXT(context, device, OWN, NEXT(cuCtxCreate_v4)(context, options, flags, device));
 }
 
 cu_result hook_cuDevicePrimaryCtxRetain(cu_handle *context, cu_device device)
 {
-    MAKE_CONTEXT(context, device, true, NEXT(cuDevicePrimaryCtxRetain)(context, device));
+    MAKE_CONTEXT(context, device, PRIMARY, NEXT(cuDevicePrimaryCtxRetain)(context, device));
 }
 
-/* A green context retains the primary one. */
 cu_result hook_cuGreenCtxCreate(cu_handle *context, cu_handle resources, cu_device device,
                                 unsigned flags)
 {
-    MAKE_CONTEXT(context, device, true, NEXT(cuGreenCtxCreate)(context, resources, device, flags));
+    MAKE_CONTEXT(context, device, GREEN, NEXT(cuGreenCtxCreate)(context, resources, device, flags));
 }
 
 /* The driver frees a context's linear, managed and array memory, but not pools or handles. */

@@ -1,0 +1,152 @@
+"""Measures what the shim adds to driver calls, beside the bare driver and any other library."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+Env = dict[str, str]
+LARGE, SMALL, MANY = 4 << 20, 4096, 100_000
+GROUP_MEMBERS = 64
+
+
+class Bench:
+    def __init__(self, build: Path, scratch: Path) -> None:
+        self.build = build
+        self.scratch = scratch
+        self.calls = str(build / "bench/calls")
+
+    def run(self, env: Env, *argv: object) -> str:
+        done = subprocess.run(
+            [str(word) for word in argv], env=env, capture_output=True, text=True, timeout=600
+        )
+        if done.returncode:
+            raise SystemExit(f"{argv} failed with {done.returncode}:\n{done.stderr[-2000:]}")
+        return done.stdout
+
+    def instructions(self, env: Env, what: str, size: int = 0, live: int = 0) -> float:
+        count, out = 1000, self.scratch / "callgrind.out"
+        tool = ["--tool=callgrind", "--toggle-collect=measured", f"--callgrind-out-file={out}"]
+        plain = {name: value for name, value in env.items() if name != "LD_PRELOAD"}
+        preload = ["--trace-children=yes", "env", f"LD_PRELOAD={env.get('LD_PRELOAD', '')}"]
+        self.run(plain, "valgrind", *tool, *preload, self.calls, what, count, size, live)
+        totals = re.findall(r"^(?:summary|totals): (\d+)", out.read_text(), re.M)
+        return int(totals[0]) / count
+
+    def nanoseconds(self, env: Env) -> float:
+        runs = [self.run(env, self.calls, "pair", 200_000, LARGE, 0) for _ in range(7)]
+        return min(float(run.split()[0]) for run in runs)
+
+    def system_calls(self, env: Env) -> float:
+        """For each pair, from two runs that differ only in length."""
+        out, lines = self.scratch / "strace.out", []
+        settings = [word for item in env.items() for word in ("-E", "=".join(item))]
+        for count in (1000, 3000):
+            argv = [self.calls, "pair", count, LARGE, 0]
+            self.run(dict(os.environ), "strace", "-o", out, *settings, *argv)
+            lines.append(len(out.read_text().splitlines()))
+        return (lines[1] - lines[0]) / 2000
+
+    def start_ms(self, env: Env) -> float:
+        times = []
+        for _ in range(500):
+            start = time.perf_counter()
+            os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
+            times.append(time.perf_counter() - start)
+        return statistics.median(times) * 1000
+
+    def bytes_each(self, env: Env, live: int) -> float:
+        return int(self.run(env, self.calls, "pair", 1, SMALL, live).split()[1]) / live
+
+    @contextlib.contextmanager
+    def group(self, env: Env) -> Iterator[Env]:
+        """Settings for the last member of a group of one-process jobs."""
+        self.run(
+            {"BSGUARD_DIR": env["BSGUARD_DIR"]}, self.build / "bsguard", "quota", "set", "g", "64G"
+        )
+        env = {**env, "BSGUARD_GROUP": "g"}
+        with contextlib.ExitStack() as members:
+            for number in range(GROUP_MEMBERS - 1):
+                member = subprocess.Popen(
+                    [self.calls, "hold"],
+                    env={**env, "BSGUARD_JOB": f"job{number}"},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                )
+                members.enter_context(member)
+                if not member.stdout or not member.stdout.readline():
+                    raise SystemExit("a member of the group did not start")
+            yield env
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--peer", type=Path, help="another preload library; set its limit yourself")
+    args = parser.parse_args()
+    build = args.build.resolve()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        compare(Bench(build, Path(scratch)), args.peer)
+
+
+def compare(bench: Bench, peer: Path | None) -> None:
+    bare = {name: value for name, value in os.environ.items() if not name.startswith("BSGUARD_")}
+    bare["LD_LIBRARY_PATH"] = str(bench.build / "bench/driver")
+    ours = {
+        **bare,
+        "LD_PRELOAD": str(bench.build / "libbsguard.so"),
+        "BSGUARD_DIR": str(bench.scratch),
+        "BSGUARD_JOB": "bench",
+        "BSGUARD_LIMIT": "8G",
+        "BSGUARD_LOG_LEVEL": "quiet",
+    }
+    others = [{**bare, "LD_PRELOAD": str(peer.resolve())}] if peer else []
+    print(f"{'':52}{'bare':>9}{'bsguard':>11}{'peer' if peer else '':>11}")
+
+    def row(
+        label: str, measure: Callable[[Env], float], digits: int = 0, **only: Env
+    ) -> list[float]:
+        base = measure(bare)
+        added = [measure(env) - base for env in (list(only.values()) or [ours, *others])]
+        cells = "".join(f"{value:+11.{digits}f}" for value in added)
+        print(f"{label:52}{base:9.{digits}f}{cells}", flush=True)
+        return added
+
+    def pair(size: int, live: int = 0) -> Callable[[Env], float]:
+        return lambda env: bench.instructions(env, "pair", size, live)
+
+    def launch(env: Env) -> float:
+        return bench.instructions(env, "launch", LARGE)
+
+    row("4 MiB pair, instructions", pair(LARGE))
+    row("4 MiB pair, 10,000 live", pair(LARGE, 10_000))
+    row("4 MiB pair, 100,000 live", pair(LARGE, MANY), env=ours)
+    row("4 KiB pair that opens a page", pair(SMALL))
+    row("4 KiB pair, 100,000 live", pair(SMALL, MANY), env=ours)
+    row("3 MiB pair, which ends inside a page", pair(3 << 20))
+    with bench.group(ours) as member:
+        row(f"4 MiB pair in a group of {GROUP_MEMBERS} jobs", pair(LARGE), env=member)
+    row("4 MiB pair, system calls", bench.system_calls, 2)
+    times = row("4 MiB pair, ns", bench.nanoseconds)
+    row("kernel launch, instructions", launch)
+    row("kernel launch in a trial", launch, env={**ours, "BSGUARD_LAUNCHES": str(bench.scratch)})
+    row("start of a process with no CUDA, ms", bench.start_ms, 2)
+    row(
+        "host bytes for each of 100,000 allocations",
+        lambda env: bench.bytes_each(env, MANY),
+        env=ours,
+    )
+    if peer:
+        print(f"The peer adds {times[1] / times[0]:.1f} times as much time to a pair.")
+
+
+if __name__ == "__main__":
+    main()
