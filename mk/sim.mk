@@ -7,7 +7,7 @@ SIM_LDFLAGS    := -shared -Wl,-Bsymbolic -pthread
 $(LIB_SIM_COMMON): $(call objects,$(wildcard src/sim/common/*.c))
 $(BUILD)/obj/src/sim/common/%.o: PART_CFLAGS := -fvisibility=hidden
 
-all: $(BUILD)/sim/libcuda.so.1
+all: $(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libnvidia-ml.so.1
 
 SIM_GENERATED := $(BUILD)/obj/src/sim/generated
 SIM_DRIVER_OBJECTS := $(call objects,$(wildcard src/sim/driver/*.c)) $(SIM_GENERATED)/entries.o
@@ -35,3 +35,9 @@ $(BUILD)/sim/libcuda.so.1: $(SIM_DRIVER_OBJECTS) $(LIB_SIM_COMMON)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(SIM_LDFLAGS) -Wl,-soname,$(@F),-z,nodelete $^ -o $@
 	ln -sf $(@F) $(basename $@)
+
+$(BUILD)/obj/src/sim/nvml/%.o: PART_CFLAGS = $(CUDA_CFLAGS) -fvisibility=hidden
+
+$(BUILD)/sim/libnvidia-ml.so.1: $(call objects,$(wildcard src/sim/nvml/*.c)) $(LIB_SIM_COMMON)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SIM_LDFLAGS) -Wl,-soname,$(@F) $^ -ldl -o $@

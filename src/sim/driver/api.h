@@ -19,6 +19,7 @@
 #include "generated/entries.h"
 #pragma GCC visibility pop
 #else
+#pragma GCC diagnostic ignored "-Wimplicit-function-declaration"
 #define DRIVER_RESULTS(X) X(CUDA_SUCCESS)
 #endif
 

@@ -1,6 +1,8 @@
 #include "sim/driver/context.h"
 
+#include "sim/driver/capture.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/pool.h"
 #include "sim/driver/properties.h"
 
 #include <string.h>
@@ -80,6 +82,7 @@ static void deactivate(CUcontext context)
         return;
     context->active = false;
     object_destroy_children(context);
+    pool_observe((struct progress){context, 0, UINT64_MAX});
     device_give(context->device, BOARD_OVERHEAD, context->overhead_bytes);
     device_count_context(context->device, -1);
     context->legacy_stream = NULL;
@@ -216,6 +219,11 @@ CUresult sim_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
     return PUT(device, ctx->device);
 }
 
+CUresult sim_cuCtxGetDevice(CUdevice *device)
+{
+    return sim_cuCtxGetDevice_v2(device, NULL);
+}
+
 CUresult sim_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     ctx = given_or_current(ctx);
@@ -229,16 +237,20 @@ CUresult sim_cuCtxGetApiVersion(CUcontext ctx, unsigned *version)
     return PUT(version, 3020);
 }
 
-CUresult context_synchronize(CUcontext context)
+CUresult sim_cuCtxSynchronize_v2(CUcontext ctx)
 {
-    TRY(context_check(context));
-    entry_wait_until(device_idle_ns(context->device));
+    ctx = given_or_current(ctx);
+    TRY(context_check(ctx));
+    TRY(capture_check_context(ctx));
+    struct progress progress = {ctx, 0, pool_free_count()};
+    entry_wait_until(device_idle_ns(ctx->device));
+    pool_synchronize(progress);
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuCtxSynchronize_v2(CUcontext ctx)
+CUresult sim_cuCtxSynchronize(void)
 {
-    return context_synchronize(given_or_current(ctx));
+    return sim_cuCtxSynchronize_v2(NULL);
 }
 
 CUresult sim_cuCtxGetFlags(unsigned *flags)

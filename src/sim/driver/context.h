@@ -29,6 +29,3 @@ CUresult context_check(CUcontext context);
 
 /* A handle that acts as `primary`. The caller clears `active` when it is done. */
 CUcontext context_new_alias(CUcontext primary);
-
-/* Waits for the context's work, as an explicit synchronisation does. */
-CUresult context_synchronize(CUcontext context);

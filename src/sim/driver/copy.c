@@ -1,7 +1,8 @@
 /* Copies and fills: checked against what is allocated, and carried out where the host can see. */
+#include "sim/driver/capture.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/graph.h"
 #include "sim/driver/region.h"
-#include "sim/driver/stream.h"
 #include "sim/driver/uploads.h"
 
 #include <string.h>
@@ -19,6 +20,8 @@ static CUresult classify(uint64_t address, uint64_t bytes, bool must_be_known, b
 {
     struct region *region = region_covering(address, bytes);
     REQUIRE(address && (region || !must_be_known));
+    /* Mapped memory is out of reach until cuMemSetAccess. */
+    REQUIRE(!region || region->kind != REGION_MAPPING || region->flags || region->host_access);
     if (!region) {
         region = region_holding(address);
         REQUIRE(!region || region->kind == REGION_REGISTERED);
@@ -34,6 +37,9 @@ static CUresult copy(uint64_t to, uint64_t from, uint64_t bytes, enum direction 
     TRY(stream_for_work(stream, &stream));
     if (!bytes)
         return CUDA_SUCCESS;
+    if (stream->capture)
+        return graph_add(capture_add_work(stream),
+                         (struct graph_step){.type = CU_GRAPH_NODE_TYPE_MEMCPY}, NULL);
     bool to_stored, from_stored;
     TRY(classify(to, bytes, direction & TO_DEVICE, &to_stored));
     TRY(classify(from, bytes, direction & FROM_DEVICE, &from_stored));
@@ -114,6 +120,42 @@ CUresult sim_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdevicep
     return sim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, NULL);
 }
 
+static uint64_t row_start(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset)
+{
+    return (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset;
+}
+
+CUresult sim_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    REQUIRE(pCopy);
+    CUDA_MEMCPY2D c = *pCopy;
+    if (c.srcMemoryType == CU_MEMORYTYPE_ARRAY || c.dstMemoryType == CU_MEMORYTYPE_ARRAY)
+        return entry_not_modelled("cuMemcpy2D(arrays)");
+    REQUIRE(c.Height <= 1 || c.WidthInBytes <= smaller(c.srcPitch, c.dstPitch));
+    enum direction direction = (c.dstMemoryType == CU_MEMORYTYPE_DEVICE ? TO_DEVICE : ANY_WAY) |
+                               (c.srcMemoryType == CU_MEMORYTYPE_DEVICE ? FROM_DEVICE : ANY_WAY);
+    for (uint64_t row = 0; row < c.Height; row++)
+        TRY(copy(row_start(c.dstMemoryType, c.dstHost, c.dstDevice,
+                           (c.dstY + row) * c.dstPitch + c.dstXInBytes),
+                 row_start(c.srcMemoryType, c.srcHost, c.srcDevice,
+                           (c.srcY + row) * c.srcPitch + c.srcXInBytes),
+                 c.WidthInBytes, direction, hStream));
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
+{
+    TRY(context_check(context_current()));
+    TRY(sim_cuMemcpy2DAsync_v2(pCopy, NULL));
+    entry_wait_until(device_idle_ns(context_current()->device));
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
+{
+    return sim_cuMemcpy2D_v2(pCopy);
+}
+
 /* Fills `rows` rows of `count` elements; a plain fill is one row. */
 static CUresult fill(uint64_t to, uint64_t pitch_bytes, unsigned value, unsigned element_bytes,
                      uint64_t count, uint64_t rows, CUstream stream)
@@ -123,6 +165,9 @@ static CUresult fill(uint64_t to, uint64_t pitch_bytes, unsigned value, unsigned
     if (!row_bytes || !rows)
         return CUDA_SUCCESS;
     REQUIRE(to % element_bytes == 0 && (rows == 1 || pitch_bytes >= row_bytes));
+    if (stream->capture)
+        return graph_add(capture_add_work(stream),
+                         (struct graph_step){.type = CU_GRAPH_NODE_TYPE_MEMSET}, NULL);
     uint64_t bytes = capped_product(pitch_bytes, rows - 1) + row_bytes;
     bool is_stored;
     TRY(classify(to, bytes, true, &is_stored));

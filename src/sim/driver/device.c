@@ -2,6 +2,8 @@
 
 #include "sim/driver/context.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/physical.h"
+#include "sim/driver/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,7 +100,10 @@ CUresult device_take(CUdevice device, enum board_use use, uint64_t bytes)
 {
     if (device == DEVICE_HOST || board_take(board, slot, device_card(device), use, bytes))
         return CUDA_SUCCESS;
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    physical_collect();
+    pool_release_idle(device);
+    return board_take(board, slot, device_card(device), use, bytes) ? CUDA_SUCCESS
+                                                                    : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 void device_give(CUdevice device, enum board_use use, uint64_t bytes)
@@ -130,6 +135,7 @@ uint64_t device_idle_ns(CUdevice device)
 /* Brings the board up to date with what other processes have let go of. */
 static void refresh(void)
 {
+    physical_collect();
     board_reap(board, slot);
 }
 

@@ -1,7 +1,7 @@
 #include "sim/driver/entry.h"
 
 #include "sim/common/notes.h"
-#include "sim/driver/context.h"
+#include "sim/driver/capture.h"
 #include "sim/driver/device.h"
 
 #include <errno.h>
@@ -55,7 +55,7 @@ CUresult entry_begin(unsigned index)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (traits & TRAIT_CONTEXT)
         TRY(context_check(context_current()));
-    return CUDA_SUCCESS;
+    return traits & TRAIT_UNSAFE ? capture_check_unsafe() : CUDA_SUCCESS;
 }
 
 CUresult entry_end(unsigned index, CUresult result)

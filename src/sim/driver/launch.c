@@ -1,9 +1,9 @@
 #include "sim/driver/launch.h"
 
-#include "sim/driver/entry.h"
+#include "sim/driver/capture.h"
+#include "sim/driver/graph.h"
 #include "sim/driver/module.h"
 #include "sim/driver/properties.h"
-#include "sim/driver/stream.h"
 
 static uint64_t block_threads(const CUlaunchConfig *config)
 {
@@ -35,7 +35,10 @@ CUresult sim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void *
     TRY(stream_for_work(config->hStream, &stream));
     TRY(launch_check(config, f));
     TRY(module_load_function(f, stream->context));
-    stream_run(stream, 1);
+    if (stream->capture)
+        return graph_add(capture_add_work(stream),
+                         (struct graph_step){.type = CU_GRAPH_NODE_TYPE_KERNEL}, NULL);
+    device_run(stream->context->device, 1);
     return CUDA_SUCCESS;
 }
 

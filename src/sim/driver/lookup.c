@@ -1,6 +1,7 @@
 /* Finding functions and naming errors: the calls that work before cuInit. */
 #include "sim/common/notes.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/object.h"
 
 #include <string.h>
 
@@ -13,6 +14,8 @@ CUresult sim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion
                                  CUdriverProcAddressQueryResult *symbolStatus)
 {
     REQUIRE(symbol && pfn && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    *pfn = NULL;
+    REQUIRE(cudaVersion <= CUDA_VERSION);
     const struct entry *newest[2] = {NULL, NULL}; /* legacy, per-thread */
     CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     for (const struct entry *entry = entries; entry < entries + entry_count; entry++) {
@@ -81,3 +84,21 @@ CUresult sim_cuGetErrorString(CUresult error, const char **pStr)
         return sim_cuGetErrorName(error, pStr);
     }
 }
+
+#if CUDA_VERSION >= 12090
+/* The simulated driver writes no log, so a registered callback is never due. */
+static const struct object_type log_callback_type = {.bytes = sizeof(struct object)};
+
+CUresult sim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
+                                    CUlogsCallbackHandle *callback_out)
+{
+    (void)userData;
+    REQUIRE(callbackFunc);
+    return callback_out ? PUT(callback_out, object_new(&log_callback_type, NULL)) : CUDA_SUCCESS;
+}
+
+CUresult sim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
+{
+    return object_destroy_checked(&log_callback_type, callback, CUDA_ERROR_INVALID_VALUE);
+}
+#endif

@@ -1,6 +1,9 @@
 #include "sim/driver/stream.h"
 
+#include "sim/driver/capture.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/graph.h"
+#include "sim/driver/pool.h"
 
 enum {
     GREATEST_PRIORITY = -5
@@ -8,7 +11,8 @@ enum {
 
 static void finish_stream(struct object *object)
 {
-    (void)object;
+    if (((CUstream)object)->capture)
+        capture_leave((CUstream)object);
 }
 
 static const struct object_type stream_type = {sizeof(struct CUstream_st), finish_stream, false};
@@ -59,12 +63,24 @@ CUresult stream_find(CUstream handle, CUstream *stream)
 
 CUresult stream_for_work(CUstream handle, CUstream *stream)
 {
-    return stream_find(handle, stream);
+    TRY(stream_find(handle, stream));
+    return capture_check_stream(*stream);
 }
 
-void stream_run(CUstream stream, uint64_t kernels)
+CUresult stream_for_waiting(CUstream handle, CUstream *stream)
 {
-    device_run(stream->context->device, kernels);
+    TRY(stream_for_work(handle, stream));
+    if ((*stream)->capture)
+        return capture_invalidate((*stream)->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return CUDA_SUCCESS;
+}
+
+void stream_call_host(CUdevice device, CUhostFn function, void *data)
+{
+    entry_wait_until(device_idle_ns(device));
+    entry_unlock();
+    function(data);
+    entry_lock();
 }
 
 CUresult sim_cuStreamCreate(CUstream *phStream, unsigned Flags)
@@ -121,16 +137,59 @@ CUresult sim_cuStreamGetDevice(CUstream hStream, CUdevice *device)
     return PUT(device, hStream->context->device);
 }
 
+static struct progress progress_of(CUstream stream)
+{
+    return (struct progress){stream->context, stream->object.id, pool_free_count()};
+}
+
 CUresult sim_cuStreamQuery(CUstream hStream)
 {
-    TRY(stream_for_work(hStream, &hStream));
-    return device_idle_ns(hStream->context->device) > settings_now_ns() ? CUDA_ERROR_NOT_READY
-                                                                        : CUDA_SUCCESS;
+    TRY(stream_for_waiting(hStream, &hStream));
+    if (device_idle_ns(hStream->context->device) > settings_now_ns())
+        return CUDA_ERROR_NOT_READY;
+    pool_observe(progress_of(hStream));
+    return CUDA_SUCCESS;
 }
 
 CUresult sim_cuStreamSynchronize(CUstream hStream)
 {
-    TRY(stream_for_work(hStream, &hStream));
+    TRY(stream_for_waiting(hStream, &hStream));
+    struct progress progress = progress_of(hStream);
     entry_wait_until(device_idle_ns(hStream->context->device));
+    pool_synchronize(progress);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
+{
+    REQUIRE(fn);
+    TRY(stream_for_work(hStream, &hStream));
+    if (hStream->capture)
+        return graph_add(capture_add_work(hStream),
+                         (struct graph_step){CU_GRAPH_NODE_TYPE_HOST, NULL, fn, userData}, NULL);
+    stream_call_host(hStream->context->device, fn, userData);
+    return CUDA_SUCCESS;
+}
+
+struct callback {
+    CUstreamCallback function;
+    CUstream handle;
+    void *data;
+};
+
+static void call_back(void *data)
+{
+    const struct callback *callback = data;
+    callback->function(callback->handle, CUDA_SUCCESS, callback->data);
+}
+
+CUresult sim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
+                                 unsigned flags)
+{
+    CUstream stream;
+    REQUIRE(callback && !flags);
+    TRY(stream_for_waiting(hStream, &stream));
+    stream_call_host(stream->context->device, call_back,
+                     &(struct callback){callback, hStream, userData});
     return CUDA_SUCCESS;
 }

@@ -1,20 +1,6 @@
 /* Older and newer forms of calls that differ from the main one only in their arguments. */
 #include "sim/driver/entry.h"
 
-/* CUDA 12 headers do not declare these. */
-CUresult sim_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx); // NOLINT(*-redundant-declaration)
-CUresult sim_cuCtxSynchronize_v2(CUcontext ctx);                 // NOLINT(*-redundant-declaration)
-
-CUresult sim_cuCtxGetDevice(CUdevice *device)
-{
-    return sim_cuCtxGetDevice_v2(device, NULL);
-}
-
-CUresult sim_cuCtxSynchronize(void)
-{
-    return sim_cuCtxSynchronize_v2(NULL);
-}
-
 CUresult sim_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     return sim_cuDeviceGetUuid_v2(uuid, dev);
