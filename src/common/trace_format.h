@@ -11,6 +11,7 @@
 
 #define TRACE_MAGIC "bsgtrace"
 #define TRACE_SUFFIX ".bsgtrace" /* a file is named PID-NONCE.bsgtrace */
+#define TRACE_STEP_LABEL "step"  /* the mark that bsguard_mark_step leaves */
 
 enum {
     TRACE_VERSION = 1,

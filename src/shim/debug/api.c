@@ -3,6 +3,7 @@
 #include "bsguard.h"
 
 #include "common/sys.h"
+#include "common/trace_format.h"
 #include "shim/debug/inject.h"
 #include "shim/debug/trace.h"
 #include "shim/device.h"
@@ -135,7 +136,7 @@ int bsguard_log(const char *label)
 static int mark_step(void)
 {
     launches_mark_step();
-    trace_mark("step");
+    trace_mark(TRACE_STEP_LABEL);
     return BSGUARD_OK;
 }
 

@@ -1,8 +1,8 @@
 #include "shim/debug/symbol.h"
 
 #include "common/sys.h"
+#include "shim/lookup/dl.h"
 
-#include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
 #include <stdlib.h>

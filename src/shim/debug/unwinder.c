@@ -2,8 +2,8 @@
 
 #include "common/sys.h"
 #include "shim/log.h"
+#include "shim/lookup/dl.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <stdatomic.h>
@@ -56,6 +56,8 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
  * C++ plugin's exceptions and pthread_exit. Threads that race here all get the same answer. */
 static backtrace_function *load(void)
 {
+    /* glibc's loads a library too, and may first be needed when the caller holds a lock. */
+    backtrace(&(void *){NULL}, 1);
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (library) {
         backtrace_function *function = dlsym(library, "unw_backtrace");

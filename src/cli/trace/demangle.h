@@ -1,0 +1,5 @@
+/* Turns a symbol into the name that a programmer would write. */
+#pragma once
+
+/* With no parameter list and no suffix such as ".cold". The caller frees the result. */
+char *demangle(const char *symbol);

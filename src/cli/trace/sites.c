@@ -1,0 +1,146 @@
+#include "cli/trace/sites.h"
+
+#include "cli/memory.h"
+#include "cli/output.h"
+#include "cli/trace/stream.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Code that only passes a request on, and so says nothing about who wanted the memory. */
+static const char *const passing_objects[] = {
+    "libcuda.so*", "libcudart*.so*", "libc10*.so", "libffi*.so*", "_ctypes.*", NULL,
+};
+static const char *const passing_functions[] = {
+    "cudaMalloc*", "cudaError* cudaMalloc*", "__cudart*",   "libcudart_static_*", "cudart::*",
+    "c10::*",      "* c10::impl::*",         "at::*empty*", "at::*resize*",       "* at::*empty*",
+    NULL,
+};
+
+struct object *sites_object(struct sites *sites, const struct trace_module *record)
+{
+    uint64_t hash;
+    memcpy(&hash, record->build_id, sizeof hash);
+    hash = hash_text(hash, record->path);
+    for (uint32_t attempt = 0;; attempt++) {
+        struct map_entry *entry = map_get(&sites->objects, hash, attempt);
+        if (!entry->pointer)
+            entry->pointer = object_new(record);
+        if (object_is(entry->pointer, record))
+            return entry->pointer;
+    }
+}
+
+struct site *sites_get(struct sites *sites, uint64_t id, const char *api,
+                       const struct site_frame *frames, size_t depth)
+{
+    struct map_entry *entry = map_get(&sites->by_id, id, 0);
+    if (entry->pointer)
+        return entry->pointer;
+    struct site *site = xcalloc(1, sizeof *site + depth * sizeof *frames);
+    site->index = (uint32_t)sites->count;
+    site->id = id;
+    snprintf(site->id_text, sizeof site->id_text, "%016" PRIx64, id);
+    site->api = stream_clean_text(xstrdup(api));
+    site->depth = depth;
+    if (depth)
+        memcpy(site->frames, frames, depth * sizeof *frames);
+    sites->items = xgrow(sites->items, sites->count, &sites->capacity, sizeof(struct site *));
+    return entry->pointer = sites->items[sites->count++] = site;
+}
+
+void sites_free(struct sites *sites)
+{
+    for (size_t i = 0; i < sites->count; i++) {
+        free(sites->items[i]->api);
+        free(sites->items[i]->places);
+        free(sites->items[i]);
+    }
+    for (struct map_entry *entry = NULL; (entry = map_next(&sites->objects, entry));)
+        object_free(entry->pointer);
+    map_free(&sites->objects);
+    map_free(&sites->by_id);
+    free(sites->items);
+}
+
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, text, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static bool passes_on(const struct place_in_code *place)
+{
+    return matches_any(place->object_name, passing_objects) ||
+           matches_any(place->function, passing_functions);
+}
+
+static void describe(struct site *site)
+{
+    static const struct place_in_code unknown = {.function = "(unknown)", .object_name = ""};
+    size_t capacity = 0;
+    for (size_t i = 0; i < site->depth || !site->place_count; i++) {
+        const struct place_in_code *place = &unknown;
+        if (i < site->depth && site->frames[i].object)
+            place = object_look_up(site->frames[i].object, site->frames[i].address);
+        for (; place; place = place->caller) {
+            site->places = xgrow(site->places, site->place_count, &capacity, sizeof(void *));
+            site->places[site->place_count++] = place;
+        }
+    }
+    while (site->own_place + 1 < site->place_count && passes_on(site->places[site->own_place]))
+        site->own_place++;
+}
+
+struct site_stack site_stack(struct site *site)
+{
+    if (!site->places)
+        describe(site);
+    return (struct site_stack){site->places, site->place_count, site->own_place};
+}
+
+const struct place_in_code *site_place(struct site *site)
+{
+    struct site_stack stack = site_stack(site);
+    return stack.places[stack.own];
+}
+
+char *site_place_text(const struct place_in_code *place)
+{
+    if (place->file)
+        return xasprintf("%s (%s:%d)", place->function, place->file, place->line);
+    if (strncmp(place->function, place->object_name, strlen(place->object_name)) == 0 &&
+        (!*place->object_name || place->function[strlen(place->object_name)] == '+'))
+        return xstrdup(place->function);
+    return xasprintf("%s (%s)", place->function, place->object_name);
+}
+
+void site_print_stack(FILE *out, struct site *site, const char *indent, size_t most)
+{
+    struct site_stack stack = site_stack(site);
+    for (size_t i = stack.own; i < stack.count && i - stack.own < most; i++) {
+        char *text = site_place_text(stack.places[i]);
+        fprintf(out, "%s%s %s\n", indent, i == stack.own ? "in" : "by", text);
+        free(text);
+        if (strcmp(stack.places[i]->function, "main") == 0)
+            break;
+    }
+}
+
+json_t *site_json(struct site *site)
+{
+    struct site_stack stack = site_stack(site);
+    json_t *lines = json_array();
+    for (size_t i = 0; i < stack.count; i++) {
+        char *text = site_place_text(stack.places[i]);
+        json_array_append_new(lines, output_string(text));
+        free(text);
+    }
+    const struct place_in_code *place = stack.places[stack.own];
+    return json_pack("{ss so so so so so}", "site", site->id_text, "api", output_string(site->api),
+                     "function", output_string(place->function), "file",
+                     place->file ? output_string(place->file) : json_null(), "line",
+                     place->file ? json_integer(place->line) : json_null(), "stack", lines);
+}

@@ -1,0 +1,160 @@
+#include "cli/trace/stream.h"
+
+#include "cli/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    BUFFER_BYTES = 128 << 10
+};
+
+static ssize_t read_at(const char *path, void *bytes, size_t count, uint64_t offset)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    ssize_t length = pread(fd, bytes, count, (off_t)offset);
+    int failure = errno;
+    close(fd);
+    errno = failure;
+    return length;
+}
+
+char *stream_clean_text(char *text)
+{
+    for (char *at = text; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            *at = '?';
+    return text;
+}
+
+static void end_text(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    stream_clean_text(text);
+}
+
+enum stream_opening stream_open(struct stream *stream, const char *path, struct error *error)
+{
+    *stream = (struct stream){.offset = sizeof stream->header};
+    struct trace_header *header = &stream->header;
+    ssize_t length = read_at(path, header, sizeof *header, 0);
+    bool is_trace = memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) == 0;
+    if (length < 0) {
+        error_set(error, "cannot read '%s': %s", path, strerror(errno));
+    } else if (length > 0 && !is_trace) {
+        error_set(error, "'%s' is not a bsguard trace", path);
+    } else if (length >= (ssize_t)offsetof(struct trace_header, pid) &&
+               header->version != TRACE_VERSION) {
+        error_set(error,
+                  "'%s' has trace format version %u, and this bsguard reads version %d; use the "
+                  "release that wrote it",
+                  path, header->version, TRACE_VERSION);
+        return STREAM_OTHER_VERSION;
+    } else if (length < (ssize_t)sizeof *header || header->length_bytes < sizeof *header) {
+        error_set(error, "'%s' is %s", path, length ? "damaged in its header" : "empty");
+    } else {
+        end_text(header->host, sizeof header->host);
+        end_text(header->job, sizeof header->job);
+        end_text(header->command, sizeof header->command);
+        stream->path = xstrdup(path);
+        return STREAM_OPEN;
+    }
+    return STREAM_UNREADABLE;
+}
+
+/* Whether the next `bytes` of the file are in the buffer. */
+static bool have(struct stream *stream, size_t bytes)
+{
+    if (stream->buffer_end - stream->buffer_start >= bytes)
+        return true;
+    uint64_t left = stream->header.length_bytes - stream->offset;
+    size_t room = left < BUFFER_BYTES ? (size_t)left : BUFFER_BYTES;
+    if (!stream->buffer)
+        stream->buffer = xreallocarray(NULL, room, 1);
+    ssize_t length = read_at(stream->path, stream->buffer, room, stream->offset);
+    stream->buffer_start = 0;
+    stream->buffer_end = length > 0 ? (size_t)length : 0;
+    if (stream->buffer_end < bytes)
+        stream->damage = length < 0 ? "it can no longer be read" : "it is cut short";
+    return !stream->damage;
+}
+
+static bool ends_in_text(const struct trace_record *record, size_t fixed_bytes)
+{
+    return record->size_bytes > fixed_bytes && !((const char *)record)[record->size_bytes - 1];
+}
+
+static bool has_its_shape(const struct trace_record *record)
+{
+    size_t size = record->size_bytes;
+    if (record->type >= TRACE_GRANTED && record->type <= TRACE_BAD_FREE)
+        return size == sizeof(struct trace_event);
+    const struct trace_stack *stack = (const void *)record;
+    switch (record->type) {
+    case TRACE_DEVICE:
+        return size == sizeof(struct trace_device);
+    case TRACE_MODULE:
+        return ends_in_text(record, sizeof(struct trace_module)) &&
+               ((const struct trace_module *)record)->build_id_bytes <= TRACE_MAX_BUILD_ID;
+    case TRACE_STACK:
+        return size >= sizeof *stack && (size - sizeof *stack) % sizeof *stack->frames == 0 &&
+               (size - sizeof *stack) / sizeof *stack->frames <= TRACE_MAX_FRAMES &&
+               !stack->api[sizeof stack->api - 1];
+    case TRACE_MARK:
+        return ends_in_text(record, sizeof(struct trace_mark));
+    default:
+        return true;
+    }
+}
+
+static const struct trace_record *read_record(struct stream *stream)
+{
+    if (stream->damage || stream->offset >= stream->header.length_bytes ||
+        !have(stream, sizeof(struct trace_record)))
+        return NULL;
+    const struct trace_record *record = (const void *)(stream->buffer + stream->buffer_start);
+    size_t size = record->size_bytes;
+    if (size < sizeof *record || size % sizeof *record || size > TRACE_MAX_RECORD_BYTES) {
+        stream->damage = "a record has an impossible size";
+        return NULL;
+    }
+    if (!have(stream, size))
+        return NULL;
+    record = (const void *)(stream->buffer + stream->buffer_start);
+    /* The size is compared again because the file was read again, and may have changed. */
+    if (record->size_bytes != size || record->check != trace_check(record))
+        stream->damage = "a record fails its checksum";
+    else if (!has_its_shape(record))
+        stream->damage = "a record does not fit its type";
+    return stream->damage ? NULL : record;
+}
+
+const struct trace_record *stream_next(struct stream *stream)
+{
+    const struct trace_record *record = read_record(stream);
+    if (record) {
+        stream->record_offset = stream->offset;
+        stream->offset += record->size_bytes;
+        stream->buffer_start += record->size_bytes;
+    } else {
+        free(stream->buffer);
+        stream->buffer = NULL;
+    }
+    return record;
+}
+
+void stream_reject(struct stream *stream, const char *damage)
+{
+    stream->damage = damage;
+    stream->offset = stream->record_offset;
+}
+
+void stream_close(struct stream *stream)
+{
+    free(stream->buffer);
+    free(stream->path);
+}
