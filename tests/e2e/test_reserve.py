@@ -1,0 +1,164 @@
+"""--reserve: the limit is taken at the start and handed over as the program allocates."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import MIB, wait_until
+from members import GRANTED, REFUSED, TEAM, Member, files, run_member, set_quota, top
+
+pytestmark = pytest.mark.sim_only("fills the card, and asks the simulator what it holds")
+
+CARD = {"BSSIM_MEMORY": 2048 * MIB}
+RESERVED = {"BSGUARD_LIMIT": "1G", "BSGUARD_RESERVE": 1, **CARD}
+JOB = {"BSGUARD_JOB": "train", **RESERVED}
+
+
+def neighbour(gpu, **env):
+    return Member(gpu, guarded=False, **CARD, **env)
+
+
+def test_a_neighbour_cannot_take_the_unspent_limit(gpu):
+    member = run_member(gpu, "--limit", "1G", "--reserve", **CARD)
+    other = neighbour(gpu)
+    assert other.has_room_for_exactly(1024)
+    for spent in range(0, 1000, 100):
+        assert member.shown() == (1024 - spent, 1024)
+        assert member.alloc(100) == GRANTED
+        assert other.alloc(2) == REFUSED
+    assert member.has_room_for_exactly(24)
+    member.finish()
+    assert other.alloc(1024) == GRANTED
+
+
+def test_the_job_never_holds_more_than_its_limit_and_the_reserve_is_not_its_use(gpu):
+    member = Member(gpu, **JOB)
+    assert member.alloc(300) == GRANTED
+    (device,) = top(gpu)["jobs"][0]["devices"]
+    figures = [device[key] // MIB for key in ("used_bytes", "peak_bytes", "reserved_bytes")]
+    assert figures == [300, 300, 724]
+    assert member.card_peak() == 1024
+
+
+def test_it_fails_at_once_if_the_card_has_no_room(gpu):
+    assert neighbour(gpu).alloc(1536) == GRANTED
+    message = Member(gpu, start=False, **JOB).fails_to_start()
+    assert "BSGUARD_RESERVE=1: cannot reserve 1 GiB" in message
+    assert "room for about 512 MiB" in message
+    assert files(gpu) == []
+
+
+def test_freed_memory_is_taken_back_even_after_a_reset(gpu):
+    member = Member(gpu, **RESERVED)
+    assert member.alloc(600) == member.alloc(400) == GRANTED
+    member.free()
+    wait_until(lambda: member.held() == 1024)
+    assert member.ask("reset") == 0
+    wait_until(lambda: member.held() == 1024)
+    assert member.ask("device") == 0
+    assert member.has_room_for_exactly(1024)
+
+
+def test_overhead_is_part_of_the_limit_and_the_reserve_is_not_overhead(gpu):
+    member = Member(gpu, BSSIM_CONTEXT=200 * MIB, BSGUARD_OVERHEAD="auto", **RESERVED)
+    assert member.held() == 824
+    assert member.alloc(100) == GRANTED
+    assert member.shown() == (724, 1024)
+
+
+def test_one_process_holds_for_the_job_and_hands_over_to_the_others(gpu):
+    holder, sibling = Member(gpu, **JOB), Member(gpu, **JOB)
+    assert (holder.held(), sibling.held()) == (1024, 0)
+    assert neighbour(gpu).alloc(1024) == GRANTED
+    assert sibling.shown() == (1024, 1024)
+    assert sibling.alloc(600) == GRANTED
+    wait_until(lambda: holder.held() == 424)
+    sibling.kill()
+    wait_until(lambda: holder.held() == 1024)
+
+
+def test_a_later_process_gets_room_for_its_context(gpu):
+    contexts = {"BSSIM_CONTEXT": 200 * MIB}
+    holder = Member(gpu, BSGUARD_OVERHEAD="200M", **contexts, **JOB)
+    assert neighbour(gpu, **contexts).alloc(824) == GRANTED
+    sibling = Member(gpu, BSGUARD_OVERHEAD="200M", **contexts, **JOB)
+    wait_until(lambda: holder.held() == 624)
+    assert sibling.has_room_for_exactly(624)
+
+
+@pytest.mark.parametrize("ending", ["kill", "finish"])
+def test_another_process_takes_over_when_the_holder_ends(gpu, ending):
+    holder, sibling = Member(gpu, **JOB), Member(gpu, **JOB)
+    assert holder.alloc(200) == sibling.alloc(100) == GRANTED
+    getattr(holder, ending)()
+    wait_until(lambda: sibling.held() == 1024)
+    assert neighbour(gpu).has_room_for_exactly(1024)
+
+
+def test_a_stopped_holder_does_not_hang_its_job(gpu):
+    holder, sibling = Member(gpu, **JOB), Member(gpu, **JOB)
+    holder.stop()
+    assert sibling.alloc(600) == GRANTED
+    holder.resume()
+    wait_until(lambda: holder.held() == 424)
+
+
+def test_each_card_has_its_own_reserve(gpu):
+    member = Member(gpu, **{**RESERVED, "BSGUARD_LIMIT": "0=1G,1=512M"}, BSSIM_COUNT=3)
+    for ordinal, mib in enumerate([1024, 512, 0]):
+        assert (member.ask("device", ordinal), member.held()) == (0, mib)
+
+
+def test_more_is_released_when_the_driver_runs_out(gpu):
+    """A pool grows by more than was asked for, and the card is full."""
+
+    def grow_pool(cuda):
+        print(flush=True)
+        input()
+        assert cuda.ordered(2 * MIB)[0] == 0
+
+    for holder in (None, Member(gpu, start=False, **JOB)):
+        if holder:
+            assert holder.ask("device") == 0
+        process = gpu.start(*gpu.script(grow_pool), env=gpu.env(**JOB))
+        assert process.stdout.readline()
+        other = neighbour(gpu)
+        assert other.has_room_for_exactly(1024)
+        assert process.communicate("\n") and process.returncode == 0
+        other.finish()
+
+
+def test_a_group_neighbour_cannot_take_a_reserved_part_of_the_quota(gpu):
+    set_quota(gpu, "1536M")
+    holder, sibling = Member(gpu, **JOB, **TEAM), Member(gpu, **JOB, **TEAM)
+    other = Member(gpu, **CARD, **TEAM)
+    assert holder.alloc(200) == GRANTED
+    assert other.shown() == (512, 1536)
+    assert other.has_room_for_exactly(512)
+    holder.kill()
+    assert other.alloc(2) == REFUSED
+    assert sibling.has_room_for_exactly(1024)
+    sibling.kill()
+    assert other.alloc(1024) == GRANTED
+
+
+def test_it_fails_at_once_if_the_group_has_no_room(gpu):
+    set_quota(gpu, "1536M")
+    first = Member(gpu, **RESERVED, **TEAM)
+    message = Member(gpu, start=False, **RESERVED, **TEAM).fails_to_start()
+    assert "group 'team' has 1 GiB of its 1.5 GiB in use or reserved" in message
+    first.kill()
+    assert Member(gpu, **RESERVED, **TEAM).held() == 1024
+
+
+def test_the_thread_takes_no_signals_and_a_forked_child_releases_nothing(gpu):
+    member = Member(gpu, **JOB)
+    tasks = Path(f"/proc/{member.pid}/task")
+    (thread,) = [task for task in tasks.iterdir() if task.name != str(member.pid)]
+    blocked = int(re.search(r"SigBlk:\t(\w+)", (thread / "status").read_text())[1], 16)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD):
+        assert blocked >> (number - 1) & 1
+    member.ask("fork")
+    assert member.ask("exit") == 0
+    assert neighbour(gpu).has_room_for_exactly(1024)
