@@ -141,7 +141,7 @@ static void sweep_file(int folder, const struct place *place)
     lock_give(&ledger_fork_lock);
 }
 
-/* A job whose last process was killed cannot remove its ledger, so the next new job does. */
+/* A job whose last process was killed cannot remove its ledger, so the next to start or end does. */
 static void sweep(int folder, const char *path)
 {
     alignas(struct dirent64) char entries[1024];
@@ -242,8 +242,12 @@ void ledger_leave(struct ledger_file *file)
     ledger_lock_drop(file->open_lock);
     file->open_lock = NULL;
     struct error ignored;
-    if (file->place.kind == PLACE_JOB)
-        ledger_remove(&file->place, &ignored);
+    if (file->place.kind != PLACE_JOB || ledger_remove(&file->place, &ignored))
+        return;
+    int folder = place_open_folder(file->place.folder, false, &ignored);
+    if (folder >= 0)
+        sweep(folder, file->place.folder);
+    sys_close(folder);
 }
 
 void ledger_close(struct ledger_file *file)

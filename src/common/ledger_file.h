@@ -25,8 +25,8 @@ enum ledger_opening {
 };
 
 /* Refuses by name a file that is truncated, foreign or of another version. A job's ledger that
- * nobody has open is left from a killed job: it is removed, and counts as missing. Making a
- * job's ledger removes all such files from the folder. */
+ * nobody has open is left from a killed job: it is removed, and counts as missing. Making or
+ * removing a job's ledger removes all such files from the folder. */
 int ledger_open(struct ledger_file *file, const struct place *place, enum ledger_opening opening,
                 uint64_t quota_bytes, struct error *error);
 

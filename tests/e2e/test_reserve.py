@@ -114,6 +114,7 @@ def test_more_is_released_when_the_driver_runs_out(gpu):
     """A pool grows by more than was asked for, and the card is full."""
 
     def grow_pool(cuda):
+        cuda.start()
         print(flush=True)
         input()
         assert cuda.ordered(2 * MIB)[0] == 0

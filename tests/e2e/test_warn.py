@@ -37,7 +37,7 @@ def test_the_time_left_follows_from_the_rate_and_loading_is_left_out(gpu):
     def leak(cuda):
         import time
 
-        cuda.linear(800 * MIB)
+        cuda.start().linear(800 * MIB)
         for _ in range(50):
             time.sleep(0.01)
             cuda.linear(2 * MIB)

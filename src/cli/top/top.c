@@ -138,7 +138,7 @@ static int top_main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     if (options.prometheus && strcmp(options.prometheus, "-") == 0 && !output_wants_text())
         output_fail(EXIT_OWN_ERROR, "--json and --prometheus cannot both use standard output");
-    options.once |= !output_wants_text();
+    options.once |= output_wants_json();
     if (options.once && options.interval_ns)
         output_fail(EXIT_OWN_ERROR, "--interval repeats, so it cannot go with --once or --json");
 

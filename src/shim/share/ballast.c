@@ -4,15 +4,21 @@
 #include "common/lock.h"
 #include "common/sys.h"
 #include "shim/guest.h"
+#include "shim/lookup/dl.h"
 #include "shim/process.h"
 #include "shim/share/chunks.h"
 #include "shim/share/promise.h"
 #include "shim/shares.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+
+/* The oldest versions, so that a shim built here loads under an older glibc. */
+__asm__(".symver pthread_create, pthread_create@" DL_VERSION);
+__asm__(".symver pthread_detach, pthread_detach@" DL_VERSION);
+__asm__(".symver pthread_sigmask, pthread_sigmask@" DL_VERSION);
 
 #define WATCH_INTERVAL_NS (100 * MS_NS)
 /* How long a member waits for the holder, which may be stopped. */
@@ -115,7 +121,7 @@ static void *watch(void *argument)
     struct ballast *ballast = argument;
     _Atomic uint32_t *bell = &ballast->job->entry->ballast_bell;
     guest_thread.inside = true;
-    pthread_setname_np(pthread_self(), "bsguard-reserve");
+    prctl(PR_SET_NAME, "bsguard-reserve");
     /* The host must not unload the driver under us. Here, its dlerror is not disturbed. */
     dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     while (!atomic_load(&stopping)) {
