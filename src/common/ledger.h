@@ -101,8 +101,9 @@ static inline uint64_t ledger_sum(const counter *first, uint32_t count)
 {
     uint64_t sum = 0;
     const size_t stride = sizeof(struct ledger_cell) / sizeof *first;
-    for (const counter *end = first + count * stride; first != end; first += stride)
-        sum += atomic_load(first);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        sum += atomic_load(&first[i * stride]);
     return sum;
 }
 

@@ -20,15 +20,11 @@ enum {
     LATE_RETURN_TRIES = 200
 };
 
+bool account_is_watched;
 PER_PROCESS struct account_counts account_counts;
 PER_PROCESS atomic_bool account_left_refused;
 
-static inline bool anyone_is_watching(void)
-{
-    return trace_enabled | (log_level == LOG_DEBUG) | amount_is_set(process_settings.warn);
-}
-
-__attribute__((noinline)) static void announce(enum event_kind kind, const struct event *event)
+static void announce(enum event_kind kind, const struct event *event)
 {
     if (trace_enabled)
         trace_record(kind, event);
@@ -40,7 +36,7 @@ __attribute__((noinline)) static void announce(enum event_kind kind, const struc
 
 static void unreserve(struct request *request)
 {
-    shares_settle(request->event.device, request->reserved_bytes, 0);
+    shares_unreserve(request->event.device, request->reserved_bytes);
     request->reserved_bytes = 0;
 }
 
@@ -111,11 +107,6 @@ void account_collect(bool trim)
     pools_collect(trim);
 }
 
-static inline bool try_reserve(struct device *device, uint64_t bytes)
-{
-    return bytes ? shares_try_reserve(device, bytes) : shares_are_within_limits(device);
-}
-
 static bool fits_beside_settled(struct request *request, uint64_t bytes)
 {
     struct shortfall *tightest = &request->shortfall;
@@ -125,7 +116,7 @@ static bool fits_beside_settled(struct request *request, uint64_t bytes)
 }
 
 /* Holds nothing while it waits, or two such requests could wait for each other. */
-__attribute__((noinline)) static bool reserve_patiently(struct request *request, uint64_t bytes)
+static bool reserve_patiently(struct request *request, uint64_t bytes)
 {
     unreserve(request);
     request->needed_bytes = bytes;
@@ -152,7 +143,7 @@ __attribute__((noinline)) static bool reserve_patiently(struct request *request,
 bool account_reserve(struct request *request, uint64_t bytes)
 {
     struct device *device = request->event.device;
-    if (UNLIKELY(!try_reserve(device, bytes - request->reserved_bytes)) &&
+    if (!shares_try_reserve(device, bytes - request->reserved_bytes) &&
         !reserve_patiently(request, bytes))
         return false;
     request->reserved_bytes = bytes;
@@ -184,49 +175,41 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
     return false;
 }
 
+void account_finish_unusual_grant(struct request *request, bool is_past_a_peak)
+{
+    struct device *device = request->event.device;
+    if (atomic_load(&account_left_refused))
+        account_clear_refused();
+    bool is_own_peak = is_past_a_peak && shares_raise_peaks(device);
+    announce(EVENT_GRANTED, &request->event);
+    if (is_own_peak)
+        overhead_refresh(device, OVERHEAD_IF_DUE);
+}
+
 void account_grant(struct request *request, enum event_space space, uint64_t key,
                    uint64_t footprint_bytes)
 {
-    struct device *device = request->event.device;
-    uint64_t bytes = request->event.bytes;
-    if (footprint_bytes | request->reserved_bytes)
-        shares_settle(device, request->reserved_bytes, footprint_bytes);
-    counter_raise(&device->peak_requested_bytes,
-                  atomic_fetch_add(&device->shares[0].own->requested_bytes, bytes) + bytes);
-    atomic_fetch_add(&account_counts.allocations, 1);
-    process_count(allocations, 1);
-    if (UNLIKELY(atomic_load(&account_left_refused)))
-        account_clear_refused();
-    bool is_new_peak = footprint_bytes && shares_raise_peaks(device);
-    if (UNLIKELY(anyone_is_watching())) {
-        request->event.space = space;
-        request->event.key = key;
-        announce(EVENT_GRANTED, &request->event);
-    }
-    if (UNLIKELY(is_new_peak))
-        overhead_refresh(device, OVERHEAD_IF_DUE);
+    request->event.space = space;
+    shares_lock();
+    account_book_grant(request, footprint_bytes);
+    shares_unlock();
+    account_finish_grant(request, key);
+}
+
+void account_finish_watched_release(const struct event *event)
+{
+    if (process_settings.reserve)
+        ballast_hand_over(event->device);
+    announce(EVENT_FREED, event);
 }
 
 void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
                      uint64_t footprint_bytes)
 {
-    atomic_fetch_sub(&device->shares[0].own->requested_bytes, bytes);
-    if (footprint_bytes) {
-        shares_refund(device, footprint_bytes);
-        if (UNLIKELY(process_settings.reserve))
-            ballast_hand_over(device);
-    }
-    if (UNLIKELY(anyone_is_watching()))
-        announce(EVENT_FREED,
-                 &(struct event){.device = device, .bytes = bytes, .space = space, .key = key});
-}
-
-void account_follow(struct device *device, uint64_t old_bytes, uint64_t new_bytes)
-{
-    if (new_bytes > old_bytes)
-        shares_settle(device, 0, new_bytes - old_bytes);
-    else
-        shares_refund(device, old_bytes - new_bytes);
+    shares_lock();
+    account_book_release(device, bytes, footprint_bytes);
+    shares_unlock();
+    account_finish_release(device, space, key, bytes);
 }
 
 void account_announce_footprint(struct device *device)

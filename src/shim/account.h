@@ -15,7 +15,7 @@ struct request {
 };
 
 /* Whether this process's last act was a refused request. */
-extern atomic_bool account_left_refused;
+HIDDEN_EXTERN atomic_bool account_left_refused;
 
 cu_result account_inject(struct request *request);
 
@@ -50,7 +50,7 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
         outcome;                                                                     \
     })
 
-/* Ends a request that was granted, and that added `footprint_bytes`. */
+/* Ends a request that was granted, and that added `footprint_bytes`, at most its reservation. */
 void account_grant(struct request *request, enum event_space space, uint64_t key,
                    uint64_t footprint_bytes);
 
@@ -61,10 +61,7 @@ cu_result account_abandon(struct request *request);
 void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
                      uint64_t footprint_bytes);
 
-/* Follows a footprint that changed with no request, whatever the limit. Safe under any lock. */
-void account_follow(struct device *device, uint64_t old_bytes, uint64_t new_bytes);
-
-/* Tells the trace, the log and the warning level of such a change. */
+/* Tells the trace, the log and the warning level of a change made with shares_follow. */
 void account_announce_footprint(struct device *device);
 
 /* Refunds what the driver has freed since we last looked. With `trim`, pools first give back their
@@ -84,4 +81,63 @@ struct account_counts {
     counter allocations, refusals, driver_refusals, injected;
 };
 
-extern struct account_counts account_counts;
+HIDDEN_EXTERN struct account_counts account_counts;
+
+/* account_grant and account_release in two halves each, for a caller that has the shares' lock for
+ * its own records: the first under the lock, the second after it. */
+
+/* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
+HIDDEN_EXTERN bool account_is_watched;
+
+void account_finish_unusual_grant(struct request *request, bool is_past_a_peak);
+void account_finish_watched_release(const struct event *event);
+
+HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
+{
+    struct device *device = request->event.device;
+    shares_settle_locked(device, footprint_bytes);
+    request->reserved_bytes -= footprint_bytes;
+    shares_add_locked(&account_counts.allocations, 1);
+    uint64_t requested_bytes =
+        shares_add_locked(&device->shares[0].own->requested_bytes, request->event.bytes);
+    if (UNLIKELY(requested_bytes > atomic_load(&device->peak_requested_bytes)))
+        atomic_store(&device->peak_requested_bytes, requested_bytes);
+}
+
+HOT void account_finish_grant(struct request *request, uint64_t key)
+{
+    struct device *device = request->event.device;
+    /* This is also the fence between settling our bytes and reading the others' for the peak. */
+    FOR_SHARES(share, device, atomic_fetch_add(&share->ledger->totals.allocations, 1));
+    if (request->reserved_bytes)
+        shares_unreserve(device, request->reserved_bytes);
+    bool is_past_a_peak = shares_are_past_a_peak(device);
+    if (UNLIKELY(is_past_a_peak || account_is_watched || atomic_load(&account_left_refused))) {
+        request->event.key = key;
+        account_finish_unusual_grant(request, is_past_a_peak);
+    }
+}
+
+HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
+{
+    shares_add_locked(&device->shares[0].own->requested_bytes, -bytes);
+    if (footprint_bytes)
+        shares_refund_locked(device, footprint_bytes);
+}
+
+HOT void account_finish_release(struct device *device, enum event_space space, uint64_t key,
+                                uint64_t bytes)
+{
+    if (UNLIKELY(account_is_watched))
+        account_finish_watched_release(
+            &(struct event){.device = device, .bytes = bytes, .space = space, .key = key});
+}
+
+/* account_reserve's first attempt, for a request that has reserved nothing yet. */
+HOT bool account_try_reserve(struct request *request, uint64_t bytes)
+{
+    if (UNLIKELY(account_is_watched || !shares_try_reserve(request->event.device, bytes)))
+        return false;
+    request->reserved_bytes = bytes;
+    return true;
+}

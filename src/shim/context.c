@@ -6,7 +6,7 @@
 #include "shim/table.h"
 
 THREAD_LOCAL struct context context_last_seen;
-_Atomic uint32_t context_generation;
+_Atomic uint32_t context_generation = 1;
 
 static PER_PROCESS struct lock contexts_lock;
 static PER_PROCESS struct table contexts;
@@ -59,7 +59,7 @@ void context_look_up(cu_handle handle)
     if (found.device && found.owner < LEDGER_DEVICES)
         overhead_context_seen(found.device);
     if (!found.device)
-        found.handle = NULL;
+        found.generation = 0; /* so that it is asked again */
     context_last_seen = found;
 }
 

@@ -15,7 +15,8 @@ struct context {
 };
 
 extern THREAD_LOCAL struct context context_last_seen;
-extern _Atomic uint32_t context_generation; /* rises when any context ends */
+HIDDEN_EXTERN _Atomic uint32_t
+    context_generation; /* never zero; rises when any context starts or ends */
 
 void context_look_up(cu_handle handle);
 
@@ -24,7 +25,7 @@ static inline const struct context *context_current(void)
 {
     cu_handle handle = NULL;
     DRIVER(cuCtxGetCurrent)(&handle);
-    if (UNLIKELY(handle != context_last_seen.handle || !handle ||
+    if (UNLIKELY(handle != context_last_seen.handle ||
                  context_last_seen.generation != atomic_load(&context_generation)))
         context_look_up(handle);
     return &context_last_seen;

@@ -3,6 +3,7 @@
 
 #include "common/ledger_file.h"
 #include "common/scope.h"
+#include "shim/guest.h"
 
 #define PAGE_BYTES (2 * MIB)
 
@@ -30,7 +31,7 @@ struct device {
     struct share shares[SCOPE_MAX]; /* the first is the process's own job */
 };
 
-extern struct device devices[LEDGER_DEVICES];
+HIDDEN_EXTERN struct device devices[LEDGER_DEVICES];
 
 /* How many of `devices` are complete. */
 int device_count(void);
@@ -70,6 +71,7 @@ static inline uint64_t device_overhead(const struct device *device)
 /* Bounded, so that an absurd request cannot overflow a sum. */
 static inline uint64_t round_to_pages(uint64_t bytes)
 {
-    return bytes >= SIZE_MAX_BYTES ? SIZE_MAX_BYTES + PAGE_BYTES
-                                   : (bytes + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    if (UNLIKELY(bytes / SIZE_MAX_BYTES))
+        bytes = SIZE_MAX_BYTES + 1;
+    return (bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
 }

@@ -3,6 +3,7 @@
 
 #include "shim/cuda_abi.h"
 #include "shim/functions.h"
+#include "shim/guest.h"
 
 #include <stdatomic.h>
 
@@ -25,7 +26,7 @@ NVML_CALLS(CALL_TYPE)
 #undef CALL_TYPE
 
 /* A function that is absent is one that returns an error, so callers need no check. */
-extern _Atomic(void *) driver_own[FN_COUNT], driver_next[FN_HOOK_COUNT];
+HIDDEN_EXTERN _Atomic(void *) driver_own[FN_COUNT], driver_next[FN_HOOK_COUNT];
 
 /* For the shim's own needs: the library's function itself. */
 #define DRIVER(symbol) \

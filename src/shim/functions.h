@@ -6,20 +6,22 @@
  *
  * The variants before 3020 take 32-bit addresses and cannot work in a 64-bit context, so they are
  * left to the driver. */
+#define FREQUENT_HOOKS(X)                                                         \
+    X(cuMemAlloc_v2, cuMemAlloc, 3020, ANY, (cu_address * address, size_t bytes), \
+      (address, bytes))                                                           \
+    X(cuMemFree_v2, cuMemFree, 3020, ANY, (cu_address address), (address))
+
 #define MEMORY_HOOKS(X)                                                                            \
     X(cuInit, cuInit, 2000, ANY, (unsigned flags), (flags))                                        \
     X(cuMemGetInfo_v2, cuMemGetInfo, 3020, ANY, (size_t * free_bytes, size_t * total_bytes),       \
       (free_bytes, total_bytes))                                                                   \
     X(cuDeviceTotalMem_v2, cuDeviceTotalMem, 3020, ANY, (size_t * total_bytes, cu_device device),  \
       (total_bytes, device))                                                                       \
-    X(cuMemAlloc_v2, cuMemAlloc, 3020, ANY, (cu_address * address, size_t bytes),                  \
-      (address, bytes))                                                                            \
     X(cuMemAllocPitch_v2, cuMemAllocPitch, 3020, ANY,                                              \
       (cu_address * address, size_t * pitch, size_t width, size_t height, unsigned element_bytes), \
       (address, pitch, width, height, element_bytes))                                              \
     X(cuMemAllocManaged, cuMemAllocManaged, 6000, ANY,                                             \
       (cu_address * address, size_t bytes, unsigned flags), (address, bytes, flags))               \
-    X(cuMemFree_v2, cuMemFree, 3020, ANY, (cu_address address), (address))                         \
     X(cuMemAllocAsync, cuMemAllocAsync, 11020, LEGACY,                                             \
       (cu_address * address, size_t bytes, cu_handle stream), (address, bytes, stream))            \
     X(cuMemAllocAsync_ptsz, cuMemAllocAsync, 11020, PER_THREAD,                                    \
@@ -236,7 +238,8 @@
     X(nvmlDeviceGetComputeRunningProcesses_v3,                           \
       (cu_handle card, unsigned *count, struct nvml_process *processes))
 
-#define CUDA_HOOKS(X) MEMORY_HOOKS(X) MODULE_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
+#define CUDA_HOOKS(X) \
+    FREQUENT_HOOKS(X) MEMORY_HOOKS(X) MODULE_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
 #define ALL_HOOKS(X) CUDA_HOOKS(X) NVML_HOOKS(X)
 
 /* The runtime's symbol versions, under which cudaMalloc and cudaFree are exported. */

@@ -4,8 +4,12 @@
 #include <errno.h>
 #include <stdbool.h>
 
+/* Telling the compiler that a variable is the shim's own saves an instruction at each use. */
+#define HIDDEN_EXTERN extern __attribute__((visibility("hidden")))
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define HOT static ALWAYS_INLINE
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 struct guest_thread {

@@ -44,7 +44,7 @@ static void charge_and_unlock(struct device *device, uint64_t bytes, enum overhe
         if (method)
             atomic_store(&device->shares[i].entry->overhead_method, method);
     }
-    account_follow(device, old_bytes, bytes);
+    shares_follow(device, old_bytes, bytes);
     lock_give(&overhead_lock);
     if (bytes == old_bytes)
         return;

@@ -84,6 +84,8 @@ static void read_settings(void)
         settings_warn_unknown(log_warn);
     configure(SETTING_INJECT, inject_configure);
     configure(SETTING_TRACE, trace_configure);
+    account_is_watched = trace_enabled || log_level == LOG_DEBUG || process_settings.reserve ||
+                         amount_is_set(process_settings.warn);
 }
 
 /* Returns the index of the scope's ledger. Two scopes, or two spellings of a path, may be one. */

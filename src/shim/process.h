@@ -3,6 +3,7 @@
 
 #include "common/ledger_file.h"
 #include "common/scope.h"
+#include "shim/guest.h"
 
 /* State that belongs to one process, and that a forked child must start without: it holds none of
  * its parent's device memory, and none of its threads. Such variables are zeroed in the child. */
@@ -20,7 +21,7 @@ struct process_ledgers {
 };
 
 extern struct process_ledgers process_ledgers;
-extern atomic_bool process_attached;
+HIDDEN_EXTERN atomic_bool process_attached;
 
 /* Each stage includes the earlier ones and happens once. A failure ends the process. */
 void process_prepare(void); /* reads the settings */

@@ -2,25 +2,27 @@
 
 #include "common/ledger_slot.h"
 #include "common/sys.h"
-#include "shim/guest.h"
-#include "shim/share/promise.h"
+#include "shim/process.h"
 
 #define LATE_RETURN_NS (3 * SECOND_NS)
 
-#define EACH_SHARE(share, device)                                                                 \
-    for (const struct share *share = (device)->shares, *last = share + (device)->share_count - 1; \
-         share <= last; share++)
+enum {
+    SPINS_BEFORE_SLEEP = 2000
+};
 
-static inline uint64_t held(const struct share *share)
+PER_PROCESS atomic_bool shares_locked;
+
+/* It sleeps in the end, because the holder may have lost its processor, perhaps to us. */
+void shares_wait_for_lock(void)
 {
-    if (UNLIKELY(promise_any(share)))
-        return promise_held(share);
-    return ledger_sum(&share->cells[0].held_bytes, ledger_slots_used(share->ledger));
+    for (unsigned spins = 0; atomic_load(&shares_locked) || atomic_exchange(&shares_locked, true);)
+        if (++spins > SPINS_BEFORE_SLEEP)
+            sys_sleep(20000);
 }
 
-static inline uint64_t settled(const struct share *share)
+uint64_t shares_sum_many(const struct share *share, const counter *first)
 {
-    return ledger_sum(&share->cells[0].settled_bytes, ledger_slots_used(share->ledger));
+    return ledger_sum(first, ledger_slots_used(share->ledger));
 }
 
 /* A sum is no snapshot: it can count one member's bytes just before they are freed and another's
@@ -28,44 +30,47 @@ static inline uint64_t settled(const struct share *share)
 static uint64_t settled_by_the_living(const struct share *share)
 {
     ledger_reap(share->file, share->index);
-    uint64_t first = settled(share), second = settled(share);
+    uint64_t first = shares_sum_many(share, &share->cells->settled_bytes);
+    uint64_t second = shares_sum_many(share, &share->cells->settled_bytes);
     return first < second ? first : second;
 }
 
-static inline bool has_room(const struct device *device, uint64_t bytes)
+void shares_unreserve(const struct device *device, uint64_t bytes)
 {
-    EACH_SHARE(share, device)
-    {
-        uint64_t limit_bytes = atomic_load(share->limit_bytes);
-        if (limit_bytes != LIMIT_NONE && held(share) + bytes > limit_bytes)
-            return false;
+    FOR_SHARES(share, device, atomic_fetch_sub(&share->own->held_bytes, bytes));
+}
+
+void shares_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes)
+{
+    shares_lock();
+    if (new_bytes > old_bytes) {
+        FOR_SHARES(share, device, atomic_fetch_add(&share->own->held_bytes, new_bytes - old_bytes));
+        shares_settle_locked(device, new_bytes - old_bytes);
+    } else {
+        shares_refund_locked(device, old_bytes - new_bytes);
     }
-    return atomic_load(&device->shares[0].own->held_bytes) + bytes <=
-           atomic_load(&device->own_limit_bytes);
+    shares_unlock();
 }
 
-bool shares_are_within_limits(const struct device *device)
+bool shares_raise_peaks(struct device *device)
 {
-    return has_room(device, 0);
-}
-
-bool shares_try_reserve(struct device *device, uint64_t bytes)
-{
-    if (!has_room(device, bytes))
-        return false;
-    EACH_SHARE(share, device)
-    atomic_fetch_add(&share->own->held_bytes, bytes);
-    if (has_room(device, 0))
-        return true;
-    shares_settle(device, bytes, 0);
-    return false;
+    uint64_t footprint_bytes = device_footprint(device);
+    for (const struct share *share = device->shares; share < device->shares + device->share_count;
+         share++) {
+        counter_raise(&share->own->peak_bytes, footprint_bytes);
+        if (share_is_past_peak(share) &&
+            counter_raise(&share->entry->peak_bytes, settled_by_the_living(share)))
+            atomic_store(&share->entry->overhead_at_peak_bytes,
+                         shares_sum_many(share, &share->cells->overhead_bytes));
+    }
+    return counter_raise(&device->peak_bytes, footprint_bytes);
 }
 
 struct shortfall shares_tightest(const struct device *device)
 {
     struct shortfall tightest = {NULL, device_footprint(device), device->own_limit_bytes};
-    EACH_SHARE(share, device)
-    {
+    for (const struct share *share = device->shares; share < device->shares + device->share_count;
+         share++) {
         struct shortfall next = {share, 0, atomic_load(share->limit_bytes)};
         if (next.limit_bytes == LIMIT_NONE)
             continue;
@@ -79,53 +84,11 @@ struct shortfall shares_tightest(const struct device *device)
     return tightest;
 }
 
-/* `held` is never below `settled`, so it rises first and falls last. */
-void shares_settle(struct device *device, uint64_t reserved_bytes, uint64_t charged_bytes)
-{
-    EACH_SHARE(share, device)
-    {
-        if (UNLIKELY(charged_bytes > reserved_bytes))
-            atomic_fetch_add(&share->own->held_bytes, charged_bytes - reserved_bytes);
-        atomic_fetch_add(&share->own->settled_bytes, charged_bytes);
-        if (UNLIKELY(charged_bytes < reserved_bytes))
-            atomic_fetch_sub(&share->own->held_bytes, reserved_bytes - charged_bytes);
-    }
-}
-
-void shares_refund(struct device *device, uint64_t bytes)
-{
-    EACH_SHARE(share, device)
-    {
-        atomic_fetch_sub(&share->own->settled_bytes, bytes);
-        atomic_fetch_sub(&share->own->held_bytes, bytes);
-    }
-}
-
-__attribute__((noinline)) static void raise_shared_peak(const struct share *share)
-{
-    if (counter_raise(&share->entry->peak_bytes, settled_by_the_living(share)))
-        atomic_store(&share->entry->overhead_at_peak_bytes,
-                     ledger_sum(&share->cells[0].overhead_bytes, ledger_slots_used(share->ledger)));
-}
-
-bool shares_raise_peaks(struct device *device)
-{
-    EACH_SHARE(share, device)
-    if (UNLIKELY(settled(share) > atomic_load(&share->entry->peak_bytes)))
-        raise_shared_peak(share);
-    uint64_t footprint_bytes = device_footprint(device);
-    if (!counter_raise(&device->peak_bytes, footprint_bytes))
-        return false;
-    EACH_SHARE(share, device)
-    counter_raise(&share->own->peak_bytes, footprint_bytes);
-    return true;
-}
-
 bool shares_await_the_dead(const struct device *device)
 {
     bool recent = false;
-    EACH_SHARE(share, device)
-    {
+    for (const struct share *share = device->shares; share < device->shares + device->share_count;
+         share++) {
         ledger_reap(share->file, share->index);
         uint64_t reaped_ns = atomic_load(&share->ledger->reaped_ns);
         recent |= reaped_ns && sys_now_ns() - reaped_ns < LATE_RETURN_NS;

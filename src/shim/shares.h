@@ -1,23 +1,125 @@
 /* The arithmetic on a device's ledgers: reserving, settling and refunding bytes in all at once.
  *
- * No lock is taken. A reservation is published and then checked, so of two that race for the last
- * bytes at least one sees the other. */
+ * Processes share no lock. A reservation is published and then checked, so of two that race for the
+ * last bytes at least one sees the other. What every allocation runs is inline here. */
 #pragma once
 
 #include "shim/device.h"
+#include "shim/guest.h"
+#include "shim/share/promise.h"
+
+/* Guards this process's settled and requested bytes, and its record of addresses. It is held for a
+ * few dozen instructions, so it spins, and giving it back is a plain store. */
+HIDDEN_EXTERN atomic_bool shares_locked;
+
+void shares_wait_for_lock(void);
+
+HOT void shares_lock(void)
+{
+    if (UNLIKELY(atomic_exchange_explicit(&shares_locked, true, memory_order_acquire)))
+        shares_wait_for_lock();
+}
+
+HOT void shares_unlock(void)
+{
+    atomic_store_explicit(&shares_locked, false, memory_order_release);
+}
+
+/* For a counter that is written only under that lock. Returns the new value. */
+HOT uint64_t shares_add_locked(counter *total, uint64_t amount)
+{
+    uint64_t sum = atomic_load_explicit(total, memory_order_relaxed) + amount;
+    atomic_store_explicit(total, sum, memory_order_release);
+    return sum;
+}
+
+/* Runs `statement` for each share of a device. Most have only one, which so costs no loop. */
+#define FOR_SHARES(share, device, statement)                                                   \
+    do {                                                                                       \
+        const struct share *share = (device)->shares; /* NOLINT(bugprone-macro-parentheses) */ \
+        statement;                                                                             \
+        for (unsigned left = (device)->share_count - 1; UNLIKELY(left); left--) {              \
+            (share)++;                                                                         \
+            statement;                                                                         \
+        }                                                                                      \
+    } while (0)
+
+uint64_t shares_sum_many(const struct share *share, const counter *first);
+
+/* `first` is one counter of the first cell. */
+HOT uint64_t shares_sum(const struct share *share, const counter *first)
+{
+    return UNLIKELY(atomic_load(&share->ledger->slots_used) != 1) ? shares_sum_many(share, first)
+                                                                  : atomic_load(first);
+}
+
+HOT bool share_has_room(const struct share *share, uint64_t bytes)
+{
+    uint64_t held_bytes =
+        promise_any(share) ? promise_held(share) : shares_sum(share, &share->cells->held_bytes);
+    return held_bytes + bytes <= atomic_load(share->limit_bytes);
+}
+
+HOT bool shares_have_room(const struct device *device, uint64_t bytes)
+{
+    FOR_SHARES(share, device, if (UNLIKELY(!share_has_room(share, bytes))) return false);
+    return true;
+}
+
+void shares_unreserve(const struct device *device, uint64_t bytes);
+
+/* One attempt, with no system call. A request that cannot fit is never published, so it never
+ * stands in a neighbour's way. */
+HOT bool shares_try_reserve(const struct device *device, uint64_t bytes)
+{
+    if (UNLIKELY(!shares_have_room(device, bytes)))
+        return false;
+    FOR_SHARES(share, device, atomic_fetch_add(&share->own->held_bytes, bytes));
+    if (UNLIKELY(!shares_have_room(device, 0) || atomic_load(&device->shares[0].own->held_bytes) >
+                                                     atomic_load(&device->own_limit_bytes))) {
+        shares_unreserve(device, bytes);
+        return false;
+    }
+    return true;
+}
+
+/* Turns `bytes` of a reservation into footprint. */
+HOT void shares_settle_locked(const struct device *device, uint64_t bytes)
+{
+    FOR_SHARES(share, device, shares_add_locked(&share->own->settled_bytes, bytes));
+}
+
+/* `held` is never below `settled`, so it falls last. */
+HOT void shares_refund_locked(const struct device *device, uint64_t bytes)
+{
+    FOR_SHARES(share, device, {
+        shares_add_locked(&share->own->settled_bytes, -bytes);
+        atomic_fetch_sub(&share->own->held_bytes, bytes);
+    });
+}
+
+/* Follows a footprint that changed with no request, whatever the limit. */
+void shares_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes);
+
+HOT bool share_is_past_peak(const struct share *share)
+{
+    return shares_sum(share, &share->cells->settled_bytes) > atomic_load(&share->entry->peak_bytes);
+}
+
+HOT bool shares_are_past_a_peak(const struct device *device)
+{
+    FOR_SHARES(share, device, if (UNLIKELY(share_is_past_peak(share))) return true);
+    return device_footprint(device) > atomic_load(&device->peak_bytes);
+}
+
+/* Raises the peaks to what is settled now. Returns whether this process's own rose. */
+bool shares_raise_peaks(struct device *device);
 
 /* Why a request does not fit, or how full the tightest limit is. */
 struct shortfall {
     const struct share *share; /* NULL for the process's own tightened limit */
     uint64_t used_bytes, limit_bytes;
 };
-
-/* One attempt, with no system call. A request that cannot fit is never published, so it never
- * stands in a neighbour's way. */
-bool shares_try_reserve(struct device *device, uint64_t bytes);
-
-/* Whether nothing is over its limit now. */
-bool shares_are_within_limits(const struct device *device);
 
 /* Clears dead members, and reports the limit with the least room left by settled memory. */
 struct shortfall shares_tightest(const struct device *device);
@@ -27,14 +129,6 @@ static inline uint64_t shortfall_room(struct shortfall tightest)
     return tightest.used_bytes < tightest.limit_bytes ? tightest.limit_bytes - tightest.used_bytes
                                                       : 0;
 }
-
-/* Turns a reservation into `charged_bytes` of footprint, which may be more or less than it. */
-void shares_settle(struct device *device, uint64_t reserved_bytes, uint64_t charged_bytes);
-
-void shares_refund(struct device *device, uint64_t bytes);
-
-/* Raises the peaks to what is settled now. Returns whether this process's own rose. */
-bool shares_raise_peaks(struct device *device);
 
 /* Whether a member died so recently that the driver may still be freeing its memory. */
 bool shares_await_the_dead(const struct device *device);

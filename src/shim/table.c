@@ -8,17 +8,18 @@ enum {
 
 bool table_grow(struct table *table, size_t more)
 {
-    struct table grown = {.capacity = FIRST_CAPACITY, .count = table->count};
-    while (grown.capacity < (table->count + more) * 2)
-        grown.capacity *= 2;
-    grown.shift = 64 - (unsigned)__builtin_ctzll(grown.capacity);
-    grown.entries = mmap(NULL, grown.capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
+    size_t capacity = FIRST_CAPACITY;
+    while (capacity < (table->count + more) * 2)
+        capacity *= 2;
+    struct table grown = {.mask = capacity - 1, .count = table->count, .most = capacity / 2};
+    grown.shift = 64 - (unsigned)__builtin_ctzll(capacity);
+    grown.entries = mmap(NULL, capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (grown.entries == MAP_FAILED)
         return false;
     size_t position = 0;
     for (const struct entry *entry; (entry = table_next(table, &position));)
-        *table_probe(&grown, entry->key) = *entry;
+        grown.entries[table_position(&grown, entry->key)] = *entry;
     table_clear(table);
     *table = grown;
     return true;
@@ -27,7 +28,7 @@ bool table_grow(struct table *table, size_t more)
 void table_clear(struct table *table)
 {
     if (table->entries)
-        munmap(table->entries, table->capacity * sizeof *table->entries);
+        munmap(table->entries, (table->mask + 1) * sizeof *table->entries);
     *table = (struct table){0};
 }
 
@@ -35,7 +36,7 @@ struct entry *table_put(struct table *table, struct entry entry)
 {
     if (!table_make_room(table, 1))
         return NULL;
-    struct entry *place = table_probe(table, entry.key);
+    struct entry *place = &table->entries[table_position(table, entry.key)];
     table->count += !place->key;
     *place = entry;
     return place;
@@ -43,7 +44,7 @@ struct entry *table_put(struct table *table, struct entry entry)
 
 struct entry *table_next(const struct table *table, size_t *position)
 {
-    while (*position < table->capacity)
+    while (table->count && *position <= table->mask)
         if (table->entries[(*position)++].key)
             return &table->entries[*position - 1];
     return NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/lock.h"
+#include "shim/guest.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,8 +20,8 @@ struct entry {
 /* All zero is an empty table. */
 struct table {
     struct entry *entries;
-    size_t capacity; /* a power of two */
-    size_t count;
+    size_t mask; /* the capacity, a power of two, less one */
+    size_t count, most;
     unsigned shift;
 };
 
@@ -29,10 +30,15 @@ bool table_grow(struct table *table, size_t more);
 /* Gives the memory back, and leaves an empty table. */
 void table_clear(struct table *table);
 
+static inline bool table_has_room(const struct table *table, size_t more)
+{
+    return table->count + more <= table->most;
+}
+
 /* Makes sure that `more` insertions will succeed. False if the host is out of memory. */
 static inline bool table_make_room(struct table *table, size_t more)
 {
-    return (table->count + more) * 2 <= table->capacity || table_grow(table, more);
+    return table_has_room(table, more) || table_grow(table, more);
 }
 
 /* Where a key belongs. Multiplying spreads evenly spaced addresses evenly. */
@@ -41,18 +47,18 @@ static inline size_t table_home(const struct table *table, uint64_t key)
     return (key * UINT64_C(0x9e3779b97f4a7c15)) >> table->shift;
 }
 
-/* The entry with this key, or the empty one where it would go. The table must have a capacity. */
-static inline struct entry *table_probe(const struct table *table, uint64_t key)
+/* Where this key is, or the empty place where it would go. The table must have entries mapped. */
+HOT size_t table_position(const struct table *table, uint64_t key)
 {
     size_t at = table_home(table, key);
-    while (table->entries[at].key && table->entries[at].key != key)
-        at = (at + 1) & (table->capacity - 1);
-    return &table->entries[at];
+    while (table->entries[at].key != key && table->entries[at].key)
+        at = (at + 1) & table->mask;
+    return at;
 }
 
 static inline struct entry *table_find(const struct table *table, uint64_t key)
 {
-    struct entry *entry = table->count ? table_probe(table, key) : NULL;
+    struct entry *entry = table->count ? &table->entries[table_position(table, key)] : NULL;
     return entry && entry->key ? entry : NULL;
 }
 
@@ -60,28 +66,36 @@ static inline struct entry *table_find(const struct table *table, uint64_t key)
 struct entry *table_put(struct table *table, struct entry entry);
 
 /* Later entries move back into the gap, so searches never slow down with age. */
-static inline void table_remove(struct table *table, struct entry *entry)
+HOT void table_remove_at(struct table *table, size_t gap)
 {
-    size_t mask = table->capacity - 1, gap = (size_t)(entry - table->entries);
-    for (size_t at = (gap + 1) & mask; table->entries[at].key; at = (at + 1) & mask) {
-        if (((at - table_home(table, table->entries[at].key)) & mask) >= ((at - gap) & mask)) {
-            table->entries[gap] = table->entries[at];
+    size_t mask = table->mask;
+    struct entry *entries = table->entries;
+    for (size_t at = (gap + 1) & mask; entries[at].key; at = (at + 1) & mask) {
+        if (((at - table_home(table, entries[at].key)) & mask) >= ((at - gap) & mask)) {
+            entries[gap] = entries[at];
             gap = at;
         }
     }
-    table->entries[gap].key = 0;
+    entries[gap].key = 0;
     table->count--;
 }
 
-/* Removes the entry with this key into `taken`, if there is one. */
-static inline bool table_take(struct table *table, uint64_t key, struct entry *taken)
+static inline void table_remove(struct table *table, const struct entry *entry)
 {
-    struct entry *entry = table_find(table, key);
-    if (entry) {
-        *taken = *entry;
-        table_remove(table, entry);
-    }
-    return entry;
+    table_remove_at(table, (size_t)(entry - table->entries));
+}
+
+/* Removes the entry with this key into `taken`, if there is one. */
+HOT bool table_take(struct table *table, uint64_t key, struct entry *taken)
+{
+    if (UNLIKELY(!table->count))
+        return false;
+    size_t at = table_position(table, key);
+    if (UNLIKELY(!table->entries[at].key))
+        return false;
+    *taken = table->entries[at];
+    table_remove_at(table, at);
+    return true;
 }
 
 /* The next entry at or after `*position`, which starts at 0, or NULL. */

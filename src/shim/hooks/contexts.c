@@ -18,7 +18,7 @@ cu_result hook_cuInit(unsigned flags)
 }
 
 enum context_kind {
-    OWN,
+    CREATED,
     PRIMARY,
     GREEN /* which retains the primary */
 };
@@ -33,31 +33,31 @@ static cu_result made(cu_result result, struct overhead_probe *before, const cu_
         before->context = *handle;
     if (kind == GREEN)
         DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
-    overhead_context_made(before, device, context_add(*handle, device, kind != OWN));
+    overhead_context_made(before, device, context_add(*handle, device, kind != CREATED));
     return CU_OK;
 }
 
 /* Makes `call`, which gives `*handle` on the device with this ordinal. */
-#define MAKE_CONTEXT(handle, ordinal, kind, call)                                   \
-    struct device *made_on = device_for_ordinal(ordinal);                           \
-    struct overhead_probe before = overhead_before_context(made_on, (kind) != OWN); \
+#define MAKE_CONTEXT(handle, ordinal, kind, call)                                       \
+    struct device *made_on = device_for_ordinal(ordinal);                               \
+    struct overhead_probe before = overhead_before_context(made_on, (kind) != CREATED); \
     return made(OVERHEAD_CALL(made_on, call), &before, handle, made_on, kind)
 
 cu_result hook_cuCtxCreate_v2(cu_handle *context, unsigned flags, cu_device device)
 {
-    MAKE_CONTEXT(context, device, OWN, NEXT(cuCtxCreate_v2)(context, flags, device));
+    MAKE_CONTEXT(context, device, CREATED, NEXT(cuCtxCreate_v2)(context, flags, device));
 }
 
 cu_result hook_cuCtxCreate_v3(cu_handle *context, void *affinity, int count, unsigned flags,
                               cu_device device)
 {
-    MAKE_CONTEXT(context, device, OWN,
+    MAKE_CONTEXT(context, device, CREATED,
                  NEXT(cuCtxCreate_v3)(context, affinity, count, flags, device));
 }
 
 cu_result hook_cuCtxCreate_v4(cu_handle *context, void *options, unsigned flags, cu_device device)
 {
-    MAKE_CONTEXT(context, device, OWN, NEXT(cuCtxCreate_v4)(context, options, flags, device));
+    MAKE_CONTEXT(context, device, CREATED, NEXT(cuCtxCreate_v4)(context, options, flags, device));
 }
 
 cu_result hook_cuDevicePrimaryCtxRetain(cu_handle *context, cu_device device)

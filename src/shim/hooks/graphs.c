@@ -32,7 +32,7 @@ static void reread_locked(struct device *device)
     int index = device->index;
     uint64_t old_bytes = charged[index];
     charged[index] = read_reserved(device, old_bytes);
-    account_follow(device, old_bytes, charged[index]);
+    shares_follow(device, old_bytes, charged[index]);
     if (!charged[index] && requested[index]) {
         account_release(device, SPACE_GRAPH, (uint64_t)index, requested[index], 0);
         requested[index] = 0;

@@ -41,7 +41,8 @@ static void let_go(const struct entry *reference)
         for (int i = 0; i < ended.device; i++)
             atomic_fetch_sub(&devices[i].uncharged_count, 1);
     else if (ended.key)
-        account_release(&devices[ended.device], SPACE_HANDLE, ended.key, ended.value, ended.value);
+        account_release(&devices[ended.device], SPACE_HANDLE, ended.key, ended.value,
+                        round_to_pages(ended.value));
 }
 
 /* Called with the lock held. All of a handle's references together hold its block once. */
@@ -95,7 +96,7 @@ cu_result hook_cuMemCreate(cu_address *handle, size_t bytes,
         NEXT(cuMemRelease)(*handle);
         return account_abandon(&request);
     }
-    account_grant(&request, SPACE_HANDLE, number, bytes);
+    account_grant(&request, SPACE_HANDLE, number, round_to_pages(bytes));
     return CU_OK;
 }
 

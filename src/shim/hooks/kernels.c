@@ -8,7 +8,7 @@
 #define STREAM_OF_cuLaunchKernelEx (config ? config->stream : NULL)
 
 #define LAUNCH_HOOK(symbol, base, version, default_stream, parameters, arguments) \
-    cu_result hook_##symbol parameters                                            \
+    ALWAYS_INLINE cu_result hook_##symbol parameters                              \
     {                                                                             \
         launches_record((uintptr_t)kernel << 1, STREAM_OF_##base,                 \
                         STREAM_##default_stream == STREAM_PER_THREAD);            \
@@ -16,3 +16,4 @@
     }
 
 LAUNCH_HOOKS(LAUNCH_HOOK)
+LAUNCH_HOOKS(CUDA_EXPORT)

@@ -2,46 +2,43 @@
 
 #include "shim/context.h"
 #include "shim/hooks/pools.h"
-#include "shim/process.h"
+#include "shim/lookup/exports.h"
 
 /* The driver packs requests up to this size into shared pages. */
 #define SMALL_BYTES MIB
 #define USUAL_PITCH 512
 
-/* A small request is tried with no reservation while a charged page may have room for it. */
-static inline bool reserve(struct request *request, uint64_t bytes)
+/* With no room for another page, a small request is still tried while a charged one may have room
+ * for it. Another thread may open the last page while we wait for it, so that is asked twice. */
+__attribute__((noinline)) static bool reserve_slowly(struct request *request, uint64_t bytes)
 {
     const struct device *device = request->event.device;
-    if (bytes > SMALL_BYTES)
-        return account_reserve(request, round_to_pages(bytes));
-    if (addresses_have_open_page(device))
-        return account_reserve(request, 0);
-    /* If this fails, another thread may have opened the last page meanwhile. */
-    return account_reserve(request, PAGE_BYTES) ||
-           (addresses_have_open_page(device) && account_reserve(request, 0));
+    bool small = bytes <= SMALL_BYTES;
+    if (!(small && addresses_have_open_page(device)) &&
+        account_reserve(request, round_to_pages(bytes)))
+        return true;
+    return small && addresses_have_open_page(device) && account_reserve(request, 0);
 }
 
-__attribute__((noinline)) static cu_result reject(struct request *request, cu_address address,
-                                                  bool for_the_limit, linear_undo *undo)
+HOT bool reserve(struct request *request, uint64_t bytes)
 {
-    int mode = driver_relax_capture();
-    undo(address);
-    driver_restore_capture(mode);
-    return for_the_limit ? account_refuse(request) : account_abandon(request);
+    return account_try_reserve(request, round_to_pages(bytes)) || reserve_slowly(request, bytes);
 }
 
 cu_result linear_record(struct request *request, const struct entry *record, linear_undo *undo)
 {
-    int64_t cost_bytes;
+    uint64_t needed_bytes;
+    bool refused = false;
     /* After a refusal it looks once more: a racing thread may have paid for the same page. */
-    for (bool refused = false;; refused = !account_reserve(request, (uint64_t)cost_bytes)) {
-        cost_bytes = addresses_add(record, request->reserved_bytes);
-        if ((uint64_t)cost_bytes <= request->reserved_bytes)
-            break;
-        if (refused || cost_bytes == ADDRESS_NO_HOST_MEMORY)
-            return reject(request, record->key, refused, undo);
+    while ((needed_bytes = addresses_grant(request, record))) {
+        if (refused || needed_bytes == ADDRESS_NO_HOST_MEMORY) {
+            int mode = driver_relax_capture();
+            undo(record->key);
+            driver_restore_capture(mode);
+            return refused ? account_refuse(request) : account_abandon(request);
+        }
+        refused = !account_reserve(request, needed_bytes);
     }
-    account_grant(request, SPACE_ADDRESS, record->key, (uint64_t)cost_bytes);
     return CU_OK;
 }
 
@@ -50,22 +47,25 @@ static cu_result undo_by_driver(cu_address address)
     return NEXT(cuMemFree_v2)(address);
 }
 
-static inline cu_result record(struct request *request, cu_address *address, uint32_t owner,
-                               enum address_kind kind)
+HOT cu_result record(struct request *request, cu_address *address, uint32_t owner,
+                     enum address_kind kind)
 {
     struct entry entry = {*address, request->event.bytes, owner, (uint16_t)kind,
                           (uint16_t)request->event.device->index};
-    cu_result result = linear_record(request, &entry, undo_by_driver);
-    if (UNLIKELY(result != CU_OK))
+    uint64_t cost_bytes;
+    if (UNLIKELY(!addresses_try_grant(request, &entry, &cost_bytes)) &&
+        linear_record(request, &entry, undo_by_driver)) {
         *address = 0;
-    return result;
+        return CU_OUT_OF_MEMORY;
+    }
+    return CU_OK;
 }
 
-cu_result hook_cuMemAlloc_v2(cu_address *address, size_t bytes)
+ALWAYS_INLINE cu_result hook_cuMemAlloc_v2(cu_address *address, size_t bytes)
 {
     const struct context *context = context_current();
     uint32_t owner = context->owner;
-    if (UNLIKELY(!address || !bytes || !context->device))
+    if (UNLIKELY(!context->device) || UNLIKELY(!address) || UNLIKELY(!bytes))
         return NEXT(cuMemAlloc_v2)(address, bytes);
 
     struct request request;
@@ -124,7 +124,7 @@ cu_result hook_cuMemAllocManaged(cu_address *address, size_t bytes, unsigned fla
     return result;
 }
 
-cu_result hook_cuMemFree_v2(cu_address address)
+ALWAYS_INLINE cu_result hook_cuMemFree_v2(cu_address address)
 {
     struct entry entry;
     if (!addresses_take(address, &entry))
@@ -134,8 +134,13 @@ cu_result hook_cuMemFree_v2(cu_address address)
         addresses_put_back(&entry);
         return result;
     }
-    addresses_release(&entry);
-    if (UNLIKELY(entry.kind == ADDRESS_POOLED))
+    if (UNLIKELY(entry.kind != ADDRESS_LINEAR)) {
+        addresses_release(&entry);
         pools_collect(false);
+        return CU_OK;
+    }
+    addresses_release_pages(&entry);
     return CU_OK;
 }
+
+FREQUENT_HOOKS(CUDA_EXPORT)

@@ -98,7 +98,7 @@ static void reread(struct pool *pool)
     uint64_t fallback_bytes = pool->live_count ? old_bytes : 0;
     pool->charged_bytes =
         pool->handle ? read_size(pool, CU_POOL_RESERVED_BYTES, fallback_bytes) : fallback_bytes;
-    account_follow(pool->device, old_bytes, pool->charged_bytes);
+    shares_follow(pool->device, old_bytes, pool->charged_bytes);
     if (pool->charged_bytes != old_bytes)
         account_announce_footprint(pool->device);
     if (!pool->handle && !pool->live_count)
@@ -177,15 +177,18 @@ static cu_result grow(struct request *request, struct pool *pool, const struct p
         growth_bytes = growth_of(pool, least_bytes);
         fits = account_reserve(request, growth_bytes);
     }
+    if (fits && growth_bytes < request->reserved_bytes) {
+        shares_unreserve(pool->device, request->reserved_bytes - growth_bytes);
+        request->reserved_bytes = growth_bytes;
+    }
     struct entry record = {*call->address, call->bytes, (uint32_t)(pool - pools), ADDRESS_POOLED,
                            (uint16_t)pool->device->index};
-    if (!fits || addresses_add(&record, 0) != 0) {
+    if (!fits || addresses_grant(request, &record)) {
         undo(call, pool);
         return fits ? account_abandon(request) : account_refuse(request);
     }
     atomic_fetch_add(&pool->live_count, 1);
     pool->charged_bytes += growth_bytes;
-    account_grant(request, SPACE_ADDRESS, record.key, growth_bytes);
     return CU_OK;
 }
 

@@ -107,3 +107,22 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **card)
     *card = &context;
     return index ? 2 : 0;
 }
+
+int nvmlDeviceGetUUID(void *card, char *text, unsigned size)
+{
+    snprintf(text, size, "GPU-11111111-1111-1111-1111-111111111111");
+    return !card;
+}
+
+int nvmlDeviceGetComputeRunningProcesses(void *card, unsigned *count)
+{
+    *count = 0;
+    return !card;
+}
+
+#define SAME_AS(name, other) __typeof__(other) name __attribute__((alias(#other)));
+SAME_AS(nvmlInit, nvmlInit_v2)
+SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2)
+SAME_AS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2)
+SAME_AS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses)
+SAME_AS(nvmlDeviceGetComputeRunningProcesses_v3, nvmlDeviceGetComputeRunningProcesses)

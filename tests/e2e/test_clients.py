@@ -1,0 +1,101 @@
+"""Real third-party clients under the shim."""
+
+import importlib.util
+import shutil
+import sys
+
+import pytest
+from driver_api import *
+
+
+def run_client(gpu, module, code, **env):
+    if not importlib.util.find_spec(module):
+        pytest.skip(f"{module} is not installed (scripts/setup.sh clients)")
+    result = gpu.run(sys.executable, "-c", "if True:\n" + code, BSGUARD_LIMIT="1G", **env)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@pytest.mark.parametrize("per_thread", ["0", "1"])
+def test_cuda_bindings(gpu, per_thread):
+    code = """
+        from cuda.bindings import driver
+        driver.cuInit(0)
+        driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
+        print(int(driver.cuMemAlloc(2 << 30)[0]), int(driver.cuMemAllocAsync(2 << 30, 0)[0]))
+        print(int(driver.cuMemAlloc(256 << 20)[0]), *driver.cuMemGetInfo()[1:])
+    """
+    out = run_client(gpu, "cuda", code, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread)
+    assert out == ["2", "2", "0", str(768 * MIB), str(GIB)]
+
+
+def test_nvidia_ml_py(gpu):
+    code = """
+        import pynvml
+        pynvml.nvmlInit()
+        card = pynvml.nvmlDeviceGetHandleByIndex(0)
+        for version in [None, pynvml.nvmlMemory_v2]:
+            memory = pynvml.nvmlDeviceGetMemoryInfo(card, version)
+            print(memory.total, memory.free, memory.used)
+    """
+    assert run_client(gpu, "pynvml", code) == [str(GIB), str(GIB), "0"] * 2
+
+
+def test_nvitop(gpu):
+    code = """
+        import nvitop
+        print(nvitop.Device(0).memory_total(), nvitop.Device(0).memory_used())
+    """
+    assert run_client(gpu, "nvitop", code) == [str(GIB), "0"]
+
+
+@pytest.mark.gpu_only("nvidia-smi comes with the driver")
+def test_nvidia_smi(gpu):
+    query = ["--id=0", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    assert gpu.run("nvidia-smi", *query, BSGUARD_LIMIT="1G").stdout.split() == ["1024"]
+
+
+@pytest.fixture
+def driver_only(gpu, tmp_path):
+    """Variables that hide the simulated runtime, so that the genuine one is loaded."""
+    if not gpu.simulated:
+        return {}
+    (tmp_path / "driver").mkdir()
+    shutil.copy(gpu.build / "sim/libcuda.so.1", tmp_path / "driver")
+    return {"LD_LIBRARY_PATH": tmp_path / "driver"}
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_the_genuine_runtime_receives_our_hooks(gpu, driver_only, linking):
+    program = gpu.program(f"hosts/{linking}_runtime")
+    stderr = gpu.run(program, BSGUARD_LOG_LEVEL="debug", **driver_only).stderr
+    for hook in ["cuInit", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemGetInfo_v2"]:
+        assert f"cuGetProcAddress gave the hook for {hook}\n" in stderr
+    # Only the hooked cuInit makes a process print its line at exit.
+    assert f"bsguard: {linking}_runtime[" in stderr
+
+
+def test_two_genuine_runtimes_loaded_privately_each_get_their_own_calls(gpu, driver_only):
+    def program(cuda, paths):
+        plugins = [ctypes.CDLL(path) for path in paths]
+        for plugin, other in [plugins, plugins[::-1]]:
+            status = plugin.runtime_allocate(c_size_t(2 * GIB))
+            # The failure is on record in the runtime that the plugin was linked to, and only there.
+            assert status != 0 and plugin.runtime_last_error() == status
+            print(status, flush=True)
+        print(open("/proc/self/maps").read())
+
+    paths = [gpu.program(f"hosts/plugin-libcudart.so.{major}") for major in (12, 13)]
+    if not all(path.exists() for path in paths):
+        pytest.skip("the runtimes' wheels are not installed (scripts/setup.sh clients)")
+    for order in [paths, paths[::-1]]:
+        result = gpu.call(
+            program,
+            list(map(str, order)),
+            BSGUARD_LIMIT="1G",
+            BSGUARD_LOG_LEVEL="debug",
+            **driver_only,
+        )
+        # Each runtime looks its functions up when it is first called.
+        assert result.stderr.count("gave the hook for cuMemAlloc_v2\n") == 2
+        assert "/libcudart.so.12" in result.stdout and "/libcudart.so.13" in result.stdout

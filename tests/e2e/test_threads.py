@@ -1,0 +1,24 @@
+"""Threads that race in the shim. `make check-threads` runs these under ThreadSanitizer."""
+
+import pytest
+
+
+@pytest.mark.parametrize("job", [None, "job"])
+@pytest.mark.parametrize(
+    "case", ["one_of_two_racing_threads_wins", "racing_threads_share_the_last_page"]
+)
+def test_races_for_the_last_bytes(gpu, case, job):
+    result = gpu.run(
+        gpu.program("guest"), case, BSGUARD_LIMIT="1G", BSGUARD_JOB=job, BSSIM_LATENCY_US=100
+    )
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+@pytest.mark.sim_only("compares with the simulator's own count")
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_the_ledger_equals_the_drivers_count_after_random_calls(gpu, seed):
+    latency_us = 20 * (seed % 2)
+    result = gpu.run(
+        gpu.program("random_calls"), seed, 40, BSGUARD_LIMIT="1G", BSSIM_LATENCY_US=latency_us
+    )
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
