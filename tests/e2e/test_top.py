@@ -32,7 +32,7 @@ def busy(gpu):
 
 @pytest.fixture
 def awkward(gpu):
-    program = gpu.folder / "\x1b[2J\n\"x"
+    program = gpu.folder / '\x1b[2J\n"x'
     program.symlink_to(gpu.program("member"))
     for name in AWKWARD_NAMES:
         process = gpu.start(program, env=gpu.env(BSGUARD_JOB=name, BSGUARD_LIMIT="1G"))

@@ -43,7 +43,9 @@ def test_the_time_left_follows_from_the_rate_and_loading_is_left_out(gpu):
             cuda.linear(2 * MIB)
 
     (warning,) = [x for x in gpu.call(leak, **WATCHED).stderr.splitlines() if "warning" in x]
-    rate, per, left, unit = re.search(r"growing (\S+) MiB/(\w+) .* about (\S+) (\w+)", warning).groups()
+    rate, per, left, unit = re.search(
+        r"growing (\S+) MiB/(\w+) .* about (\S+) (\w+)", warning
+    ).groups()
     seconds = {"ms": 0.001, "s": 1, "min": 60}
     mib_per_second = float(rate) / seconds[per]
     assert mib_per_second < 250

@@ -1,0 +1,16 @@
+# An image that holds bsguard under /usr/local, for the Kubernetes example or for COPY --from.
+# From the top of the source tree:
+#   docker build -f examples/docker/Dockerfile -t bsguard .
+
+FROM debian:12 AS build
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends gcc make libc6-dev libjansson-dev libdw-dev
+COPY . /src
+RUN make -C /src BUILD=/build /build/libbsguard.so /build/bsguard
+
+FROM debian:12-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libjansson4 libdw1 \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /build/libbsguard.so /usr/local/lib/
+COPY --from=build /build/bsguard /usr/local/bin/
