@@ -5,14 +5,8 @@
 TORCH_VENV   := $(DEPS)/torch13
 TORCH_PYTHON ?= $(TORCH_VENV)/bin/python
 
-# Asking pip each time is quick, and mends an interrupted installation or changed pins.
 torch-ready:
-	@$(SETUP) base torch
-ifeq ($(TORCH_PYTHON),$(TORCH_VENV)/bin/python)
-	@test -x $(TORCH_PYTHON) || { \
-	    echo "Installing PyTorch (about 6 GiB) into $(TORCH_VENV)" >&2; python3 -m venv $(TORCH_VENV); }
-	@$(TORCH_PYTHON) -m pip install --quiet --disable-pip-version-check -r tests/torch/requirements.txt
-endif
+	@$(SETUP) base $(if $(filter $(TORCH_VENV)/%,$(TORCH_PYTHON)),torch)
 	+@$(BUILD_QUIETLY) all
 
 check-torch: torch-ready ## the tests with real PyTorch; installs it unless TORCH_PYTHON is set

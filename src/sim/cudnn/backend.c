@@ -43,7 +43,7 @@ enum cudnn_status cudnnBackendGetAttribute(void *descriptor, enum attribute attr
                                            int64_t capacity, int64_t *count, void *elements)
 {
     (void)type;
-    if (!descriptor || (capacity && !elements))
+    if (!descriptor)
         return CUDNN_BAD_PARAM;
     for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
         const struct answer *answer = &answers[i];
@@ -51,9 +51,9 @@ enum cudnn_status cudnnBackendGetAttribute(void *descriptor, enum attribute attr
             continue;
         if (count)
             *count = answer->count;
-        if (capacity && answer->bytes == sizeof(int64_t))
+        if (capacity && elements && answer->bytes == sizeof(int64_t))
             *(int64_t *)elements = answer->value;
-        if (capacity && answer->bytes == sizeof(int32_t))
+        if (capacity && elements && answer->bytes == sizeof(int32_t))
             *(int32_t *)elements = answer->value;
         return CUDNN_SUCCESS;
     }
