@@ -41,3 +41,9 @@ $(BUILD)/obj/src/sim/nvml/%.o: PART_CFLAGS = $(CUDA_CFLAGS) -fvisibility=hidden
 $(BUILD)/sim/libnvidia-ml.so.1: $(call objects,$(wildcard src/sim/nvml/*.c)) $(LIB_SIM_COMMON)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(SIM_LDFLAGS) -Wl,-soname,$(@F) $^ -ldl -o $@
+
+test-programs: $(BUILD)/tests/simulator_rules
+
+$(BUILD)/tests/simulator_rules: $(call objects,$(wildcard tests/programs/simulator/*.c)) | $(BUILD)/sim/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(BUILD)/sim/libcuda.so.1 -ldl -pthread -o $@

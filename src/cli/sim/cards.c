@@ -1,7 +1,7 @@
 #include "cli/sim/cards.h"
 
 const struct card cards[] = {
-    {"t4-16g", "Tesla T4", 14930, 300, 75, 40},
+    {"t4-16g", "Tesla T4", 14910, 300, 75, 40},
     {"v100-16g", "Tesla V100-SXM2-16GB", 16144, 400, 70, 80},
     {"v100-32g", "Tesla V100-SXM2-32GB", 32494, 400, 70, 80},
     {"l4-24g", "NVIDIA L4", 22478, 300, 89, 58},

@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Far more distinct notes of one kind than the simulator has functions. */
 enum {
@@ -26,6 +25,8 @@ static const struct card *nearest_card(struct span name)
     const struct card *nearest = cards;
     size_t least = SIZE_MAX;
     for (const struct card *card = cards; card < cards + card_count; card++) {
+        if (name.length > 1 && memmem(card->name, strlen(card->name), name.start, name.length))
+            return card;
         size_t whole = text_distance(name, span_of(card->name));
         size_t model = text_distance(name, model_of(card));
         size_t distance = whole < model ? whole : model;

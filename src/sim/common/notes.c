@@ -25,11 +25,12 @@ static const struct {
     [NOTE_BYTE_READ] = {"byte-read", NULL, NULL},
     [NOTE_DATA_DEPENDENT] = {"data-dependent", "kernels do not run, so sizes that come from ",
                              " are wrong"},
-    [NOTE_STATIC_RUNTIME] = {"static-runtime",
-                             "this program uses NVIDIA's own CUDA runtime, which runs only on "
-                             "NVIDIA's driver. It is probably linked statically: rebuild with "
-                             "nvcc -cudart shared",
-                             ""},
+    [NOTE_STATIC_RUNTIME] =
+        {"static-runtime",
+         "this program uses NVIDIA's own CUDA runtime, which runs only on NVIDIA's driver. It is "
+         "probably linked statically, into the program (rebuild with nvcc -cudart shared) or into "
+         "a library that is not simulated",
+         ""},
 };
 
 /* A set of hashes with no lock, so that a fork can never leave it held. */

@@ -1,0 +1,29 @@
+/* What the cases that hold the simulated driver to its documented behaviour share. */
+#pragma once
+
+#include "../expect.h"
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MIB ((size_t)1 << 20)
+#define CARD_BYTES (1024 * MIB) /* the test sets BSSIM_MEMORY to this */
+
+#define OK(call) EXPECT((call) == CUDA_SUCCESS)
+#define FAILS(error, call) EXPECT((call) == CUDA_ERROR_##error)
+
+extern const struct test_case memory_cases[], pool_cases[], graph_cases[], process_cases[];
+
+/* Initialises the driver and makes the first device's primary context current. */
+CUcontext start(void);
+
+size_t used_bytes(void);
+CUdeviceptr allocate(size_t bytes);
+CUstream new_stream(unsigned flags);
+CUfunction any_kernel(void);
+CUresult launch(CUfunction kernel, CUstream stream);
+CUmemGenericAllocationHandle create_physical(size_t bytes, CUmemLocationType location);
+
+/* One of the simulator's bssim_*_bytes counts, for the first device. */
+uint64_t count_of(const char *function);

@@ -1,0 +1,133 @@
+/* What --sim accepts, the environment it makes, and the notes it reads back. */
+#include "unit.h"
+
+#include "cli/sim/cards.h"
+#include "cli/sim/sim.h"
+#include "common/size.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct sim_spec spec;
+static struct error error;
+static char folder[PATH_MAX];
+
+static void enter_folder(void)
+{
+    char pattern[] = "/tmp/bsguard-sim-XXXXXX";
+    ck_assert(mkdtemp(pattern) && realpath(pattern, folder) && !chdir(folder));
+}
+
+static void leave_folder(void)
+{
+    unlink("libcuda.so.1");
+    unlink("preload");
+    unlink("notes");
+    ck_assert(!chdir("/") && !rmdir(folder));
+}
+
+static void write_file(const char *name, const char *text)
+{
+    FILE *file = fopen(name, "w");
+    ck_assert(file && fputs(text, file) >= 0 && !fclose(file));
+}
+
+START_TEST(every_card_is_found_by_name_and_listed)
+{
+    char *list;
+    size_t length;
+    FILE *out = open_memstream(&list, &length);
+    sim_list(out);
+    fclose(out);
+    for (size_t i = 0; i < card_count; i++) {
+        ck_assert_int_eq(sim_parse(cards[i].name, &spec, &error), 0);
+        ck_assert_uint_eq(spec.memory_bytes, cards[i].memory_mib * MIB);
+        ck_assert_ptr_nonnull(strstr(list, cards[i].name));
+    }
+    free(list);
+}
+END_TEST
+
+START_TEST(a_model_a_size_and_a_count_are_understood)
+{
+    ck_assert_int_eq(sim_parse("H100:4", &spec, &error), 0);
+    ck_assert_str_eq(spec.name, "h100-80g");
+    ck_assert(spec.count == 4 && spec.capability == 90);
+    ck_assert_int_eq(sim_parse("24G", &spec, &error), 0);
+    ck_assert(spec.memory_bytes == 24 * GIB && spec.count == 1 && spec.capability == 80);
+}
+END_TEST
+
+static const struct {
+    const char *text, *message;
+} bad[] = {
+    {"h100-80gb", "did you mean h100-80g"},
+    {"4090", "did you mean rtx4090-24g"},
+    {"a10", "did you mean a10g-24g"},
+    {"a100", "a100-40g or a100-80g"},
+    {"t4:0", "from 1 to 16"},
+    {"t4:17", "from 1 to 16"},
+    {"t4:", "from 1 to 16"},
+    {"24", "unit"},
+    {"", "--sim list"},
+};
+
+START_TEST(a_bad_card_is_explained)
+{
+    ck_assert_int_eq(sim_parse(bad[_i].text, &spec, &error), -1);
+    ck_assert_msg(strstr(error.message, bad[_i].message), "%s", error.message);
+}
+END_TEST
+
+START_TEST(the_environment_gains_the_card_and_keeps_the_users_choices)
+{
+    struct env env;
+    char expected[3 * PATH_MAX];
+    enter_folder();
+    env_init(&env, (char *[]){"LD_PRELOAD=mine.so", "BSSIM_CONTEXT=1M", "BSSIM_READ_BYTE=1", NULL});
+    sim_parse("8G:2", &spec, &error);
+    ck_assert_int_eq(sim_apply(&spec, ".", ".", &env, &error), -1);
+    ck_assert_ptr_nonnull(strstr(error.message, "libcuda.so.1"));
+
+    write_file("libcuda.so.1", "");
+    write_file("preload", "a.so\n\nb.so\n");
+    ck_assert_int_eq(sim_apply(&spec, ".", ".", &env, &error), 0);
+    snprintf(expected, sizeof expected, "%s/a.so:%s/b.so:mine.so", folder, folder);
+    ck_assert_str_eq(env_get(&env, "LD_PRELOAD"), expected);
+    ck_assert_str_eq(env_get(&env, "BSSIM_DIR"), folder);
+    ck_assert_str_eq(env_get(&env, "BSSIM_MEMORY"), "8589934592");
+    ck_assert_str_eq(env_get(&env, "BSSIM_COUNT"), "2");
+    ck_assert_str_eq(env_get(&env, "BSSIM_CONTEXT"), "1048576");
+    ck_assert_str_eq(env_get(&env, "BSSIM_READ_BYTE"), "1");
+    env_free(&env);
+    leave_folder();
+}
+END_TEST
+
+START_TEST(notes_from_several_processes_are_merged)
+{
+    struct sim_notes notes;
+    enter_folder();
+    sim_notes_read(".", &notes);
+    ck_assert(!notes.unsupported.count && !notes.byte_read);
+    write_file("notes", "unsupported cuA\nbyte-read\nunsupported cuA\nunsupported cuB\n"
+                        "not-modelled NCCL buffers\nnewer-kind x\nunsupported\n");
+    sim_notes_read(".", &notes);
+    ck_assert(notes.unsupported.count == 2 && notes.byte_read && !notes.static_runtime);
+    ck_assert_str_eq(notes.not_modelled.names[0], "NCCL buffers");
+    sim_notes_free(&notes);
+    leave_folder();
+}
+END_TEST
+
+const char *unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_card_is_found_by_name_and_listed);
+    tcase_add_test(tests, a_model_a_size_and_a_count_are_understood);
+    tcase_add_loop_test(tests, a_bad_card_is_explained, 0, sizeof bad / sizeof *bad);
+    tcase_add_test(tests, the_environment_gains_the_card_and_keeps_the_users_choices);
+    tcase_add_test(tests, notes_from_several_processes_are_merged);
+    return "sim_flag";
+}
