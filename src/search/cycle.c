@@ -14,6 +14,8 @@
 #define MIN_SHARE 0.7
 #define MIN_SHARE_IF_FILLING 0.4
 #define FILLING 0.85
+/* The share of its kernels that a gap has in common with the next, for them to be alike. */
+#define ALIKE 0.7
 /* Medians come from samples, which keeps the work linear. */
 #define GAP_SAMPLES 255
 #define COVERAGE_SAMPLES 11
@@ -65,14 +67,25 @@ static uint32_t median_gap(struct positions positions)
     return gaps[count / 2];
 }
 
+/* Among many kernels launched at random, some are evenly spaced by luck; none keeps its company. */
+static bool keeps_company(struct window window, struct positions positions)
+{
+    uint32_t same = 0;
+    for (uint32_t i = 1; i < positions.gaps; i++) {
+        const uint32_t *at = positions.at + i;
+        same += window.launches[at[-1] + 1] == window.launches[at[0] + 1] ||
+                window.launches[at[0] - 1] == window.launches[at[1] - 1];
+    }
+    return 2 * same >= positions.gaps;
+}
+
 static bool is_regular(struct candidate *candidate, struct positions positions, size_t length)
 {
     uint32_t median = candidate->cycle.gap = median_gap(positions);
-    uint32_t typical = 0, repeated = 0;
+    uint32_t typical = 0;
     double span = 0;
     for (uint32_t i = 0; i < positions.gaps; i++) {
         uint32_t gap = gap_at(positions, i);
-        repeated += i && gap == gap_at(positions, i - 1);
         if (TYPICAL * gap < median)
             continue;
         candidate->long_gaps++;
@@ -81,31 +94,46 @@ static bool is_regular(struct candidate *candidate, struct positions positions, 
             span += gap;
         }
     }
-    candidate->fills_window =
-        span >= FILLING * (double)length && 3 * repeated >= 2 * positions.gaps;
+    candidate->fills_window = span >= FILLING * (double)length;
     return 3 * typical >= 2 * positions.gaps && 2 * span >= (double)length;
+}
+
+struct contents {
+    uint32_t kinds, shared; /* distinct kernels, and those also in the gap counted just before */
+    bool has_graph;
+};
+
+static struct contents contents_of(struct cycle_space *space, struct window window,
+                                   struct positions positions, uint32_t index)
+{
+    struct contents contents = {0};
+    uint64_t stamp = ++space->gaps_counted;
+    for (uint32_t i = positions.at[index]; i < positions.at[index + 1]; i++) {
+        kernel_id kernel = window.launches[i];
+        contents.kinds += space->seen_in[kernel] != stamp;
+        contents.shared += space->seen_in[kernel] == stamp - 1;
+        contents.has_graph |= window.is_graph[kernel];
+        space->seen_in[kernel] = stamp;
+    }
+    return contents;
 }
 
 static void measure_coverage(struct cycle *cycle, struct cycle_space *space, struct window window,
                              struct positions positions)
 {
-    uint32_t coverages[COVERAGE_SAMPLES], count = 0, with_graph = 0;
-    for (; count < COVERAGE_SAMPLES && count < positions.gaps; count++) {
-        uint32_t index = sample_index(count, COVERAGE_SAMPLES, positions.gaps);
-        uint64_t stamp = ++space->gaps_counted;
-        bool graph = false;
-        coverages[count] = 0;
-        for (uint32_t i = positions.at[index]; i < positions.at[index + 1]; i++) {
-            kernel_id kernel = window.launches[i];
-            coverages[count] += space->seen_in[kernel] != stamp;
-            space->seen_in[kernel] = stamp;
-            graph |= window.is_graph[kernel];
-        }
-        with_graph += graph;
+    uint32_t coverages[COVERAGE_SAMPLES], count = 0, with_graph = 0, alike = 0;
+    for (; count < COVERAGE_SAMPLES && count < positions.gaps - 1; count++) {
+        uint32_t index = sample_index(count, COVERAGE_SAMPLES, positions.gaps - 1);
+        struct contents gap = contents_of(space, window, positions, index);
+        struct contents next = contents_of(space, window, positions, index + 1);
+        /* The poorer, so that a kernel launched twice a pass is judged by half a pass. */
+        coverages[count] = gap.kinds < next.kinds ? gap.kinds : next.kinds;
+        alike += next.shared >= ALIKE * coverages[count];
+        with_graph += gap.has_graph && next.has_graph;
     }
     qsort(coverages, count, sizeof *coverages, compare_u32);
-    /* Below the median, so that a kernel launched twice a pass is judged by its poorer half. */
-    cycle->coverage = coverages[count / 3];
+    cycle->coverage = coverages[count / 2];
+    cycle->gaps_alike = 2 * alike > count;
     cycle->has_graph = 2 * with_graph > count;
 }
 
@@ -124,7 +152,8 @@ static size_t find_candidates(struct cycle_space *space, struct window window)
         struct candidate *candidate = &space->candidates[count];
         struct cycle *cycle = &candidate->cycle;
         *candidate = (struct candidate){.cycle = {true, (kernel_id)kernel, .launches = launches}};
-        if (launches < MIN_LAUNCHES || !is_regular(candidate, positions, window.length))
+        if (launches < MIN_LAUNCHES || !is_regular(candidate, positions, window.length) ||
+            !keeps_company(window, positions))
             continue;
         count++;
 
@@ -134,6 +163,7 @@ static size_t find_candidates(struct cycle_space *space, struct window window)
             like++;
         if (like < measured_count) {
             cycle->coverage = measured[like]->coverage;
+            cycle->gaps_alike = measured[like]->gaps_alike;
             cycle->has_graph = measured[like]->has_graph;
             continue;
         }
@@ -146,31 +176,43 @@ static size_t find_candidates(struct cycle_space *space, struct window window)
 
 static bool covers_enough(const struct candidate *candidate, uint32_t best_coverage)
 {
-    double share = candidate->fills_window ? MIN_SHARE_IF_FILLING : MIN_SHARE;
-    return candidate->cycle.coverage >= share * best_coverage;
+    /* With accumulation, the optimizer's kernels can be half of all the kinds. */
+    bool filling = candidate->fills_window && candidate->cycle.gaps_alike;
+    return candidate->cycle.coverage >=
+           (filling ? MIN_SHARE_IF_FILLING : MIN_SHARE) * best_coverage;
+}
+
+static bool same_cycle(const struct candidate *a, const struct candidate *b)
+{
+    return llabs((long long)a->long_gaps - b->long_gaps) <= 1 + b->long_gaps / 32 &&
+           llabs((long long)a->cycle.gap - b->cycle.gap) <= b->cycle.gap / 8 &&
+           a->cycle.coverage >= b->cycle.coverage - b->cycle.coverage / 8;
 }
 
 struct cycle cycle_find(struct cycle_space *space, struct window window)
 {
     group_by_kernel(space, window);
-    size_t count = find_candidates(space, window);
-    const struct candidate *candidates = space->candidates;
+    const struct candidate *first = space->candidates,
+                           *end = first + find_candidates(space, window);
 
-    uint32_t best_coverage = 0, most_gaps = 0;
-    for (size_t i = 0; i < count; i++)
-        if (candidates[i].cycle.coverage > best_coverage)
-            best_coverage = candidates[i].cycle.coverage;
-    for (size_t i = 0; i < count; i++)
-        if (covers_enough(&candidates[i], best_coverage) && candidates[i].long_gaps > most_gaps)
-            most_gaps = candidates[i].long_gaps;
+    uint32_t best_coverage = 0;
+    for (const struct candidate *candidate = first; candidate < end; candidate++)
+        if (candidate->cycle.coverage > best_coverage)
+            best_coverage = candidate->cycle.coverage;
+    const struct candidate *commonest = NULL;
+    for (const struct candidate *candidate = first; candidate < end; candidate++)
+        if (covers_enough(candidate, best_coverage) &&
+            (!commonest || candidate->long_gaps > commonest->long_gaps))
+            commonest = candidate;
+    if (!commonest)
+        return (struct cycle){0};
 
     /*
-     * Of the most frequent, take the last to have first appeared. Initialisation and evaluation
-     * are least likely to use it, and the choice does not flicker as the window moves.
+     * Of the kernels that mark that cycle, take the last to have first appeared. Initialisation
+     * and evaluation are least likely to use it, and the choice holds as the window moves.
      */
-    for (size_t i = count; i-- > 0;)
-        if (covers_enough(&candidates[i], best_coverage) &&
-            candidates[i].long_gaps + 1 >= most_gaps - most_gaps / 32)
-            return candidates[i].cycle;
-    return (struct cycle){0};
+    const struct candidate *marker = end - 1;
+    while (!same_cycle(marker, commonest))
+        marker--;
+    return marker->cycle;
 }

@@ -23,6 +23,7 @@ struct cycle {
     uint32_t launches; /* of the marker, in the window */
     uint32_t gap;      /* the median number of launches from one to the next */
     uint32_t coverage; /* distinct kernels in a gap */
+    bool gaps_alike;   /* each holds mostly the same kernels as the next */
     bool has_graph;
 };
 
@@ -35,7 +36,7 @@ struct cycle_space {
     struct candidate {
         struct cycle cycle;
         uint32_t long_gaps; /* those not much shorter than the median */
-        bool fills_window;  /* gaps of one length, back to back, are nearly all of it */
+        bool fills_window;  /* typical gaps are nearly all of it */
     } candidates[CYCLE_MAX_KERNELS];
 };
 

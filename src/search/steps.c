@@ -12,6 +12,7 @@
 /* Weight initialisation loops over up to 6 kinds of kernel; training a framework's model, more. */
 #define RICH_COVERAGE 8
 #define MIN_COVERAGE 4
+#define KINDS_FOR_EACH_STRAGGLER 8
 /* Poorer cycles count once they outlast a loop over any model's layers, or over its tensors. */
 #define MORE_THAN_LAYERS 150
 #define MORE_THAN_TENSORS 3000
@@ -23,7 +24,7 @@
 
 struct step_finder {
     struct {
-        uint64_t identity, launches;
+        uint64_t identity, launches, first_at;
     } kernels[CYCLE_MAX_KERNELS];
     bool is_graph[CYCLE_MAX_KERNELS];
     size_t kernel_count;
@@ -73,6 +74,7 @@ static kernel_id number_of(struct step_finder *finder, uint64_t identity)
     kernel_id kernel = (kernel_id)finder->kernel_count++;
     finder->slots[slot] = kernel + 1U;
     finder->kernels[kernel].identity = identity;
+    finder->kernels[kernel].first_at = finder->position;
     finder->is_graph[kernel] = identity & STEP_GRAPH_BIT;
     return kernel;
 }
@@ -169,17 +171,28 @@ static bool outlasts_a_pass(struct cycle cycle, uint64_t launches)
            (passes >= MORE_THAN_LAYERS && (cycle.has_graph || launches >= MORE_THAN_ONE_PASS));
 }
 
+/*
+ * Where the program last began something new. With variable lengths, a rare variant of some kernel
+ * can turn up at any time, whereas a new phase brings many kernels: so the newest few are excused.
+ */
+static uint64_t novelty_at(const struct step_finder *finder)
+{
+    if (finder->kernel_count == CYCLE_MAX_KERNELS)
+        return finder->newest_kernel_at;
+    size_t excused = finder->cycle.coverage / KINDS_FOR_EACH_STRAGGLER;
+    return finder->kernels[finder->kernel_count - 1 - excused].first_at;
+}
+
 static bool is_steady(const struct step_finder *finder)
 {
     struct cycle cycle = finder->cycle;
     if (!finder->current || finder->position - finder->marker_at > 2 * (uint64_t)cycle.gap)
         return false;
-    uint64_t quarter = finder->looked_at / 4;
-    if (finder->newest_kernel_at <= quarter && peak_reached_at(finder) <= quarter)
+    uint64_t quarter = finder->looked_at / 4, novelty = novelty_at(finder);
+    if (novelty <= quarter && peak_reached_at(finder) <= quarter)
         return true;
     /* A leak never stops growing, and a long initialisation takes too long to dwarf. */
-    if (finder->newest_kernel_at < finder->looked_at &&
-        outlasts_a_pass(cycle, finder->looked_at - finder->newest_kernel_at))
+    if (novelty < finder->looked_at && outlasts_a_pass(cycle, finder->looked_at - novelty))
         return true;
     /* Some programs never stop making kernels. */
     return outlasts_a_pass(cycle, (uint64_t)cycle.launches * cycle.gap / 8);

@@ -27,7 +27,7 @@ struct step_finding {
     uint64_t passes;          /* whole passes so far */
     double launches_per_pass; /* for struct trial */
     /*
-     * The run has settled: its last three quarters hold no new kernel and no growth in memory.
+     * The run has settled: its last three quarters hold no new phase and no growth in memory.
      * Stop a trial only while this holds. It can turn false again.
      */
     bool steady;

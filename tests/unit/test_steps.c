@@ -172,6 +172,26 @@ START_TEST(a_small_model_with_accumulation_is_counted_in_passes)
     assert_stopped_after_the_optimizer_with_the_right_count();
 }
 
+START_TEST(a_rare_kernel_variant_does_not_restart_the_wait)
+{
+    while (!stop.reached && passes_run < 20) {
+        pass((struct trainer){.layers = 3});
+        kernels(VARIANT + 100 + passes_run, passes_run % 6 == 0);
+    }
+    assert_stopped_after_the_optimizer_with_the_right_count();
+}
+
+START_TEST(a_kernel_launched_twice_a_pass_does_not_double_the_count)
+{
+    for (; !stop.reached && passes_run < 20; passes_run++, optimizer_steps++) {
+        kernels(FORWARD, 12);
+        kernels(LOSS, 1);
+        kernels(BACKWARD, 12);
+        kernels(LOSS, 1);
+    }
+    assert_stopped_after_the_optimizer_with_the_right_count();
+}
+
 START_TEST(a_leak_delays_the_stop_but_does_not_prevent_it)
 {
     train((struct trainer){.layers = 12, .leak_bytes = 20000}, 400);
@@ -268,6 +288,8 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_confirming_run_sees_a_late_optimizer, 0, 2);
     tcase_add_test(tests, validation_before_training_is_not_counted);
     tcase_add_test(tests, a_small_model_with_accumulation_is_counted_in_passes);
+    tcase_add_test(tests, a_rare_kernel_variant_does_not_restart_the_wait);
+    tcase_add_test(tests, a_kernel_launched_twice_a_pass_does_not_double_the_count);
     tcase_add_test(tests, a_leak_delays_the_stop_but_does_not_prevent_it);
     tcase_add_test(tests, a_first_pass_through_many_layers_is_not_steady);
     tcase_add_test(tests, one_graph_launch_is_a_step);
