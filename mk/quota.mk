@@ -1,6 +1,8 @@
-# The long checks of shared GPUs: a group under random kills, and real Slurm.
+# The checks of shared GPUs: among them a group under random kills, and real Slurm.
 
 .PHONY: stress check-slurm
+
+$(BUILD)/tests/unit/test_growth: $(call objects,src/shim/share/growth.c)
 
 STRESS_KILLS ?= 10000
 STRESS_SEED  ?= $(shell date +%s)

@@ -26,6 +26,50 @@ int ledger_device_index(struct ledger *ledger, const struct uuid *uuid, uint64_t
     return -1;
 }
 
+enum {
+    MOST_JOBS = 64 /* beyond these, a promise counts once for each of its job's processes */
+};
+
+struct job_use {
+    uint64_t key, promised_bytes, used_bytes;
+};
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+uint64_t ledger_sum_promised(const struct ledger *ledger, int device, bool settled,
+                             uint64_t unpromised_key)
+{
+    struct job_use jobs[MOST_JOBS];
+    unsigned job_count = 0;
+    uint64_t sum = 0;
+    const struct ledger_cell *cell = ledger->cells[device], *end = cell + ledger_slots_used(ledger);
+    for (; cell < end; cell++) {
+        struct job_use own = {cell->promise_key, cell->promised_bytes,
+                              settled ? cell->settled_bytes : cell->held_bytes};
+        if (!own.key || own.key == unpromised_key) {
+            sum += own.used_bytes;
+            continue;
+        }
+        unsigned i = 0;
+        while (i < job_count && jobs[i].key != own.key)
+            i++;
+        if (i < job_count) {
+            jobs[i].promised_bytes = greater(jobs[i].promised_bytes, own.promised_bytes);
+            jobs[i].used_bytes += own.used_bytes;
+        } else if (i < MOST_JOBS) {
+            jobs[job_count++] = own;
+        } else {
+            sum += greater(own.promised_bytes, own.used_bytes);
+        }
+    }
+    for (unsigned i = 0; i < job_count; i++)
+        sum += greater(jobs[i].promised_bytes, jobs[i].used_bytes);
+    return sum;
+}
+
 const char *overhead_method_name(enum overhead_method method)
 {
     switch (method) {

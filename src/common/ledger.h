@@ -126,4 +126,9 @@ static inline bool counter_raise(counter *maximum, uint64_t value)
 /* The index of a device's entry, which is made if need be. -1 if the table is full. */
 int ledger_device_index(struct ledger *ledger, const struct uuid *uuid, uint64_t total_bytes);
 
+/* A device's held or settled bytes, with each job counted as at least what it was promised. The job
+ * `unpromised_key`, if that is not 0, counts as what it uses. */
+uint64_t ledger_sum_promised(const struct ledger *ledger, int device, bool settled,
+                             uint64_t unpromised_key);
+
 const char *overhead_method_name(enum overhead_method method);

@@ -141,7 +141,8 @@ static void sweep_file(int folder, const struct place *place)
     lock_give(&ledger_fork_lock);
 }
 
-/* A job whose last process was killed cannot remove its ledger, so the next to start or end does. */
+/* A job whose last process was killed cannot remove its ledger, so the next to start or end does.
+ */
 static void sweep(int folder, const char *path)
 {
     alignas(struct dirent64) char entries[1024];

@@ -136,6 +136,7 @@ def test_a_group_neighbour_cannot_take_a_reserved_part_of_the_quota(gpu):
     other = Member(gpu, **CARD, **TEAM)
     assert holder.alloc(200) == GRANTED
     assert other.shown() == (512, 1536)
+    assert top(gpu)["groups"][0]["devices"][0]["reserved_bytes"] == 824 * MIB
     assert other.has_room_for_exactly(512)
     holder.kill()
     assert other.alloc(2) == REFUSED
@@ -151,6 +152,14 @@ def test_it_fails_at_once_if_the_group_has_no_room(gpu):
     assert "group 'team' has 1 GiB of its 1.5 GiB in use or reserved" in message
     first.kill()
     assert Member(gpu, **RESERVED, **TEAM).held() == 1024
+
+
+def test_a_shrunken_quota_shrinks_the_reserve_and_kills_nothing(gpu):
+    set_quota(gpu, "1G")
+    holder = Member(gpu, **JOB, **TEAM)
+    set_quota(gpu, "512M")
+    wait_until(lambda: holder.held() == 512)
+    assert Member(gpu, **JOB, **TEAM).has_room_for_exactly(512)
 
 
 def test_the_thread_takes_no_signals_and_a_forked_child_releases_nothing(gpu):

@@ -173,6 +173,7 @@ def test_a_member_stopped_inside_a_call_keeps_only_its_reservation(gpu):
     assert other.alloc(600) == GRANTED
 
 
+@pytest.mark.sim_only("a real driver has locks of its own")
 def test_a_member_stopped_at_any_moment_blocks_nobody(gpu):
     set_quota(gpu, "1G")
     busy = Member(gpu, **TEAM)

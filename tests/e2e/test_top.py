@@ -13,7 +13,7 @@ import termios
 
 import pytest
 from harness import GIB, MIB, wait_until
-from members import GRANTED, REFUSED, TEAM, Member, set_quota, top
+from members import GRANTED, REFUSED, TEAM, Member, run_member, set_quota, top
 
 AWKWARD_NAMES = ['a"b\\c', "} 1 # {x", "<b>%s%n", "日本語", "\x9b2J\u202e", "\udcff", "\udcfe"]
 
@@ -58,6 +58,12 @@ def test_json_has_groups_jobs_and_processes(gpu, busy):
     ]
     limits = {job["name"]: job["devices"][0]["limit_bytes"] for job in seen["jobs"]}
     assert limits == {"notebook": None, "train": 800 * MIB}
+
+
+def test_each_run_is_shown_once(gpu):
+    named, unnamed = run_member(gpu, "--job", "train", "--limit", "1G"), run_member(gpu)
+    assert named.alloc(2) == unnamed.alloc(2) == GRANTED
+    assert [job["name"].split("-")[0] for job in top(gpu)["jobs"]] == ["run", "train"]
 
 
 def test_the_dead_are_not_shown(gpu, busy):

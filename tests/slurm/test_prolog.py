@@ -1,4 +1,4 @@
-"""The task prolog on real Slurm. Node one has 8 shards on its GPU; node two has 4 on each of two."""
+"""The task prolog on real Slurm. Node one has 8 shards on one GPU; node two has 8 on two."""
 
 import shlex
 

@@ -3,6 +3,7 @@
 #include "cli/memory.h"
 #include "cli/output.h"
 #include "cli/quota/access.h"
+#include "cli/top/document.h"
 #include "cli/top/folder.h"
 #include "cli/top/printable.h"
 #include "cli/top/snapshot.h"
@@ -154,7 +155,7 @@ static void set_group(const struct options *options)
     if (used_bytes > quota_bytes)
         output_warn("its jobs hold %s; they keep it, and are refused more until they are under %s",
                     size_text(used_bytes).text, size_text(quota_bytes).text);
-    json_t *fields = snapshot_entry_json(&entry);
+    json_t *fields = document_of_entry(&entry);
     json_object_set_new(fields, "previous_quota_bytes",
                         created ? json_null() : json_integer((json_int_t)old_bytes));
     output_json(fields);
@@ -193,7 +194,7 @@ static void list_groups(const struct options *options)
         output_note("there are no groups; make one with 'bsguard quota set NAME SIZE'");
     if (groups.entry_count && output_wants_text())
         print_groups(&groups);
-    output_json(json_pack("{so}", "groups", snapshot_json(&groups, PLACE_GROUP)));
+    output_json(json_pack("{so}", "groups", document_of_kind(&groups, PLACE_GROUP)));
     snapshot_free(&groups);
 }
 

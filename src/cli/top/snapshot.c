@@ -1,7 +1,6 @@
 #include "cli/top/snapshot.h"
 
 #include "cli/memory.h"
-#include "cli/output.h"
 #include "common/ledger_slot.h"
 #include "common/size.h"
 
@@ -64,6 +63,15 @@ static void read_members(const struct ledger *ledger, unsigned device, struct sn
     entry->member_count += (size_t)(end - first);
 }
 
+/* In a job, what its holder has on the card; in a group, the unspent part of its jobs' promises. */
+static uint64_t reserved_bytes(const struct ledger *ledger, const struct device_usage *device)
+{
+    if (!ledger->devices[device->index].has_promises)
+        return ledger->devices[device->index].ballast_bytes;
+    uint64_t bytes = ledger_sum_promised(ledger, device->index, true, 0);
+    return bytes > device->used_bytes ? bytes - device->used_bytes : 0;
+}
+
 void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *entry)
 {
     const struct ledger *ledger = file->ledger;
@@ -83,7 +91,7 @@ void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *
         entry->process_count += is_cuda_process(&ledger->slots[i]);
     entry->members = xcalloc(slot_count * entry->usage.device_count + 1, sizeof *entry->members);
     for (unsigned i = 0; i < entry->usage.device_count; i++) {
-        entry->reserved_bytes[i] = ledger->devices[entry->usage.devices[i].index].ballast_bytes;
+        entry->reserved_bytes[i] = reserved_bytes(ledger, &entry->usage.devices[i]);
         read_members(ledger, i, entry, slot_count);
     }
 }
@@ -126,6 +134,51 @@ int snapshot_add(struct snapshot *snapshot, enum place_kind kind, struct span fo
     return usage_each_place(path, visit_place, &visit, error);
 }
 
+static const struct snapshot_entry *find_job(const struct snapshot *snapshot, const char *name)
+{
+    for (size_t i = 0; i < snapshot->entry_count; i++) {
+        const struct snapshot_entry *entry = &snapshot->entries[i];
+        if (entry->place.kind == PLACE_JOB && strcmp(entry->place.name, name) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static bool has_same_limit(const struct snapshot_entry *job, const struct device_usage *device)
+{
+    for (unsigned i = 0; job && i < job->usage.device_count; i++)
+        if (memcmp(&job->usage.devices[i].uuid, &device->uuid, sizeof device->uuid) == 0)
+            return job->usage.devices[i].limit_bytes == device->limit_bytes;
+    return false;
+}
+
+/* `bsguard run --job NAME` also keeps a ledger of its own, which says nothing that NAME's does not.
+ */
+static bool is_twin(const struct snapshot *snapshot, const struct snapshot_entry *entry)
+{
+    if (entry->place.kind != PLACE_JOB || strncmp(entry->place.name, "run-", 4) != 0)
+        return false;
+    for (size_t i = 0; i < entry->member_count; i++) {
+        const struct member *member = &entry->members[i];
+        if (strcmp(member->job, entry->members[0].job) != 0 ||
+            strcmp(member->job, entry->place.name) == 0 ||
+            !has_same_limit(find_job(snapshot, member->job), &entry->usage.devices[member->device]))
+            return false;
+    }
+    return entry->member_count > 0;
+}
+
+void snapshot_drop_twins(struct snapshot *snapshot)
+{
+    for (size_t i = snapshot->entry_count; i-- > 0;) {
+        struct snapshot_entry *entry = &snapshot->entries[i];
+        if (!is_twin(snapshot, entry))
+            continue;
+        free(entry->members);
+        memmove(entry, entry + 1, (--snapshot->entry_count - i) * sizeof *entry);
+    }
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->entry_count; i++)
@@ -144,49 +197,6 @@ uint64_t snapshot_most_used_bytes(const struct snapshot_entry *entry)
         if (entry->usage.devices[i].used_bytes > most)
             most = entry->usage.devices[i].used_bytes;
     return most;
-}
-
-static json_t *member_json(const struct member *member)
-{
-    return json_pack(
-        "{sI sb sI so so so sI sI sI sI}", "pid", (json_int_t)member->pid, "other_pid_namespace",
-        member->other_namespace, "uid", (json_int_t)member->uid, "user",
-        output_string(snapshot_user_name(member->uid)), "command", output_string(member->command),
-        "job", member->job[0] ? output_string(member->job) : json_null(), "used_bytes",
-        (json_int_t)member->used_bytes, "overhead_bytes", (json_int_t)member->overhead_bytes,
-        "peak_bytes", (json_int_t)member->peak_bytes, "refusals", (json_int_t)member->refusals);
-}
-
-json_t *snapshot_entry_json(const struct snapshot_entry *entry)
-{
-    json_t *devices = usage_devices_json(&entry->usage), *device;
-    size_t i;
-    json_array_foreach (devices, i, device)
-        json_object_update_new(
-            device,
-            json_pack("{sI sI s[]}", "used_bytes", (json_int_t)entry->usage.devices[i].used_bytes,
-                      "reserved_bytes", (json_int_t)entry->reserved_bytes[i], "processes"));
-    for (i = 0; i < entry->member_count; i++) {
-        device = json_array_get(devices, entry->members[i].device);
-        json_array_append_new(json_object_get(device, "processes"),
-                              member_json(&entry->members[i]));
-    }
-    return json_pack(
-        "{so so so* so si sI sI so}", "name", output_string(entry->place.name), "folder",
-        output_string(entry->place.folder), "quota_bytes",
-        entry->quota_bytes ? json_integer((json_int_t)entry->quota_bytes) : NULL, "shared_with",
-        entry->shared ? output_string(snapshot_group_name(entry->gid)) : json_null(),
-        "process_count", entry->process_count, "allocations", (json_int_t)entry->usage.allocations,
-        "refusals", (json_int_t)entry->usage.refusals, "devices", devices);
-}
-
-json_t *snapshot_json(const struct snapshot *snapshot, enum place_kind kind)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < snapshot->entry_count; i++)
-        if (snapshot->entries[i].place.kind == kind)
-            json_array_append_new(list, snapshot_entry_json(&snapshot->entries[i]));
-    return list;
 }
 
 /* The last answer is kept, because on a cluster each look-up may be a trip to LDAP. */

@@ -38,15 +38,16 @@ struct snapshot {
 /* Adds the ledgers of one kind to a zeroed snapshot. `folder` is BSGUARD_DIR, and may be empty. */
 int snapshot_add(struct snapshot *snapshot, enum place_kind kind, struct span folder,
                  struct error *error);
+
+/* Leaves out jobs that only repeat another. */
+void snapshot_drop_twins(struct snapshot *snapshot);
+
 void snapshot_free(struct snapshot *snapshot);
 
 void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *entry);
 
 /* The most that is in use on any one device. */
 uint64_t snapshot_most_used_bytes(const struct snapshot_entry *entry);
-
-json_t *snapshot_entry_json(const struct snapshot_entry *entry);
-json_t *snapshot_json(const struct snapshot *snapshot, enum place_kind kind);
 
 /* A name, or else the number. Valid until the next call. */
 const char *snapshot_user_name(uint32_t uid);

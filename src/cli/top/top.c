@@ -1,6 +1,7 @@
 /* bsguard top: the jobs, groups and processes on this node, live or once. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/top/document.h"
 #include "cli/top/folder.h"
 #include "cli/top/printable.h"
 #include "cli/top/prometheus.h"
@@ -79,8 +80,11 @@ static const struct argp top_argp = {
 static int take_snapshot(struct snapshot *snapshot, struct error *error)
 {
     *snapshot = (struct snapshot){0};
-    return snapshot_add(snapshot, PLACE_GROUP, folder_chosen(), error) ||
-           snapshot_add(snapshot, PLACE_JOB, folder_chosen(), error);
+    if (snapshot_add(snapshot, PLACE_GROUP, folder_chosen(), error) ||
+        snapshot_add(snapshot, PLACE_JOB, folder_chosen(), error))
+        return -1;
+    snapshot_drop_twins(snapshot);
+    return 0;
 }
 
 static bool is_capable_terminal(void)
@@ -126,8 +130,8 @@ static void report_once(const struct options *options, bool print_table)
         output_fail(EXIT_OWN_ERROR, "--prometheus: %s", error.message);
     if (print_table)
         table_write(stdout, &snapshot, screen_columns(), wants_colour());
-    output_json(json_pack("{so so}", "groups", snapshot_json(&snapshot, PLACE_GROUP), "jobs",
-                          snapshot_json(&snapshot, PLACE_JOB)));
+    output_json(json_pack("{so so}", "groups", document_of_kind(&snapshot, PLACE_GROUP), "jobs",
+                          document_of_kind(&snapshot, PLACE_JOB)));
     snapshot_free(&snapshot);
 }
 

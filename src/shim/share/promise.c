@@ -5,48 +5,12 @@
 #include "shim/process.h"
 
 enum {
-    MOST_JOBS = 64, /* beyond these, a promise counts once for each of its job's processes */
-    PROMISE_TRIES = 6,
+    PROMISE_TRIES = 6
 };
 
-struct job_use {
-    uint64_t key, promised_bytes, used_bytes;
-};
-
-static uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-/* The job `unpromised_key` counts as what it uses. */
 static uint64_t total(const struct share *group, bool settled, uint64_t unpromised_key)
 {
-    struct job_use jobs[MOST_JOBS];
-    unsigned job_count = 0;
-    uint64_t sum = 0;
-    const struct ledger_cell *cell = group->cells, *end = cell + ledger_slots_used(group->ledger);
-    for (; cell < end; cell++) {
-        struct job_use own = {cell->promise_key, cell->promised_bytes,
-                              settled ? cell->settled_bytes : cell->held_bytes};
-        if (!own.key || own.key == unpromised_key) {
-            sum += own.used_bytes;
-            continue;
-        }
-        unsigned i = 0;
-        while (i < job_count && jobs[i].key != own.key)
-            i++;
-        if (i < job_count) {
-            jobs[i].promised_bytes = greater(jobs[i].promised_bytes, own.promised_bytes);
-            jobs[i].used_bytes += own.used_bytes;
-        } else if (i < MOST_JOBS) {
-            jobs[job_count++] = own;
-        } else {
-            sum += greater(own.promised_bytes, own.used_bytes);
-        }
-    }
-    for (unsigned i = 0; i < job_count; i++)
-        sum += greater(jobs[i].promised_bytes, jobs[i].used_bytes);
-    return sum;
+    return ledger_sum_promised(group->ledger, group->index, settled, unpromised_key);
 }
 
 uint64_t promise_held(const struct share *group)
@@ -67,6 +31,15 @@ static uint64_t key_of(const struct share *job, const struct share *group)
     return UINT64_C(1) << 63 | (((uint64_t)job->file->device << 40) ^ job->file->inode);
 }
 
+/* A promise that has passed its check, and is not merely on trial, is also in `limit_bytes`. */
+static bool is_promised(const struct share *group, uint64_t key, uint64_t bytes)
+{
+    for (uint32_t i = 0; i < ledger_slots_used(group->ledger); i++)
+        if (group->cells[i].promise_key == key && group->cells[i].limit_bytes >= bytes)
+            return true;
+    return false;
+}
+
 /* Published and then checked, like a reservation. Two that race may both step back, and retry. */
 static void promise_in(const struct device *device, const struct share *job,
                        const struct share *group)
@@ -76,11 +49,13 @@ static void promise_in(const struct device *device, const struct share *job,
     atomic_store(&group->own->promise_key, key);
     for (unsigned round = 0; round < PROMISE_TRIES; round++) {
         ledger_reap(group->file, group->index);
-        uint64_t before_bytes = total(group, false, 0);
+        bool stands = is_promised(group, key, bytes);
         atomic_store(&group->own->promised_bytes, bytes);
         /* Joining a job whose promise stands asks for nothing, even under a shrunken quota. */
-        if (total(group, false, 0) <= greater(*group->limit_bytes, before_bytes))
+        if (stands || total(group, false, 0) <= *group->limit_bytes) {
+            atomic_store(&group->own->limit_bytes, bytes);
             return;
+        }
         atomic_store(&group->own->promised_bytes, 0);
         sys_sleep((MS_NS + sys_now_ns() % MS_NS) << round);
     }
