@@ -5,6 +5,8 @@ SHIM_OBJECTS := $(call objects,$(wildcard src/shim/*.c src/shim/*/*.c src/shim/*
 all: $(BUILD)/libbsguard.so
 
 $(BUILD)/obj/src/shim/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -ffunction-sections
+# A sanitizer calls dlsym while it starts, before instrumented code can run.
+$(BUILD)/obj/src/shim/lookup/dl.o: PART_CFLAGS += -fno-sanitize=all
 
 $(BUILD)/obj/exports.map: src/shim/exports.map.in src/shim/functions.h
 	@mkdir -p $(@D)

@@ -74,7 +74,7 @@ HOT bool addresses_count_page(uint64_t address, uint16_t device, bool adding)
 HOT uint64_t addresses_count_pages(const struct entry *record, bool adding)
 {
     uint64_t start = record->key, end = start + record->value;
-    if ((start | end) % PAGE_BYTES == 0)
+    if (record->value % PAGE_BYTES == 0 && start % PAGE_BYTES == 0)
         return record->value;
     uint64_t before_last_bytes = ((end - 1) & -PAGE_BYTES) - (start & -PAGE_BYTES);
     if (UNLIKELY(start % PAGE_BYTES && before_last_bytes)) {

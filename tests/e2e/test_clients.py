@@ -75,17 +75,17 @@ def test_the_genuine_runtime_receives_our_hooks(gpu, driver_only, linking):
     assert f"bsguard: {linking}_runtime[" in stderr
 
 
-def test_two_genuine_runtimes_loaded_privately_each_get_their_own_calls(gpu, driver_only):
+def test_genuine_runtimes_loaded_privately_each_get_their_own_calls(gpu, driver_only):
     def program(cuda, paths):
         plugins = [ctypes.CDLL(path) for path in paths]
-        for plugin, other in [plugins, plugins[::-1]]:
+        for plugin in plugins:
             status = plugin.runtime_allocate(c_size_t(2 * GIB))
             # The failure is on record in the runtime that the plugin was linked to, and only there.
             assert status != 0 and plugin.runtime_last_error() == status
             print(status, flush=True)
         print(open("/proc/self/maps").read())
 
-    paths = [gpu.program(f"hosts/plugin-libcudart.so.{major}") for major in (12, 13)]
+    paths = [gpu.program(f"hosts/plugin-libcudart.so.{major}") for major in ("11.0", 12, 13)]
     if not all(path.exists() for path in paths):
         pytest.skip("the runtimes' wheels are not installed (scripts/setup.sh clients)")
     for order in [paths, paths[::-1]]:
@@ -97,5 +97,5 @@ def test_two_genuine_runtimes_loaded_privately_each_get_their_own_calls(gpu, dri
             **driver_only,
         )
         # Each runtime looks its functions up when it is first called.
-        assert result.stderr.count("gave the hook for cuMemAlloc_v2\n") == 2
-        assert "/libcudart.so.12" in result.stdout and "/libcudart.so.13" in result.stdout
+        assert result.stderr.count("gave the hook for cuMemAlloc_v2\n") == 3
+        assert all(f"/libcudart.so.{major}" in result.stdout for major in (11, 12, 13))
