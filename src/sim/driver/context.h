@@ -4,6 +4,11 @@
 #include "sim/driver/heap.h"
 #include "sim/driver/object.h"
 
+/* Each thread's stack, until cuCtxSetLimit changes it. */
+enum {
+    CONTEXT_STACK_BYTES = 1024
+};
+
 /* It owns what goes with it: linear memory, arrays, modules, streams and events. The structure
  * itself is kept, because other threads may still have it current. */
 struct CUctx_st {

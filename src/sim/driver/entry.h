@@ -29,7 +29,7 @@ CUresult entry_end(unsigned index, CUresult result);
 CUresult entry_unsupported(unsigned index);
 
 #define ENTRY_CALL(index, target, arguments) \
-    if (!target)                             \
+    if (!(target))                           \
         return entry_unsupported(index);     \
     CUresult failure_ = entry_begin(index);  \
     return entry_end(index, failure_ ? failure_ : target arguments)

@@ -153,6 +153,9 @@ CUresult sim_cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
             REQUIRE(graph_memory_is_live(allocation));
     }
     TRY(reserve(hGraph));
+    for (struct graph_step *step = hGraph->steps; frees_on_launch && step < end; step++)
+        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            graph_memory_set_live(step->allocation, false);
     for (struct graph_step *step = hGraph->steps; step < end; step++)
         if (step->allocation)
             graph_memory_set_live(step->allocation, step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);

@@ -2,6 +2,7 @@
 #include "sim/common/board.h"
 #include "sim/nvml/nvml.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stddef.h>
@@ -38,6 +39,7 @@ NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memor
 {
     int card;
     NVML_TRY(nvml_check(device, memory, &card));
+    assert(memory);
     const struct board *board = current_board();
     uint64_t used_bytes = board ? board_resident_bytes(board, card) : 0;
     memory->total = settings_get()->memory_bytes;
@@ -46,7 +48,7 @@ NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memor
     return NVML_SUCCESS;
 }
 
-/* Shared with the first form by a direct call, since the library is linked with -Bsymbolic. */
+/* -Bsymbolic keeps this inner call away from any interposer. */
 NVML_API nvmlDeviceGetMemoryInfo_v2(nvml_device_t device, struct nvml_memory_v2 *memory)
 {
     struct nvml_memory plain;

@@ -37,7 +37,7 @@ static enum nvml_result put_text(char *buffer, unsigned length, const char *text
 }
 
 #define ALIAS(name, target) \
-    extern __typeof__(target) name __attribute__((alias(#target), visibility("default")))
+    extern __typeof__(target)(name) __attribute__((alias(#target), visibility("default")))
 
 NVML_API nvmlInit_v2(void)
 {
