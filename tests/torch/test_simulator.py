@@ -35,9 +35,9 @@ def run(gpu, torch_python):
 
 @pytest.fixture
 def find(gpu, torch_python):
-    def find_batch(*command, limit="1G", flags=()):
+    def find_batch(*command, limit="1G", card="a100-40g", flags=()):
         return gpu.bsguard_json(
-            *["find", *gpu.sim_flags("a100-40g"), "--limit", limit, "--headroom", 0, *flags, "--"],
+            *["find", *gpu.sim_flags(card), "--limit", limit, "--headroom", 0, *flags, "--"],
             *[torch_python, *command],
         )
 
@@ -97,7 +97,7 @@ def test_cuda_graphs_are_captured_and_replayed(run):
 def test_ddp_charges_each_card_and_small_collectives_really_happen(run):
     ranks, report, stderr = run("data_parallel", 2, card="a100-40g:2")
     for seen in ranks:
-        assert seen["told"] == "from rank 1"
+        assert seen["told"] == 101
         assert seen["gathered"] == [{"rank": 0}, {"rank": 1}]
         assert seen["total"] == 1 + 2
         assert seen["barrier_held"]
@@ -154,6 +154,13 @@ def test_a_function_not_modelled_is_named_even_if_the_script_survives(find, expr
 def test_shapes_that_depend_on_computed_values_are_named(run, expression, operation):
     _, _, stderr = run("evaluate", expression, 2)
     assert operation in stderr
+
+
+@pytest.mark.sim_only("a GPU computes")
+def test_a_collective_sized_by_a_kernel_is_named(find):
+    result, report = find(SCENARIOS, "broadcast_an_object", "{batch}", card="a100-40g:2")
+    assert (result.returncode, report["batch"]) == (125, None)
+    assert "whose ranks disagree on its size" in result.stderr
 
 
 @pytest.mark.parametrize(

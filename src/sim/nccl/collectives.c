@@ -1,5 +1,6 @@
-/* NCCL's collectives. Small ones really happen: frameworks compare shapes, pass Python objects and
- * hold barriers with them. Large ones carry tensors that no kernel computed, and only launch. */
+/* NCCL's collectives. The ranks meet in each one. Small ones really carry their data, since
+ * frameworks compare shapes with them; large ones hold tensors that no kernel computed. */
+#include "sim/common/notes.h"
 #include "sim/layer/driver.h"
 #include "sim/nccl/communicator.h"
 
@@ -68,26 +69,38 @@ static bool copy(struct call *call, const void *to, const void *from, size_t byt
     return !call->status;
 }
 
-/* Launches, and returns true if every rank's `input` (NULL for none) can now be read. */
+/* Launches, meets the other ranks, and returns true if their `input` (NULL for none) can be read.
+ */
 static bool share(struct call *call, int root, const void *input, size_t blocks)
 {
     CUstreamCaptureStatus capture;
-    if (!launch(call, root) || !call->count || call->count > EXCHANGE_MAX_BYTES ||
-        bytes_of(call) * blocks > EXCHANGE_MAX_BYTES ||
-        driver.StreamIsCapturing(call->stream, &capture) || capture)
+    if (!launch(call, root) || driver.StreamIsCapturing(call->stream, &capture) || capture)
         return false;
     struct exchange *exchange = call->communicator->exchange;
-    if (input && !copy(call, exchange_outbox(exchange), input, bytes_of(call) * blocks))
+    struct message *mine = exchange_outbox(exchange);
+    mine->bytes = bytes_of(call) * blocks;
+    bool small = mine->bytes && mine->bytes <= sizeof mine->data;
+    if (small && input && !copy(call, mine->data, input, mine->bytes))
         return false;
-    if (!exchange_round(exchange))
+    if (!exchange_round(exchange)) {
         call->status = NCCL_REMOTE_ERROR;
-    return !call->status;
+        return false;
+    }
+    for (int rank = 0; rank < call->communicator->ranks; rank++) {
+        if (exchange_message(exchange, rank)->bytes != mine->bytes) {
+            /* The usual cause: a receiver had a kernel add up the size to expect. */
+            note_once(
+                NOTE_DATA_DEPENDENT,
+                "broadcast_object_list, or another collective whose ranks disagree on its size");
+            call->status = NCCL_INVALID_USAGE;
+        }
+    }
+    return small && !call->status;
 }
 
 static const char *block_from(const struct call *call, int rank, int block)
 {
-    return (const char *)exchange_message(call->communicator->exchange, rank) +
-           block * bytes_of(call);
+    return exchange_message(call->communicator->exchange, rank)->data + block * bytes_of(call);
 }
 
 #define REDUCE_AS(tag, T)                                                            \

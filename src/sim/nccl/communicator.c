@@ -139,7 +139,8 @@ enum nccl_status ncclCommSplit(struct communicator *parent, int color, int key,
     if (!parent || !out)
         return NCCL_INVALID_ARGUMENT;
     *out = NULL;
-    *(struct wish *)exchange_outbox(parent->exchange) = (struct wish){color, key};
+    memcpy(exchange_outbox(parent->exchange)->data, &(struct wish){color, key},
+           sizeof(struct wish));
     parent->splits++;
     if (!exchange_round(parent->exchange))
         return NCCL_REMOTE_ERROR;
@@ -148,11 +149,12 @@ enum nccl_status ncclCommSplit(struct communicator *parent, int color, int key,
 
     int ranks = 0, rank = 0;
     for (int other = 0; other < parent->ranks; other++) {
-        const struct wish *wish = exchange_message(parent->exchange, other);
-        if (wish->color != color)
+        struct wish wish;
+        memcpy(&wish, exchange_message(parent->exchange, other)->data, sizeof wish);
+        if (wish.color != color)
             continue;
         ranks++;
-        rank += wish->key < key || (wish->key == key && other < parent->rank);
+        rank += wish.key < key || (wish.key == key && other < parent->rank);
     }
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s-%u.%d", parent->path, parent->splits, color) >= PATH_MAX)

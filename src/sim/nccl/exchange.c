@@ -17,7 +17,7 @@ struct board {
         _Atomic pid_t pid;
         atomic_ulong rounds_posted;
         /* Two suffice: nobody starts a round before all have posted the one before it. */
-        _Alignas(16) char messages[2][EXCHANGE_MAX_BYTES];
+        struct message messages[2];
     } places[];
 };
 
@@ -61,9 +61,9 @@ struct exchange *exchange_join(const char *path, bool create, int ranks, int ran
     return exchange;
 }
 
-void *exchange_outbox(struct exchange *exchange)
+struct message *exchange_outbox(struct exchange *exchange)
 {
-    return exchange->board->places[exchange->rank].messages[(exchange->rounds + 1) % 2];
+    return &exchange->board->places[exchange->rank].messages[(exchange->rounds + 1) % 2];
 }
 
 /* One thread may drive several ranks in turn, so waiting for those would never end. They are taken
@@ -96,10 +96,10 @@ bool exchange_round(struct exchange *exchange)
     return !exchange->aborted;
 }
 
-const void *exchange_message(const struct exchange *exchange, int rank)
+const struct message *exchange_message(const struct exchange *exchange, int rank)
 {
     int from = in_this_process(exchange, rank) ? exchange->rank : rank;
-    return exchange->board->places[from].messages[exchange->rounds % 2];
+    return &exchange->board->places[from].messages[exchange->rounds % 2];
 }
 
 void exchange_abort(struct exchange *exchange)

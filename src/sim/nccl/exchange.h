@@ -11,17 +11,22 @@ enum {
 
 struct exchange;
 
+struct message {
+    size_t bytes;
+    char data[EXCHANGE_MAX_BYTES];
+};
+
 /* Takes a rank's place without waiting for the others. Returns NULL and sets errno on failure. */
 struct exchange *exchange_join(const char *path, bool create, int ranks, int rank);
 
 /* Where this rank writes its next message. */
-void *exchange_outbox(struct exchange *exchange);
+struct message *exchange_outbox(struct exchange *exchange);
 
 /* Posts that message and waits for everyone's. False if a rank has gone, or after an abort. */
 bool exchange_round(struct exchange *exchange);
 
 /* A message of the last round, good until the next. */
-const void *exchange_message(const struct exchange *exchange, int rank);
+const struct message *exchange_message(const struct exchange *exchange, int rank);
 
 /* Ends a wait in another thread, and fails all later rounds. */
 void exchange_abort(struct exchange *exchange);

@@ -167,8 +167,8 @@ def one_rank(rank, ranks, store):
     optimizer = torch.optim.AdamW(model.parameters())
     train(wrapped, optimizer, torch.randn(1024 * (1 + 15 * rank), 4096, device="cuda"), steps=3)
 
-    told = [f"from rank {rank}"]
-    dist.broadcast_object_list(told, src=ranks - 1)
+    told = torch.tensor([100 + rank], device="cuda")
+    dist.broadcast(told, src=ranks - 1)
     gathered = [None] * ranks
     dist.all_gather_object(gathered, {"rank": rank})
     total = torch.tensor([rank + 1], device="cuda")
@@ -178,7 +178,7 @@ def one_rank(rank, ranks, store):
         open(f"{store}.written", "w").close()
     dist.barrier()
     result = {
-        "told": told[0],
+        "told": told.item(),
         "gathered": gathered,
         "total": total.item(),
         "barrier_held": os.path.exists(f"{store}.written"),
@@ -188,6 +188,17 @@ def one_rank(rank, ranks, store):
     with open(f"{store}.{rank}", "w") as file:
         json.dump(result, file)
     dist.destroy_process_group()
+
+
+def tell_an_object(rank, store):
+    torch.cuda.set_device(rank)
+    dist.init_process_group("nccl", f"file://{store}", rank=rank, world_size=2)
+    dist.broadcast_object_list(["a folder's name"])
+
+
+def broadcast_an_object(_batch):
+    store = os.path.abspath(f"store{os.getpid()}")
+    torch.multiprocessing.start_processes(tell_an_object, (store,), 2, start_method="fork")
 
 
 def data_parallel(ranks):
