@@ -10,7 +10,7 @@ enum {
 /* All zero before the first note. */
 struct growth {
     uint64_t start_ns;
-    uint64_t span_ns;                     /* doubles whenever the spans are used up */
+    unsigned span_bits;                   /* a span is 2^N ns, and doubles when all are used */
     unsigned latest;                      /* the span of the last note */
     uint64_t highest_bytes[GROWTH_SPANS]; /* by the end of each span */
 };
