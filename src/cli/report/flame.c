@@ -24,7 +24,7 @@ struct flame {
 static const char *function_at(const struct site_holdings *site, size_t row)
 {
     struct site_stack stack = site_stack(site->site);
-    return row < stack.count - stack.own ? stack.places[stack.count - 1 - row]->function : NULL;
+    return row < stack.count ? stack.places[stack.count - 1 - row]->function : NULL;
 }
 
 static bool share_row(const struct site_holdings *a, const struct site_holdings *b, size_t row)

@@ -51,8 +51,8 @@ static void write_stack(FILE *out, struct site *site)
 {
     struct site_stack stack = site_stack(site);
     fputs("<details>", out);
-    for (size_t i = stack.own; i < stack.count; i++)
-        write_element(out, i == stack.own ? "summary" : "div", site_place_text(stack.places[i]));
+    for (size_t i = 0; i < stack.count; i++)
+        write_element(out, i ? "div" : "summary", site_place_text(stack.places[i]));
     fputs("</details>", out);
 }
 

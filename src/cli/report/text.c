@@ -85,10 +85,10 @@ void report_write_folded(FILE *out, const struct report *report)
     const struct site_holdings **ranked = holdings_ranked(&report->holdings, report->folded_moment);
     for (size_t i = 0; ranked[i]; i++) {
         struct site_stack stack = site_stack(ranked[i]->site);
-        for (size_t depth = stack.count; depth-- > stack.own;) {
+        for (size_t depth = stack.count; depth--;) {
             for (const char *at = stack.places[depth]->function; *at; at++)
                 fputc(*at == ';' ? ':' : *at, out);
-            fputc(depth == stack.own ? ' ' : ';', out);
+            fputc(depth ? ';' : ' ', out);
         }
         fprintf(out, "%" PRIu64 "\n", ranked[i]->at[report->folded_moment].bytes);
     }

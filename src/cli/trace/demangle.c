@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LONGEST_ARGUMENTS = 24
+};
+
 typedef char *demangle_function(const char *name, char *buffer, size_t *length, int *status);
 
 /* Loaded on demand: a machine with no C++ library has no C++ program to describe. */
@@ -22,17 +26,62 @@ static demangle_function *demangler(void)
     return function;
 }
 
-/* The parameters are the last group in parentheses; only qualifiers follow them. */
-static void drop_parameters(char *name)
+static bool starts_with(const char *text, const char *start)
 {
-    char *at = strrchr(name, ')');
-    for (int depth = 0; at && at > name; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (!depth) {
-            *at = '\0';
-            return;
-        }
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The length of the bracketed group at `text`, or of all the text if it is never closed. */
+static size_t group_length(const char *text)
+{
+    size_t length = 0;
+    for (int depth = 0; text[length] && (depth > 0 || !length); length++) {
+        if (starts_with(text + length, "->"))
+            length++;
+        else
+            depth += !!strchr("<({[", text[length]) - !!strchr(">)}]", text[length]);
     }
+    return length;
+}
+
+/* "operator()", "operator<<" and "operator new" hold characters that mean something elsewhere. */
+static size_t operator_length(const char *text)
+{
+    size_t length = strlen("operator");
+    if (starts_with(text + length, "()"))
+        return length + 2;
+    length += strspn(text + length, "<>=-+*/%&|^!~[],");
+    return length + (text[length] == ' ');
+}
+
+/* In place. A framework's names run to thousands of letters, nearly all of them template arguments.
+ * Long ones become "<*>", which as a site pattern still matches the function. */
+static void shorten(char *name)
+{
+    char *out = name;
+    for (const char *at = name; *at;) {
+        size_t length = strchr("<({[", *at) ? group_length(at) : 1;
+        if (starts_with(at, "operator")) {
+            length = operator_length(at);
+        } else if (*at == '(' && !starts_with(at, "(anonymous namespace)")) {
+            at += length;
+            while (starts_with(at, " const") || starts_with(at, " volatile") ||
+                   starts_with(at, " &"))
+                at += 1 + strcspn(at + 1, " :");
+            continue;
+        } else if (*at == '<' && length > LONGEST_ARGUMENTS) {
+            out = mempcpy(out, "<*>", strlen("<*>"));
+            at += length;
+            continue;
+        } else if (*at == ' ') {
+            out = name; /* that was a template function's return type */
+            at++;
+            continue;
+        }
+        out = (char *)memmove(out, at, length) + length;
+        at += length;
+    }
+    *out = '\0';
 }
 
 char *demangle(const char *symbol)
@@ -46,6 +95,6 @@ char *demangle(const char *symbol)
     if (!readable)
         return name;
     free(name);
-    drop_parameters(readable);
+    shorten(readable);
     return readable;
 }

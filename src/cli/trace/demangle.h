@@ -1,5 +1,6 @@
 /* Turns a symbol into the name that a programmer would write. */
 #pragma once
 
-/* With no parameter list and no suffix such as ".cold". The caller frees the result. */
+/* With no return type, parameters, long template arguments or suffix such as ".cold". The caller
+ * frees the result. */
 char *demangle(const char *symbol);

@@ -13,8 +13,8 @@ static const char *const passing_objects[] = {
     "libcuda.so*", "libcudart*.so*", "libc10*.so", "libffi*.so*", "_ctypes.*", NULL,
 };
 static const char *const passing_functions[] = {
-    "cudaMalloc*", "cudaError* cudaMalloc*", "__cudart*",   "libcudart_static_*", "cudart::*",
-    "c10::*",      "* c10::impl::*",         "at::*empty*", "at::*resize*",       "* at::*empty*",
+    "cudaMalloc*", "__cudart*",    "libcudart_static_*", "cudart::*",           "c10::*",
+    "at::*empty*", "at::*resize*", "at::*::create_out",  "at::*::set_output_*", "at::_ops::*",
     NULL,
 };
 
@@ -77,34 +77,37 @@ static bool passes_on(const struct place_in_code *place)
            matches_any(place->function, passing_functions);
 }
 
-static void describe(struct site *site)
+static const struct place_in_code unknown = {.function = "(unknown)", .object_name = ""};
+
+static const struct place_in_code *place_of(struct site_frame frame)
 {
-    static const struct place_in_code unknown = {.function = "(unknown)", .object_name = ""};
-    size_t capacity = 0;
-    for (size_t i = 0; i < site->depth || !site->place_count; i++) {
-        const struct place_in_code *place = &unknown;
-        if (i < site->depth && site->frames[i].object)
-            place = object_look_up(site->frames[i].object, site->frames[i].address);
-        for (; place; place = place->caller) {
-            site->places = xgrow(site->places, site->place_count, &capacity, sizeof(void *));
-            site->places[site->place_count++] = place;
-        }
-    }
-    while (site->own_place + 1 < site->place_count && passes_on(site->places[site->own_place]))
-        site->own_place++;
+    return frame.object ? object_look_up(frame.object, frame.address) : &unknown;
+}
+
+static void add_place(struct site *site, size_t *capacity, const struct place_in_code *place)
+{
+    site->places = xgrow(site->places, site->place_count, capacity, sizeof(void *));
+    site->places[site->place_count++] = place;
 }
 
 struct site_stack site_stack(struct site *site)
 {
-    if (!site->places)
-        describe(site);
-    return (struct site_stack){site->places, site->place_count, site->own_place};
+    if (!site->places) {
+        size_t capacity = 0;
+        for (size_t i = 0; i < site->depth; i++)
+            for (const struct place_in_code *at = place_of(site->frames[i]); at; at = at->caller)
+                if (!passes_on(at))
+                    add_place(site, &capacity, at);
+        if (!site->places)
+            add_place(site, &capacity,
+                      site->depth ? place_of(site->frames[site->depth - 1]) : &unknown);
+    }
+    return (struct site_stack){site->places, site->place_count};
 }
 
 const struct place_in_code *site_place(struct site *site)
 {
-    struct site_stack stack = site_stack(site);
-    return stack.places[stack.own];
+    return site_stack(site).places[0];
 }
 
 char *site_place_text(const struct place_in_code *place)
@@ -120,9 +123,9 @@ char *site_place_text(const struct place_in_code *place)
 void site_print_stack(FILE *out, struct site *site, const char *indent, size_t most)
 {
     struct site_stack stack = site_stack(site);
-    for (size_t i = stack.own; i < stack.count && i - stack.own < most; i++) {
+    for (size_t i = 0; i < stack.count && i < most; i++) {
         char *text = site_place_text(stack.places[i]);
-        fprintf(out, "%s%s %s\n", indent, i == stack.own ? "in" : "by", text);
+        fprintf(out, "%s%s %s\n", indent, i ? "by" : "in", text);
         free(text);
         if (strcmp(stack.places[i]->function, "main") == 0)
             break;
@@ -131,14 +134,15 @@ void site_print_stack(FILE *out, struct site *site, const char *indent, size_t m
 
 json_t *site_json(struct site *site)
 {
-    struct site_stack stack = site_stack(site);
     json_t *lines = json_array();
-    for (size_t i = 0; i < stack.count; i++) {
-        char *text = site_place_text(stack.places[i]);
-        json_array_append_new(lines, output_string(text));
-        free(text);
+    for (size_t i = 0; i < site->depth; i++) {
+        for (const struct place_in_code *at = place_of(site->frames[i]); at; at = at->caller) {
+            char *text = site_place_text(at);
+            json_array_append_new(lines, output_string(text));
+            free(text);
+        }
     }
-    const struct place_in_code *place = stack.places[stack.own];
+    const struct place_in_code *place = site_place(site);
     return json_pack("{ss so so so so so}", "site", site->id_text, "api", output_string(site->api),
                      "function", output_string(place->function), "file",
                      place->file ? output_string(place->file) : json_null(), "line",

@@ -16,7 +16,7 @@ struct site {
     char id_text[17];
     char *api;
     const struct place_in_code **places; /* NULL until site_stack */
-    size_t place_count, own_place;
+    size_t place_count;
     size_t depth;
     struct site_frame frames[];
 };
@@ -36,11 +36,11 @@ struct site *sites_get(struct sites *sites, uint64_t id, const char *api,
 
 void sites_free(struct sites *sites);
 
-/* Innermost first, with inlined functions; never empty. */
+/* Innermost first, with inlined functions, and never empty. Frames that only pass a request on, in
+ * CUDA or in a framework's allocator and dispatcher, are left out. */
 struct site_stack {
     const struct place_in_code *const *places;
     size_t count;
-    size_t own; /* the first that is not part of CUDA or of a framework's allocator */
 };
 
 struct site_stack site_stack(struct site *site);
@@ -51,8 +51,8 @@ const struct place_in_code *site_place(struct site *site);
 /* "load (model.c:42)" or "load (libmodel.so)". The caller frees it. */
 char *site_place_text(const struct place_in_code *place);
 
-/* Prints up to `most` lines of the stack, from site_place outwards. */
+/* Prints up to `most` lines of the stack. */
 void site_print_stack(FILE *out, struct site *site, const char *indent, size_t most);
 
-/* An object with site, api, function, file, line and stack. */
+/* An object with site, api, function, file, line and the whole stack. */
 json_t *site_json(struct site *site);

@@ -1,0 +1,31 @@
+"""A pytest fixture that makes CUDA run out of memory inside a `with` block. Copy it into a suite."""
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Iterator
+
+import pytest
+import torch
+
+
+@pytest.fixture
+def out_of_memory() -> Callable[..., contextlib.AbstractContextManager[None]]:
+    shim = ctypes.CDLL(None)
+    if not hasattr(shim, "bsguard_inject"):
+        pytest.skip("needs the guard: bsguard run --sim a100-40g -- python -m pytest")
+
+    @contextlib.contextmanager
+    def inside(rules: str = "from=1") -> Iterator[None]:
+        # PyTorch asks the driver only for what its cache lacks.
+        torch.cuda.init()
+        torch.cuda.empty_cache()
+        assert shim.bsguard_inject(rules.encode()) == 0, f"bad rule: {rules}"
+        try:
+            yield
+        finally:
+            shim.bsguard_inject(None)
+        faults = ctypes.c_uint64()
+        shim.bsguard_get_injected(ctypes.byref(faults))
+        assert faults.value, f"no request met '{rules}', so the test showed nothing"
+
+    return inside

@@ -1,0 +1,79 @@
+"""The calls of include/bsguard.h, from C and through ctypes."""
+
+import json
+import subprocess
+
+import pytest
+from driver_api import MIB, OUT_OF_MEMORY
+from harness import ROOT
+
+OK, ABSENT, NO_DEVICE, INVALID = range(4)
+CALLS = ["log", "reset", "step", "tighten", "restore", "inject", "clear", "get_injected"]
+BUILDS = ["opt_in", "stacks/opt_in-no-pie"]
+
+
+def results(process):
+    assert process.returncode == 0, process.stderr
+    lines = (line.split() for line in process.stdout.splitlines())
+    return {name: [*map(int, rest)] if rest[1:] else int(rest[0]) for name, *rest in lines}
+
+
+@pytest.mark.parametrize("build_name", BUILDS)
+def test_each_call_does_its_work(gpu, build_name):
+    process = gpu.run(gpu.program(build_name), BSGUARD_LIMIT="100M")
+    seen = results(process)
+    assert [seen[call] for call in CALLS] == [OK] * len(CALLS)
+    assert seen["before"] == [NO_DEVICE, *[7] * 5]
+    assert seen["used"] == [OK, *(n * MIB for n in (3, 23, 4, 24, 100))]
+    assert seen["tightened"] == [OK, *(n * MIB for n in (3, 3, 4, 4, 8))]
+    assert (seen["over"], seen["on_the_limit"], seen["restored"]) == (OUT_OF_MEMORY, 0, 0)
+    assert (seen["first"], seen["second"], seen["injected"]) == (0, OUT_OF_MEMORY, 1)
+    assert (seen["bad_rule"], seen["null_output"]) == (INVALID, INVALID)
+    assert (seen["no_such_device"], seen["errno_kept"]) == (NO_DEVICE, 1)
+    assert "at 'nht=1'" in process.stderr
+    assert (
+        "bsguard: after %s warm-up second line: device 0 requested 3 MiB (peak 23 MiB), "
+        "footprint 4 MiB (peak 24 MiB); host " in process.stderr
+    )
+
+
+@pytest.mark.parametrize("build_name", BUILDS)
+def test_with_no_shim_each_call_does_nothing_and_says_so(gpu, build_name):
+    process = gpu.run(gpu.program(build_name), guarded=False)
+    seen = results(process)
+    assert [seen[call] for call in CALLS] == [ABSENT] * len(CALLS)
+    assert seen["used"] == [ABSENT, *[7] * 5]
+    assert (seen["over"], seen["second"], seen["injected"], process.stderr) == (0, 0, 7, "")
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])
+def test_the_header_is_clean_in_strict_c_and_cpp(tmp_path, compiler):
+    source = "#include <bsguard.h>\nint main(void) { return bsguard_mark_step(); }\n"
+    flags = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", f"-I{ROOT}/include"]
+    subprocess.run(
+        [*compiler, *flags, "-", "-o", tmp_path / "a"], input=source.encode(), check=True
+    )
+    assert subprocess.run([tmp_path / "a"]).returncode == ABSENT
+
+
+def test_a_program_can_neither_loosen_its_limit_nor_clear_the_variables_rules(gpu):
+    def program(cuda):
+        import ctypes
+
+        shim = ctypes.CDLL(None)
+        cuda.start()
+        assert shim.bsguard_tighten_limit(0, ctypes.c_uint64(1000 * MIB)) == 0
+        assert cuda.linear(200 * MIB)[0] == OUT_OF_MEMORY
+        assert shim.bsguard_inject(b"nth=50") == shim.bsguard_inject(None) == 0
+        assert cuda.linear(MIB)[0] == OUT_OF_MEMORY
+        assert cuda.linear(MIB)[0] == 0
+
+    result = gpu.call(program, BSGUARD_LIMIT="100M", BSGUARD_INJECT="nth=2")
+    assert "'nth=50' never fired" in result.stderr
+
+
+def test_labels_and_steps_reach_the_trace(gpu):
+    gpu.run(gpu.program("opt_in"), BSGUARD_TRACE="t")
+    events = json.loads(gpu.bsguard("report", "t", "--perfetto", "-").stdout)["traceEvents"]
+    marks = [event["name"] for event in events if event["ph"] == "i" and "args" not in event]
+    assert marks == ["after %s warm-up?second line", "step"]
