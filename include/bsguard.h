@@ -69,8 +69,10 @@ BSGUARD_FUNCTION bsguard_get_injected(uint64_t *count);
 /* In code that is not position-independent the linker would settle a weak address as zero for good.
  * One read from the global offset table is left to the loader. */
 #if defined(__x86_64__) && !defined(__PIC__)
-#define BSGUARD_FIND(name, pointer) \
-    __asm__("{movq " #name "@GOTPCREL(%%rip), %0|mov %0, " #name "@GOTPCREL[rip]}" : "=r"(pointer))
+#define BSGUARD_FIND(name, pointer)                                                 \
+    __asm__(".weak " #name "\n\t{movq " #name "@GOTPCREL(%%rip), %0|mov %0, " #name \
+            "@GOTPCREL[rip]}"                                                       \
+            : "=r"(pointer))
 #else
 #define BSGUARD_FIND(name, pointer) ((pointer) = (name))
 #endif

@@ -65,7 +65,7 @@ def main() -> int:
     without, with_trace = statistics.median(plain), statistics.median(traced)
     results = [
         verdict(
-            f"an allocation and its free, {frames} frames deep, on the simulator: {without:.0f} ns, "
+            f"allocate and free, {frames} frames deep, on the simulator: {without:.0f} ns, "
             f"traced {with_trace:.0f} ns; adds {with_trace - without:.0f} ns "
             f"(target {MOST_ADDED_NS})",
             with_trace - without <= MOST_ADDED_NS,

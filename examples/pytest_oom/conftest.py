@@ -1,4 +1,4 @@
-"""A pytest fixture that makes CUDA run out of memory inside a `with` block. Copy it into a suite."""
+"""A fixture that makes CUDA run out of memory inside a `with` block. Copy it into a suite."""
 
 import contextlib
 import ctypes

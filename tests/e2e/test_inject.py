@@ -55,7 +55,8 @@ def test_every_allocating_call_is_one_request_that_can_fail(gpu, allocator):
     call = CALLS[allocator.replace("_ptsz", "")]
     other = "managed" if allocator == "linear" else "linear"
     requests = [(allocator, 64 * MIB), (other, 64 * MIB)] * 3
-    assert failures(gpu, "nth=3", *requests) == "..x..."
+    # A graph makes two: its captured allocation, and the launch that maps the memory.
+    assert failures(gpu, f"nth={5 if 'graph' in allocator else 3}", *requests) == "..x..."
     assert failures(gpu, f"api={call},min-size=64M,from=2,site=*ffi_call*", *requests) == "..x.x."
 
 

@@ -8,8 +8,20 @@
 #include <execinfo.h>
 #include <stdatomic.h>
 
+typedef int backtrace_function(void **addresses, int most);
+
+static backtrace_function *_Atomic chosen;
+
+/* The page last found readable during this thread's present backtrace. */
+static __thread uintptr_t readable_page;
+
+#if __has_include(<libunwind.h>)
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#endif
+
+/* Not defined by LLVM's library of the same name. */
+#ifdef unw_get_accessors
 
 #define QUOTED(name) #name
 #define SYMBOL(macro) QUOTED(macro)
@@ -18,13 +30,6 @@ enum {
     SMALLEST_PAGE_BYTES = 4096,
     KERNEL_SIGSET_BYTES = 8
 };
-
-typedef int backtrace_function(void **addresses, int most);
-
-static backtrace_function *_Atomic chosen;
-
-/* The page last found readable during this thread's present backtrace. */
-static __thread uintptr_t readable_page;
 
 /* The kernel reads the signal set before it looks at the first argument, which is invalid. */
 static bool is_readable(uintptr_t address)
@@ -54,10 +59,8 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 
 /* RTLD_LOCAL, because libunwind also exports _Unwind_*: in the global scope those would take over a
  * C++ plugin's exceptions and pthread_exit. Threads that race here all get the same answer. */
-static backtrace_function *load(void)
+static backtrace_function *load_libunwind(void)
 {
-    /* glibc's loads a library too, and may first be needed when the caller holds a lock. */
-    backtrace(&(void *){NULL}, 1);
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (library) {
         backtrace_function *function = dlsym(library, "unw_backtrace");
@@ -69,8 +72,22 @@ static backtrace_function *load(void)
         }
     }
     dlerror();
-    log_debug("libunwind.so.8 is missing: call stacks come from glibc, which is slower");
-    return backtrace;
+    return NULL;
+}
+
+#else
+#define load_libunwind() NULL
+#endif
+
+static backtrace_function *load(void)
+{
+    /* glibc's loads a library too, and may first be needed when the caller holds a lock. */
+    backtrace(&(void *){NULL}, 1);
+    backtrace_function *function = load_libunwind();
+    if (!function)
+        log_debug(
+            "no libunwind, here or at build time: call stacks come from glibc, which is slower");
+    return function ?: backtrace;
 }
 
 int unwinder_backtrace(void **addresses, int most, bool code_was_unloaded)
