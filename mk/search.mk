@@ -17,3 +17,6 @@ bench-search: $(BUILD)/bench/search-runs ## runs that find takes, beside plain b
 
 bench-steps: $(BUILD)/bench/search-steps ## the step finder's cost for each launch
 	@$<
+
+# tests/torch/test_step_detection.py replays launches through it.
+check-torch: $(BUILD)/bench/search-steps

@@ -85,7 +85,10 @@ unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const v
     for (uint64_t low = 0, high = allowed->count + 1; high - low > 1; runs++) {
         uint64_t doubled = 2 * low < allowed->count ? 2 * low : allowed->count;
         uint64_t rank = high <= allowed->count ? (low + high) / 2 : doubled ?: 1;
-        *(verdict_passed(run(program, batch_at(allowed, rank)).verdict) ? &low : &high) = rank;
+        if (verdict_passed(run(program, batch_at(allowed, rank)).verdict))
+            low = rank;
+        else
+            high = rank;
     }
     return runs;
 }

@@ -63,12 +63,18 @@ uint64_t budget_clamp(uint64_t top, uint64_t low, uint64_t high, uint64_t used, 
     uint64_t highest = low + 1; /* whose failure leaves a search that ends in time */
     for (uint64_t above = high; above - highest > 1;) {
         uint64_t middle = highest + (above - highest) / 2;
-        *(reachable(top, low, middle - 1, used + 1) ? &highest : &above) = middle;
+        if (reachable(top, low, middle - 1, used + 1))
+            highest = middle;
+        else
+            above = middle;
     }
     uint64_t lowest = high - 1; /* whose passing does */
     for (uint64_t below = low; lowest - below > 1;) {
         uint64_t middle = below + (lowest - below) / 2;
-        *(reachable(top, middle, high - 1, used + 1) ? &lowest : &below) = middle;
+        if (reachable(top, middle, high - 1, used + 1))
+            lowest = middle;
+        else
+            below = middle;
     }
     return wanted < lowest ? lowest : wanted > highest ? highest : wanted;
 }

@@ -1,11 +1,15 @@
 #include "search/predict.h"
 
+#include "search/belief.h"
+
 #include <math.h>
 
 #define PAGE_BYTES (2.0 * 1024 * 1024)
 /* How far to go with no slope to go by: after one trial, and after several with one peak. */
 #define SECOND_PROBE_FACTOR 8
 #define FLAT_PROBE_FACTOR 16
+/* Sizes closer than this give a slope that is mostly the allocator's rounding. */
+#define WELL_BELOW 0.6
 /* Shares of the first size that is refused, or predicted to be. */
 #define CLEAN_ENOUGH 0.8
 #define CLEAN_RETREAT 0.9
@@ -22,17 +26,20 @@ struct line {
     bool bent;       /* a third size does not */
 };
 
+/* The largest clean size that is well below `near`, or failing that the smallest. */
+static const struct trial *far_from(const struct bracket *bracket, const struct trial *near)
+{
+    const struct trial *far = near, *lower;
+    while ((double)far->batch > WELL_BELOW * (double)near->batch &&
+           (lower = bracket_clean_up_to(bracket, (double)far->batch - 1)))
+        far = lower;
+    return far;
+}
+
 static struct line line_of(const struct bracket *bracket, double limit_bytes)
 {
     const struct trial *near = bracket_clean_up_to(bracket, INFINITY);
-    if (!near)
-        return (struct line){0};
-    const struct trial *far = bracket_clean_up_to(bracket, 0.6 * (double)near->batch);
-    /* Failing that, the smallest. */
-    for (const struct trial *lower = near;
-         !far && lower && (lower = bracket_clean_up_to(bracket, (double)lower->batch - 1));)
-        if (!bracket_clean_up_to(bracket, (double)lower->batch - 1))
-            far = lower;
+    const struct trial *far = near ? far_from(bracket, near) : NULL;
     if (!far || far->peak_bytes >= near->peak_bytes)
         return (struct line){0};
 
@@ -58,85 +65,28 @@ static struct line line_of(const struct bracket *bracket, double limit_bytes)
     return line;
 }
 
-/* One part of the belief about the edge: a Cauchy bump, or an even spread from `at` upward. */
-struct guess {
-    double weight, at, width;
-    bool even;
-};
-
-struct belief {
-    struct guess guesses[8];
-    size_t count;
-    double low, high; /* what is left has the edge anywhere here, evenly in its logarithm */
-    double rest;
-};
-
-static void believe(struct belief *belief, struct guess guess)
-{
-    guess.width = fmax(guess.width, 1e-6);
-    belief->guesses[belief->count++] = guess;
-}
-
-static double within_one(double value)
-{
-    return fmin(1, fmax(0, value));
-}
-
-/* The weight of the edges below `batch`. */
-static double weight_below(const struct belief *belief, double batch)
-{
-    double sum =
-        belief->rest * within_one(log(batch / belief->low) / log(belief->high / belief->low));
-    for (size_t i = 0; i < belief->count; i++) {
-        const struct guess *guess = &belief->guesses[i];
-        double offset = (batch - guess->at) / guess->width;
-        sum += guess->weight * (guess->even ? within_one(offset) : 0.5 + atan(offset) / M_PI);
-    }
-    return sum;
-}
-
+/* The weights and widths were chosen on bench/search/curves/tuning. */
 static void believe_line(struct belief *belief, struct line line, const struct trial *passed,
                          double limit_bytes)
 {
     /* The line holds to the page. */
     double exact = line.straight ? 4 : line.bent ? 0.1 : 0.5;
-    believe(belief, (struct guess){0.7 * exact, line.edge - 0.4 * line.rounding,
-                                   line.grain + 0.8 * line.rounding, true});
-    believe(belief, (struct guess){0.3 * exact, line.edge + line.grain / 2,
-                                   0.2 * (line.grain + line.rounding), false});
-    /* It holds roughly. */
-    believe(belief,
-            (struct guess){0.4, line.edge, 0.08 * line.distance + 0.005 * line.edge, false});
-    believe(belief, (struct guess){0.1, line.edge, 0.3 * line.distance + 0.01 * line.edge, false});
+    belief_add_band(belief, 0.7 * exact, line.edge - 0.4 * line.rounding,
+                    line.grain + 0.8 * line.rounding);
+    belief_add_bump(belief, 0.3 * exact, line.edge + line.grain / 2,
+                    0.2 * (line.grain + line.rounding));
+    /* It holds roughly, or its slope is well off. */
+    belief_add_bump(belief, 0.4, line.edge, 0.05 * line.distance + 0.005 * line.edge);
+    belief_add_bump(belief, 0.1, line.edge, 0.3 * line.distance + 0.01 * line.edge);
     /* A caching allocator gives memory back when refused, and so gets some way past the line. */
-    believe(belief, (struct guess){0.15, line.edge, 0.06 * line.edge, true});
-    believe(belief, (struct guess){0.25, line.edge, 0.3 * line.edge, true});
+    belief_add_band(belief, 0.15, line.edge, 0.06 * line.edge);
+    belief_add_band(belief, 0.25, line.edge, 0.3 * line.edge);
     /* Having done so, its peak starts on a new and slightly flatter line. */
     if (passed->verdict == VERDICT_RECOVERED) {
-        double distance =
-            fmax(0, limit_bytes - (double)passed->peak_bytes) / (0.9 * line.sample_bytes);
-        believe(belief, (struct guess){0.2, (double)passed->batch + distance, 0.15 * distance + 0.3,
-                                       false});
+        double room_bytes = fmax(0, limit_bytes - (double)passed->peak_bytes);
+        double distance = room_bytes / (0.9 * line.sample_bytes);
+        belief_add_bump(belief, 0.2, (double)passed->batch + distance, 0.05 * distance + 0.3);
     }
-}
-
-/* The open rank that splits the belief most evenly. */
-static uint64_t split(const struct belief *belief, const struct bracket *bracket)
-{
-    const struct batch_set *allowed = bracket->allowed;
-    double least = weight_below(belief, (double)bracket->passed->batch);
-    double most = weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
-    double wanted = (least + most) / 2;
-
-    uint64_t below = bracket->low + 1, above = bracket->high - 1;
-    while (above - below > 1) {
-        uint64_t middle = below + (above - below) / 2;
-        *(weight_below(belief, (double)batch_at(allowed, middle)) < wanted ? &below : &above) =
-            middle;
-    }
-    double short_by = wanted - weight_below(belief, (double)batch_at(allowed, below));
-    double over_by = weight_below(belief, (double)batch_at(allowed, above)) - wanted;
-    return short_by <= over_by ? below : above;
 }
 
 static uint64_t rank_near(const struct bracket *bracket, double batch)
@@ -159,30 +109,26 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes)
         uint64_t leap = rank_near(bracket, fmax(safe, FLAT_PROBE_FACTOR * batch));
         return leap < proof ? leap : proof;
     }
+    bool clean = passed->verdict == VERDICT_FITS;
     if (!bracket->failed && !line.known)
-        return rank_near(
-            bracket,
-            fmax(safe, (passed->verdict == VERDICT_FITS ? SECOND_PROBE_FACTOR : 2) * batch));
+        return rank_near(bracket, fmax(safe, (clean ? SECOND_PROBE_FACTOR : 2) * batch));
 
-    if (!line.known && bracket->failed->verdict == VERDICT_OOM && safe >= 1.5 * batch &&
-        safe < (double)bracket->failed->batch)
+    /* A failure of another kind says that memory is not what sets the edge. */
+    bool memory_decides = !bracket->failed || bracket->failed->verdict == VERDICT_OOM;
+    double high = bracket->failed ? (double)bracket->failed->batch : 4 * fmax(line.edge, batch);
+    if (!line.known && memory_decides && safe >= 1.5 * batch && safe < high)
         return rank_near(bracket, safe);
 
-    struct belief belief = {
-        .low = batch,
-        .high = bracket->failed ? (double)bracket->failed->batch : 4 * fmax(line.edge, batch),
-        .rest = 0.03,
-    };
-    /* A failure of another kind says that memory is not what sets the edge. */
-    if (line.known && (!bracket->failed || bracket->failed->verdict == VERDICT_OOM))
+    struct belief belief = {.low = batch, .high = high};
+    if (line.known && memory_decides)
         believe_line(&belief, line, passed, limit);
-    uint64_t rank = split(&belief, bracket);
+    uint64_t rank = belief_split(&belief, bracket);
 
     /* From afar, aim short: a pass brings a peak to predict from, and a failure does not. */
     double furthest = PREDICT_MAX_LEAP * safe;
-    if (line.known && line.distance > 0.5 * line.edge && passed->verdict == VERDICT_FITS) {
+    if (line.known && clean && line.distance > line.edge / 2) {
         double margin = line.straight ? 0 : 0.02 * line.distance;
-        furthest = fmin(furthest, line.edge - margin - line.rounding / 2);
+        furthest = fmin(furthest, fmax(safe, line.edge - margin - line.rounding / 2));
     }
     return rank < rank_near(bracket, furthest) ? rank : rank_near(bracket, furthest);
 }
