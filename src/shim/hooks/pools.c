@@ -271,8 +271,11 @@ cu_result hook_cuMemPoolDestroy(cu_handle handle)
 {
     take_lock();
     struct pool *pool = known_pool(handle);
-    if (pool)
+    /* This is the last chance to read its size, so nothing idle may be left to go unseen. */
+    if (pool) {
+        trim_pool(pool);
         reread(pool);
+    }
     cu_result result = NEXT(cuMemPoolDestroy)(handle);
     if (pool && result == CU_OK) {
         table_remove(&numbers, table_find(&numbers, (uintptr_t)handle));
