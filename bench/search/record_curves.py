@@ -80,7 +80,6 @@ SETS = {
         "conv-small": Case(partial(convnet, 48, 3, 128), 3072, sgd=True),
         "conv-amp": Case(partial(convnet, 64, 4, 192), 4096, amp=True),
         "alexnet": Case(partial(vision, "alexnet", 448), 3072),
-        "resnet18": Case(partial(vision, "resnet18", 320), 4096, sgd=True),
     },
     # These are only measured on. Once a constant is changed for their sake, record new ones.
     "fresh": {

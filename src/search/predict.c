@@ -18,12 +18,13 @@
 struct line {
     bool known;
     double sample_bytes;
-    double edge;     /* where it meets the limit */
-    double distance; /* from the largest of the two sizes to there */
-    double grain;    /* samples in a page: a peak rounded up hides up to this many */
-    double rounding; /* how far rounding in the slope could move the edge */
-    bool straight;   /* a third size lies on it, to within pages */
-    bool bent;       /* a third size does not */
+    double edge;         /* where it meets the limit */
+    double distance;     /* from the largest of the two sizes to there */
+    double grain;        /* samples in a page: a peak rounded up hides up to this many */
+    double rounding;     /* how far rounding in the slope could move the edge */
+    unsigned recoveries; /* sizes that passed after a refusal */
+    bool straight;       /* a third size lies on it, to within pages */
+    bool bent;           /* a third size does not */
 };
 
 /* The largest clean size that is well below `near`, or failing that the smallest. */
@@ -54,6 +55,7 @@ static struct line line_of(const struct bracket *bracket, double limit_bytes)
     line.grain = page_bytes / line.sample_bytes;
     line.rounding = line.grain * line.distance / span;
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));) {
+        line.recoveries += trial->verdict == VERDICT_RECOVERED;
         if (trial->verdict != VERDICT_FITS || trial == near || trial == far)
             continue;
         double back = (double)(near->batch - trial->batch);
@@ -81,11 +83,13 @@ static void believe_line(struct belief *belief, struct line line, const struct t
     /* A caching allocator gives memory back when refused, and so gets some way past the line. */
     belief_add_band(belief, 0.15, line.edge, 0.06 * line.edge);
     belief_add_band(belief, 0.25, line.edge, 0.3 * line.edge);
-    /* Having done so, its peak starts on a new and slightly flatter line. */
+    belief_add_band(belief, 0.12, line.edge, line.edge);
+    /* Its peak then starts on a slightly flatter line, and may do so again and again. */
     if (passed->verdict == VERDICT_RECOVERED) {
         double room_bytes = fmax(0, limit_bytes - (double)passed->peak_bytes);
         double distance = room_bytes / (0.9 * line.sample_bytes);
-        belief_add_bump(belief, 0.2, (double)passed->batch + distance, 0.05 * distance + 0.3);
+        belief_add_bump(belief, 0.2 * pow(0.7, line.recoveries - 1),
+                        (double)passed->batch + distance, 0.05 * distance + 0.3);
     }
 }
 
@@ -126,7 +130,7 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes)
 
     /* From afar, aim short: a pass brings a peak to predict from, and a failure does not. */
     double furthest = PREDICT_MAX_LEAP * safe;
-    if (line.known && clean && line.distance > line.edge / 2) {
+    if (line.known && clean && line.distance > 0.5 * line.edge) {
         double margin = line.straight ? 0 : 0.02 * line.distance;
         furthest = fmin(furthest, fmax(safe, line.edge - margin - line.rounding / 2));
     }
@@ -145,8 +149,6 @@ uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes
             refused = trial->batch;
     if ((double)clean >= CLEAN_ENOUGH * fmin(line.edge, (double)refused))
         return 0;
-    /* Where the line has been wrong already, step back from the refusal. */
-    double batch = line.edge < (double)refused ? line.edge : CLEAN_RETREAT * (double)refused;
-    uint64_t rank = rank_near(bracket, batch);
+    uint64_t rank = rank_near(bracket, fmin(line.edge, CLEAN_RETREAT * (double)refused));
     return rank > batch_rank(bracket->allowed, clean) ? rank : 0;
 }
