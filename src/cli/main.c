@@ -1,6 +1,7 @@
 /* The bsguard command: picks the subcommand. */
 #include "cli/child/probe.h"
 #include "cli/command.h"
+#include "cli/find/node.h"
 #include "cli/memory.h"
 #include "cli/output.h"
 #include "common/text.h"
@@ -60,6 +61,8 @@ int main(int argc, char **argv)
         argv[1] = argv[2];
         argv[2] = "--help";
     }
+    if (!strcmp(argv[1], NODE_COMMAND))
+        return node_main(argc - 1, argv + 1);
     if (!strcmp(argv[1], PROBE_COMMAND))
         return probe_main(argc - 1, argv + 1);
     const struct command *command = find_command_named(argv[1]);

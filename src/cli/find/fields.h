@@ -1,0 +1,47 @@
+/* Stores flat structs as JSON from one table of their fields, and hands files over whole. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum field_type {
+    FIELD_NUMBER,
+    FIELD_REAL,
+    FIELD_FLAG,
+    FIELD_TEXT,
+};
+
+/* A table ends with an empty entry. */
+struct field {
+    const char *name;
+    enum field_type type;
+    size_t offset, size;
+};
+
+#define FIELD_TYPE(value) \
+    _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT)
+#define FIELD(record, member)                                                 \
+    {                                                                         \
+#member, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
+            sizeof(((record *)0)->member)                                     \
+    }
+
+json_t *fields_pack(const struct field *fields, const void *record);
+
+/* Fails, naming it, on a field that is missing or of the wrong type. */
+int fields_unpack(const struct field *fields, const json_t *object, void *record,
+                  struct error *error);
+
+/* `words` ends with NULL, and may be NULL. */
+json_t *fields_pack_words(char *const *words);
+
+/* Writes `document`, stamped with its kind and version, by atomic rename. Takes the reference. */
+int fields_save(const char *path, const char *kind, json_t *document, bool durable,
+                struct error *error);
+
+/* Refuses by name a file of another kind or version. */
+json_t *fields_load(const char *path, const char *kind, struct error *error);
