@@ -24,6 +24,7 @@ check: ## set up, build, and run the tests; needs no GPU
 check-all: check-unit check-e2e
 
 GPU_PROBES := $(BUILD)/tests/probe_guarded $(BUILD)/tests/probe_bare
+test-programs: $(GPU_PROBES)
 
 $(BUILD)/tests/probe_guarded: $(call objects,tests/programs/probe/guarded.c)
 $(BUILD)/tests/probe_bare: $(call objects,tests/programs/probe/bare.c tests/programs/probe/spy.c)

@@ -17,7 +17,10 @@ unwind=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libunwind.so.8" { print $NF;
     grep -Ev '/lib(c|m|dl|rt|util|pthread|gcc_s)\.so' | sort -u |
     xargs cp -L -t "$build/bundle/lib"
 
-# Neither is used there, and together they are most of the folder.
+# Not used there, and most of the folder: other builds (clang, sanitizers), objects and unit tests.
+for objects in "$build"/*/obj; do
+    [ ! -d "$objects" ] || rm -r "${objects%/obj}"
+done
 rm -rf "$build/obj" "$build/tests/unit"
 
 size_mib=$(du -sm "$build" | cut -f 1)
