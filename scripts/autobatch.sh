@@ -14,6 +14,7 @@ and otherwise a simulated one, saying so.
   --build DIR      where bsguard was built (default: build/)
 
 Other options go to 'bsguard find', each with one value, as in: --limit 8G --multiple-of 8
+--output-dir and --resume name a folder that holds one subfolder for each search.
 EOF
 }
 
@@ -23,7 +24,7 @@ fail() {
     exit 125
 }
 
-build=$(dirname "$0")/../build sim='' reports='' names=() options=() program=()
+build=$(dirname "$0")/../build sim='' reports='' logs=() names=() options=() program=()
 while [ $# -gt 0 ]; do
     case $1 in
     -h | --help) usage && exit ;;
@@ -37,6 +38,7 @@ while [ $# -gt 0 ]; do
         --sim) sim=$2 ;;
         --reports) reports=$2 ;;
         --build) build=$2 ;;
+        --output-dir | --resume) logs=("$1" "$2") ;;
         *) options+=("$1" "$2") ;;
         esac
         shift
@@ -71,7 +73,7 @@ summarize() {
     awk -F, -v batch="$1" '
         { sub(/\r$/, "") }
         NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i }
-        $column["batch"] == batch {
+        $column["batch"] == batch && $column["verdict"] != "predicted" {
             peak = $column["peak_bytes"]; speed = $column["samples_per_second"]
         }
         END {
@@ -86,6 +88,7 @@ for name in "${names[@]}"; do
     trial=(--steps 0 --skip-steps 1 --step-regex '^step ([0-9]+)' "${options[@]}"
         -- "$build/workloads/$name" --batch '{batch}' --steps 5)
     [ ${#program[@]} -eq 0 ] || trial=("${options[@]}" -- "${program[@]}")
+    [ ${#logs[@]} -eq 0 ] || trial=("${logs[0]}" "${logs[1]}/$name" "${trial[@]}")
     say "searching $name"
     status=0
     batch=$("$build/bsguard" find --csv "$reports/$name.csv" --html "$reports/$name.html" \

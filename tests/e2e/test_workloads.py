@@ -29,7 +29,8 @@ def train_small(gpu, folder, name, steps):
 
 def autobatch(gpu, *args, **env):
     script = ROOT / "scripts/autobatch.sh"
-    return gpu.finish(gpu.start(script, "--build", gpu.build, *args, env=gpu.base_env(**env)))
+    env = gpu.base_env(TMPDIR=gpu.folder, **env)
+    return gpu.finish(gpu.start(script, "--build", gpu.build, *args, env=env))
 
 
 @each_workload
@@ -50,7 +51,7 @@ def test_the_gpu_learns_as_the_host_does(gpu, name):
 def test_with_no_headroom_the_answer_runs_and_one_more_does_not(gpu, name):
     guard = [*gpu.sim_flags(), "--limit", "1G"]
     program = ["--", gpu.build / "workloads" / name, "--steps", "2", "--batch"]
-    found = gpu.bsguard("find", *guard, "--headroom", "0", *program, "{batch}")
+    found = gpu.bsguard("find", *guard, "--headroom", "0", *program, "{batch}", TMPDIR=gpu.folder)
     assert found.returncode == 0, found.stderr
     batch = int(found.stdout)
 
@@ -100,11 +101,22 @@ def test_autobatch_prints_what_find_found_and_keeps_the_reports(gpu):
         r"^convnet +(\d+) +(\S+) GiB +(\S+)$", result.stdout, re.M
     ).groups()
     program = [gpu.build / "workloads/convnet", "--steps", "1", "--batch", "{batch}"]
-    assert int(gpu.bsguard("find", *options, "--", *program).stdout) == int(batch)
+    assert int(gpu.bsguard("find", *options, "--", *program, TMPDIR=gpu.folder).stdout) == int(
+        batch
+    )
     assert 0.7 < float(peak) <= 0.95
     assert speed == "-" if gpu.simulated else float(speed) > 0
     assert ("Simulated" in result.stdout) == gpu.simulated
     assert "<html" in (gpu.folder / "my reports/convnet.html").read_text()
+
+
+@pytest.mark.sim_only("on a card that find also predicts for, so that one batch has two rows")
+def test_autobatch_searches_all_three_and_reports_the_peak_that_was_measured(gpu):
+    result = autobatch(gpu, "--sim", "t4-16g", "--output-dir", "logs")
+    rows = re.findall(r"^(\w+) +\d+ +(\S+) GiB", result.stdout, re.M)
+    assert [name for name, _ in rows] == WORKLOADS, result.stderr
+    assert all(13 < float(peak) < 16 for _, peak in rows)
+    assert {path.name for path in (gpu.folder / "logs").iterdir()} == set(WORKLOADS)
 
 
 def test_autobatch_says_when_it_falls_back_to_the_simulator(gpu):

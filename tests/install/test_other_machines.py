@@ -1,4 +1,4 @@
-"""The shim's lookup cases on other machines. `make check-portable` builds for these and runs them."""
+"""The shim's lookup cases on other machines, which `make check-portable` builds for."""
 
 import os
 import subprocess
