@@ -78,6 +78,15 @@ def test_one_process_holds_for_the_job_and_hands_over_to_the_others(gpu):
     wait_until(lambda: holder.held() == 1024)
 
 
+def test_busy_processes_and_the_reserve_are_never_refused_on_a_full_card(gpu):
+    members = [Member(gpu, **JOB) for _ in range(3)]
+    assert neighbour(gpu).alloc(1024) == GRANTED
+    for member in members:
+        member.tell("churn", 300)
+    assert [member.answer() for member in members] == [0, 0, 0]
+    wait_until(lambda: members[0].held() == 1024)
+
+
 def test_a_later_process_gets_room_for_its_context(gpu):
     contexts = {"BSSIM_CONTEXT": 200 * MIB}
     holder = Member(gpu, BSGUARD_OVERHEAD="200M", **contexts, **JOB)

@@ -98,8 +98,14 @@ static uint64_t target_bytes(struct ballast *ballast)
         ballast->ceiling_until_ns = 0;
     }
     uint64_t bytes = unspent_bytes(ballast->device);
-    return ballast->ceiling_until_ns && ballast->ceiling_bytes < bytes ? ballast->ceiling_bytes
-                                                                       : bytes;
+    if (ballast->ceiling_until_ns && ballast->ceiling_bytes < bytes)
+        bytes = ballast->ceiling_bytes;
+    if (bytes <= ballast->device->ballast_bytes)
+        return bytes;
+    /* Growth is published and then checked, so a sibling that reserves meanwhile waits for us. */
+    atomic_store(&ballast->job->entry->ballast_bytes, bytes);
+    uint64_t checked_bytes = unspent_bytes(ballast->device);
+    return checked_bytes < bytes ? checked_bytes : bytes;
 }
 
 /* For the holder: brings what it holds to what it should. */
