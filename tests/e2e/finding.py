@@ -1,0 +1,69 @@
+"""Runs `bsguard find` on tests/programs/trainee.c, which holds 8 MiB and 2 MiB a sample."""
+
+import json
+import shlex
+from pathlib import Path
+
+EXACT = ["--limit", "64M", "--headroom", "0"]
+EDGE = 28  # the largest batch within EXACT
+REGEX = ["--step-regex", r"step (\d+)"]
+
+
+class Finder:
+    """The simulator, if any, is reached through the environment, so that trials are timed."""
+
+    def __init__(self, gpu):
+        self.gpu = gpu
+        self.program = gpu.program("trainee")
+
+    def trainee(self, *settings):
+        return ["--", self.program, "batch={batch}", *settings]
+
+    def shell(self, script):
+        """In `script`, $T is the trainee with its batch."""
+        return ["--", "sh", "-c", f"T={shlex.quote(f'{self.program} batch={{batch}}')}; {script}"]
+
+    def start(self, *args, **env):
+        env = {"TMPDIR": self.gpu.folder, "BSSIM_CONTEXT": 0, **env}
+        return self.gpu.start(
+            self.gpu.build / "bsguard", "find", *args, env=self.gpu.env(guarded=False, **env)
+        )
+
+    def run(self, *args, **env):
+        return self.gpu.finish(self.start(*args, **env))
+
+    def report(self, *args, code=0, **env):
+        """What --json gives, with the messages added as "stderr"."""
+        result = self.run("--json", "-", *args, **env)
+        assert result.returncode == code, result.stderr
+        return {**json.loads(result.stdout), "stderr": result.stderr}
+
+    def fails(self, *args, code=125, **env):
+        """The messages of a search that must end with no batch printed."""
+        result = self.run(*args, **env)
+        assert (result.returncode, result.stdout) == (code, ""), result.stderr
+        return result.stderr
+
+
+def only(batch):
+    return ["--min-batch", batch, "--max-batch", batch, "--confirm-steps", 0]
+
+
+def verdicts(report):
+    return {trial["batch"]: trial["verdict"] for trial in report["trials"]}
+
+
+def warned(report, words):
+    return any(words in warning for warning in report["warnings"])
+
+
+def processes_with(word):
+    """The living processes that have `word` among their arguments."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if word.encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found

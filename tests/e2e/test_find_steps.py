@@ -1,0 +1,123 @@
+"""Counting and timing a trial's steps, and confirming the answer over many more."""
+
+import pytest
+from finding import EDGE, EXACT, REGEX, Finder, only, verdicts, warned
+
+# Long enough that a trial is stopped well before a step that comes later.
+SLOW = "step_us=10000"
+
+
+@pytest.fixture
+def find(gpu):
+    return Finder(gpu)
+
+
+def speed_of(find, *args, expected, **env):
+    """Only a stall at a window's very edge can shift the figure, so one of three must hold."""
+    for _ in range(3):
+        (trial,) = find.report(*EXACT, *only(10), *args, **env)["trials"]
+        if trial["samples_per_second"] == pytest.approx(expected, rel=0.05):
+            break
+    return trial["samples_per_second"]
+
+
+@pytest.mark.parametrize(
+    "flags, output",
+    [
+        (REGEX, "steps"),
+        (["--step-regex", "loss"], "steps"),
+        (["--step-regex", r"(?:\| )(\d+)/\d+"], "bar"),
+        ([], "none"),
+    ],
+)
+def test_speed_of_steps_that_take_a_known_time(find, flags, output):
+    command = find.trainee(f"print={output}", "step_us=25000", "first_ms=300")
+    speed = speed_of(find, "--steps", 24, *flags, *command, expected=400)
+    assert speed == pytest.approx(400, rel=0.05)
+
+
+@pytest.mark.sim_only("needs kernels of a known length")
+def test_speed_is_the_devices_though_the_host_runs_ahead(find):
+    expected = 10 / (12 * 200e-6)
+    speed = speed_of(find, *find.trainee("step_us=0"), expected=expected, BSSIM_KERNEL_US=200)
+    assert speed == pytest.approx(expected, rel=0.05)
+
+
+def test_a_programs_own_marks_override_detection(find):
+    command = find.trainee("passes=4", "mark=1", "step_us=40000")
+    assert speed_of(find, *command, expected=250) == pytest.approx(250, rel=0.05)
+
+
+def test_the_regex_overrides_detection(find):
+    command = find.trainee("passes=4", "print=steps", "steps=20")
+    counted = find.report(*EXACT, *only(1), "--steps", 0, *REGEX, *command)
+    detected = find.report(*EXACT, *only(1), "--steps", 0, *command)
+    assert counted["trials"][0]["steps"] == 20 and detected["trials"][0]["steps"] > 70
+
+
+def test_with_no_steps_found_trials_finish_or_time_out_and_it_is_said(find):
+    report = find.report(*EXACT, *find.trainee("passes=0", "steps=5"))
+    assert report["batch"] == EDGE and "No steps were found" in report["stderr"]
+    assert all(trial["samples_per_second"] is None for trial in report["trials"])
+    assert "--step-regex" in find.fails(*EXACT, "--timeout", 2, *find.trainee("passes=0"))
+
+
+@pytest.mark.parametrize("flags", [REGEX, []])
+def test_memory_first_taken_after_a_short_trial_lowers_the_answer(find, flags):
+    command = find.trainee("late_step=60", "late=8", "print=steps", SLOW)
+    report = find.report(*EXACT, "--multiple-of", 4, "--min-batch", 24, *flags, *command)
+    assert (report["batch"], verdicts(report)[EDGE]) == (24, "oom")
+    assert report["confirmed_steps"] >= 100
+
+
+def test_what_comes_after_the_confirming_run_is_named_as_not_covered(find):
+    command = find.trainee("late_step=3000", "late=8", "steps=3000")
+    report = find.report(*EXACT, "--prefer", EDGE, *command)
+    assert report["batch"] == EDGE and "evaluation or saving, is not covered" in report["stderr"]
+    assert find.report(*EXACT, "--steps", 0, *command, "step_us=0")["batch"] == 24
+
+
+def test_rising_memory_is_flagged_with_the_step_at_which_it_runs_out(find):
+    command = find.trainee("leak=2", "print=steps", SLOW)
+    report = find.report("--limit", "1G", "--prefer", 8, *REGEX, *command)
+    assert warned(report, f"about step {report['limit_step']}")
+    assert report["limit_step"] == pytest.approx((1024 - 24) / 2, rel=0.15)
+
+
+def test_slow_steps_shorten_the_confirming_run_but_do_not_fail_it(find):
+    flags = ["--prefer", 4, "--confirm-steps", 100000, "--timeout", 3]
+    report = find.report(*EXACT, *flags, *find.trainee())
+    assert report["batch"] == 4 and warned(report, "--timeout ended the confirming run")
+
+
+def test_the_fastest_batch_is_not_the_one_slowed_by_retries(find):
+    command = find.trainee("cache=16", "retry_cost=4", "step_us=20000", "print=steps")
+    flags = ["--goal", "fastest", "--multiple-of", 8, "--confirm-steps", 0]
+    report = find.report(*EXACT, *flags, *REGEX, *command)
+    assert (report["batch"], verdicts(report)[24]) == (16, "recovered")
+    assert "step times varying by" in report["stderr"]
+
+
+def test_the_simulator_gives_no_speed_and_says_what_it_is(find):
+    report = find.report("--sim", "64M", "--headroom", 0, *find.trainee())
+    assert (report["batch"], report["simulated"]) == (EDGE, True)
+    assert all(trial["samples_per_second"] is None for trial in report["trials"])
+    assert warned(report, "junk") and not warned(report, "both ways")
+
+
+@pytest.mark.parametrize(
+    "call, cause",
+    [("gl_interop", "cuGraphicsUnregisterResource"), ("private_table", "-cudart shared")],
+)
+@pytest.mark.parametrize("batch", [2, 100])
+def test_what_the_simulator_cannot_run_is_neither_fits_nor_oom(find, call, cause, batch):
+    report = find.report("--sim", "64M", *only(batch), *find.trainee(f"call={call}"), code=125)
+    assert verdicts(report) == {batch: "unsupported"} and cause in report["error"]
+
+
+@pytest.mark.parametrize("way", ["if_zero", "if_one"])
+def test_values_read_back_are_tried_both_ways_and_the_worse_is_kept(find, way):
+    report = find.report("--sim", "64M", "--headroom", 0, *find.trainee(f"{way}=14"))
+    assert report["batch"] == 20 and warned(report, "both ways")
+    passes = [t for t in report["trials"] if t["batch"] == 20 and t["confirming"]]
+    assert {trial["read_byte"] for trial in passes} == {0, 1}
