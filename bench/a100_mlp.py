@@ -8,6 +8,7 @@ and the rest are predicted.
 import argparse
 import csv
 import multiprocessing
+import os
 import statistics
 import sys
 from typing import NamedTuple
@@ -76,6 +77,8 @@ def main() -> int:
     except (OSError, ValueError, csv.Error) as error:
         parser.error(f"cannot use {path}: {error}")
 
+    # PyTorch kept cuBLAS's workspaces when the readings were taken; recent versions free them.
+    os.environ.setdefault("TORCH_CUBLAS_WORKSPACE_CACHE", "1")
     # An optimizer imports much on first use; the forked workers should inherit that.
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).zero_grad()
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:

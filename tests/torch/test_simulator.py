@@ -98,7 +98,7 @@ def test_ddp_charges_each_card_and_small_collectives_really_happen(run):
     ranks, report, stderr = run("data_parallel", 2, card="a100-40g:2")
     for seen in ranks:
         assert seen["told"] == 101
-        assert seen["gathered"] == [{"rank": 0}, {"rank": 1}]
+        assert seen["gathered"] == [10, 11]
         assert seen["total"] == 1 + 2
         assert seen["barrier_held"]
         assert seen["optimizer_steps"] == 3
@@ -149,7 +149,7 @@ def test_a_function_not_modelled_is_named_even_if_the_script_survives(find, expr
 @pytest.mark.sim_only("a GPU computes")
 @pytest.mark.parametrize(
     ("expression", "operation"),
-    [("x[x > 0]", "boolean indexing"), ("x.long().unique()", "unique")],
+    [("x[x > 0]", "boolean indexing"), ("x.long().unique()", "unique"), ("x[0, 0].long().bincount()", "bincount"), ("x[0, 0].repeat_interleave(x[0, 1].long())", "repeat_interleave")],
 )
 def test_shapes_that_depend_on_computed_values_are_named(run, expression, operation):
     _, _, stderr = run("evaluate", expression, 2)

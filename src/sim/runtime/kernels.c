@@ -38,6 +38,8 @@ static const struct {
     {"NonZeroOp", "nonzero or boolean indexing"},
     {"DeviceSelectSweepKernel", "unique or another selection"},
     {"DeviceReduceByKeyKernel", "unique or another selection"},
+    {"DeviceScanKernel", "a running total, as in repeat_interleave"},
+    {"MaxNanFunctorIl", "an integer maximum, as in bincount or all_gather_object"},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -169,8 +169,8 @@ def one_rank(rank, ranks, store):
 
     told = torch.tensor([100 + rank], device="cuda")
     dist.broadcast(told, src=ranks - 1)
-    gathered = [None] * ranks
-    dist.all_gather_object(gathered, {"rank": rank})
+    gathered = torch.empty(ranks, dtype=torch.long, device="cuda")
+    dist.all_gather_into_tensor(gathered, torch.tensor([10 + rank], device="cuda"))
     total = torch.tensor([rank + 1], device="cuda")
     dist.all_reduce(total)
     if rank == 0:
@@ -179,7 +179,7 @@ def one_rank(rank, ranks, store):
     dist.barrier()
     result = {
         "told": told.item(),
-        "gathered": gathered,
+        "gathered": gathered.tolist(),
         "total": total.item(),
         "barrier_held": os.path.exists(f"{store}.written"),
         "optimizer_steps": int(optimizer.state[model[0].weight]["step"]),
