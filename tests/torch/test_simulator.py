@@ -89,6 +89,12 @@ def test_fused_attention_never_holds_the_score_matrix(run, card):
     assert all(0 < peak < scores_bytes for peak in peaks.values()), peaks
 
 
+def test_kernels_compiled_at_run_time_are_served(run):
+    outcome, _, stderr = run("evaluate", "x.lgamma()", 1, USE_PYTORCH_KERNEL_CACHE=0)
+    assert outcome == "ran"
+    assert "statically" not in stderr
+
+
 def test_cuda_graphs_are_captured_and_replayed(run):
     assert run("replay_a_graph")[0] == 3
 
@@ -134,6 +140,7 @@ def test_find_keeps_the_worse_of_both_readings_of_a_flag(gpu, find):
     ("expression", "function"),
     [
         ("torch.nn.LSTM(512, 64).cuda()(x)", "cudnn"),
+        ("torch.profiler.profile().start()", "cupti"),
         ("torch.fft.rfft(x)", "cufftCreate"),
         ("torch.linalg.eigh(x)", "cusolverDnCreate"),
     ],
@@ -149,7 +156,12 @@ def test_a_function_not_modelled_is_named_even_if_the_script_survives(find, expr
 @pytest.mark.sim_only("a GPU computes")
 @pytest.mark.parametrize(
     ("expression", "operation"),
-    [("x[x > 0]", "boolean indexing"), ("x.long().unique()", "unique"), ("x[0, 0].long().bincount()", "bincount"), ("x[0, 0].repeat_interleave(x[0, 1].long())", "repeat_interleave")],
+    [
+        ("x[x > 0]", "boolean indexing"),
+        ("x.long().unique()", "unique"),
+        ("x[0, 0].long().bincount()", "bincount"),
+        ("x[0, 0].repeat_interleave(x[0, 1].long())", "repeat_interleave"),
+    ],
 )
 def test_shapes_that_depend_on_computed_values_are_named(run, expression, operation):
     _, _, stderr = run("evaluate", expression, 2)

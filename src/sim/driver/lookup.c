@@ -3,6 +3,8 @@
 #include "sim/driver/entry.h"
 #include "sim/driver/object.h"
 
+#include <dlfcn.h>
+#include <execinfo.h>
 #include <string.h>
 
 CUresult sim_cuDriverGetVersion(int *driverVersion)
@@ -41,12 +43,26 @@ CUresult sim_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, c
     return *pfn ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+/* NVIDIA's compilers ask for the driver's cache if there is one, and work without it. */
+static bool called_by_a_compiler(void)
+{
+    void *frames[8];
+    int count = backtrace(frames, sizeof frames / sizeof *frames);
+    Dl_info library;
+    for (int i = 0; i < count; i++)
+        if (dladdr(frames[i], &library) &&
+            (strstr(library.dli_fname, "libnvrtc") || strstr(library.dli_fname, "libnvJitLink")))
+            return true;
+    return false;
+}
+
 /* These tables are private to NVIDIA's own libraries, so asking for one gives those away. */
 CUresult sim_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
     REQUIRE(ppExportTable && pExportTableId);
     *ppExportTable = NULL;
-    note_once(NOTE_STATIC_RUNTIME, NULL);
+    if (!called_by_a_compiler())
+        note_once(NOTE_STATIC_RUNTIME, NULL);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
