@@ -2,10 +2,18 @@
 
 import contextlib
 import ctypes
+import gc
 from collections.abc import Callable, Iterator
 
 import pytest
 import torch
+
+
+@pytest.fixture(autouse=True)
+def empty_cache() -> None:
+    """A tensor cut from an earlier test's block would pin it, and later ones would fit in it."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 @pytest.fixture

@@ -198,8 +198,8 @@ def test_cpp_names_are_demangled(gpu):
     plugin = gpu.program("stacks/plugin-256.so")
     record(gpu, "plugin_allocate", plugin, program=gpu.program("stack_host"))
     folded = gpu.bsguard("report", "t", "--folded", "-").stdout
-    tail = "main;call_plugins;plugin_allocate;model::Layer<float>::forward;model::Buffer::Buffer"
-    assert folded.endswith(f";{tail} {4 * MIB}\n") and folded.count("\n") == 1
+    stack = "main;call_plugins;plugin_allocate;model::Layer<float>::forward;model::Buffer::Buffer"
+    assert folded == f"{stack} {4 * MIB}\n"
 
 
 @pytest.mark.sim_only("needs two cards")
@@ -261,4 +261,4 @@ def check_page(source):
 def test_names_stay_text_in_the_page_and_in_folded_stacks(gpu, hostile_page):
     check_page(hostile_page.read_text())
     name = MARKUP.replace("=", "-").replace(";", ":")
-    assert f";{name};forgets_to_free " in (gpu.folder / "folded").read_text()
+    assert f"{name};forgets_to_free " in (gpu.folder / "folded").read_text()

@@ -10,13 +10,15 @@
 
 /* Code that only passes a request on, and so says nothing about who wanted the memory. */
 static const char *const passing_objects[] = {
-    "libcuda.so*", "libcudart*.so*", "libc10*.so", "libffi*.so*", "_ctypes.*", NULL,
+    "libc.so*", "libcuda.so*", "libcudart*.so*", "libc10*.so", "libffi*.so*", "_ctypes.*", NULL,
 };
 static const char *const passing_functions[] = {
-    "cudaMalloc*", "__cudart*",    "libcudart_static_*", "cudart::*",           "c10::*",
-    "at::*empty*", "at::*resize*", "at::*::create_out",  "at::*::set_output_*", "at::_ops::*",
-    NULL,
+    "_start",      "cudaMalloc*", "__cudart*",    "libcudart_static_*", "cudart::*",
+    "c10::*",      "at::*empty*", "at::*resize*", "at::*::create_out",  "at::*::set_output_*",
+    "at::_ops::*", NULL,
 };
+
+static const char *const interpreters[] = {"python", "python[0-9]*", "libpython[0-9]*", NULL};
 
 struct object *sites_object(struct sites *sites, const struct trace_module *record)
 {
@@ -84,8 +86,15 @@ static const struct place_in_code *place_of(struct site_frame frame)
     return frame.object ? object_look_up(frame.object, frame.address) : &unknown;
 }
 
+/* An interpreter's own functions say nothing about the script, so a run of them is one place. */
 static void add_place(struct site *site, size_t *capacity, const struct place_in_code *place)
 {
+    static const struct place_in_code python = {.function = "(Python)", .object_name = ""};
+    if (matches_any(place->object_name, interpreters)) {
+        if (site->place_count && site->places[site->place_count - 1] == &python)
+            return;
+        place = &python;
+    }
     site->places = xgrow(site->places, site->place_count, capacity, sizeof(void *));
     site->places[site->place_count++] = place;
 }

@@ -37,7 +37,7 @@ struct site *sites_get(struct sites *sites, uint64_t id, const char *api,
 void sites_free(struct sites *sites);
 
 /* Innermost first, with inlined functions, and never empty. Frames that only pass a request on, in
- * CUDA or in a framework's allocator and dispatcher, are left out. */
+ * libc, CUDA or a framework's allocator and dispatcher, are left out. */
 struct site_stack {
     const struct place_in_code *const *places;
     size_t count;

@@ -51,9 +51,12 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
                          void *cursor)
 {
     (void)space, (void)cursor;
-    if (write || !is_readable(address))
+    if (write) /* only to its own copy of the registers */
+        __builtin_memcpy((void *)address, value, sizeof *value);
+    else if (is_readable(address))
+        __builtin_memcpy(value, (const void *)address, sizeof *value);
+    else
         return -UNW_EINVAL;
-    __builtin_memcpy(value, (const void *)address, sizeof *value);
     return 0;
 }
 
