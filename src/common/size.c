@@ -11,6 +11,7 @@ static int take_number(struct span text, const char *example, struct decimal *nu
                        struct span *unit, struct error *error)
 {
     *unit = text;
+    *number = (struct decimal){.scale = 1};
     if (!text.length)
         return error_set(error, "the value is empty; write it like %s", example);
     if (text.start[0] == '-')

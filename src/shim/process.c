@@ -201,6 +201,8 @@ __attribute__((destructor)) static void on_unload(void)
         inject_report();
     }
     trace_finish();
+    if (guest_thread.inside)
+        return; /* exit() from a signal handler, perhaps under a lock; the next job sweeps up */
     for (unsigned i = 0; i < process_ledgers.count; i++)
         ledger_leave(&process_ledgers.files[i]);
 }

@@ -34,14 +34,14 @@ HOT uint64_t shares_add_locked(counter *total, uint64_t amount)
 }
 
 /* Runs `statement` for each share of a device. Most have only one, which so costs no loop. */
-#define FOR_SHARES(share, device, statement)                                                   \
-    do {                                                                                       \
-        const struct share *share = (device)->shares; /* NOLINT(bugprone-macro-parentheses) */ \
-        statement;                                                                             \
-        for (unsigned left = (device)->share_count - 1; UNLIKELY(left); left--) {              \
-            (share)++;                                                                         \
-            statement;                                                                         \
-        }                                                                                      \
+#define FOR_SHARES(share, device, statement)                                      \
+    do {                                                                          \
+        const struct share *share = (device)->shares;                             \
+        statement;                                                                \
+        for (unsigned left = (device)->share_count - 1; UNLIKELY(left); left--) { \
+            (share)++;                                                            \
+            statement;                                                            \
+        }                                                                         \
     } while (0)
 
 uint64_t shares_sum_many(const struct share *share, const counter *first);

@@ -208,7 +208,17 @@ def test_an_upload_at_instantiation_is_refused_too(call):
 
 def test_an_array_with_deferred_memory_is_charged_through_its_handle(call):
     def program(cuda):
-        cuda.start().get("cuArray3DCreate_v2", byref(Shape(16384, 8192, 0, 0x20, 4, 0x80)))
+        array = cuda.start().get("cuArray3DCreate_v2", byref(Shape(4096, 4096, 0, 0x20, 4, 0x80)))
+        assert cuda.used() == 0
+        tile_pool = Properties(1, 0, DEVICE, 0)
+        ctypes.memset(ctypes.addressof(tile_pool) + 26, 1, 1)  # allocFlags.usage
+        handle = cuda.get("cuMemCreate", 256 * MIB, byref(tile_pool), 0)
+        mapping = (c_uint64 * 12)(0, array, 0, 0, 0, 0, 0, 1, handle, 0, 1)
+        cuda.ok("cuMemMapArrayAsync", mapping, 1, cuda.stream)
+        cuda.ok("cuStreamSynchronize", cuda.stream)
+        cuda.ok("cuMemRelease", handle)
+        assert cuda.used() == 256 * MIB
+        cuda.ok("cuArrayDestroy", array)
         assert cuda.used() == 0
 
     call(program)
@@ -242,3 +252,21 @@ def test_we_never_synchronise(call):
             assert cuda.simulator("call_count", name) == 0
 
     call(program, BSGUARD_OVERHEAD="auto")
+
+
+def test_a_green_context_keeps_the_primary_and_its_memory_alive(call):
+    def program(cuda):
+        cuda.ok("cuInit", 0)
+        observer = cuda.get("cuCtxCreate_v2", 0, 0)
+        resource = ctypes.create_string_buffer(1024)
+        cuda.ok("cuDeviceGetDevResource", 0, resource, 1)
+        description = cuda.get("cuDevResourceGenerateDesc", resource, 1)
+        green = cuda.get("cuGreenCtxCreate", description, 0, 1)
+        cuda.start().linear(512 * MIB)
+        cuda.ok("cuCtxSetCurrent", observer)
+        cuda.ok("cuDevicePrimaryCtxRelease_v2", 0)
+        assert cuda.used() == 512 * MIB
+        cuda.ok("cuGreenCtxDestroy", green)
+        assert cuda.used() == 0
+
+    call(program)

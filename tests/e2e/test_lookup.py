@@ -3,6 +3,7 @@
 import glob
 
 import pytest
+from driver_api import *
 
 
 def run_case(gpu, case, preload=None):
@@ -59,8 +60,9 @@ def test_beside_other_preloaded_libraries(gpu, pattern, shim_first):
 def test_the_drivers_choice_of_variant_and_its_status_are_kept(gpu):
     def answers(cuda):
         libc = ctypes.CDLL(None)
-        for name in [b"cuMemAlloc", b"cuCtxCreate", b"cuMemAllocAsync", b"cuStreamSynchronize",
-                     b"cuDevicePrimaryCtxReset", b"cuGraphInstantiate", b"cuNothing", b""]:  # fmt: skip
+        names = b"""cuMemAlloc cuCtxCreate cuMemAllocAsync cuStreamSynchronize cuGraphInstantiate
+            cuDevicePrimaryCtxReset cuNothing"""
+        for name in [*names.split(), b""]:
             for version in [2000, 3020, 7000, 11000, 11020, 11040, 11080]:
                 for flags in [0, 1, 2]:
                     found, status, info = c_void_p(), c_int(-1), (ctypes.c_char_p * 4)()

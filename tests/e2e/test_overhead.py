@@ -73,3 +73,15 @@ def test_overhead_follows_contexts_and_stacks(gpu, pids):
         assert cuda.used() == 364 * MIB + 3 * KIB * 108 * 2048  # more for each resident thread
 
     gpu.call(program, BSSIM_NVML_PIDS=pids, **CARD)
+
+
+@known_cost
+@pytest.mark.parametrize("pids", [None, "foreign"])
+def test_a_module_is_charged_while_it_is_loaded(gpu, pids):
+    def program(cuda):
+        module = cuda.start().get("cuModuleLoadData", b".version 7.0\n.target sm_75\n")
+        assert cuda.used() == 340 * MIB
+        cuda.ok("cuModuleUnload", module)
+        assert cuda.used() == 300 * MIB
+
+    gpu.call(program, BSSIM_MODULE=40 * MIB, BSSIM_NVML_PIDS=pids, **CARD)

@@ -17,7 +17,7 @@
     {                            \
         *out = (value);          \
         return 0;                \
-    } /* NOLINT */
+    }
 
 static uint64_t next_small = (uint64_t)1 << 40, next_large = (uint64_t)1 << 44;
 static int context;
