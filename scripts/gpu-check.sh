@@ -85,7 +85,7 @@ stage 'runtime, under a 4 GiB limit' 20 \
 
 has_torch=$("$python" -c 'import importlib.util as u; print("1" if u.find_spec("torch") else "")')
 stage 'end-to-end tests' $((deadline - SECONDS - ${has_torch:-0} * 60)) \
-    "$python" -m pytest -q --tb=short --build "$build" --gpu $gpu "$@"
+    "$python" -m pytest -q --tb=short --build="$build" --gpu=$gpu "$@"
 
 if [ -n "$has_torch" ]; then
     stage 'PyTorch, simulated against real' 120 \
