@@ -27,8 +27,6 @@ def main() -> None:
             num_attention_heads=16,
             num_key_value_heads=4,
         )
-    with torch.device("cuda"):
-        model = transformers.AutoModelForCausalLM.from_config(config)
     tokens = torch.randint(config.vocab_size, (args.length,))
     sample = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens), "labels": tokens}
 
@@ -44,7 +42,9 @@ def main() -> None:
             report_to="none",
             disable_tqdm=True,
         )
-        samples = [sample] * (args.batch_size * args.steps)
+        with settings.device:
+            model = transformers.AutoModelForCausalLM.from_config(config)
+        samples = [sample] * (args.batch_size * args.steps * settings.world_size)
         transformers.Trainer(model, settings, train_dataset=samples).train()
 
 

@@ -32,14 +32,13 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--precision", default="32-true", help="or 16-mixed, bf16-mixed")
-    parser.add_argument("--devices", type=int, default=1)
     args = parser.parse_args()
 
     sample = (torch.randint(VOCABULARY, (LENGTH,)), torch.randint(CLASSES, ()))
-    samples = [sample] * (args.batch_size * args.steps * args.devices)
+    samples = [sample] * (args.batch_size * args.steps)
     trainer = lightning.Trainer(
         accelerator="cuda",
-        devices=args.devices,
+        devices=1,
         precision=args.precision,
         max_epochs=1,
         logger=False,

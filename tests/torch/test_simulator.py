@@ -39,6 +39,7 @@ def find(gpu, torch_python):
         return gpu.bsguard_json(
             *["find", *gpu.sim_flags(card), "--limit", limit, "--headroom", 0, *flags, "--"],
             *[torch_python, *command],
+            TMPDIR=gpu.folder,
         )
 
     return find_batch
