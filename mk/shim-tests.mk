@@ -30,7 +30,7 @@ test-programs: $(addprefix $(HOSTS)/,shared_runtime static_runtime unhookable/pr
 $(HOSTS)/shared_runtime: $(RUNTIME_USER)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(firstword $(wildcard $(CUDA_LIB_DIR)/libcudart.so*)) \
-	    -Wl,--enable-new-dtags,-rpath,$(abspath $(CUDA_LIB_DIR)) -o $@
+	    -Wl,--enable-new-dtags,-rpath,$(abspath $(CUDA_LIB_DIR)) -ldl -pthread -o $@
 
 $(HOSTS)/static_runtime: $(RUNTIME_USER)
 	@mkdir -p $(@D)
@@ -41,7 +41,7 @@ $(HOSTS)/unhookable/program: $(RUNTIME_USER) $(BUILD)/obj/tests/programs/hosts/p
 	echo 'libcudart.so.12 { global: cuda*; };' >$(@D)/versions
 	$(LINK_LIBRARY) $(lastword $^) -Wl,-soname,libprivate.so,--version-script=$(@D)/versions \
 	    -o $(@D)/libprivate.so
-	$(CC) $(CFLAGS) $(LDFLAGS) $< $(@D)/libprivate.so -Wl,-rpath,'$$ORIGIN' -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $< $(@D)/libprivate.so -Wl,-rpath,'$$ORIGIN' -ldl -pthread -o $@
 
 # One plugin for each genuine runtime that `scripts/setup.sh clients` has fetched.
 GENUINE_RUNTIMES := $(wildcard $(DEPS)/cudart*/nvidia/*/lib/libcudart.so.*)

@@ -37,8 +37,8 @@ static uint64_t unit_bytes(struct span unit)
     if (rest.length && !span_equals_any_case(rest, "b") && !span_equals_any_case(rest, "i") &&
         !span_equals_any_case(rest, "ib"))
         return 0;
-    static const char *const prefixes[] = {"k", "m", "g", "t"};
-    for (unsigned i = 0; i < 4; i++)
+    static const char *const prefixes[] = {"k", "m", "g", "t", "p"};
+    for (unsigned i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (span_equals_any_case(prefix, prefixes[i]))
             return KIB << (10 * i);
     return 0;

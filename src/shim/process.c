@@ -5,6 +5,7 @@
 #include "shim/context.h"
 #include "shim/debug/inject.h"
 #include "shim/debug/trace.h"
+#include "shim/fork_gate.h"
 #include "shim/log.h"
 #include "shim/share/ballast.h"
 #include "shim/summary.h"
@@ -164,12 +165,14 @@ void process_note_rule_fired(unsigned rule)
 
 static void before_fork(void)
 {
+    fork_gate_close();
     lock_take(&ledger_fork_lock);
 }
 
 static void after_fork(void)
 {
     lock_give(&ledger_fork_lock);
+    fork_gate_open();
 }
 
 /* Another thread may have been anywhere in the shim, so nothing inherited is read, or unmapped. */

@@ -79,3 +79,9 @@ def test_cudamalloc_that_no_driver_hook_sees_is_still_limited(gpu):
     result = gpu.finish(gpu.start(gpu.program("hosts/unhookable/program"), env=env))
     assert result.stdout.startswith("0 2 ")
     assert result.stderr.count("cannot hook") == 1 and "held 0 B" in result.stderr
+
+
+def test_a_child_can_load_libraries_whatever_cudamalloc_was_doing_at_the_fork(gpu):
+    env = gpu.base_env(LD_PRELOAD=gpu.shim)
+    process = gpu.start(gpu.program("hosts/unhookable/program"), "fork", env=env)
+    assert gpu.finish(process).returncode == 0

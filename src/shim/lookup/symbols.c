@@ -1,5 +1,7 @@
 #include "shim/lookup/symbols.h"
 
+#include "shim/fork_gate.h"
+
 #include <stddef.h>
 #include <string.h>
 
@@ -62,7 +64,9 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
 
 void symbols_each_library(bool (*visit)(const struct library *, void *), void *context)
 {
+    fork_gate_enter();
     dl_iterate_phdr(visit_object, &(struct walk){.visit = visit, .context = context});
+    fork_gate_leave();
 }
 
 static bool has_version(const struct library *library, uint32_t index, const char *version)
@@ -127,6 +131,8 @@ static int read_generation(struct dl_phdr_info *object, size_t size, void *gener
 unsigned long long symbols_generation(void)
 {
     unsigned long long generation = 0;
+    fork_gate_enter();
     dl_iterate_phdr(read_generation, &generation);
+    fork_gate_leave();
     return generation;
 }
