@@ -64,4 +64,4 @@ $(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/table.o
 check-threads: ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls)
-	$(PYTHON) -m pytest --build $(BUILD)/tsan tests/e2e/test_threads.py
+	$(PYTHON) -m pytest --build=$(BUILD)/tsan tests/e2e/test_threads.py

@@ -27,4 +27,4 @@ $(TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o | $(BUILD)/s
 test-programs: $(TEST_PROGRAMS)
 
 check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu real' for hardware
-	$(PYTHON) -m pytest --build $(BUILD) $(PYTEST_ARGS)
+	$(PYTHON) -m pytest --build=$(BUILD) $(PYTEST_ARGS)

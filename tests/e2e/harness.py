@@ -49,7 +49,10 @@ class Gpu:
         """The GPU's driver within reach and, if `guarded`, the shim preloaded."""
         env = {}
         if self.simulated:
-            env.update(LD_LIBRARY_PATH=self.build / "sim", BSSIM_DIR=self.folder / "sim")
+            folders = [str(self.build / "sim"), os.environ.get("LD_LIBRARY_PATH")]
+            env.update(
+                LD_LIBRARY_PATH=":".join(filter(None, folders)), BSSIM_DIR=self.folder / "sim"
+            )
         if guarded:
             env.update(LD_PRELOAD=self.shim)
         return self.base_env(**{**env, **extra})

@@ -65,9 +65,18 @@ def driver_only(gpu, tmp_path):
     return {"LD_LIBRARY_PATH": tmp_path / "driver"}
 
 
+def need_libraries(gpu, path, driver_only):
+    if (
+        not path.exists()
+        or "not found" in gpu.run("ldd", path, guarded=False, **driver_only).stdout
+    ):
+        pytest.skip(f"{path.name} needs a runtime that is not here (scripts/setup.sh clients)")
+
+
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_the_genuine_runtime_receives_our_hooks(gpu, driver_only, linking):
     program = gpu.program(f"hosts/{linking}_runtime")
+    need_libraries(gpu, program, driver_only)
     stderr = gpu.run(program, BSGUARD_LOG_LEVEL="debug", **driver_only).stderr
     for hook in ["cuInit", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemGetInfo_v2"]:
         assert f"cuGetProcAddress gave the hook for {hook}\n" in stderr
@@ -86,8 +95,8 @@ def test_genuine_runtimes_loaded_privately_each_get_their_own_calls(gpu, driver_
         print(open("/proc/self/maps").read())
 
     paths = [gpu.program(f"hosts/plugin-libcudart.so.{major}") for major in ("11.0", 12, 13)]
-    if not all(path.exists() for path in paths):
-        pytest.skip("the runtimes' wheels are not installed (scripts/setup.sh clients)")
+    for path in paths:
+        need_libraries(gpu, path, driver_only)
     for order in [paths, paths[::-1]]:
         result = gpu.call(
             program,
