@@ -132,6 +132,13 @@ def test_a_replay_line_keeps_awkward_arguments_and_every_setting(gpu):
     assert "<x>&" in ET.parse(gpu.folder / "out.xml").find(".//failure").text
 
 
+def test_a_crash_that_a_launcher_hides_is_noted(gpu):
+    launcher = ["sh", "-c", '"$0" careful unchecked_result || exit 1', gpu.program("planted")]
+    _, result = gpu.bsguard_json("torture", *gpu.sim_flags(), "--mode", "once", "--", *launcher)
+    assert result["verdicts"]["clean-exit"] == 3
+    assert [case["abrupt_end"] for case in result["cases"]] == [False, False, True]
+
+
 def test_text_and_junit_show_each_finding(gpu):
     stages = "careful", "unchecked_result", "forgets_to_free"
     result = gpu.bsguard(

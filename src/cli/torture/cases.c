@@ -39,12 +39,21 @@ static void plan_request(struct torture *torture, struct map *counts,
     add_cases(torture, item, nth);
 }
 
+static size_t count_abrupt_ends(const struct reader *reader)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < reader->process_count; i++)
+        count += reader->processes[i].event_count && !reader->processes[i].stream.header.exit_ns;
+    return count;
+}
+
 int cases_plan(struct torture *torture, const char *trace, struct error *error)
 {
     struct reader reader;
     if (reader_open(&reader, trace, &torture->sites, error))
         return error_prefix(error, "the clean run left no trace");
     holdings_init(&torture->clean, &reader);
+    torture->clean_abrupt_ends = count_abrupt_ends(&reader);
     struct map counts = {0};
     const struct reader_item *item;
     while (torture->case_count <= TORTURE_MAX_CASES && (item = reader_next(&reader))) {
@@ -153,9 +162,11 @@ void cases_judge(struct torture *torture, struct torture_case *one, const char *
             one->last_fault = item->site;
     }
     find_bad_frees(&torture->clean, &run, &one->bad_frees);
+    bool exited = one->verdict == CASE_SURVIVED || one->verdict == CASE_CLEAN_EXIT;
+    one->abrupt = exited && count_abrupt_ends(&reader) > torture->clean_abrupt_ends;
     if (reader.problem_count)
         output_warn("a case was not checked for leaks: %s", reader.problems[0]);
-    else if (one->verdict == CASE_SURVIVED || one->verdict == CASE_CLEAN_EXIT)
+    else if (exited)
         find_leaks(&torture->clean, &run, &one->leaks);
     holdings_free(&run);
     reader_close(&reader);

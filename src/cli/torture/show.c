@@ -80,7 +80,9 @@ void show_case(FILE *out, const struct torture *torture, const struct torture_ca
     if (one->bad_frees.total)
         fputs("  bad free: the driver rejected a free, as it does a double free\n", out);
     show_sites(out, &one->bad_frees, false);
-    if (one->verdict == CASE_CRASH || one->verdict == CASE_HANG)
+    if (one->abrupt)
+        fputs("  abrupt end: a process crashed, was killed or called _exit\n", out);
+    if (one->verdict == CASE_CRASH || one->verdict == CASE_HANG || one->abrupt)
         show_output(out, one->output, "  | ");
     fprintf(out, "  replay: %s\n", replay);
     free(replay);
@@ -89,7 +91,8 @@ void show_case(FILE *out, const struct torture *torture, const struct torture_ca
 
 static bool is_finding(const struct torture *torture, const struct torture_case *one)
 {
-    return cases_is_failure(torture, one) || one->leaks.total || one->bad_frees.total;
+    return cases_is_failure(torture, one) || one->leaks.total || one->bad_frees.total ||
+           one->abrupt;
 }
 
 /* Cases that end the same way after the same last fault are one bug. */
@@ -97,7 +100,8 @@ static struct map_entry *finding_of(struct map *findings, const struct torture_c
 {
     uint64_t key = hash_add((one->last_fault ?: one->site)->id, (uint64_t)one->status);
     return map_get(findings, key,
-                   one->verdict << 2 | (one->leaks.total > 0) << 1 | (one->bad_frees.total > 0));
+                   one->verdict << 3 | one->abrupt << 2 | (one->leaks.total > 0) << 1 |
+                       (one->bad_frees.total > 0));
 }
 
 static void show_findings(FILE *out, const struct torture *torture)
@@ -181,9 +185,10 @@ static json_t *case_json(const struct torture *torture, const struct torture_cas
 {
     bool exited = !one->timed_out && WIFEXITED(one->status);
     bool signalled = !one->timed_out && WIFSIGNALED(one->status);
-    json_t *fields = json_pack("{ss ss sI sI}", "verdict", cases_verdict_name(one->verdict), "mode",
-                               torture_mode_names[one->mode], "nth", (json_int_t)one->nth, "bytes",
-                               (json_int_t)(one->bytes > INT64_MAX ? INT64_MAX : one->bytes));
+    json_t *fields =
+        json_pack("{ss sb ss sI sI}", "verdict", cases_verdict_name(one->verdict), "abrupt_end",
+                  one->abrupt, "mode", torture_mode_names[one->mode], "nth", (json_int_t)one->nth,
+                  "bytes", (json_int_t)(one->bytes > INT64_MAX ? INT64_MAX : one->bytes));
     json_object_update_new(fields, site_json(one->site));
     json_object_update_new(
         fields,

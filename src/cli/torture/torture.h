@@ -56,7 +56,8 @@ struct torture_case {
     bool done;
     enum case_verdict verdict;
     bool timed_out;
-    int status; /* as from waitpid */
+    bool abrupt; /* a process ran no exit handlers: a launcher may have hidden its crash */
+    int status;  /* as from waitpid */
     uint64_t elapsed_ns, injected;
     struct site *last_fault;
     struct site_amounts leaks;     /* bytes left unfreed beyond the clean run's */
@@ -78,7 +79,7 @@ struct torture {
     bool keep_traces;
     struct sites sites;
     struct holdings clean;
-    size_t site_count;
+    size_t site_count, clean_abrupt_ends;
     struct torture_case *cases;
     size_t case_count, case_capacity;
 };
