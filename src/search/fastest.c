@@ -6,6 +6,8 @@
 #define RESOLUTION 1.07
 /* A difference counts when it exceeds this many standard errors. */
 #define SIGNIFICANT 2.0
+/* However noisy the timings, a size that much slower is not called equal. */
+#define MAX_EXCUSED 0.2
 /* Launches per step that change more than this, beyond the batch's own growth, are another unit. */
 #define UNIT_CHANGE 1.8
 /* Far more than a search runs: doubling takes 31 sizes at most, and refining a few for each. */
@@ -106,7 +108,8 @@ static bool clearly_slower(const struct point *point, const struct point *best)
 {
     /* A hair of slack, so that a size exactly on the tolerance is not lost to rounding. */
     return point->speed == 0 ||
-           shortfall(point, best) > fmax(FASTEST_TOLERANCE + 1e-9, noise(point, best));
+           shortfall(point, best) >
+               fmax(FASTEST_TOLERANCE + 1e-9, fmin(noise(point, best), MAX_EXCUSED));
 }
 
 /* How many of the largest sizes brought no gain over the sizes below them. */
@@ -179,7 +182,7 @@ struct plan fastest_next(const struct bracket *bracket, unsigned patience)
     for (const struct point *point = points.items; point < end; point++)
         if (point->speed > best->speed)
             best = point;
-    if (best->speed == 0)
+    if (!best->trial || best->speed == 0)
         return (struct plan){.state = PLAN_UNTIMED, .trial = bracket->passed};
 
     bool room = points.count < MAX_POINTS;
@@ -188,7 +191,7 @@ struct plan fastest_next(const struct bracket *bracket, unsigned patience)
         return run(doubled(bracket));
 
     const struct point *answer = points.items;
-    while (clearly_slower(answer, best))
+    while (answer < best && clearly_slower(answer, best))
         answer++;
 
     /* Before a tie or a narrow win is relied on, both sides of it are timed again. */

@@ -92,7 +92,7 @@ START_TEST(a_search_with_no_answer_shows_none)
 
 START_TEST(the_page_keeps_users_text_as_text)
 {
-    const char *const hostile[] = {"<img src=x onerror=alert(1)>", NULL, NULL, NULL};
+    static const char *const hostile[] = {"<img src=x onerror=alert(1)>", NULL, NULL, NULL};
     results.device = hostile[0];
     results.details = results.warnings = results.notes = hostile;
     render(results_write_html);
@@ -104,7 +104,7 @@ START_TEST(the_page_keeps_users_text_as_text)
 
 START_TEST(csv_cells_are_never_formulas)
 {
-    const char *const details[] = {"=1+1", " @SUM(A1)", "say \"hi\",\nthen", "\t-2"};
+    static const char *const details[] = {"=1+1", " @SUM(A1)", "say \"hi\",\nthen", "\t-2"};
     results.details = details;
     render(results_write_csv);
     assert_has(text, ",\"'=1+1\"\n");
@@ -115,7 +115,7 @@ START_TEST(csv_cells_are_never_formulas)
 
 START_TEST(the_table_passes_no_escape_sequence_to_the_terminal)
 {
-    const char *const details[] = {"a\033[2Jb\xc2\x9b!", NULL, NULL, NULL};
+    static const char *const details[] = {"a\033[2Jb\xc2\x9b!", NULL, NULL, NULL};
     results.details = details;
     render(results_write_table);
     assert_has(text, "a [2Jb !\n");

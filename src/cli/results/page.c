@@ -76,11 +76,10 @@ static void write_paragraphs(FILE *out, const char *class, const char *const *te
 static void write_summary(FILE *out, const struct view *view, const struct results *results)
 {
     fprintf(out, "<p class=\"soft\">A search for the %s batch on %s",
-            results->goal == GOAL_FASTEST ? "fastest" : "largest",
-            results->simulated ? "a simulated "
-            : results->device  ? ""
-                               : "the ");
+            results->goal == GOAL_FASTEST ? "fastest" : "largest", results->device ? "" : "the ");
     html_text(out, results->device ?: "GPU");
+    if (results->simulated && !strstr(results->device ?: "", "simulated"))
+        fputs(" (simulated)", out);
     fprintf(out, ", with a limit of %s", size_text(results->limit_bytes).text);
     if (view->usable_bytes < results->limit_bytes)
         fprintf(out, " of which %s was kept back",
