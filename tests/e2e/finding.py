@@ -2,7 +2,11 @@
 
 import json
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
+
+import pytest
 
 EXACT = ["--limit", "64M", "--headroom", "0"]
 EDGE = 28  # the largest batch within EXACT
@@ -67,3 +71,13 @@ def processes_with(word):
         except OSError:
             continue
     return found
+
+
+def in_own_network(gpu, *argv, **env):
+    """Launchers listen on every interface, so they get a loopback of their own."""
+    isolate = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"']
+    env = gpu.env(guarded=False, **env)
+    env["PATH"] += ":/usr/sbin:/sbin"
+    if not shutil.which("unshare") or subprocess.run([*isolate, "sh", "true"], env=env).returncode:
+        pytest.skip("needs a network namespace, made with unshare and ip")
+    return gpu.finish(gpu.start(*isolate, "sh", *argv, env=env), timeout=800)

@@ -4,12 +4,11 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from finding import EDGE, EXACT, REGEX, Finder, only, processes_with, verdicts
+from finding import EDGE, EXACT, REGEX, Finder, in_own_network, only, processes_with, verdicts
 from harness import MIB, wait_until
 
 
@@ -139,8 +138,8 @@ def two_nodes(gpu):
     """A launcher that starts one task on each of two nodes, with an environment of their own."""
     path = gpu.folder / "two-nodes"
     path.write_text(
-        '#!/bin/sh\nunset BSGUARD_OVERHEAD; cd /\nfor n in 0 1; do SLURMD_NODENAME=n$n RANK=$n "$@" & '
-        "done\nwait\n"
+        "#!/bin/sh\nunset BSGUARD_OVERHEAD; cd /\n"
+        'for n in 0 1; do SLURMD_NODENAME=n$n RANK=$n "$@" & done; wait\n'
     )
     path.chmod(0o755)
     return ["--launcher", shlex.quote(str(path))]
@@ -172,14 +171,6 @@ def test_a_nodes_failure_is_shown_with_its_output(find, two_nodes):
 )
 def test_a_launcher_that_starts_nothing(find, launcher, code, cause):
     assert cause in find.fails("--launcher", launcher, *find.trainee(), code=code)
-
-
-def in_own_network(gpu, *argv, **env):
-    """MPI listens on every interface, so it gets a loopback of its own."""
-    isolate = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"']
-    if not shutil.which("unshare") or subprocess.run([*isolate, "sh", "true"]).returncode:
-        pytest.skip("needs a network namespace, made with unshare and ip")
-    return gpu.run(*isolate, "sh", *argv, guarded=False, **env)
 
 
 @pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs Debian's openmpi-bin")

@@ -1,32 +1,14 @@
 #include "cli/child/probe.h"
 
-#include "cli/child/child.h"
-#include "cli/paths.h"
-#include "common/sys.h"
+#include "cli/child/ask.h"
+#include "cli/child/call.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
-/* Waking eight cards that are not in persistence mode takes tens of seconds. */
-#define PROBE_TIMEOUT_NS (120 * SECOND_NS)
-
-/* Handed back through a memory file: a driver may print what it likes on the terminal. */
 struct answer {
     struct probe probe;
     struct error error;
 };
-
-/* Declared here, so that the command builds without CUDA's headers. Zero is success in both APIs.
- */
-#define CALL(library, name, parameters, ...)                                     \
-    ({                                                                           \
-        int(*function) parameters = (library) ? dlsym((library), (name)) : NULL; \
-        function ? function(__VA_ARGS__) : -1;                                   \
-    })
 
 static int driver_error(void *cuda, const char *call, int code, struct error *error)
 {
@@ -106,52 +88,18 @@ static int read_devices(struct probe *probe, struct error *error)
 int probe_main(int argc, char **argv)
 {
     static struct answer answer;
-    uint64_t fd;
-    if (argc != 2 || !span_to_u64(span_of(argv[1]), &fd))
+    if (argc != 2)
         return EXIT_FAILURE;
     read_devices(&answer.probe, &answer.error);
-    return pwrite((int)fd, &answer, sizeof answer, 0) != sizeof answer;
-}
-
-static void keep_words(void *context, const char *bytes, size_t count)
-{
-    struct error *words = context;
-    size_t length = strlen(words->message);
-    snprintf(words->message + length, sizeof words->message - length, "%.*s", (int)count, bytes);
-}
-
-static int ask(char *self, int fd, char *const *env, struct probe *probe, struct error *error)
-{
-    char number[16];
-    snprintf(number, sizeof number, "%d", fd);
-    char *argv[] = {self, PROBE_COMMAND, number, NULL};
-    struct error words = {""};
-    struct child_spec spec = {argv, env, .on_output = keep_words, .context = &words};
-    struct child child;
-    struct answer answer;
-    bool timed_out;
-    if (child_run(&child, &spec, PROBE_TIMEOUT_NS, &timed_out, error))
-        return -1;
-    if (pread(fd, &answer, sizeof answer, 0) != sizeof answer) {
-        struct span said = span_trim(span_of(words.message));
-        return error_set(error, "the process that asks the driver %s%s%.*s",
-                         timed_out ? "did not answer" : child_status_text(child.status).text,
-                         said.length ? ": " : "", (int)said.length, said.start);
-    }
-    *probe = answer.probe;
-    *error = answer.error;
-    return *error->message ? -1 : 0;
+    return ask_answer(argv[1], &answer, sizeof answer);
 }
 
 int probe_run(char *const *env, struct probe *probe, struct error *error)
 {
-    char *self = paths_own(OWN_COMMAND, error);
-    if (!self)
+    struct answer answer;
+    if (ask_child(PROBE_COMMAND, NULL, env, &answer, sizeof answer, error))
         return -1;
-    int fd = memfd_create("bsguard-probe", 0);
-    int result = fd < 0 ? error_set(error, "cannot make a memory file: %s", strerror(errno))
-                        : ask(self, fd, env, probe, error);
-    sys_close(fd);
-    free(self);
-    return result;
+    *probe = answer.probe;
+    *error = answer.error;
+    return *error->message ? -1 : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "cli/advice.h"
 #include "cli/command.h"
+#include "cli/find/printed.h"
 #include "cli/find/runner.h"
 #include "cli/memory.h"
 
@@ -81,6 +82,16 @@ static void remark_on_bound(const struct search *search, struct remarks *remarks
              plan->flat_from->batch, plan->batch);
 }
 
+static bool counts_every_match(const char *step_regex)
+{
+    struct printed_steps printed;
+    struct error ignored;
+    if (!step_regex || printed_open(&printed, step_regex, 0, &ignored))
+        return false;
+    printed_close(&printed);
+    return !printed.group;
+}
+
 static void remark_on_speed(const struct search *search, const struct observation *seen,
                             struct remarks *remarks)
 {
@@ -96,6 +107,9 @@ static void remark_on_speed(const struct search *search, const struct observatio
     if (plan->mixed_units)
         WARN("at some sizes the detected step was another unit of work, so their speeds were not "
              "compared; --step-regex avoids that");
+    if (seen->workers > 1 && counts_every_match(search->options.step_regex))
+        WARN("--step-regex has no group, so if several processes print each step, steps and "
+             "speeds are too high; put the step number in parentheses");
     if (seen->detected && plan->trial->samples_per_second > 0)
         NOTE("Speeds are estimates: the steps were found in the kernel launches.");
     if (seen->workers > 1 && plan->trial->samples_per_second > 0)

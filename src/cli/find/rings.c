@@ -170,12 +170,14 @@ static bool has_reached(const struct ring_reader *reader, const struct request *
     return hopeless && passes > reader->passes_then + 2 * request->timed_steps;
 }
 
-static bool is_alive(const struct ledger *ledger, uint32_t pid)
+static bool is_alive(const struct ring_reader *reader, const struct ledger *ledger)
 {
+    uint32_t pid = reader->ring->pid;
     for (uint32_t i = 0; i < ledger_slots_used(ledger); i++)
         if (ledger->slots[i].pid == pid)
             return true;
-    return false;
+    /* A process that has only marked steps may not have used CUDA yet, and so has no slot. */
+    return reader->taken == reader->marks && pid && kill((pid_t)pid, 0) == 0;
 }
 
 static void release(struct ring_reader *reader)
@@ -204,7 +206,7 @@ static struct observation steps_of(const struct ring_reader *reader)
 /* The living processes that show steps speak for the trial; failing those, the dead ones. */
 static void summarise(struct rings *rings, struct observation *seen, uint64_t now_ns)
 {
-    bool any_living = false, all_reached = true, straggler = false;
+    bool any_living = false, any_reached = false, any_short = false, straggler = false;
     for (size_t i = 0; i < rings->count; i++)
         any_living |= rings->readers[i].ring && rings->readers[i].found.marker;
     for (size_t i = 0; i < rings->count; i++) {
@@ -215,10 +217,13 @@ static void summarise(struct rings *rings, struct observation *seen, uint64_t no
         } else if (reader->ring || !any_living) {
             struct observation steps = steps_of(reader);
             observation_merge(seen, &steps);
-            all_reached &= reader->ring && has_reached(reader, rings->request, now_ns);
+            bool reached = reader->ring && has_reached(reader, rings->request, now_ns);
+            any_reached |= reached;
+            /* One that has long been idle may be a parent that is waiting for the trainer. */
+            any_short |= !reached && now_ns - reader->launched_ns < STRAGGLER_NS;
         }
     }
-    if (!any_living || !all_reached)
+    if (!any_reached || any_short)
         return;
     if (!rings->first_reached_ns)
         rings->first_reached_ns = now_ns;
@@ -233,13 +238,12 @@ void rings_read(struct rings *rings, const struct ledger *ledger, struct observa
         struct ring_reader *reader = &rings->readers[i];
         if (!reader->ring)
             continue;
-        bool alive = is_alive(ledger, reader->ring->pid);
+        bool alive = is_alive(reader, ledger);
         take_launches(reader, seen->peak_bytes, now_ns);
         look_for_steps(reader, alive);
         if (rings->request->timed)
             follow_timing(reader, rings->request, now_ns);
-        /* A process that has only marked steps may not have used CUDA yet, and so has no slot. */
-        if (!alive && (!reader->marks || kill((pid_t)reader->ring->pid, 0)))
+        if (!alive)
             release(reader);
     }
     summarise(rings, seen, now_ns);

@@ -1,0 +1,173 @@
+#include "unit.h"
+
+#include "cli/find/placeholders.h"
+#include "cli/find/transcript.h"
+#include "cli/find/verdict.h"
+#include "common/sys.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+static const struct {
+    const char *pattern, *lines;
+    uint64_t processes, steps;
+} countings[] = {
+    {"step (\\d+)", "step 1|step 2|other|step 3", 1, 3},
+    {"step (\\d+)", "step 5001|step 5002", 1, 2},
+    {"step (\\d+)", "step 10|step 20|step 20|step 30", 1, 21},
+    {"step ([\\d,]+)", "step 999|step 1,001", 1, 3},
+    {"step (\\d+)", "step 1|step 2|step 1|step 2|step 1", 1, 5},
+    {"step (\\d+)", "step 1|step 2|step 3|step 1|step 2|step 4|step 3|step 4", 2, 4},
+    {"(?:it|step)\\s*[=:\\-]\\s*(\\d+)", "it = 4|step-6", 1, 3},
+    {"(\\d+)/\\d+", "0/9 [00:00<?, ?it/s]", 1, 0},
+    {"loss", "loss 1|loss 1|done", 1, 2},
+    {"[[:digit:]]+ (done)", "1 done|1 done", 1, 2},
+    {"step (\\d+)", "step 1|step 99999999999999999999999", 1, 2},
+};
+
+START_TEST(printed_steps_are_counted)
+{
+    struct printed_steps printed;
+    struct error error;
+    ck_assert_int_eq(printed_open(&printed, countings[_i].pattern, 0, &error), 0);
+    char lines[128], *rest = lines;
+    snprintf(lines, sizeof lines, "%s", countings[_i].lines);
+    for (uint64_t time_ns = 1; rest; time_ns++)
+        printed_take(&printed, strsep(&rest, "|"), time_ns, countings[_i].processes);
+    ck_assert_uint_eq(printed.steps, countings[_i].steps);
+    printed_close(&printed);
+}
+
+static const char *const bad_patterns[] = {"", "(", "[0-9", "(?P<n>1)", "step.*?(\\d+)"};
+
+START_TEST(a_pattern_that_would_be_misread_is_refused)
+{
+    struct printed_steps printed;
+    struct error error;
+    ck_assert_int_eq(printed_open(&printed, bad_patterns[_i], 0, &error), -1);
+}
+
+START_TEST(slow_first_steps_and_lines_read_together_do_not_skew_the_time)
+{
+    static const uint64_t times_ms[] = {0, 9000, 9100, 9120, 9120, 9130, 9160, 9160, 9160, 9170};
+    struct printed_steps printed;
+    struct error error;
+    ck_assert_int_eq(printed_open(&printed, "step", 3, &error), 0);
+    for (int i = 0; i < COUNT(times_ms); i++)
+        printed_take(&printed, "step", 1 + times_ms[i] * MS_NS, 1);
+    ck_assert_uint_eq(printed.timed_steps, 7);
+    ck_assert_double_eq_tol(timing_of(printed.intervals, printed.interval_count).step_seconds, 0.01,
+                            1e-9);
+    printed_close(&printed);
+}
+
+static const struct {
+    const char *output;
+    bool gpu_oom, any_oom;
+} outputs[] = {
+    {"\033[1;35mtorch.OutOfMemoryError\033[0m: CUDA out of \033[31mmemory\033[0m.", true, true},
+    {"RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED\n", true, true},
+    {"XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying\n", true, true},
+    {"OOM: skipping this batch\r", false, true},
+    {"java.lang.OutOfMemoryError: Java heap space\n", false, true},
+    {"loading bigscience/BLOOM\n", false, false},
+    {"[rank1] 3/9 bsguard: refused cuMemAlloc: out of memory\n", false, false},
+    {"[W] memory allocation failed with OOM on device 0 while trying\n", false, false},
+};
+
+START_TEST(out_of_memory_messages_are_told_apart)
+{
+    static struct transcript transcript;
+    transcript = (struct transcript){0};
+    for (const char *byte = outputs[_i].output; *byte; byte++)
+        transcript_take(&transcript, byte, 1);
+    transcript_end(&transcript);
+    ck_assert_int_eq(!!*transcript.messages.gpu_oom, outputs[_i].gpu_oom);
+    ck_assert_int_eq(!!*transcript.messages.any_oom, outputs[_i].any_oom);
+}
+
+START_TEST(a_flood_of_output_keeps_its_start_and_its_end)
+{
+    static struct transcript transcript;
+    static char flood[1 << 20];
+    transcript.log = tmpfile();
+    memset(flood, '\n', sizeof flood);
+    for (int i = 0; i < 66; i++)
+        transcript_take(&transcript, flood, sizeof flood);
+    transcript_take(&transcript, "end", 3);
+    transcript_end(&transcript);
+    ck_assert_int_lt(ftell(transcript.log), 65 << 20);
+    char last[4] = "";
+    fseek(transcript.log, -3, SEEK_END);
+    ck_assert_str_eq(fgets(last, sizeof last, transcript.log) ? last : "", "end");
+    fclose(transcript.log);
+}
+
+#define FAILED .exited = true, .status = W_EXITCODE(1, 0)
+
+static const struct {
+    struct observation seen;
+    enum verdict verdict;
+} judgements[] = {
+    {{.reached = true, .steps = 13}, VERDICT_FITS},
+    {{.reached = true, .steps = 13, .refusals = 1}, VERDICT_RECOVERED},
+    {{.reached = true, .steps = 13, .refusals = 1, .died_refused = true}, VERDICT_OOM},
+    {{.exited = true}, VERDICT_EMPTY},
+    {{.exited = true, .refusals = 1, .messages.any_oom = "OOM"}, VERDICT_OOM},
+    {{FAILED}, VERDICT_ERROR},
+    {{FAILED, .messages.any_oom = "fork: out of memory"}, VERDICT_ERROR},
+    {{FAILED, .refusals = 1}, VERDICT_OOM},
+    {{.exited = true, .status = SIGKILL, .refusals = 1}, VERDICT_ERROR},
+    {{.exited = true, .status = SIGKILL, .refusals = 1, .left_refused = 1}, VERDICT_OOM},
+    {{FAILED, .refusals = 1, .unsupported = "cuFoo"}, VERDICT_UNSUPPORTED},
+    {{.timed_out = true, .refusals = 1}, VERDICT_TIMEOUT},
+    {{.timed_out = true, .refusals = 1, .left_refused = 1}, VERDICT_OOM},
+    {{.timed_out = true, .steps = 50}, VERDICT_TIMEOUT},
+    {{.timed_out = true, .steps = 50, .was_stepping = true}, VERDICT_FITS},
+    {{.timed_out = true, .steps = 5, .was_stepping = true}, VERDICT_TIMEOUT},
+};
+
+START_TEST(each_ending_has_its_verdict)
+{
+    struct error why;
+    enum verdict verdict = verdict_of(&judgements[_i].seen, (struct verdict_rules){true, 13}, &why);
+    ck_assert_str_eq(verdict_name(verdict), verdict_name(judgements[_i].verdict));
+    ck_assert_int_eq(!*why.message, verdict == VERDICT_FITS);
+}
+
+START_TEST(a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout)
+{
+    struct deadline deadline = {.timeout_ns = 600 * SECOND_NS};
+    struct observation seen = {.activity = 1};
+    ck_assert(!observation_is_final(&seen, &deadline, SECOND_NS));
+    ck_assert(!observation_is_final(&seen, &deadline, 100 * SECOND_NS));
+    seen.left_refused = 1;
+    ck_assert(!observation_is_final(&seen, &deadline, 150 * SECOND_NS));
+    ck_assert(observation_is_final(&seen, &deadline, 170 * SECOND_NS));
+    ck_assert(seen.timed_out);
+}
+
+START_TEST(a_filled_in_value_is_not_filled_in_again)
+{
+    struct placeholders values = {.batch = "8", .tmp = "/a{batch}"};
+    char *text = placeholders_fill("{{batch}}{tmp}${tmp}{config}{batch", &values);
+    ck_assert_str_eq(text, "{8}/a{batch}${tmp}{config}{batch");
+    free(text);
+}
+
+const char *unit_add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, printed_steps_are_counted, 0, COUNT(countings));
+    tcase_add_loop_test(tests, a_pattern_that_would_be_misread_is_refused, 0, COUNT(bad_patterns));
+    tcase_add_test(tests, slow_first_steps_and_lines_read_together_do_not_skew_the_time);
+    tcase_add_loop_test(tests, out_of_memory_messages_are_told_apart, 0, COUNT(outputs));
+    tcase_add_test(tests, a_flood_of_output_keeps_its_start_and_its_end);
+    tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT(judgements));
+    tcase_add_test(tests, a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout);
+    tcase_add_test(tests, a_filled_in_value_is_not_filled_in_again);
+    return "find";
+}
