@@ -10,7 +10,7 @@ mkdir -p "$build/bundle/lib"
 # Pure Python for 3.9, the oldest that the tests run on, so that any later one can import it too.
 "$python" -m pip install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
     --python-version 3.9 --platform any --target "$build/bundle/python" \
-    pytest pytest-timeout exceptiongroup tomli typing_extensions
+    pytest pytest-timeout nvidia-ml-py exceptiongroup tomli typing_extensions
 
 unwind=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libunwind.so.8" { print $NF; exit }')
 { echo "$unwind" && ldd "$build/bsguard" "$unwind" | awk '$2 == "=>" { print $3 }'; } |

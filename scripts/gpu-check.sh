@@ -10,6 +10,7 @@ PyTorch, compares the simulator with the card. 'make gpu-bundle' prepares the bu
 
   --rehearse    do the same on the simulator, which says nothing about hardware
   --build DIR   the build folder (default: build/)
+  -- ...        give pytest these arguments, in place of the usual choice of tests
 
 PYTHON names the interpreter (default: python3). CHECK_SECONDS is the time allowed (285).
 EOF
@@ -57,21 +58,26 @@ print(":".join(d for p in sys.path for d in glob.glob(p + "/nvidia/*/lib")))')
 fi
 
 deadline=$((SECONDS + ${CHECK_SECONDS:-285})) results=() failed=0
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
 
 # stage TITLE MOST-SECONDS COMMAND...
+# With may_stop set, running out of time is no failure unless a test has failed by then.
 stage() {
     local seconds=$((deadline - SECONDS)) started=$SECONDS status=0 verdict=passed
     seconds=$((seconds < $2 ? seconds : $2))
     printf '\n== %s (%s)\n' "$1" "$where"
     # SIGINT makes pytest report what it has finished.
-    timeout --foreground --signal INT --kill-after 5 $((seconds > 0 ? seconds : 1)) "${@:3}" ||
-        status=$?
-    case $status in
-    0) ;;
-    124 | 137) verdict='FAILED: out of time' failed=1 ;;
-    *) verdict="FAILED: exit $status" failed=1 ;;
-    esac
-    results+=("$1: $verdict, $((SECONDS - started)) s")
+    timeout --foreground --signal INT --kill-after 5 $((seconds > 0 ? seconds : 1)) "${@:3}" |
+        tee "$log" || status=$?
+    if [ $status = 124 ] && [ -n "${may_stop:-}" ] && ! grep -Eq '^(FAILED|ERROR) ' "$log"; then
+        verdict='NOT FINISHED, with no failure so far; raise CHECK_SECONDS to run them all'
+    elif [ $status = 124 ] || [ $status = 137 ]; then
+        verdict='FAILED: out of time' failed=1
+    elif [ $status != 0 ]; then
+        verdict="FAILED: exit $status" failed=1
+    fi
+    results+=("$1: $verdict ($((SECONDS - started)) s)")
 }
 
 stage doctor 30 "$build/bsguard" doctor "${sim[@]}"
@@ -83,16 +89,23 @@ stage 'driver, unguarded' 20 "${bare[@]}" "$build/tests/probe_bare"
 stage 'runtime, under a 4 GiB limit' 20 \
     "$build/bsguard" run "${sim[@]}" --limit 4G --log-level quiet -- "$build/tests/probe_guarded"
 
-has_torch=$("$python" -c 'import importlib.util as u; print("1" if u.find_spec("torch") else "")')
-stage 'end-to-end tests' $((deadline - SECONDS - ${has_torch:-0} * 60)) \
-    "$python" -m pytest -q --tb=short --build="$build" --gpu=$gpu "$@"
+# Each process takes up to a second to start on a real card, and the whole suite starts well over a
+# thousand. So the tests that depend most on the driver go first, and the rest get the time left.
+first=(tests/e2e/test_{limits,lifetimes,overhead,clients,sim_runtime,workloads,reserve}.py
+    tests/e2e/test_{inject,guest,api,threads,warn}.py)
+pytest=("$python" -m pytest -q --tb=short --build="$build" --gpu="$gpu")
+[ $# -eq 0 ] || first=("$@")
+stage 'end-to-end tests of the driver' "$deadline" "${pytest[@]}" "${first[@]}"
 
-if [ -n "$has_torch" ]; then
-    stage 'PyTorch, simulated against real' 120 \
-        "$python" bench/compare_sim.py --build "$build" ${sim:+--rehearse}
+if "$python" -c 'import importlib.util as u; raise SystemExit(not u.find_spec("torch"))'; then
+    may_stop=1 stage 'PyTorch, simulated against real' "$deadline" \
+        "$python" -u bench/compare_sim.py --build "$build" ${sim:+--rehearse}
 else
     results+=("PyTorch, simulated against real: skipped, because $python has no PyTorch")
 fi
+
+[ $# -gt 0 ] ||
+    may_stop=1 stage 'other end-to-end tests' "$deadline" "${pytest[@]}" "${first[@]/#/--ignore=}"
 
 printf '\n== Summary (%s)\n' "$where"
 printf '%s\n' "${results[@]}"

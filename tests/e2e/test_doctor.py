@@ -118,7 +118,10 @@ def test_an_interposer_is_a_problem_only_ahead_of_ours(gpu):
 
 def test_asan_behind_the_guard_is_spotted_and_the_advice_works(gpu):
     patient = gpu.program("doctor/asan")
-    assert "does not come first" in gpu.run(patient).stderr
+    refusal = gpu.run(patient).stderr
+    if "cannot open shared object" in refusal:
+        pytest.skip("libasan is not installed")
+    assert "does not come first" in refusal
     problem = said(doctor(gpu, "--", patient, LD_PRELOAD=gpu.shim), "problem", "program")
     assert "AddressSanitizer" in problem and "verify_asan_link_order=0" in problem
     remedy = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}

@@ -40,7 +40,15 @@ def test_a_rehearsal_answers_each_question_and_is_labelled_throughout(gpu):
 
 def test_a_failing_stage_fails_the_check(gpu):
     result = gpu_check(gpu, "--rehearse", "--", "tests/e2e/no_such_test.py")
-    assert result.returncode == 1 and "end-to-end tests: FAILED" in result.stdout
+    assert result.returncode == 1 and "tests of the driver: FAILED" in result.stdout
+
+
+def test_running_out_of_time_is_no_pass(gpu):
+    (gpu.folder / "test_slow.py").write_text("import time\ndef test_slow(): time.sleep(100)\n")
+    chosen = ["tests/e2e/test_portable.py", gpu.folder / "test_slow.py"]
+    result = gpu_check(gpu, "--rehearse", "--", *chosen, CHECK_SECONDS=4)
+    assert result.returncode and "tests of the driver: passed" not in result.stdout
+    assert "out of time" in result.stdout or "does not work here" in result.stderr
 
 
 def test_it_never_falls_back_to_the_simulator(gpu):
