@@ -2,6 +2,7 @@
 
 #include "cli/html.h"
 #include "cli/results/results.h"
+#include "cli/sim/cards.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +56,9 @@ START_TEST(the_table_is_sorted_and_marks_the_answer_and_the_predictions)
     assert_has(text, "4321    2.1%  <- the answer\n        51  oom");
     assert_has(text, "500 MiB fixed + 10 MiB a sample");
     assert_has(text, "Predicted");
-    assert_has(text, "t4-16g ~1443");
+    char expected[64];
+    snprintf(expected, sizeof expected, "%s ~%u", cards[0].name, (cards[0].memory_mib - 500) / 10);
+    assert_has(text, expected);
 }
 
 START_TEST(predictions_keep_the_headroom_and_the_allowed_sizes)
@@ -64,7 +67,10 @@ START_TEST(predictions_keep_the_headroom_and_the_allowed_sizes)
     batch_set_init(&allowed, (struct batch_rules){.multiple_of = 64}, &error);
     results.headroom.millionths = 500000;
     render(results_write_csv);
-    assert_has(text, "\n640,predicted,,,,,\"t4-16g\",");
+    char expected[64];
+    snprintf(expected, sizeof expected, "\n%u,predicted,,,,,\"%s\",",
+             (cards[0].memory_mib / 2 - 500) / 10 / 64 * 64, cards[0].name);
+    assert_has(text, expected);
 }
 
 START_TEST(a_simulated_search_claims_no_speed)
