@@ -78,7 +78,7 @@ def test_everyday_training_runs(gpu, run, allocator):
     assert seen["elapsed_ms"] >= 0
     assert seen["convolution"] == "Cudnn"
     assert ("cuDNN workspaces" in stderr) == gpu.simulated
-    assert "computed values" not in stderr
+    assert "sizes that come from" not in stderr
 
 
 @pytest.mark.sim_only("older cards lack some of these kernels")
@@ -133,7 +133,7 @@ def test_find_keeps_the_worse_of_both_readings_of_a_flag(gpu, find):
     result, report = find(SCENARIOS, "branch_on_a_flag", "{batch}", flags=["--multiple-of", 10])
     # 16 MiB a sample would allow 60; the copy that a true flag makes allows 30.
     assert report["batch"] == 30, result.stderr
-    assert ("one-byte" in result.stderr) == gpu.simulated
+    assert ("confirmed both ways" in result.stderr) == gpu.simulated
 
 
 @pytest.mark.sim_only("a GPU has these functions")

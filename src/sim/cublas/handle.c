@@ -82,23 +82,23 @@ static cublasStatus_t check(cublasHandle_t handle, bool valid)
     return valid ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
-#define SETTING(name, type, field)                                                 \
-    cublasStatus_t cublasSet##name(cublasHandle_t handle, type value)              \
-    {                                                                              \
-        if (handle)                                                                \
-            handle->field = value;                                                 \
-        return check(handle, true);                                                \
-    }                                                                              \
-    cublasStatus_t cublasGet##name(cublasHandle_t handle, __typeof__(type) *value) \
-    {                                                                              \
-        if (handle && value)                                                       \
-            *value = handle->field;                                                \
-        return check(handle, value);                                               \
+#define SETTING(name, type, field, value)                                            \
+    cublasStatus_t cublasSet##name(cublasHandle_t handle, type value)                \
+    {                                                                                \
+        if (handle)                                                                  \
+            handle->field = (value);                                                 \
+        return check(handle, true);                                                  \
+    }                                                                                \
+    cublasStatus_t cublasGet##name(cublasHandle_t handle, __typeof__(type) *(value)) \
+    {                                                                                \
+        if (handle && (value))                                                       \
+            *(value) = handle->field;                                                \
+        return check(handle, value);                                                 \
     }
 
-SETTING(Stream_v2, cudaStream_t, stream)
-SETTING(PointerMode_v2, cublasPointerMode_t, pointer_mode)
-SETTING(MathMode, cublasMath_t, math_mode)
+SETTING(Stream_v2, cudaStream_t, stream, streamId)
+SETTING(PointerMode_v2, cublasPointerMode_t, pointer_mode, mode)
+SETTING(MathMode, cublasMath_t, math_mode, mode)
 
 cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version)
 {

@@ -69,21 +69,21 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)
     return create(pref);
 }
 
-#define DESCRIPTOR(Name, Attribute)                                                          \
-    cublasStatus_t cublasLt##Name##Destroy(cublasLt##Name##_t descriptor)                    \
-    {                                                                                        \
-        free(descriptor);                                                                    \
-        return CUBLAS_STATUS_SUCCESS;                                                        \
-    }                                                                                        \
-    cublasStatus_t cublasLt##Name##SetAttribute(                                             \
-        cublasLt##Name##_t descriptor, Attribute attribute, const void *value, size_t bytes) \
-    {                                                                                        \
-        return check(descriptor && value && bytes);                                          \
+#define DESCRIPTOR(Name, Attribute, descriptor)                                                \
+    cublasStatus_t cublasLt##Name##Destroy(cublasLt##Name##_t descriptor)                      \
+    {                                                                                          \
+        free(descriptor);                                                                      \
+        return CUBLAS_STATUS_SUCCESS;                                                          \
+    }                                                                                          \
+    cublasStatus_t cublasLt##Name##SetAttribute(cublasLt##Name##_t descriptor, Attribute attr, \
+                                                const void *buf, size_t sizeInBytes)           \
+    {                                                                                          \
+        return check((descriptor) && buf && sizeInBytes);                                      \
     }
 
-DESCRIPTOR(MatmulDesc, cublasLtMatmulDescAttributes_t)
-DESCRIPTOR(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
-DESCRIPTOR(MatmulPreference, cublasLtMatmulPreferenceAttributes_t)
+DESCRIPTOR(MatmulDesc, cublasLtMatmulDescAttributes_t, matmulDesc)
+DESCRIPTOR(MatrixLayout, cublasLtMatrixLayoutAttribute_t, matLayout)
+DESCRIPTOR(MatmulPreference, cublasLtMatmulPreferenceAttributes_t, pref)
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,

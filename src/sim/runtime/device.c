@@ -34,7 +34,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function
 cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **function, unsigned long long flags,
                                     void *status)
 {
-    return cudaGetDriverEntryPointByVersion(symbol, function, runtime_version(), flags, status);
+    return cudaGetDriverEntryPointByVersion(symbol, function, (unsigned)runtime_version(), flags,
+                                            status);
 }
 
 cudaError_t cudaGetDeviceCount(int *count)
@@ -46,7 +47,7 @@ cudaError_t cudaGetDeviceCount(int *count)
 
 cudaError_t cudaGetDevice(int *device)
 {
-    return status_record(device ? driver_current_device(device) : CUDA_ERROR_INVALID_VALUE);
+    return AFTER(device ? cudaSuccess : cudaErrorInvalidValue, driver_current_device(device));
 }
 
 cudaError_t cudaSetDevice(int device)
