@@ -16,7 +16,11 @@ $(STACK_TESTS)/opt_in-no-pie: tests/programs/opt_in.c include/bsguard.h | $(SIM_
 	@mkdir -p $(@D)
 	$(CC) -O2 -fno-pie -no-pie -Iinclude $(CUDA_CFLAGS) $< $(SIM_DRIVER) -o $@
 
-test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so opt_in-no-pie)
+$(STACK_TESTS)/planted-asan: tests/programs/planted.c | $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) -O1 -g -fsanitize=address $(CUDA_CFLAGS) $< $(SIM_DRIVER) -o $@
+
+test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so opt_in-no-pie planted-asan)
 
 $(BUILD)/obj/bench/trace/%.o: PART_CFLAGS = $(CUDA_CFLAGS)
 

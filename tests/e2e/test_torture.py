@@ -132,6 +132,15 @@ def test_a_replay_line_keeps_awkward_arguments_and_every_setting(gpu):
     assert "<x>&" in ET.parse(gpu.folder / "out.xml").find(".//failure").text
 
 
+def test_an_error_that_asan_catches_is_a_crash(gpu):
+    _, result = gpu.bsguard_json(
+        *["torture", *gpu.sim_flags(), "--mode", "once", "--"],
+        *[gpu.program("stacks/planted-asan"), "host_double_free"],
+        ASAN_OPTIONS="protect_shadow_gap=0:detect_leaks=0",  # a real driver needs both
+    )
+    assert verdicts(result) == [("host_double_free", "once", "crash")]
+
+
 def test_a_crash_that_a_launcher_hides_is_noted(gpu):
     launcher = ["sh", "-c", '"$0" careful unchecked_result || exit 1', gpu.program("planted")]
     _, result = gpu.bsguard_json("torture", *gpu.sim_flags(), "--mode", "once", "--", *launcher)

@@ -220,7 +220,7 @@ def test_perfetto_gets_counters_and_requests_in_order(gpu):
     assert "planted careful" in events[0]["args"]["name"]
     assert [e["ts"] for e in events[1:]] == sorted(e["ts"] for e in events[1:])
     levels = [e["args"]["requested_bytes"] // MIB for e in events if e["ph"] == "C"]
-    assert levels[-7:] == [2, 6, 4, 0, 0, 64, 0]
+    assert levels[-7:] == [2, 6, 4, 0, 0, 62, 0]
     (refused,) = [e["args"] for e in events if e["name"] == "refused"]
     assert (refused["function"], refused["cause"]) == ("keeps_a_cache", "injected")
 

@@ -94,7 +94,7 @@ static int forgets_to_free(void)
 static int keeps_a_cache(void)
 {
     CUdeviceptr cache;
-    return cuMemAlloc(&cache, 64 * MIB) && cuMemAlloc(&cache, 64 * MIB);
+    return cuMemAlloc(&cache, 64 * MIB) && cuMemAlloc(&cache, 62 * MIB);
 }
 
 /* Allocates only in the first run in a folder. */

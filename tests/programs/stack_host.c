@@ -43,28 +43,6 @@ static int call_plugins(const char *function, char **paths)
     return 0;
 }
 
-/* Its own files take the numbers that the unwinder's pipe had, and must stay untouched. */
-static int close_everything(void)
-{
-    allocate_at_depth(0);
-    for (int fd = 3; fd < 1024; fd++)
-        close(fd);
-    int files[FILES];
-    for (int i = 0; i < FILES; i++) {
-        files[i] = open(".", O_TMPFILE | O_RDWR, 0600);
-        if (pwrite(files[i], "mine", 4, 0) != 4)
-            return 1;
-    }
-    for (int i = 0; i < 2000; i++)
-        allocate_at_depth(i < 200 ? i : 0);
-    for (int i = 0; i < FILES; i++) {
-        struct stat status;
-        if (fstat(files[i], &status) || status.st_size != 4 || lseek(files[i], 0, SEEK_CUR))
-            return 1;
-    }
-    return 0;
-}
-
 static void *churn(void *count)
 {
     cuCtxSetCurrent(context);
@@ -97,6 +75,27 @@ static int race(size_t count, int forks)
         failed += (size_t)result;
     }
     printf("%zu\n", failed);
+    return 0;
+}
+
+/* Its own files take the numbers that the unwinder's pipe had, and must stay untouched. */
+static int close_everything(void)
+{
+    allocate_at_depth(0);
+    for (int fd = 3; fd < 1024; fd++)
+        close(fd);
+    int files[FILES];
+    for (int i = 0; i < FILES; i++) {
+        files[i] = open(".", O_TMPFILE | O_RDWR, 0600);
+        if (pwrite(files[i], "mine", 4, 0) != 4)
+            return 1;
+    }
+    race(500, 0); /* on stacks that the unwinder has not seen, and so must test */
+    for (int i = 0; i < FILES; i++) {
+        struct stat status;
+        if (fstat(files[i], &status) || status.st_size != 4 || lseek(files[i], 0, SEEK_CUR))
+            return 1;
+    }
     return 0;
 }
 

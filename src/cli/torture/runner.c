@@ -72,6 +72,9 @@ static int start(const struct torture *torture, struct run *run, struct torture_
         guard.settings.text[SETTING_INJECT] = span_of(rules);
     int result = job_open(&run->job, &guard, error) ? EXIT_OWN_ERROR : 0;
     free(rules);
+    /* ASan would turn the crash that it catches into exit code 1, which reads as a clean exit. */
+    if (!result)
+        env_prepend(&run->job.env, "ASAN_OPTIONS", "abort_on_error=1");
     run->start_ns = sys_now_ns();
     struct child_spec spec = {torture->program, run->job.env.entries, SECOND_NS, keep_output, run};
     if (result || (result = child_start(&run->child, &spec, error)))

@@ -91,7 +91,7 @@ static void add_place(struct site *site, size_t *capacity, const struct place_in
 {
     static const struct place_in_code python = {.function = "(Python)", .object_name = ""};
     if (matches_any(place->object_name, interpreters)) {
-        if (site->place_count && site->places[site->place_count - 1] == &python)
+        if (site->places && site->places[site->place_count - 1] == &python)
             return;
         place = &python;
     }

@@ -130,7 +130,7 @@ void *trace_file_begin(struct trace_file *file, enum trace_type type, size_t byt
     bytes = (bytes + 7) & ~(size_t)7;
     if (!file->failure && file->length_bytes + bytes > file->window_end)
         move_window(file);
-    if (file->failure)
+    if (!file->window)
         return NULL;
     struct trace_record *record =
         (void *)(file->window + (file->length_bytes - file->window_start));
