@@ -68,7 +68,6 @@ class Case:
 
 
 SETS = {
-    # The search's constants were chosen on these.
     "tuning": {
         "mlp-deep": Case(partial(mlp, 2048, 8, 128), 2560),
         "mlp-wide-amp": Case(partial(mlp, 8192, 3, 256), 6144, amp=True),
@@ -81,7 +80,6 @@ SETS = {
         "conv-amp": Case(partial(convnet, 64, 4, 192), 4096, amp=True),
         "alexnet": Case(partial(vision, "alexnet", 448), 3072),
     },
-    # These are only measured on. Once a constant is changed for their sake, record new ones.
     "fresh": {
         "mlp-narrow": Case(partial(mlp, 1024, 12, 192), 4096, sgd=True),
         "mlp-wide": Case(partial(mlp, 6144, 4, 96), 5632),
