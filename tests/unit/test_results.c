@@ -61,10 +61,10 @@ START_TEST(the_table_is_sorted_and_marks_the_answer_and_the_predictions)
     assert_has(text, expected);
 }
 
-START_TEST(predictions_keep_the_headroom_and_the_allowed_sizes)
+START_TEST(predictions_keep_the_headroom_and_the_multiple_but_not_the_maximum)
 {
     struct error error;
-    batch_set_init(&allowed, (struct batch_rules){.multiple_of = 64}, &error);
+    batch_set_init(&allowed, (struct batch_rules){.max = 128, .multiple_of = 64}, &error);
     results.headroom.millionths = 500000;
     render(results_write_csv);
     char expected[64];
@@ -141,7 +141,7 @@ const char *unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_test(tests, the_table_is_sorted_and_marks_the_answer_and_the_predictions);
-    tcase_add_test(tests, predictions_keep_the_headroom_and_the_allowed_sizes);
+    tcase_add_test(tests, predictions_keep_the_headroom_and_the_multiple_but_not_the_maximum);
     tcase_add_loop_test(tests, a_simulated_search_claims_no_speed, 0, 3);
     tcase_add_loop_test(tests, a_search_with_no_answer_shows_none, 0, 3);
     tcase_add_test(tests, the_page_keeps_users_text_as_text);

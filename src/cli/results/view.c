@@ -39,6 +39,15 @@ static struct row row_of(const struct results *results, size_t index, size_t tru
     return row;
 }
 
+/* The user's top size does not apply: it would read as what the card can hold. */
+static uint64_t round_down(const struct batch_set *allowed, uint64_t batch)
+{
+    uint64_t rank = batch_rank(allowed, batch);
+    if (rank == allowed->count)
+        return allowed->stride ? batch - batch % allowed->stride : batch;
+    return rank ? batch_at(allowed, rank) : 0;
+}
+
 static void predict(struct view *view, const struct results *results)
 {
     view->predictions = xcalloc(card_count, sizeof *view->predictions);
@@ -46,9 +55,9 @@ static void predict(struct view *view, const struct results *results)
         uint64_t memory_bytes = cards[i].memory_mib * MIB;
         uint64_t headroom_bytes = amount_of(results->headroom, memory_bytes);
         uint64_t usable_bytes = memory_bytes > headroom_bytes ? memory_bytes - headroom_bytes : 0;
-        uint64_t rank = batch_rank(results->allowed, cost_batch_within(view->cost, usable_bytes));
-        view->predictions[view->prediction_count++] = (struct prediction){
-            cards[i].name, memory_bytes, rank ? batch_at(results->allowed, rank) : 0};
+        uint64_t batch = round_down(results->allowed, cost_batch_within(view->cost, usable_bytes));
+        view->predictions[view->prediction_count++] =
+            (struct prediction){cards[i].name, memory_bytes, batch};
     }
 }
 
