@@ -71,3 +71,6 @@ elif ldconfig -p | grep -qF "=> $root/lib/libbsguard.so"; then
 else
     echo "Installed $root/bin/bsguard. To preload by hand: LD_PRELOAD=$root/lib/libbsguard.so"
 fi
+if [ "$1" != --remove ] && ldd "$root/lib/bsguard/workloads/mlp" | grep -q 'not found'; then
+    echo "Without --sim, the installed workloads need CUDA's libraries in LD_LIBRARY_PATH."
+fi
