@@ -50,6 +50,7 @@ static void mend(char *bytes, size_t size)
 
 static void write_file(const char *path, const char *bytes, size_t size)
 {
+    unlink(path); /* ext4 flushes a file that is written over */
     FILE *file = fopen(path, "we");
     MUST(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
 }

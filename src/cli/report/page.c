@@ -51,8 +51,9 @@ static void write_stack(FILE *out, struct site *site)
 {
     struct site_stack stack = site_stack(site);
     fputs("<details>", out);
+    write_element(out, "summary", site_title(site));
     for (size_t i = 0; i < stack.count; i++)
-        write_element(out, i ? "div" : "summary", site_place_text(stack.places[i]));
+        write_element(out, "div", site_place_text(stack.places[i]));
     fputs("</details>", out);
 }
 

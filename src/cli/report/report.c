@@ -69,12 +69,15 @@ char *report_overview(const struct report *report)
 
 char *report_heading(const struct report *report, enum moment moment)
 {
-    static const char *const titles[] = {"At the peak", "At the first refusal", "At exit"};
+    static const char *const titles[] = {"At the peak", "At the first refusal"};
     const struct snapshot *at = &report->holdings.at[moment];
     if (!at->happened)
         return xstrdup(moment == MOMENT_PEAK ? "Nothing was allocated" : "No request was refused");
     if (moment == MOMENT_EXIT && !at->held.count)
         return xstrdup("At exit everything had been freed");
+    if (moment == MOMENT_EXIT)
+        return xasprintf("At exit: %s in %" PRIu64 " allocation%s", size_text(at->held.bytes).text,
+                         at->held.count, plural(at->held.count, "s"));
     return xasprintf("%s (%.3f s): %s in %" PRIu64 " allocation%s, footprint %s", titles[moment],
                      (double)at->time_ns / 1e9, size_text(at->held.bytes).text, at->held.count,
                      plural(at->held.count, "s"), size_text(at->footprint_bytes).text);

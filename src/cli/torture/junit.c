@@ -1,6 +1,5 @@
 /* Torture's results in the XML that CI servers read. */
 #include "cli/html.h"
-#include "cli/memory.h"
 #include "cli/torture/cases.h"
 #include "cli/torture/show.h"
 
@@ -37,7 +36,7 @@ static bool is_skipped(const struct torture *torture, const struct torture_case 
 static void write_case(FILE *out, const struct torture *torture, const struct torture_case *one)
 {
     fputs("  <testcase classname=\"bsguard.torture\" name=\"", out);
-    write_text(out, xstrdup(site_place(one->site)->function));
+    write_text(out, site_title(one->site));
     fprintf(out, " site=%s request %" PRIu64 " %s\" time=\"%.3f\">\n", one->site->id_text, one->nth,
             torture_mode_names[one->mode], (double)one->elapsed_ns / 1e9);
     if (is_skipped(torture, one))

@@ -19,10 +19,12 @@ enum {
 
 void show_progress(const struct torture *torture, const struct torture_case *one)
 {
+    char *title = site_title(one->site);
     output_note("case %td of %zu: %-11s %s, request %" PRIu64 ", %s%s%s", one - torture->cases + 1,
-                torture->case_count, cases_verdict_name(one->verdict),
-                site_place(one->site)->function, one->nth, torture_mode_names[one->mode],
-                one->leaks.total ? "; leak" : "", one->bad_frees.total ? "; bad free" : "");
+                torture->case_count, cases_verdict_name(one->verdict), title, one->nth,
+                torture_mode_names[one->mode], one->leaks.total ? "; leak" : "",
+                one->bad_frees.total ? "; bad free" : "");
+    free(title);
 }
 
 void show_output(FILE *out, const char *output, const char *prefix)

@@ -8,6 +8,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum {
+    TITLE_FUNCTIONS = 4,
+    TITLE_LETTERS = 56, /* no further name is added past this */
+};
+
 /* Code that only passes a request on, and so says nothing about who wanted the memory. */
 static const char *const passing_objects[] = {
     "libc.so*", "libcuda.so*", "libcudart*.so*", "libc10*.so", "libffi*.so*", "_ctypes.*", NULL,
@@ -127,6 +132,19 @@ char *site_place_text(const struct place_in_code *place)
         (!*place->object_name || place->function[strlen(place->object_name)] == '+'))
         return xstrdup(place->function);
     return xasprintf("%s (%s)", place->function, place->object_name);
+}
+
+char *site_title(struct site *site)
+{
+    struct site_stack stack = site_stack(site);
+    char *title = xstrdup(stack.places[0]->function);
+    for (size_t i = 1; i < stack.count && i < TITLE_FUNCTIONS && strlen(title) < TITLE_LETTERS;
+         i++) {
+        char *longer = xasprintf("%s < %s", title, stack.places[i]->function);
+        free(title);
+        title = longer;
+    }
+    return title;
 }
 
 void site_print_stack(FILE *out, struct site *site, const char *indent, size_t most)

@@ -51,6 +51,10 @@ const struct place_in_code *site_place(struct site *site);
 /* "load (model.c:42)" or "load (libmodel.so)". The caller frees it. */
 char *site_place_text(const struct place_in_code *place);
 
+/* "allocate < add_layer < main": the first name alone is often a wrapper that every site shares.
+ * The caller frees it. */
+char *site_title(struct site *site);
+
 /* Prints up to `most` lines of the stack. */
 void site_print_stack(FILE *out, struct site *site, const char *indent, size_t most);
 
