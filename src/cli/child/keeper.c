@@ -124,7 +124,13 @@ static unsigned end_tree(struct keeper *keeper, uint64_t grace_ns)
     signal_tree(keeper, SIGTERM);
     signal_tree(keeper, SIGCONT);
     uint64_t kill_at_ns = sys_now_ns() + grace_ns;
+    bool command_lived = keeper->command;
     while (reap(keeper)) {
+        /* What the command forked while we were listing its tree has had no signal yet. */
+        if (command_lived && !keeper->command) {
+            command_lived = false;
+            signal_tree(keeper, SIGTERM);
+        }
         uint64_t now_ns = sys_now_ns();
         unsigned left = now_ns >= kill_at_ns ? signal_tree(keeper, SIGKILL) : 0;
         if (now_ns >= kill_at_ns + KILL_WAIT_NS)

@@ -15,8 +15,8 @@
 
 #define F(member) FIELD(struct card, member)
 static const struct field fields[] = {
-    F(uuid),       F(name),        F(ordinal),     F(real_bytes), F(total_bytes),
-    F(free_bytes), F(limit_bytes), F(trial_bytes), {0},
+    F(uuid),       F(name),        F(ordinal),          F(real_bytes),  F(total_bytes),
+    F(free_bytes), F(limit_bytes), F(limit_is_default), F(trial_bytes), {0},
 };
 
 /* The job builds on LD_PRELOAD and LD_LIBRARY_PATH, so --env cannot be applied after it. */
@@ -118,6 +118,7 @@ void cards_choose_limits(struct cards *cards, const struct limit *limit)
         struct uuid uuid = {0};
         uuid_parse(span_of(card->uuid), &uuid);
         uint64_t bytes = limit_for(limit, (int)card->ordinal, &uuid, card->real_bytes);
+        card->limit_is_default = bytes == LIMIT_NONE;
         card->limit_bytes = bytes == LIMIT_NONE ? card->free_bytes : MIN(bytes, card->total_bytes);
     }
 }

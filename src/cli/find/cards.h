@@ -11,7 +11,8 @@ struct card {
     uint64_t real_bytes;              /* the whole card */
     uint64_t total_bytes, free_bytes; /* within the limits and quotas that we inherited */
     uint64_t limit_bytes;             /* the search's */
-    uint64_t trial_bytes;             /* that, less the headroom */
+    bool limit_is_default;
+    uint64_t trial_bytes; /* the limit less the headroom */
 };
 
 struct cards {

@@ -36,6 +36,8 @@ static json_t *trial_json(const struct search *search, const struct trial *trial
         "step_spread", real_or_null(trial->step_spread), "refusals",
         (json_int_t)record->seen.refusals, "confirming", record->order.confirming, "detail",
         output_string(record->why.message), "log", output_string(log));
+    if (trial->samples_per_second > 0)
+        json_object_set_new(json, "speed_is_estimate", json_boolean(record->seen.detected));
     if (record->seen.byte_read)
         json_object_set_new(json, "read_byte", json_integer((json_int_t)record->order.read_byte));
     free(log);

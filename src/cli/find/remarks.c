@@ -71,6 +71,8 @@ static void remark_on_bound(const struct search *search, struct remarks *remarks
         WARN("the search was bounded by '%s' at batch %" PRIu64 " (%s), not by GPU memory; see %s",
              verdict_name(record->verdict), plan->bound->batch, record->why.message, log);
         free(log);
+        if (record->verdict == VERDICT_EMPTY && !options->step_regex)
+            NOTE("A run of very few steps shows none to detection; --step-regex counts them all.");
     } else if (options->prefer) {
         NOTE("The preferred batch, %" PRIu64 ", %s.", options->prefer,
              plan->batch == options->prefer ? "fits" : "does not fit");
@@ -110,8 +112,6 @@ static void remark_on_speed(const struct search *search, const struct observatio
     if (seen->workers > 1 && counts_every_match(search->options.step_regex))
         WARN("--step-regex has no group, so if several processes print each step, steps and "
              "speeds are too high; put the step number in parentheses");
-    if (seen->detected && plan->trial->samples_per_second > 0)
-        NOTE("Speeds are estimates: the steps were found in the kernel launches.");
     if (seen->workers > 1 && plan->trial->samples_per_second > 0)
         NOTE("Speeds are for one process, the slowest of %" PRIu64 ".", seen->workers);
 }

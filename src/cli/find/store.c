@@ -54,7 +54,6 @@ static json_t *identity_of(const struct find_options *options)
     describe(identity, "--launcher",
              options->launcher ? quote_argv(options->launcher) : xstrdup(""));
     describe(identity, "--sim", xstrdup(guard->sim ? guard->sim : ""));
-    describe(identity, "--limit", xstrdup(guard->flagged[SETTING_LIMIT] ? "given" : ""));
     describe(identity, "--step-regex", xstrdup(options->step_regex ? options->step_regex : ""));
     describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
     describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
@@ -152,7 +151,7 @@ static int match_cards(const struct cards *saved, const struct find_options *opt
         if (strcmp(then->name, now->name) != 0)
             return error_set(error, "the device differs: it was '%s', and is now '%s'", then->name,
                              now->name);
-        if (now->limit_bytes == now->free_bytes && then->limit_bytes == then->free_bytes &&
+        if (now->limit_is_default && then->limit_is_default &&
             now->total_bytes == then->total_bytes)
             now->limit_bytes = then->limit_bytes;
         if (now->limit_bytes != then->limit_bytes)
