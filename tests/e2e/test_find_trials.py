@@ -184,3 +184,11 @@ def test_ranks_of_mpirun_share_the_card_and_are_gone_afterwards(find, tag, as_la
     result = in_own_network(find.gpu, *search, TMPDIR=find.gpu.folder)
     assert result.stdout == "8\n", result.stderr
     assert not processes_with(tag)
+
+
+def test_an_interrupt_ends_the_trial_on_every_node(find, two_nodes, tag):
+    search = find.start("--steps", 0, *two_nodes, *find.shell(f"touch started$RANK; $T {tag}"))
+    wait_until(lambda: len(list(find.gpu.folder.glob("started?"))) == 2)
+    search.send_signal(signal.SIGINT)
+    assert find.gpu.finish(search).returncode == -signal.SIGINT
+    assert not processes_with(tag) and not list(find.gpu.ledgers.iterdir())
