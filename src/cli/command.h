@@ -20,7 +20,7 @@ struct command {
 
 #define COMMANDS(X) X(run) X(find) X(estimate) X(quota) X(top) X(torture) X(report) X(doctor)
 
-#define COMMAND_DECLARE(name) extern const struct command name##_command __attribute__((weak));
+#define COMMAND_DECLARE(name) extern const struct command name##_command;
 COMMANDS(COMMAND_DECLARE)
 #undef COMMAND_DECLARE
 

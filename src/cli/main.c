@@ -11,17 +11,13 @@
 
 const char *argp_program_version = "bsguard " BSGUARD_VERSION;
 
-#define FOR_EACH_COMMAND(i)        \
-    for (size_t i = 0; i < 8; i++) \
-        if (commands[i])
-
 static void print_help(FILE *out)
 {
     fputs("Usage: bsguard COMMAND [OPTION...]\n"
           "Limit a CUDA program's GPU memory, find its batch size, and test its OOM handling.\n\n",
           out);
-    FOR_EACH_COMMAND(i)
-    fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'bsguard COMMAND --help' lists a command's options, with examples.\n", out);
 }
 
@@ -29,8 +25,7 @@ static const struct command *find_command_named(const char *name)
 {
     const struct command *nearest = NULL;
     size_t least = SIZE_MAX;
-    FOR_EACH_COMMAND(i)
-    {
+    for (size_t i = 0; commands[i]; i++) {
         if (strcmp(name, commands[i]->name) == 0)
             return commands[i];
         size_t distance = text_distance(span_of(name), span_of(commands[i]->name));

@@ -198,7 +198,7 @@ def test_version_and_help(gpu):
     commands = [
         line.split()[0] for line in gpu.bsguard("--help").stdout.splitlines() if line[:1] == " "
     ]
-    assert {"run", "estimate", "quota", "top"} <= set(commands)
+    assert commands == "run find estimate quota top torture report doctor".split()
     for command in commands:
         text = gpu.bsguard(command, "--help").stdout
         assert "--json" in text and "Examples:" in text

@@ -1,0 +1,70 @@
+"""The README's commands do what it says, and the pages' links lead somewhere."""
+
+import re
+
+import pytest
+from harness import ROOT
+
+README = (ROOT / "README.md").read_text()
+pytestmark = pytest.mark.sim_only("the README's figures are the simulator's")
+
+
+def block_after(words):
+    return re.search(r"```\w+\n(.*?)```", README[README.index(words) :], re.S)[1].splitlines()
+
+
+def shell(gpu, line, **env):
+    env = gpu.env(guarded=False, BSGUARD_OVERHEAD=None, **env)
+    return gpu.finish(gpu.start("sh", "-ec", line, env=env))
+
+
+def test_the_make_commands_exist(gpu):
+    targets = re.findall(
+        r"^([a-z-]+):.*##", "".join(p.read_text() for p in ROOT.glob("mk/*.mk")), re.M
+    )
+    commands = [line.split()[1] for line in block_after("On Debian")]
+    assert commands == ["demo", "check"] and set(commands) <= set(targets)
+
+
+def test_the_search_prints_what_is_shown(gpu, tmp_path):
+    command, *shown, answer = block_after("```console")
+    (tmp_path / "build").symlink_to(gpu.build)
+    result = shell(gpu, command.removeprefix("$ "), BSSIM_DIR=None)
+    assert (result.returncode, result.stdout) == (0, answer + "\n"), result.stderr
+    for line in shown:
+        # How many steps a trial gets through before it is stopped is a matter of timing.
+        assert line == "..." or re.sub(r"(GiB) +\d+.*", r"\1", line) in result.stderr
+
+
+def test_each_example_runs(gpu, tmp_path):
+    """A bundled workload stands in for ./train and for python train.py."""
+    workload = f"{gpu.build}/workloads/mlp --steps 20 --layers 1"
+    for name, script in [
+        ("train", f"exec {workload}"),
+        ("python", f'exec {workload} --batch "$3"'),
+    ]:
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    places = dict(
+        PATH=f"{tmp_path}:{gpu.build}:/usr/bin:/bin",
+        LD_LIBRARY_PATH=f"{gpu.build}/sim:{gpu.build}:{gpu.env()['LD_LIBRARY_PATH']}",
+        TMPDIR=tmp_path,
+    )
+    lines = [line for line in block_after("## Using it") if line]
+    assert len(lines) > 8
+    for line in lines:
+        for command in re.sub(r"# (?!then:).*", "", line).split("# then:"):
+            result = shell(gpu, command, **places)
+            assert result.returncode == ("--inject" in command), (command, result.stderr)
+            assert "no process attached" not in result.stderr
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in slugs, (page.name, anchor)
