@@ -39,7 +39,7 @@ static const struct {
     {"DeviceSelectSweepKernel", "unique or another selection"},
     {"DeviceReduceByKeyKernel", "unique or another selection"},
     {"DeviceScanKernel", "a running total, as in repeat_interleave"},
-    {"MaxNanFunctorIl", "an integer maximum, as in all_gather_object"},
+    {"MaxNanFunctorIl", "an integer maximum, as in bincount or all_gather_object"},
     {"MinMaxOpsIl", "an integer range, as in bincount"},
 };
 
