@@ -197,24 +197,22 @@ void job_announce_simulator(const struct guard_options *options)
                     options->sim);
 }
 
-static void warn_of_each(const struct sim_names *names, const char *before, const char *after)
-{
-    for (size_t i = 0; i < names->count; i++)
-        output_warn("%s%s%s", before, names->names[i], after);
-}
-
-void job_warn_of_simulator_notes(const struct job *job)
+void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...))
 {
     if (!job->sim_state)
         return;
     struct sim_notes notes;
     sim_notes_read(job->sim_state, &notes);
     if (notes.static_runtime)
-        output_warn("the program uses NVIDIA's own CUDA runtime, probably linked statically, which "
-                    "cannot be simulated; link it with '-cudart shared'");
-    warn_of_each(&notes.unsupported, "the program called ", ", which the simulator does not model");
-    warn_of_each(&notes.not_modelled, "not modelled, so a real card needs more: ", "");
-    warn_of_each(&notes.data_dependent, "kernels do not run, so sizes that come from ",
-                 " are wrong");
+        warn("the program uses NVIDIA's own CUDA runtime, probably linked statically, which "
+             "cannot be simulated; link it with '-cudart shared'");
+    for (size_t i = 0; i < notes.unsupported.count; i++)
+        warn("the program called %s, which the simulator does not model",
+             notes.unsupported.names[i]);
+    for (size_t i = 0; i < notes.not_modelled.count; i++)
+        warn("not modelled, so a real card needs more: %s", notes.not_modelled.names[i]);
+    for (size_t i = 0; i < notes.data_dependent.count; i++)
+        warn("kernels do not run, so sizes that come from %s are wrong",
+             notes.data_dependent.names[i]);
     sim_notes_free(&notes);
 }

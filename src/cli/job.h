@@ -26,5 +26,5 @@ void job_close(struct job *job);
  */
 void job_announce_simulator(const struct guard_options *options);
 
-/* After a simulated run: warns of what the simulator could not do, or left out. */
-void job_warn_of_simulator_notes(const struct job *job);
+/* After a simulated run: tells `warn` what the simulator could not do, or left out. */
+void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...));

@@ -69,21 +69,35 @@ void output_note(const char *format, ...)
     fprintf(stderr, "bsguard: %s\n", message);
 }
 
-void output_warn(const char *format, ...)
+/* Returns false for a repeat. */
+static bool keep(const char *message)
 {
-    char message[MESSAGE_MAX];
-    FORMAT_MESSAGE(message, format);
     if (!warnings)
         warnings = json_array();
     json_t *warning = output_string(message);
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         if (json_equal(json_array_get(warnings, i), warning)) {
             json_decref(warning);
-            return;
+            return false;
         }
     }
     json_array_append_new(warnings, warning);
-    output_note("warning: %s", message);
+    return true;
+}
+
+void output_warn(const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    if (keep(message))
+        output_note("warning: %s", message);
+}
+
+void output_keep_warning(const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    keep(message);
 }
 
 /* Returns false, having said why, if the document could not be written. */

@@ -14,6 +14,9 @@ __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
 /* "bsguard: warning: ..." on stderr, and in the JSON's warnings[]. A repeat is dropped. */
 __attribute__((format(printf, 1, 2))) void output_warn(const char *format, ...);
 
+/* Only the second, for what the user has already been shown. */
+__attribute__((format(printf, 1, 2))) void output_keep_warning(const char *format, ...);
+
 /* Prints the message and exits. Unless a document was written, --json gets one with "error". */
 __attribute__((format(printf, 2, 3), noreturn)) void output_fail(int exit_code, const char *format,
                                                                  ...);

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* For two sizes, this many standard deviations is 32 times the distance between them. */
+#define REACH_DEVIATIONS 64
+
 static bool usable(struct trials trials, const struct trial *trial)
 {
     return trial->verdict == VERDICT_FITS && trials_latest(trials, trial->batch) == trial;
@@ -45,6 +48,10 @@ struct cost cost_fit(struct trials trials)
             cost.worst_miss_bytes =
                 fmax(cost.worst_miss_bytes, fabs((double)trial->peak_bytes - line_bytes));
     }
+    /* A third size on the line vouches for its slope, and then any distance will do. */
+    double deviation = sqrt(variance / count);
+    bool vouched = count > 2 && cost.worst_miss_bytes <= 0.1 * deviation * cost.sample_bytes;
+    cost.reach_batch = vouched ? INFINITY : mean_batch + REACH_DEVIATIONS * deviation;
     return cost;
 }
 

@@ -8,6 +8,7 @@ struct cost {
     double fixed_bytes, sample_bytes;
     unsigned sizes;          /* that it was fitted to */
     double worst_miss_bytes; /* how far the furthest peak lies from the line */
+    double reach_batch;      /* beyond this, rounding in the slope would swamp a prediction */
 };
 
 /* Uses only sizes that were never refused: the others' peaks were cut short by the limit. */

@@ -1,9 +1,14 @@
 """Fixtures that let one test run on the simulator or on a real GPU."""
 
+import signal
 from pathlib import Path
 
 import pytest
 from harness import Gpu
+
+
+# A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

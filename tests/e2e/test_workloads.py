@@ -133,3 +133,11 @@ def test_autobatch_says_when_it_falls_back_to_the_simulator(gpu):
 def test_autobatch_names_a_bad_argument(gpu, args, cause):
     result = autobatch(gpu, *args)
     assert (result.returncode, result.stdout) == (125, "") and cause in result.stderr
+
+
+@pytest.mark.sim_only("compares with the simulator's cards")
+def test_two_neighbouring_sizes_predict_no_distant_card(gpu):
+    argv = [gpu.build / "workloads/transformer", "--steps", 2, "--batch", "{batch}"]
+    few = gpu.bsguard("find", "--sim", "24G", "--max-batch", 3, *argv, TMPDIR=gpu.folder)
+    many = gpu.bsguard("find", "--sim", "24G", *argv, TMPDIR=gpu.folder)
+    assert few.stdout == "3\n" and "h200" not in few.stderr and "h200" in many.stderr

@@ -150,7 +150,7 @@ static void write_predictions(FILE *out, const struct view *view, const struct r
     fprintf(out,
             "<h2>Other cards (predicted)</h2>\n<p>%s</p>\n<p class=\"soft\">%s.</p>\n<table>\n"
             "<tr><th class=\"word\">Card</th><th>Memory</th><th>Predicted batch</th></tr>\n",
-            view_cost_text(view).text, view_prediction_text(results).text);
+            view_cost_text(view).text, view_prediction_text(view, results).text);
     for (size_t i = 0; i < view->prediction_count; i++) {
         const struct prediction *prediction = &view->predictions[i];
         fprintf(out, "<tr><td class=\"word\">%s</td><td>%s</td>", prediction->card,

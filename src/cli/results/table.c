@@ -32,7 +32,8 @@ static void write_row(FILE *out, const struct view *view, const struct row *row)
 
 static void write_predictions(FILE *out, const struct view *view, const struct results *results)
 {
-    fprintf(out, "\n%s\n%s:\n", view_cost_text(view).text, view_prediction_text(results).text);
+    fprintf(out, "\n%s\n%s%c\n", view_cost_text(view).text,
+            view_prediction_text(view, results).text, view->prediction_count ? ':' : '.');
     for (size_t i = 0; i < view->prediction_count; i++) {
         const struct prediction *prediction = &view->predictions[i];
         fprintf(out, "  %12s ", prediction->card);

@@ -56,6 +56,8 @@ static void predict(struct view *view, const struct results *results)
         uint64_t headroom_bytes = amount_of(results->headroom, memory_bytes);
         uint64_t usable_bytes = memory_bytes > headroom_bytes ? memory_bytes - headroom_bytes : 0;
         uint64_t batch = round_down(results->allowed, cost_batch_within(view->cost, usable_bytes));
+        if ((double)batch > view->cost.reach_batch)
+            continue;
         view->predictions[view->prediction_count++] =
             (struct prediction){cards[i].name, memory_bytes, batch};
     }
@@ -124,9 +126,11 @@ struct sentence view_cost_text(const struct view *view)
     return sentence;
 }
 
-struct sentence view_prediction_text(const struct results *results)
+struct sentence view_prediction_text(const struct view *view, const struct results *results)
 {
-    struct sentence sentence;
+    struct sentence sentence = {"The sizes are too close together to predict other cards from"};
+    if (!view->prediction_count)
+        return sentence;
     snprintf(sentence.text, sizeof sentence.text,
              "Predicted from that line%s, not run; another card may use other kernels",
              amount_is_set(results->headroom) ? " with the same headroom" : "");

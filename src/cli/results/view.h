@@ -42,7 +42,7 @@ struct sentence {
 
 /* Both need a known cost. */
 struct sentence view_cost_text(const struct view *view);
-struct sentence view_prediction_text(const struct results *results);
+struct sentence view_prediction_text(const struct view *view, const struct results *results);
 
 extern const char view_estimated_text[];
 extern const char view_simulated_text[];

@@ -105,11 +105,13 @@ static void report(const struct options *options, const struct job *job, int exi
 {
     struct usage usage;
     usage_read(&job->file, &usage);
-    if (!usage.processes)
+    if (!usage.processes && exit_code)
+        output_warn("no process attached before the program ended, so nothing was guarded");
+    else if (!usage.processes)
         output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
                     "or it defeats preloading ('bsguard doctor -- COMMAND' tells which)");
     warn_of_idle_rules(options->guard.settings.text[SETTING_INJECT], usage.rules_fired);
-    job_warn_of_simulator_notes(job);
+    job_tell_simulator_notes(job, output_keep_warning); /* the simulator has printed them */
     output_json(json_pack("{si sI sI sI sI sI sb so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",

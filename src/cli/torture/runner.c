@@ -100,7 +100,7 @@ static uint64_t watch(struct run *run, uint64_t timeout_ns)
 static void read_job(const struct run *run, struct usage *usage)
 {
     usage_read(&run->job.file, usage);
-    job_warn_of_simulator_notes(&run->job);
+    job_tell_simulator_notes(&run->job, output_warn);
     run->one->status = run->child.status;
     run->one->injected = usage->injected;
     if (run->child.survivors)
