@@ -8,7 +8,8 @@ rm -rf "$build/bundle"
 mkdir -p "$build/bundle/lib"
 
 # Pure Python for 3.9, the oldest that the tests run on, so that any later one can import it too.
-"$python" -m pip install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
+"$python" -m pip install --quiet --disable-pip-version-check --no-compile --no-warn-conflicts \
+    --only-binary :all: \
     --python-version 3.9 --platform any --target "$build/bundle/python" \
     pytest pytest-timeout nvidia-ml-py exceptiongroup tomli typing_extensions
 

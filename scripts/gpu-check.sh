@@ -58,6 +58,7 @@ print(":".join(d for p in sys.path for d in glob.glob(p + "/nvidia/*/lib")))')
 fi
 
 deadline=$((SECONDS + ${CHECK_SECONDS:-285})) results=() failed=0
+unset may_stop
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 

@@ -1,6 +1,7 @@
 """The calls of include/bsguard.h, from C and through ctypes."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -48,6 +49,8 @@ def test_with_no_shim_each_call_does_nothing_and_says_so(gpu, build_name):
 
 @pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c99"], ["c++", "-xc++", "-std=c++11"]])
 def test_the_header_is_clean_in_strict_c_and_cpp(tmp_path, compiler):
+    if not shutil.which(compiler[0]):
+        pytest.skip(f"{compiler[0]} is not installed")
     source = "#include <bsguard.h>\nint main(void) { return bsguard_mark_step(); }\n"
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", f"-I{ROOT}/include"]
     subprocess.run(

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -214,7 +215,8 @@ def test_the_default_limit_is_what_a_neighbour_leaves_free(find):
 def test_free_memory_is_read_without_nvml_too(find):
     folder = find.gpu.folder
     (folder / "libcuda.so.1").symlink_to(find.gpu.build / "sim/libcuda.so.1")
-    env = {"LD_LIBRARY_PATH": folder, "BSSIM_MEMORY": 64 * MIB}
+    libraries = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', folder)}"
+    env = {"LD_LIBRARY_PATH": libraries, "BSSIM_MEMORY": 64 * MIB}
     assert find.report("--headroom", 0, *find.trainee("steps=0"), **env)["batch"] == EDGE
 
 

@@ -118,6 +118,7 @@ def test_a_foreign_state_file_is_refused_and_left_alone(gpu):
 
 @pytest.mark.parametrize("env", [{}, {"BSSIM_DIR": None}, {"BSSIM_NVML_PIDS": "foreign"}])
 def test_nvml_keeps_its_own_order_and_shows_each_process(gpu, env):
+    pytest.importorskip("pynvml", reason="needs scripts/setup.sh clients")
     code = """
 import pynvml as n
 n.nvmlInit()
@@ -143,6 +144,7 @@ answer = {
 
 
 def test_nvitop_draws_the_card(gpu):
+    pytest.importorskip("nvitop", reason="needs scripts/setup.sh clients")
     result = gpu.run(sys.executable, "-m", "nvitop", "--once", guarded=False, BSSIM_NAME="Sample")
     assert result.returncode == 0, result.stderr
     assert "Sample" in result.stdout

@@ -133,6 +133,8 @@ def test_a_replay_line_keeps_awkward_arguments_and_every_setting(gpu):
 
 
 def test_an_error_that_asan_catches_is_a_crash(gpu):
+    if "not found" in gpu.run("ldd", gpu.program("stacks/planted-asan"), guarded=False).stdout:
+        pytest.skip("libasan is not installed")
     _, result = gpu.bsguard_json(
         *["torture", *gpu.sim_flags(), "--mode", "once", "--"],
         *[gpu.program("stacks/planted-asan"), "host_double_free"],
