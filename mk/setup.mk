@@ -4,6 +4,14 @@
 
 .PHONY: demo check check-all gpu-bundle
 
+# Plain `make` installs nothing, but it can say what would.
+ifeq ($(MAKECMDGOALS),)
+ifneq ($(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -include jansson.h -include elfutils/libdwfl.h \
+               -x c /dev/null >/dev/null 2>&1 && echo found),found)
+$(error The compiler '$(CC)', jansson or libdw is missing; scripts/setup.sh installs them)
+endif
+endif
+
 SETUP    = DEPS='$(DEPS)' scripts/setup.sh
 SUB_MAKE = $(MAKE) --no-print-directory
 # Builds quietly on every core, unless the caller chose a number of jobs.
