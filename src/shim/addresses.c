@@ -17,6 +17,15 @@ bool addresses_have_open_page(const struct device *device)
     return page;
 }
 
+struct address_stamp addresses_stamp(void)
+{
+    shares_lock();
+    struct address_stamp stamp = {account_counts.allocations, address_book.records.count,
+                                  address_book.taken_count};
+    shares_unlock();
+    return stamp;
+}
+
 uint64_t addresses_grant(struct request *request, const struct entry *record)
 {
     for (uint64_t cost_bytes = 0; !addresses_try_grant(request, record, &cost_bytes);) {
@@ -40,6 +49,7 @@ void addresses_put_back(const struct entry *record)
 {
     shares_lock();
     table_put(&address_book.records, *record);
+    address_book.taken_count--;
     shares_unlock();
 }
 
@@ -48,7 +58,11 @@ void addresses_release(const struct entry *record)
     struct device *device = &devices[record->device];
     if (record->kind == ADDRESS_POOLED) {
         pools_note_freed(record->owner);
-        account_release(device, SPACE_ADDRESS, record->key, record->value, 0);
+        shares_lock();
+        address_book.taken_count--;
+        account_book_release(device, record->value, 0);
+        shares_unlock();
+        account_finish_release(device, SPACE_ADDRESS, record->key, record->value);
         return;
     }
     addresses_release_pages(record);
@@ -68,6 +82,7 @@ void addresses_release_owner(uint32_t owner)
             table_put(&ended, *record);
     for (size_t position = 0; (record = table_next(&ended, &position));)
         table_remove(&address_book.records, table_find(&address_book.records, record->key));
+    address_book.taken_count += ended.count;
     shares_unlock();
     for (size_t position = 0; (record = table_next(&ended, &position));)
         addresses_release(record);

@@ -18,12 +18,20 @@ struct address_book {
     /* Only pages that an allocation covers in part can be shared, so only they are counted here.
      * The key's top byte is 1 + the device. */
     struct table pages;
+    uint64_t taken_count; /* records that are out while the driver frees them */
 };
 
 HIDDEN_EXTERN struct address_book address_book;
 
 /* Whether a small request on this device might land in a page that is already charged. */
 bool addresses_have_open_page(const struct device *device);
+
+/* What this process's threads have done to the book. Equal stamps mean that nothing happened. */
+struct address_stamp {
+    uint64_t granted_count, live_count, taken_count;
+};
+
+struct address_stamp addresses_stamp(void);
 
 #define ADDRESS_NO_HOST_MEMORY UINT64_MAX
 
@@ -45,6 +53,8 @@ HOT bool addresses_take(cu_address address, struct entry *record)
 {
     shares_lock();
     bool known = table_take(&address_book.records, address, record);
+    if (known)
+        address_book.taken_count++;
     shares_unlock();
     return known;
 }
@@ -124,6 +134,7 @@ HOT void addresses_release_pages(const struct entry *record)
 {
     struct device *device = &devices[record->device];
     shares_lock();
+    address_book.taken_count--;
     account_book_release(device, record->value, addresses_count_pages(record, false));
     shares_unlock();
     account_finish_release(device, SPACE_ADDRESS, record->key, record->value);

@@ -14,6 +14,14 @@ def test_races_for_the_last_bytes(gpu, case, job):
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
 
 
+@pytest.mark.sim_only("a real driver is too slow for so many calls")
+@pytest.mark.parametrize("settings", [{}, {"BSGUARD_WARN": "99%"}, {"BSGUARD_LIMIT": "2M"}])
+def test_a_page_that_another_thread_closes_causes_no_refusal(gpu, settings):
+    case = "small_requests_that_fit_are_never_refused"
+    result = gpu.run(gpu.program("guest"), case, **{"BSGUARD_LIMIT": "1G", **settings})
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
 @pytest.mark.sim_only("compares with the simulator's own count")
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_the_ledger_equals_the_drivers_count_after_random_calls(gpu, seed):

@@ -167,6 +167,26 @@ static void racing_threads_share_the_last_page(void)
     EXPECT(cuMemAlloc(&address, 4096) == CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+static void *open_and_close_a_page(void *unused)
+{
+    EXPECT(cuCtxSetCurrent(context) == CUDA_SUCCESS);
+    for (int i = 0; i < 100000; i++) {
+        CUdeviceptr address;
+        EXPECT(cuMemAlloc(&address, 4096) == CUDA_SUCCESS && cuMemFree(address) == CUDA_SUCCESS);
+    }
+    return unused;
+}
+
+static void small_requests_that_fit_are_never_refused(void)
+{
+    pthread_t thread;
+    start_cuda();
+    EXPECT(pthread_create(&thread, NULL, open_and_close_a_page, NULL) == 0);
+    open_and_close_a_page(NULL);
+    pthread_join(thread, NULL);
+    EXPECT(used_mib() == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
@@ -176,6 +196,7 @@ int main(int argc, char **argv)
         CASE(closed_stderr_is_survived),
         CASE(one_of_two_racing_threads_wins),
         CASE(racing_threads_share_the_last_page),
+        CASE(small_requests_that_fit_are_never_refused),
         {0},
     };
     return run_named_case(cases, argc, argv);

@@ -1,23 +1,51 @@
 #include "shim/hooks/linear.h"
 
+#include "common/sys.h"
 #include "shim/context.h"
 #include "shim/hooks/pools.h"
 #include "shim/lookup/exports.h"
+
+#include <string.h>
 
 /* The driver packs requests up to this size into shared pages. */
 #define SMALL_BYTES MIB
 #define USUAL_PITCH 512
 
-/* With no room for another page, a small request is still tried while a charged one may have room
- * for it. Another thread may open the last page while we wait for it, so that is asked twice. */
+/* Whether a page is shared depends on the other threads, so a request for one is refused only on
+ * a look that none of them disturbed, or once this much time has gone. */
+#define DISTURBANCE_PATIENCE_NS (250 * MS_NS)
+
+struct look {
+    struct address_stamp before;
+    uint64_t deadline_ns;
+};
+
+static bool should_look_again(struct look *look)
+{
+    struct address_stamp before = look->before, now = look->before = addresses_stamp();
+    if (!before.taken_count && memcmp(&before, &now, sizeof now) == 0)
+        return false;
+    if (now.taken_count)
+        sys_sleep(MS_NS / 20);
+    uint64_t now_ns = sys_now_ns();
+    if (!look->deadline_ns)
+        look->deadline_ns = now_ns + DISTURBANCE_PATIENCE_NS;
+    return now_ns < look->deadline_ns;
+}
+
+/* With no room for another page, a small request is still tried if a charged one may hold it. */
 __attribute__((noinline)) static bool reserve_slowly(struct request *request, uint64_t bytes)
 {
-    const struct device *device = request->event.device;
-    bool small = bytes <= SMALL_BYTES;
-    if (!(small && addresses_have_open_page(device)) &&
-        account_reserve(request, round_to_pages(bytes)))
-        return true;
-    return small && addresses_have_open_page(device) && account_reserve(request, 0);
+    if (bytes > SMALL_BYTES)
+        return account_reserve(request, round_to_pages(bytes));
+    struct look look = {.before = addresses_stamp()};
+    while (!addresses_have_open_page(request->event.device)) {
+        if (account_reserve(request, PAGE_BYTES))
+            return true;
+        if (!should_look_again(&look))
+            return false;
+    }
+    return account_reserve(request, 0);
 }
 
 HOT bool reserve(struct request *request, uint64_t bytes)
@@ -27,17 +55,15 @@ HOT bool reserve(struct request *request, uint64_t bytes)
 
 cu_result linear_record(struct request *request, const struct entry *record, linear_undo *undo)
 {
-    uint64_t needed_bytes;
-    bool refused = false;
-    /* After a refusal it looks once more: a racing thread may have paid for the same page. */
-    while ((needed_bytes = addresses_grant(request, record))) {
-        if (refused || needed_bytes == ADDRESS_NO_HOST_MEMORY) {
-            int mode = driver_relax_capture();
-            undo(record->key);
-            driver_restore_capture(mode);
-            return refused ? account_refuse(request) : account_abandon(request);
-        }
-        refused = !account_reserve(request, needed_bytes);
+    struct look look = {.before = addresses_stamp()};
+    for (uint64_t needed_bytes; (needed_bytes = addresses_grant(request, record));) {
+        bool has_record = needed_bytes != ADDRESS_NO_HOST_MEMORY;
+        if (has_record && (account_reserve(request, needed_bytes) || should_look_again(&look)))
+            continue;
+        int mode = driver_relax_capture();
+        undo(record->key);
+        driver_restore_capture(mode);
+        return has_record ? account_refuse(request) : account_abandon(request);
     }
     return CU_OK;
 }
