@@ -55,13 +55,16 @@ class Bench:
             lines.append(len(out.read_text().splitlines()))
         return (lines[1] - lines[0]) / 2000
 
-    def start_ms(self, env: Env) -> float:
-        times = []
-        for _ in range(500):
-            start = time.perf_counter()
-            os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
-            times.append(time.perf_counter() - start)
-        return statistics.median(times) * 1000
+    @staticmethod
+    def start_ms(envs: list[Env]) -> list[float]:
+        """In turns, because the differences are smaller than the machine's drift."""
+        times: list[list[float]] = [[] for _ in envs]
+        for _ in range(1000):
+            for env, taken in zip(envs, times):
+                start = time.perf_counter()
+                os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
+                taken.append(time.perf_counter() - start)
+        return [statistics.median(taken) * 1000 for taken in times]
 
     def bytes_each(self, env: Env, live: int) -> float:
         return int(self.run(env, self.calls, "pair", 1, SMALL, live).split()[1]) / live
@@ -138,7 +141,9 @@ def compare(bench: Bench, peer: Path | None) -> None:
     times = row("4 MiB pair, ns", bench.nanoseconds)
     row("kernel launch, instructions", launch)
     row("kernel launch in a trial", launch, env={**ours, "BSGUARD_LAUNCHES": str(bench.scratch)})
-    row("start of a process with no CUDA, ms", bench.start_ms, 2)
+    envs = [bare, ours, *others]
+    starts = bench.start_ms(envs)
+    row("start of a process with no CUDA, ms", lambda env: starts[envs.index(env)], 2)
     row(
         "host bytes for each of 100,000 allocations",
         lambda env: bench.bytes_each(env, MANY),

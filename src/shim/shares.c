@@ -3,6 +3,7 @@
 #include "common/ledger_slot.h"
 #include "common/sys.h"
 #include "shim/process.h"
+#include "shim/share/promise.h"
 
 #define LATE_RETURN_NS (3 * SECOND_NS)
 
@@ -20,9 +21,16 @@ void shares_wait_for_lock(void)
             sys_sleep(20000);
 }
 
-uint64_t shares_sum_many(const struct share *share, const counter *first)
+uint64_t share_held_by_all(const struct share *share)
 {
-    return ledger_sum(first, ledger_slots_used(share->ledger));
+    return promise_any(share)
+               ? promise_held(share)
+               : ledger_sum(&share->cells->held_bytes, ledger_slots_used(share->ledger));
+}
+
+uint64_t share_settled_by_all(const struct share *share)
+{
+    return ledger_sum(&share->cells->settled_bytes, ledger_slots_used(share->ledger));
 }
 
 /* A sum is no snapshot: it can count one member's bytes just before they are freed and another's
@@ -30,8 +38,8 @@ uint64_t shares_sum_many(const struct share *share, const counter *first)
 static uint64_t settled_by_the_living(const struct share *share)
 {
     ledger_reap(share->file, share->index);
-    uint64_t first = shares_sum_many(share, &share->cells->settled_bytes);
-    uint64_t second = shares_sum_many(share, &share->cells->settled_bytes);
+    uint64_t first = share_settled_by_all(share);
+    uint64_t second = share_settled_by_all(share);
     return first < second ? first : second;
 }
 
@@ -60,8 +68,9 @@ bool shares_raise_peaks(struct device *device)
         counter_raise(&share->own->peak_bytes, footprint_bytes);
         if (share_is_past_peak(share) &&
             counter_raise(&share->entry->peak_bytes, settled_by_the_living(share)))
-            atomic_store(&share->entry->overhead_at_peak_bytes,
-                         shares_sum_many(share, &share->cells->overhead_bytes));
+            atomic_store(
+                &share->entry->overhead_at_peak_bytes,
+                ledger_sum(&share->cells->overhead_bytes, ledger_slots_used(share->ledger)));
     }
     return counter_raise(&device->peak_bytes, footprint_bytes);
 }

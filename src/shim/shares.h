@@ -6,7 +6,6 @@
 
 #include "shim/device.h"
 #include "shim/guest.h"
-#include "shim/share/promise.h"
 
 /* Guards this process's settled and requested bytes, and its record of addresses. It is held for a
  * few dozen instructions, so it spins, and giving it back is a plain store. */
@@ -44,19 +43,20 @@ HOT uint64_t shares_add_locked(counter *total, uint64_t amount)
         }                                                                         \
     } while (0)
 
-uint64_t shares_sum_many(const struct share *share, const counter *first);
+/* Over all members. The first counts each other job as at least what it has reserved. */
+uint64_t share_held_by_all(const struct share *share);
+uint64_t share_settled_by_all(const struct share *share);
 
-/* `first` is one counter of the first cell. */
-HOT uint64_t shares_sum(const struct share *share, const counter *first)
+/* Then the only cell is ours, and there is nothing to sum. */
+HOT bool share_is_alone(const struct share *share)
 {
-    return UNLIKELY(atomic_load(&share->ledger->slots_used) != 1) ? shares_sum_many(share, first)
-                                                                  : atomic_load(first);
+    return !UNLIKELY(atomic_load(&share->ledger->slots_used) != 1);
 }
 
 HOT bool share_has_room(const struct share *share, uint64_t bytes)
 {
     uint64_t held_bytes =
-        promise_any(share) ? promise_held(share) : shares_sum(share, &share->cells->held_bytes);
+        share_is_alone(share) ? atomic_load(&share->own->held_bytes) : share_held_by_all(share);
     return held_bytes + bytes <= atomic_load(share->limit_bytes);
 }
 
@@ -103,7 +103,9 @@ void shares_follow(const struct device *device, uint64_t old_bytes, uint64_t new
 
 HOT bool share_is_past_peak(const struct share *share)
 {
-    return shares_sum(share, &share->cells->settled_bytes) > atomic_load(&share->entry->peak_bytes);
+    uint64_t settled_bytes = share_is_alone(share) ? atomic_load(&share->own->settled_bytes)
+                                                   : share_settled_by_all(share);
+    return settled_bytes > atomic_load(&share->entry->peak_bytes);
 }
 
 HOT bool shares_are_past_a_peak(const struct device *device)

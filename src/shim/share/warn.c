@@ -6,6 +6,7 @@
 #include "shim/log.h"
 #include "shim/process.h"
 #include "shim/share/growth.h"
+#include "shim/shares.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -54,16 +55,11 @@ static uint64_t watched_limit(const struct device *device, const struct share *s
                                                                    : *share->limit_bytes;
 }
 
-static uint64_t settled_bytes(const struct share *share)
-{
-    return ledger_sum(&share->cells[0].settled_bytes, ledger_slots_used(share->ledger));
-}
-
 /* Returns whether use has just gone from below the level to at or above it. */
 static bool follow(struct gauge *gauge, struct crossing *now)
 {
     uint64_t level_bytes = amount_of(process_settings.warn, now->limit_bytes);
-    now->used_bytes = settled_bytes(now->share);
+    now->used_bytes = share_settled_by_all(now->share);
     if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&gauge->growth))
         return gauge->above = false;
 
@@ -73,7 +69,7 @@ static bool follow(struct gauge *gauge, struct crossing *now)
         now_ns - gauge->reaped_ns > REAP_INTERVAL_NS) {
         ledger_reap(now->share->file, now->share->index);
         gauge->reaped_ns = now_ns;
-        now->used_bytes = settled_bytes(now->share);
+        now->used_bytes = share_settled_by_all(now->share);
     }
     growth_note(&gauge->growth, now_ns, now->used_bytes);
     now->rate = growth_recent(&gauge->growth, now_ns);
