@@ -54,7 +54,10 @@ def test_a_dry_run_names_what_is_missing_and_installs_nothing(tmp_path):
     assert unknown.returncode == 1 and "'lnit' is not a group" in unknown.stderr
 
 
-@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+@pytest.mark.skipif(
+    not all([shutil.which("make"), shutil.which("cc"), os.path.exists("/usr/include/jansson.h")]),
+    reason="needs the build tools (scripts/setup.sh)",
+)
 def test_plain_make_without_a_toolkit_plans_only_the_guard_and_the_command(tmp_path):
     plan = run(tmp_path, "make", "-n", f"BUILD={tmp_path}/b", CUDA_HOME=os.devnull).stdout
     assert f"-o {tmp_path}/b/libbsguard.so" in plan and f"-o {tmp_path}/b/bsguard" in plan
