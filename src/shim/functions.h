@@ -209,6 +209,7 @@
     X(cuThreadExchangeStreamCaptureMode, (int *mode))                                  \
     X(cuDeviceGetMemPool, (cu_handle * pool, cu_device device))                        \
     X(cuDeviceGetDefaultMemPool, (cu_handle * pool, cu_device device))                 \
+    X(cuMemPoolSetAttribute, (cu_handle pool, int attribute, void *value))             \
     X(cuMemPoolGetAttribute, (cu_handle pool, int attribute, void *value))             \
     X(cuMemGetAllocationGranularity,                                                   \
       (size_t * bytes, const struct cu_allocation_properties *properties, int option)) \

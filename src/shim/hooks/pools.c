@@ -14,6 +14,7 @@ struct pool {
     struct device *device; /* NULL if this place is free */
     uint64_t charged_bytes;
     counter live_count;
+    bool is_created; /* by the host, unlike a default pool */
 };
 
 static struct pool pools[MAX_POOLS];
@@ -227,7 +228,7 @@ cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *nam
 
 /* Managed pools may name no device; they are charged to the current one, as managed memory is. */
 static cu_result register_pool(cu_result result, const cu_handle *handle,
-                               const struct cu_location *location, int type)
+                               const struct cu_location *location, int type, bool is_created)
 {
     if (result != CU_OK)
         return result;
@@ -239,7 +240,7 @@ static cu_result register_pool(cu_result result, const cu_handle *handle,
         atomic_fetch_add(&device->uncharged_count, 1);
     take_lock();
     if (device && !(managed && process_settings.ignore_managed) && !known_pool(*handle))
-        add_pool(*handle, device);
+        add_pool(*handle, device)->is_created = is_created;
     give_lock();
     return CU_OK;
 }
@@ -247,17 +248,19 @@ static cu_result register_pool(cu_result result, const cu_handle *handle,
 cu_result hook_cuMemPoolCreate(cu_handle *pool, const struct cu_pool_properties *properties)
 {
     cu_result result = NEXT(cuMemPoolCreate)(pool, properties);
-    return result ? result : register_pool(result, pool, &properties->location, properties->type);
+    return result ? result
+                  : register_pool(result, pool, &properties->location, properties->type, true);
 }
 
 cu_result hook_cuMemGetDefaultMemPool(cu_handle *pool, struct cu_location *location, int type)
 {
-    return register_pool(NEXT(cuMemGetDefaultMemPool)(pool, location, type), pool, location, type);
+    return register_pool(NEXT(cuMemGetDefaultMemPool)(pool, location, type), pool, location, type,
+                         false);
 }
 
 cu_result hook_cuMemGetMemPool(cu_handle *pool, struct cu_location *location, int type)
 {
-    return register_pool(NEXT(cuMemGetMemPool)(pool, location, type), pool, location, type);
+    return register_pool(NEXT(cuMemGetMemPool)(pool, location, type), pool, location, type, false);
 }
 
 cu_result hook_cuMemPoolTrimTo(cu_handle pool, size_t keep_bytes)
@@ -267,15 +270,24 @@ cu_result hook_cuMemPoolTrimTo(cu_handle pool, size_t keep_bytes)
     return result;
 }
 
+/* Its size is about to be read for the last time, so no synchronisation may change it after. */
+static void freeze(struct pool *pool)
+{
+    if (!pool->is_created)
+        return; /* the driver will refuse to destroy it */
+    int mode = driver_relax_capture();
+    DRIVER(cuMemPoolSetAttribute)(pool->handle, CU_POOL_RELEASE_THRESHOLD, &(uint64_t){UINT64_MAX});
+    driver_restore_capture(mode);
+    trim_pool(pool);
+    reread(pool);
+}
+
 cu_result hook_cuMemPoolDestroy(cu_handle handle)
 {
     take_lock();
     struct pool *pool = known_pool(handle);
-    /* This is the last chance to read its size, so nothing idle may be left to go unseen. */
-    if (pool) {
-        trim_pool(pool);
-        reread(pool);
-    }
+    if (pool)
+        freeze(pool);
     cu_result result = NEXT(cuMemPoolDestroy)(handle);
     if (pool && result == CU_OK) {
         table_remove(&numbers, table_find(&numbers, (uintptr_t)handle));
