@@ -12,8 +12,8 @@ MANUAL_WRITER := $(BUILD)/obj/write-manual
 $(BUILD)/obj/packaging/%.o: PART_CFLAGS := -DBSGUARD_VERSION='"$(VERSION)"'
 
 $(MANUAL_WRITER): $(call objects,$(wildcard packaging/manual/*.c)) $(LIB_CLI) $(LIB_SEARCH) $(LIB_COMMON)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) -Wl,--whole-archive $(LIB_CLI) \
-	    -Wl,--no-whole-archive $(LIB_SEARCH) $(LIB_COMMON) -Wl,--as-needed $(CLI_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB_CLI) \
+	    $(LIB_SEARCH) $(LIB_COMMON) -Wl,--as-needed $(CLI_LIBS) -o $@
 
 $(BUILD)/man/bsguard.1: $(MANUAL_WRITER)
 	@mkdir -p $(@D)

@@ -10,7 +10,7 @@ torch-ready:
 	+@$(BUILD_QUIETLY) all
 
 check-torch: torch-ready ## the tests with real PyTorch; installs it unless TORCH_PYTHON is set
-	TORCH_PYTHON='$(TORCH_PYTHON)' $(PYTHON) -m pytest tests/torch --build $(BUILD) $(PYTEST_ARGS)
+	TORCH_PYTHON='$(TORCH_PYTHON)' $(PYTHON) -m pytest tests/torch --build=$(BUILD) $(PYTEST_ARGS)
 
 bench-a100: $(if $(A100_CSV),torch-ready) ## simulated memory against a real A100's; A100_CSV=FILE
 ifdef A100_CSV

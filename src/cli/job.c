@@ -125,7 +125,7 @@ static int preload_shim(struct env *env, struct error *error)
     char *others = xcalloc(strlen(list) + 2, 1), *end = others;
     for (char *item = strtok_r(list, " :", &state); item; item = strtok_r(NULL, " :", &state)) {
         const char *name = basename(item);
-        if (!sanitizer && (strstr(name, "libasan") || strstr(name, "libclang_rt.asan")))
+        if (!sanitizer && paths_is_asan(name))
             sanitizer = item;
         else if (strcmp(name, "libbsguard.so") != 0)
             end = stpcpy(stpcpy(end, ":"), item);

@@ -51,6 +51,11 @@ int paths_check_preloadable(const char *path, struct error *error)
     return 0;
 }
 
+bool paths_is_asan(const char *library)
+{
+    return strstr(library, "libasan.") || strstr(library, "libclang_rt.asan");
+}
+
 static int check_program(const char *path)
 {
     struct stat status;

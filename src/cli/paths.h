@@ -3,6 +3,8 @@
 
 #include "common/error.h"
 
+#include <stdbool.h>
+
 enum own_file {
     OWN_COMMAND,
     OWN_SHIM,      /* libbsguard.so beside the command, or ../lib/libbsguard.so */
@@ -15,6 +17,9 @@ char *paths_own(enum own_file file, struct error *error);
 
 /* Refuses a path that LD_PRELOAD cannot hold: one with a space or a colon. */
 int paths_check_preloadable(const char *path, struct error *error);
+
+/* Whether a library is AddressSanitizer's, which insists on being loaded first. */
+bool paths_is_asan(const char *library);
 
 /* Looks `name` up as execvp would. Returns 0 and a path to free, or else EXIT_CANNOT_RUN or
  * EXIT_NOT_FOUND. `search_path` may be NULL. */

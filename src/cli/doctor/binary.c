@@ -1,15 +1,12 @@
 #include "cli/doctor/binary.h"
 
+#include "cli/paths.h"
+
 #include <gelf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-bool binary_is_asan(const char *library)
-{
-    return strstr(library, "libasan.") || strstr(library, "libclang_rt.asan");
-}
 
 static const char *string_at(Elf *elf, size_t table, size_t offset)
 {
@@ -30,7 +27,7 @@ static void read_libraries(Elf *elf, Elf_Data *data, size_t names, struct binary
     GElf_Dyn entry;
     for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
         const char *name = entry.d_tag == DT_NEEDED ? string_at(elf, names, entry.d_un.d_val) : "";
-        if (binary_is_asan(name))
+        if (paths_is_asan(name))
             snprintf(binary->asan, sizeof binary->asan, "%s", name);
         binary->links_cudart |= strstr(name, "libcudart.so") != NULL;
     }

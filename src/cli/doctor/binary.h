@@ -13,6 +13,3 @@ struct binary {
 
 /* False if the file is not ELF. */
 bool binary_read(int fd, struct binary *binary);
-
-/* Whether a library's name or path is that of AddressSanitizer's runtime. */
-bool binary_is_asan(const char *library);

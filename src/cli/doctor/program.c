@@ -39,12 +39,12 @@ static const char *preloaded(void)
 static bool asan_is_preloaded_first(void)
 {
     char *first = strndupa(preloaded(), strcspn(preloaded(), " :"));
-    return binary_is_asan(first);
+    return paths_is_asan(first);
 }
 
 void program_check_asan_preload(struct findings *findings)
 {
-    if (!binary_is_asan(preloaded()) || asan_is_preloaded_first() || !asan_would_refuse())
+    if (!paths_is_asan(preloaded()) || asan_is_preloaded_first() || !asan_would_refuse())
         return;
     findings_add(findings, HEALTH_PROBLEM, "preload",
                  "AddressSanitizer is not first in LD_PRELOAD, and will refuse to start");

@@ -26,11 +26,25 @@ static cu_result call_driver(const struct array_call *call)
                       : NEXT(cuArray3DCreate_v2)(call->array, call->shape);
 }
 
+static void release(const struct entry *record)
+{
+    if (record->value)
+        account_release(&devices[record->device], SPACE_ARRAY, record->key, record->value,
+                        round_to_pages(record->value));
+    else
+        handles_release_array((cu_handle)record->key);
+}
+
+/* A handle that the driver gives out again belonged to a context that has just ended. */
 static bool put(struct entry record)
 {
+    struct entry stale;
     lock_take(&arrays_lock);
+    bool was_known = table_take(&arrays, record.key, &stale);
     bool kept = table_put(&arrays, record);
     lock_give(&arrays_lock);
+    if (was_known)
+        release(&stale);
     return kept;
 }
 
@@ -85,15 +99,6 @@ cu_result hook_cuMipmappedArrayCreate(cu_handle *array, const struct cu_array_3d
                                       unsigned levels)
 {
     return create(&(struct array_call){"cuMipmappedArrayCreate", array, NULL, shape, true, levels});
-}
-
-static void release(const struct entry *record)
-{
-    if (record->value)
-        account_release(&devices[record->device], SPACE_ARRAY, record->key, record->value,
-                        round_to_pages(record->value));
-    else
-        handles_release_array((cu_handle)record->key);
 }
 
 static cu_result destroy(cuArrayDestroy_type *next, cu_handle array)

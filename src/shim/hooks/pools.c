@@ -96,13 +96,14 @@ static void trim_pool(const struct pool *pool)
 static void reread(struct pool *pool)
 {
     uint64_t old_bytes = pool->charged_bytes;
-    uint64_t fallback_bytes = pool->live_count ? old_bytes : 0;
+    bool is_empty = !pool->live_count; /* read once: a free lowers it without our lock */
+    uint64_t fallback_bytes = is_empty ? 0 : old_bytes;
     pool->charged_bytes =
         pool->handle ? read_size(pool, CU_POOL_RESERVED_BYTES, fallback_bytes) : fallback_bytes;
     shares_follow(pool->device, old_bytes, pool->charged_bytes);
     if (pool->charged_bytes != old_bytes)
         account_announce_footprint(pool->device);
-    if (!pool->handle && !pool->live_count)
+    if (!pool->handle && is_empty)
         pool->device = NULL;
 }
 
