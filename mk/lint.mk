@@ -11,7 +11,7 @@ PYTHON_TOOL = $(DEPS)/venv/bin
 lint: lint-format lint-shell lint-python ## clang-format, clang-tidy, shellcheck, ruff and mypy
 
 # One target for each file, so that `make -j` spreads them. Headers are read through their users.
-TIDY_FLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS) -I$(BUILD)/obj/src/sim -DCUDA_GENERATION=$(CUDA_MAJOR) -DBSGUARD_VERSION='"lint"'
+TIDY_FLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS) -isystem $(BUILD)/obj/src/sim -DCUDA_GENERATION=$(CUDA_MAJOR) -DBSGUARD_VERSION='"lint"'
 lint: $(addprefix tidy/,$(call sources,-name '*.c' -o -name '*.cu' -o -name '*.cpp'))
 
 tidy/%.cu: TIDY_FLAGS += -x c

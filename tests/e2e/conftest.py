@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from harness import Gpu
 
-
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
