@@ -11,10 +11,14 @@ PYTHON_TOOL = $(DEPS)/venv/bin
 lint: lint-format lint-shell lint-python ## clang-format, clang-tidy, shellcheck, ruff and mypy
 
 # One target for each file, so that `make -j` spreads them. Headers are read through their users.
-TIDY_FLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS) -isystem $(BUILD)/obj/src/sim -DCUDA_GENERATION=$(CUDA_MAJOR) -DBSGUARD_VERSION='"lint"'
+TIDY_FLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS) -I$(BUILD)/obj/src/sim -DCUDA_GENERATION=$(CUDA_MAJOR) -DBSGUARD_VERSION='"lint"'
 lint: $(addprefix tidy/,$(call sources,-name '*.c' -o -name '*.cu' -o -name '*.cpp'))
 
-tidy/%.cu: TIDY_FLAGS += -x c
+# The workloads' kernels also compile as C. For other CUDA files, clang reads the host's side, and
+# is kept from finding a toolkit that is newer than it knows.
+tidy/bench/%.cu: TIDY_FLAGS += -x c
+tidy/tests/%.cu: TIDY_FLAGS = -x cuda --cuda-host-only --cuda-path=mk -nocudainc -nocudalib \
+                              $(CUDA_CFLAGS) -include mk/launch-syntax.h
 tidy/%.cpp: TIDY_FLAGS = -Iinclude $(CUDA_CFLAGS)
 tidy/%: % | all
 	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$report"; exit 1; }

@@ -13,15 +13,9 @@
 
 #include "sim/common/settings.h"
 
-/* Lint runs without a build, and so without the generated prototypes. */
-#if __has_include("generated/entries.h")
 #pragma GCC visibility push(hidden)
 #include "generated/entries.h"
 #pragma GCC visibility pop
-#else
-#pragma GCC diagnostic ignored "-Wimplicit-function-declaration"
-#define DRIVER_RESULTS(X) X(CUDA_SUCCESS)
-#endif
 
 #define EXPORT __attribute__((visibility("default")))
 

@@ -178,6 +178,7 @@ static CUresult fill(uint64_t to, uint64_t pitch_bytes, unsigned value, unsigned
     return CUDA_SUCCESS;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they differ by width */
 #define DEFINE_FILLS(bits, type)                                                                   \
     CUresult sim_cuMemsetD##bits##_v2(CUdeviceptr to, type value, size_t count)                    \
     {                                                                                              \
@@ -201,3 +202,4 @@ static CUresult fill(uint64_t to, uint64_t pitch_bytes, unsigned value, unsigned
 DEFINE_FILLS(8, unsigned char)
 DEFINE_FILLS(16, unsigned short)
 DEFINE_FILLS(32, unsigned)
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
