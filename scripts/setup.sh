@@ -49,7 +49,8 @@ want() {
         python+=(ruff==0.17.8 mypy==2.5.0)
         ;;
     clients)
-        debian+=(libjemalloc2 libfaketime valgrind prometheus openmpi-bin iproute2 python3-venv)
+        debian+=(libjemalloc2 libfaketime valgrind strace prometheus openmpi-bin iproute2)
+        debian+=(python3-venv)
         python+=(cuda-bindings nvidia-ml-py nvitop)
         steps+=(cudart11 cudart12 cudart13)
         ;;

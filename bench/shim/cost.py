@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -96,6 +97,10 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="another preload library; set its limit yourself")
     args = parser.parse_args()
     build = args.build.resolve()
+    if not (shutil.which("valgrind") and shutil.which("strace")):
+        parser.error("this needs valgrind and strace; 'scripts/setup.sh clients' installs them")
+    if args.peer and not args.peer.is_file():
+        parser.error(f"there is no library at {args.peer}")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         compare(Bench(build, Path(scratch)), args.peer)
 
