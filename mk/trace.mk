@@ -11,6 +11,10 @@ $(STACK_TESTS)/plugin-%.so: tests/programs/stacks/plugin.cpp | $(SIM_DRIVER)
 	$(CXX) -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -shared $(CUDA_CFLAGS) \
 	    -DFRAME_BYTES=$* $< $(SIM_DRIVER) -pthread -o $@
 
+$(STACK_TESTS)/loading.so: $(BUILD)/obj/tests/programs/stacks/loading.o | $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(SIM_DRIVER) -pthread -o $@
+
 # Here the linker would settle a weak symbol as zero, if the header let it.
 $(STACK_TESTS)/opt_in-no-pie: tests/programs/opt_in.c include/bsguard.h | $(SIM_DRIVER)
 	@mkdir -p $(@D)
@@ -20,7 +24,8 @@ $(STACK_TESTS)/planted-asan: tests/programs/planted.c | $(SIM_DRIVER)
 	@mkdir -p $(@D)
 	$(CC) -O1 -g -fsanitize=address $(CUDA_CFLAGS) $< $(SIM_DRIVER) -o $@
 
-test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so opt_in-no-pie planted-asan)
+test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so loading.so \
+                   opt_in-no-pie planted-asan)
 
 $(BUILD)/obj/bench/trace/%.o: PART_CFLAGS = $(CUDA_CFLAGS)
 

@@ -192,6 +192,13 @@ def test_a_plugin_loaded_in_anothers_place_gets_its_own_stack(gpu):
     assert first == third != second
 
 
+@pytest.mark.parametrize(("pattern", "status"), [("launch", OUT_OF_MEMORY), ("elsewhere", 0)])
+def test_a_site_rule_on_a_graph_launch_does_not_deadlock_with_a_constructor(gpu, pattern, status):
+    host = [gpu.program("stack_host"), "plugin_launch_result", gpu.program("stacks/loading.so")]
+    result = gpu.run(*host, BSGUARD_INJECT=f"site={pattern}")
+    assert (result.returncode, result.stdout) == (0, f"{status}\n")
+
+
 def test_a_host_that_closes_every_descriptor_keeps_its_new_files_and_its_trace(gpu):
     assert gpu.run(gpu.program("stack_host"), "close", BSGUARD_TRACE="t").returncode == 0
     _, report = gpu.bsguard_json("report", "t")

@@ -62,19 +62,38 @@ static uint64_t growth_of(const struct device *device, uint64_t fallback_bytes)
     return bytes > old_bytes ? bytes - old_bytes : 0;
 }
 
+static uint64_t least_growth(const struct device *device, uint64_t bytes)
+{
+    uint64_t held_bytes = charged[device->index];
+    return bytes > held_bytes ? round_to_pages(bytes - held_bytes) : 0;
+}
+
+/* Fault rules may wait for the loader, and a constructor that it is running may want our lock. */
+static cu_result begin(struct request *request, const char *api, struct device *device,
+                       uint64_t bytes)
+{
+    bool lets_go = inject_enabled;
+    if (lets_go)
+        lock_give(&graphs_lock);
+    cu_result result = account_begin(request, api, device, bytes);
+    if (lets_go)
+        lock_take(&graphs_lock);
+    return result;
+}
+
 /* A launch cannot be taken back, so the graph is uploaded first: that maps its memory, and a trim
  * undoes it. Only an upload that needs more memory counts as a request. */
 static cu_result back_graph(const char *api, struct device *device, uint64_t bytes, cu_handle exec,
                             cu_handle stream)
 {
     int index = device->index;
-    uint64_t least_bytes = bytes > charged[index] ? round_to_pages(bytes - charged[index]) : 0;
     struct request request;
     cu_result result;
-    if (!least_bytes && upload(exec, stream) == CU_OK && !growth_of(device, 0))
+    if (!least_growth(device, bytes) && upload(exec, stream) == CU_OK && !growth_of(device, 0))
         return CU_OK;
-    if (account_begin(&request, api, device, bytes))
+    if (begin(&request, api, device, bytes))
         return CU_OUT_OF_MEMORY;
+    uint64_t least_bytes = least_growth(device, bytes);
     if (!account_reserve(&request, least_bytes))
         return account_refuse(&request);
     if ((result = ACCOUNT_CALL(&request, upload(exec, stream))))
