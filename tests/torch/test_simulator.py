@@ -162,6 +162,7 @@ def test_a_function_not_modelled_is_named_even_if_the_script_survives(find, expr
         ("x.long().unique()", "unique"),
         ("x[0, 0].long().bincount()", "bincount"),
         ("x[0, 0].repeat_interleave(x[0, 1].long())", "repeat_interleave"),
+        ("x.new_zeros((x > 0).sum().item())", "an integer sum"),
     ],
 )
 def test_shapes_that_depend_on_computed_values_are_named(run, expression, operation):

@@ -56,8 +56,8 @@ static void remark_on_trials(const struct search *search, struct remarks *remark
         WARN("not modelled by the simulator: %s; a real GPU needs more memory than this shows",
              all.not_modelled);
     if (*all.data_dependent)
-        WARN("some shapes depend on computed values (%s), which the simulator does not have; a "
-             "real GPU may need far more memory",
+        WARN("the program read computed values (%s), which are zero on the simulator; if they "
+             "size tensors, a real GPU may need far more memory",
              all.data_dependent);
 }
 

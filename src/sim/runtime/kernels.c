@@ -41,6 +41,7 @@ static const struct {
     {"DeviceScanKernel", "a running total, as in repeat_interleave"},
     {"MaxNanFunctorIl", "an integer maximum, as in bincount or all_gather_object"},
     {"MinMaxOpsIl", "an integer range, as in bincount"},
+    {"sum_functorIlll", "an integer sum, as in a count of matches"},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
