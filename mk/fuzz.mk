@@ -19,7 +19,7 @@ $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS) -o $@
 
 $(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
-$(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,html.c memory.c output.c) \
+$(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,axis.c html.c memory.c output.c) \
         $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/report/*.c)))
 
 $(FUZZ)/corpus/trace: | all $(BUILD)/tests/planted

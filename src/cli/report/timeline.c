@@ -1,5 +1,6 @@
 #include "cli/report/timeline.h"
 
+#include "cli/axis.h"
 #include "cli/html.h"
 #include "cli/memory.h"
 #include "common/size.h"
@@ -93,10 +94,7 @@ static void write_axes(const struct axes *axes)
         fprintf(axes->out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 8,
                 y_at(axes, i * step_bytes) + 4, size_text(i * step_bytes).text);
     }
-    double step_ns = pow(10, ceil(log10(axes->end_ns / TIME_TICKS)));
-    step_ns /= axes->end_ns * 5 <= step_ns * TIME_TICKS   ? 5
-               : axes->end_ns * 2 <= step_ns * TIME_TICKS ? 2
-                                                          : 1;
+    double step_ns = axis_step(axes->end_ns, TIME_TICKS);
     bool seconds = axes->end_ns >= 1e9;
     for (int i = 0; i * step_ns <= axes->end_ns; i++)
         fprintf(axes->out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%g %s</text>\n",

@@ -1,5 +1,7 @@
 #include "cli/results/plot.h"
 
+#include "cli/axis.h"
+
 #include <math.h>
 
 enum {
@@ -24,13 +26,6 @@ static double y_of(const struct plot *plot, double y)
     return BOTTOM - y / plot->y_most * (BOTTOM - TOP);
 }
 
-/* 1, 2 or 5 times a power of ten. */
-static double tick_step(double most)
-{
-    double power = pow(10, floor(log10(most / MOST_TICKS))), rough = most / MOST_TICKS / power;
-    return power * (rough <= 1 ? 1 : rough <= 2 ? 2 : rough <= 5 ? 5 : 10);
-}
-
 static void write_tick_label(FILE *out, double value)
 {
     if (value >= 1e6)
@@ -50,7 +45,7 @@ static void x_tick(const struct plot *plot, double x)
 static void x_axis(struct plot *plot)
 {
     if (!plot->x_log) {
-        double step = fmax(1, tick_step(plot->x_most));
+        double step = fmax(1, axis_step(plot->x_most, MOST_TICKS));
         int ticks = (int)ceil(plot->x_most / step);
         plot->x_most = ticks * step;
         for (int i = 0; i <= ticks; i++)
@@ -71,7 +66,8 @@ void plot_begin(struct plot *plot, const char *title, const char *x_label, const
     fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", WIDTH, HEIGHT,
             title);
     /* Room above the highest value for a level's label. */
-    double y_most = plot->y_most > 0 ? 1.06 * plot->y_most : 1, step = tick_step(y_most);
+    double y_most = plot->y_most > 0 ? 1.06 * plot->y_most : 1;
+    double step = axis_step(y_most, MOST_TICKS);
     plot->y_most = y_most;
     x_axis(plot);
     for (int i = 0; i * step <= y_most; i++) {
