@@ -1,5 +1,7 @@
 #include "sim/common/board.h"
 
+#include "sim/common/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -29,7 +31,7 @@ static int open_file(int flags)
     if (!*settings_get()->folder)
         return -1;
     snprintf(path, sizeof path, "%s/cards", settings_get()->folder);
-    return open(path, O_RDWR | O_CLOEXEC | flags, 0666);
+    return files_open(path, O_RDWR | flags, 0666);
 }
 
 static bool lock_slot(int file, uint64_t index, short type)

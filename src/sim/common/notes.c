@@ -1,5 +1,7 @@
 #include "sim/common/notes.h"
 
+#include "sim/common/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -58,7 +60,7 @@ static void append_line(const char *word, const char *detail)
     char path[PATH_MAX];
     if (!folder || !*folder || snprintf(path, sizeof path, "%s/notes", folder) >= PATH_MAX)
         return;
-    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    int file = files_open(path, O_WRONLY | O_APPEND | O_CREAT, 0666);
     if (file < 0)
         return;
     /* Short enough for one write, so that lines from several processes never mix. */

@@ -51,7 +51,15 @@ static void read_settings(void)
     settings.minor = capability % 10;
     settings.sm_count = (int)number_of("BSSIM_SMS", 108, 1, 4096);
     settings.read_byte = (int)number_of("BSSIM_READ_BYTE", 0, 0, 1);
-    settings.foreign_pids = !strcmp(text_of("BSSIM_NVML_PIDS", ""), "foreign");
+    settings.context_ms = number_of("BSSIM_CONTEXT_MS", 0, 0, most_time);
+    settings.module_ms = number_of("BSSIM_MODULE_MS", 0, 0, most_time);
+    settings.graph_peers = (int)number_of("BSSIM_GRAPH_PEERS", 1, 1, SIM_MAX_CARDS);
+    settings.unified = (int)number_of("BSSIM_UNIFIED", 0, 0, 1);
+    const char *pids = text_of("BSSIM_NVML_PIDS", "");
+    settings.nvml_pids = !strcmp(pids, "foreign")  ? PIDS_FOREIGN
+                         : !strcmp(pids, "shared") ? PIDS_SHARED
+                         : !strcmp(pids, "none")   ? PIDS_NONE
+                                                   : PIDS_OWN;
     const char *folder = text_of("BSSIM_DIR", NULL);
     if (folder && !realpath(folder, settings.folder)) {
         dprintf(STDERR_FILENO, "bsguard simulator: BSSIM_DIR=%s: %m\n", folder);

@@ -10,13 +10,22 @@ enum {
     SIM_MAX_CARDS = 16
 };
 
+/* What NVML shows of processes. */
+enum nvml_pids {
+    PIDS_OWN,
+    PIDS_FOREIGN, /* numbers from another namespace, as in a container */
+    PIDS_SHARED,  /* one entry for all, as under gVisor or MPS */
+    PIDS_NONE,
+};
+
 struct settings {
     char name[96];
     char folder[PATH_MAX]; /* absolute; empty if the cards are private to this process */
     uint64_t memory_bytes, context_bytes, module_bytes;
-    uint64_t latency_us, linger_ms, kernel_us;
+    uint64_t latency_us, linger_ms, kernel_us, context_ms, module_ms;
     int card_count, major, minor, sm_count, read_byte;
-    int foreign_pids;
+    int graph_peers, unified;
+    enum nvml_pids nvml_pids;
 };
 
 /* Read on first use. A bad value ends the process with a message and status 125: an error code

@@ -1,17 +1,27 @@
 #include "sim/driver/device.h"
 
+#include "sim/common/files.h"
 #include "sim/driver/context.h"
 #include "sim/driver/entry.h"
 #include "sim/driver/physical.h"
 #include "sim/driver/pool.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* How far the host may run ahead before a launch blocks. */
 enum {
     QUEUED_KERNELS = 1024
+};
+
+/* Location types that not every toolkit has. */
+enum {
+    LOCATION_LAST_ON_HOST = 4,
+    LOCATION_LOCALITY_DOMAIN = 6, /* part of the device in the id's first byte */
 };
 
 static struct {
@@ -79,8 +89,14 @@ CUresult device_check(CUdevice device)
 CUresult device_at(const CUmemLocation *location, CUdevice *device)
 {
     REQUIRE(location && location->type != CU_MEM_LOCATION_TYPE_INVALID);
-    *device = location->type == CU_MEM_LOCATION_TYPE_DEVICE ? location->id : DEVICE_HOST;
-    return location->type == CU_MEM_LOCATION_TYPE_DEVICE ? device_check(*device) : CUDA_SUCCESS;
+    unsigned type = location->type;
+    *device = type == CU_MEM_LOCATION_TYPE_DEVICE ? location->id
+              : type == LOCATION_LOCALITY_DOMAIN  ? *(const unsigned char *)&location->id
+                                                  : DEVICE_HOST;
+    if (type == CU_MEM_LOCATION_TYPE_DEVICE || type == LOCATION_LOCALITY_DOMAIN)
+        return device_check(*device);
+    REQUIRE(type <= LOCATION_LAST_ON_HOST);
+    return CUDA_SUCCESS;
 }
 
 int device_card(CUdevice device)
@@ -112,8 +128,20 @@ void device_give(CUdevice device, enum board_use use, uint64_t bytes)
         board_give(board, slot, device_card(device), use, bytes);
 }
 
+/* A real context maps /dev/nvidia-uvm, by which other processes can tell that there is one. */
+static void map_device_file(void)
+{
+    static bool is_mapped;
+    int file = is_mapped ? -1 : memfd_create("bssim-nvidia-uvm", MFD_CLOEXEC);
+    if (file < 0)
+        return;
+    is_mapped = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0) != MAP_FAILED;
+    close(file);
+}
+
 void device_count_context(CUdevice device, int change)
 {
+    map_device_file();
     slot->shares[device_card(device)].contexts += change;
 }
 
@@ -139,13 +167,26 @@ static void refresh(void)
     board_reap(board, slot);
 }
 
+/* The kernel's MemFree, which leaves out the page cache. */
+static uint64_t host_free_bytes(void)
+{
+    char text[256] = "";
+    int file = files_open("/proc/meminfo", O_RDONLY, 0);
+    const char *field =
+        file >= 0 && read(file, text, sizeof text - 1) > 0 ? strstr(text, "MemFree:") : NULL;
+    if (file >= 0)
+        close(file);
+    return field ? strtoull(field + strlen("MemFree:"), NULL, 10) * 1024 : UINT64_MAX;
+}
+
 CUresult sim_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     uint64_t total_bytes = settings_get()->memory_bytes;
     refresh();
     uint64_t used_bytes = board_resident_bytes(board, device_card(context_current()->device));
     if (free)
-        *free = total_bytes - smaller(used_bytes, total_bytes);
+        *free = smaller(total_bytes - smaller(used_bytes, total_bytes),
+                        settings_get()->unified ? host_free_bytes() : UINT64_MAX);
     if (total)
         *total = total_bytes;
     return CUDA_SUCCESS;

@@ -6,11 +6,21 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <time.h>
+
+#define POLL_NS 200000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool started, ready, forked;
 static _Thread_local unsigned current_traits;
+
+static _Atomic uint64_t stall_round, stalled_count;
+static _Thread_local struct {
+    const char *name;
+    bool after_effect;
+    uint64_t round;
+} stall;
 
 void entry_lock(void)
 {
@@ -39,17 +49,64 @@ void entry_wait_until(uint64_t time_ns)
 }
 
 /* Half before the call takes effect and half after, to open both windows for a race. */
-static void add_half_latency(unsigned traits)
+static void take_half_the_time(unsigned traits)
 {
-    if (traits & TRAIT_MEMORY && settings_get()->latency_us)
-        sleep_until(settings_now_ns() + settings_get()->latency_us * 500);
+    if (!(traits & (TRAIT_MEMORY | TRAIT_MAKES_CONTEXT | TRAIT_LOADS)))
+        return;
+    const struct settings *settings = settings_get();
+    uint64_t duration_us = traits & TRAIT_MEMORY          ? settings->latency_us
+                           : traits & TRAIT_MAKES_CONTEXT ? settings->context_ms * 1000
+                                                          : settings->module_ms * 1000;
+    if (duration_us)
+        sleep_until(settings_now_ns() + duration_us * 500);
+}
+
+void bssim_stall(const char *name, int after_effect)
+{
+    stall.name = name;
+    stall.after_effect = after_effect;
+    stall.round = stall_round;
+}
+
+uint64_t bssim_stalled_count(void)
+{
+    return stalled_count;
+}
+
+void bssim_resume(void)
+{
+    stalled_count = 0;
+    stall_round++;
+}
+
+/* Like any wait in a real driver, this is a place where a thread can be cancelled. */
+static void stall_if_asked(unsigned index, bool after_effect)
+{
+    if (!stall.name || stall.after_effect != after_effect ||
+        strcmp(stall.name, entries[index].base_name) != 0)
+        return;
+    stall.name = NULL;
+    for (stalled_count++; stall.round == stall_round;)
+        sleep_until(settings_now_ns() + POLL_NS);
+}
+
+/* NCCL's guide warns that a graph's launch may block until its peers on other cards have begun. */
+static void await_peers(void)
+{
+    static _Atomic uint64_t begun_count;
+    uint64_t peers = (uint64_t)settings_get()->graph_peers;
+    for (uint64_t wanted = round_up(++begun_count, peers); begun_count < wanted;)
+        sleep_until(settings_now_ns() + POLL_NS);
 }
 
 CUresult entry_begin(unsigned index)
 {
     unsigned traits = current_traits = entries[index].traits;
     entry_calls[index]++;
-    add_half_latency(traits);
+    stall_if_asked(index, false);
+    if (traits & TRAIT_COLLECTIVE)
+        await_peers();
+    take_half_the_time(traits);
     entry_lock();
     if (!(traits & TRAIT_EARLY) && !ready)
         return CUDA_ERROR_NOT_INITIALIZED;
@@ -61,7 +118,8 @@ CUresult entry_begin(unsigned index)
 CUresult entry_end(unsigned index, CUresult result)
 {
     entry_unlock();
-    add_half_latency(entries[index].traits);
+    take_half_the_time(entries[index].traits);
+    stall_if_asked(index, true);
     return result;
 }
 

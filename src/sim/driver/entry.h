@@ -10,6 +10,9 @@ enum trait {
     TRAIT_UNSAFE = 8,
     TRAIT_NO_OP = 16,
     TRAIT_PER_THREAD = 32, /* a _ptsz or _ptds form */
+    TRAIT_MAKES_CONTEXT = 64,
+    TRAIT_LOADS = 128,
+    TRAIT_COLLECTIVE = 256,
 };
 
 struct entry {
@@ -50,3 +53,11 @@ void entry_wait_until(uint64_t time_ns);
 
 /* True from cuInit on, but not in a child forked after it. */
 bool entry_is_ready(void);
+
+/* For tests: this thread's next call of the function with that base name blocks, as on a full
+ * queue, until any thread calls bssim_resume. `name` must last until then. */
+EXPORT void bssim_stall(const char *name, int after_effect);
+EXPORT void bssim_resume(void);
+
+/* How many threads have blocked so since the last bssim_resume. */
+EXPORT uint64_t bssim_stalled_count(void);

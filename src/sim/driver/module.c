@@ -1,5 +1,7 @@
 #include "sim/driver/module.h"
 
+#include "sim/driver/fatbin.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +11,7 @@ struct CUmod_st {
     struct object object;
     struct tree_node *functions; /* by a hash of the name */
     struct code *loaded;
+    int architecture; /* that its code was compiled for, by which CUB picks its kernels */
 };
 
 /* A module's code in one context. It goes with either. */
@@ -58,6 +61,18 @@ static CUresult load_code(CUmodule module, CUcontext context)
     return CUDA_SUCCESS;
 }
 
+static int capability(void)
+{
+    return settings_get()->major * 10 + settings_get()->minor;
+}
+
+static CUmodule new_module(const void *image, CUcontext owner)
+{
+    CUmodule module = object_new(&module_type, owner);
+    module->architecture = fatbin_architecture(image, capability());
+    return module;
+}
+
 CUresult module_check_function(CUfunction function)
 {
     return object_find(&function_type, function) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
@@ -73,7 +88,7 @@ CUresult module_load_function(CUfunction function, CUcontext context)
 CUresult sim_cuModuleLoadData(CUmodule *module, const void *image)
 {
     REQUIRE(module && image);
-    CUmodule loaded = object_new(&module_type, context_current());
+    CUmodule loaded = new_module(image, context_current());
     CUresult result = load_code(loaded, context_current());
     if (result)
         object_destroy(loaded);
@@ -130,13 +145,12 @@ CUresult sim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *n
 
     CUfunction function = object_new(&function_type, hmod);
     size_t name_bytes = strlen(name) + 1;
-    int version = settings_get()->major * 10 + settings_get()->minor;
     function->module = hmod;
     function->name = memcpy(object_calloc(name_bytes, 1), name, name_bytes);
     function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024;
     function->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = 32;
-    function->attributes[CU_FUNC_ATTRIBUTE_PTX_VERSION] = version;
-    function->attributes[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = version;
+    function->attributes[CU_FUNC_ATTRIBUTE_PTX_VERSION] = hmod->architecture;
+    function->attributes[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = hmod->architecture;
     function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = 48 * 1024;
     function->attributes[CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = -1;
     tree_insert(&hmod->functions, &function->by_name, key);
@@ -150,7 +164,7 @@ CUresult sim_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_optio
 {
     REQUIRE(library && code && (!numJitOptions || (jitOptions && jitOptionsValues)));
     REQUIRE(!numLibraryOptions || (libraryOptions && libraryOptionValues));
-    return PUT(library, object_new(&module_type, NULL));
+    return PUT(library, new_module(code, NULL));
 }
 
 CUresult sim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,

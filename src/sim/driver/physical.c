@@ -1,30 +1,19 @@
 #include "sim/driver/physical.h"
 
 #include "sim/driver/device.h"
+#include "sim/driver/shareable.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#define SHARED_FORMAT 0x314d4d565342 /* "BSVMM1" */
-
-/* An exported descriptor is one end of a socket pair, with this waiting to be peeked at. Our end
- * hangs up when the last copy of it is closed, in whichever process. */
-struct shared {
-    uint64_t format, bytes;
-    int card; /* -1 for host memory */
-    CUmemAllocationProp properties;
+struct watch {
+    struct watch *next;
+    int file;
 };
 
-static struct export
-{
-    struct export *next;
-    struct physical *physical;
-    int our_end;
-}
-*exports;
+/* Memory that only exported descriptors keep. Nothing can refer to it again in this process. */
+static struct physical *orphans;
 
 static void finish_physical(struct object *object)
 {
@@ -43,10 +32,25 @@ struct physical *physical_find(CUmemGenericAllocationHandle handle)
     return physical && physical->handles ? physical : NULL;
 }
 
+static bool is_exported(struct physical *physical)
+{
+    for (struct watch *watch; (watch = physical->watches) && !shareable_is_open(watch->file);) {
+        physical->watches = watch->next;
+        free(watch);
+    }
+    return physical->watches;
+}
+
 static void free_if_unused(struct physical *physical)
 {
-    if (!physical->handles && !physical->uses)
+    if (physical->handles || physical->uses)
+        return;
+    if (!is_exported(physical)) {
         object_destroy(physical);
+        return;
+    }
+    physical->next_orphan = orphans;
+    orphans = physical;
 }
 
 void physical_drop_use(struct physical *physical)
@@ -57,17 +61,11 @@ void physical_drop_use(struct physical *physical)
 
 void physical_collect(void)
 {
-    for (struct export **link = &exports, *export; (export = *link);) {
-        struct pollfd end = {.fd = export->our_end};
-        if (poll(&end, 1, 0) <= 0) {
-            link = &export->next;
-            continue;
-        }
-        if (!(end.revents & POLLNVAL))
-            close(export->our_end);
-        *link = export->next;
-        physical_drop_use(export->physical);
-        free(export);
+    struct physical *next = orphans;
+    orphans = NULL;
+    for (struct physical *physical; (physical = next);) {
+        next = physical->next_orphan;
+        free_if_unused(physical);
     }
 }
 
@@ -116,9 +114,11 @@ CUresult sim_cuMemRelease(CUmemGenericAllocationHandle handle)
 {
     struct physical *physical = physical_find(handle);
     REQUIRE(physical);
+    int import_file = physical->import_file;
     physical->handles--;
     free_if_unused(physical);
-    physical_collect();
+    if (import_file >= 0) /* which may have been the last hold on memory of our own */
+        physical_collect();
     return CUDA_SUCCESS;
 }
 
@@ -139,35 +139,37 @@ CUresult sim_cuMemExportToShareableHandle(void *shareableHandle,
     REQUIRE(shareableHandle && physical && !flags &&
             handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
             physical->properties.requestedHandleTypes & handleType);
-    struct shared shared = {SHARED_FORMAT, physical->bytes,
-                            physical->device == DEVICE_HOST ? -1 : device_card(physical->device),
-                            physical->properties};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+    struct shareable shareable = {
+        physical->bytes, physical->device == DEVICE_HOST ? -1 : device_card(physical->device),
+        physical->properties.location.type, physical->properties.allocFlags.usage};
+    is_exported(physical); /* so that the watches of closed descriptors do not pile up */
+    int watch_file, file = shareable_make(shareable, &watch_file);
+    if (file < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
-    send(ends[0], &shared, sizeof shared, MSG_NOSIGNAL);
-    struct export *export = object_calloc(1, sizeof *export);
-    *export = (struct export){exports, physical, ends[0]};
-    exports = export;
-    physical->uses++;
-    return PUT((int *)shareableHandle, ends[1]);
+    struct watch *watch = object_calloc(1, sizeof *watch);
+    *watch = (struct watch){physical->watches, watch_file};
+    physical->watches = watch;
+    return PUT((int *)shareableHandle, file);
 }
 
 CUresult sim_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
                                             CUmemAllocationHandleType shHandleType)
 {
-    struct shared shared;
+    struct shareable shared;
     int file = (int)(intptr_t)osHandle;
     REQUIRE(handle && shHandleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    REQUIRE(recv(file, &shared, sizeof shared, MSG_PEEK | MSG_DONTWAIT) == sizeof shared &&
-            shared.format == SHARED_FORMAT);
+    REQUIRE(shareable_read(file, &shared));
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .requestedHandleTypes = shHandleType,
+                                      .location.type = shared.location_type,
+                                      .allocFlags.usage = (unsigned short)shared.usage};
     CUdevice device = DEVICE_HOST;
     if (shared.card >= 0) {
-        device = shared.properties.location.id = device_of_card(shared.card);
+        device = properties.location.id = device_of_card(shared.card);
         TRY(device_check(device));
     }
     int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
-    return PUT(handle, new_handle(&shared.properties, device, shared.bytes, copy));
+    return PUT(handle, new_handle(&properties, device, shared.bytes, copy));
 }

@@ -8,8 +8,10 @@ struct physical {
     CUmemAllocationProp properties;
     CUdevice device;
     uint64_t bytes;
-    unsigned handles, uses; /* `uses` counts mappings and exports */
-    int import_file;        /* -1 in the process that created it, which alone pays for it */
+    unsigned handles, uses; /* `uses` counts mappings */
+    struct watch *watches;  /* one for each export */
+    struct physical *next_orphan;
+    int import_file; /* -1 in the process that created it, which alone pays for it */
 };
 
 /* NULL for a bad handle, or one that has been released. */

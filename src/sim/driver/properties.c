@@ -109,6 +109,8 @@ static int attribute_of(CUdevice_attribute attribute, CUdevice device)
         return settings->major >= 8 ? 1024 : 0;
     case A(L2_CACHE_SIZE):
         return architecture->l2_mib << 20;
+    case A(INTEGRATED):
+        return settings->unified;
     case A(CLUSTER_LAUNCH):
         return settings->major >= 9;
     default:

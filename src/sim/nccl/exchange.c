@@ -1,5 +1,7 @@
 #include "sim/nccl/exchange.h"
 
+#include "sim/common/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -41,7 +43,7 @@ struct exchange *exchange_join(const char *path, bool create, int ranks, int ran
     if (!exchange)
         return NULL;
     size_t bytes = sizeof(struct board) + ranks * sizeof(struct place);
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (create ? O_CREAT : 0), 0600);
+    int file = files_open(path, O_RDWR | O_NOFOLLOW | (create ? O_CREAT : 0), 0600);
     struct flock mine = byte_of(rank);
     struct board *board = MAP_FAILED;
     if (file >= 0 && !ftruncate(file, (off_t)bytes) && !fcntl(file, F_SETLK, &mine))

@@ -40,6 +40,8 @@ NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memor
     int card;
     NVML_TRY(nvml_check(device, memory, &card));
     assert(memory);
+    if (settings_get()->unified)
+        return NVML_NOT_SUPPORTED;
     const struct board *board = current_board();
     uint64_t used_bytes = board ? board_resident_bytes(board, card) : 0;
     memory->total = settings_get()->memory_bytes;
@@ -68,16 +70,20 @@ static enum nvml_result list_processes(nvml_device_t device, unsigned *count,
     NVML_TRY(nvml_check(device, count, &card));
     const struct board *board = current_board();
     unsigned found = 0, room = short_form || long_form ? *count : 0;
-    for (uint64_t index = 0; board && index < board->slots_used; index++) {
+    enum nvml_pids pids = settings_get()->nvml_pids;
+    for (uint64_t index = 0; board && pids != PIDS_NONE && index < board->slots_used; index++) {
         const struct board_share *share = &board->slots[index].shares[card];
         unsigned pid = board->slots[index].pid;
-        if (!pid || !share->contexts)
+        uint64_t bytes = share->resident_bytes;
+        if (!pid || !share->contexts || (found && pids == PIDS_SHARED))
             continue;
-        pid += settings_get()->foreign_pids ? FOREIGN_PID_OFFSET : 0;
+        pid += pids == PIDS_FOREIGN ? FOREIGN_PID_OFFSET : 0;
+        if (pids == PIDS_SHARED)
+            pid = FOREIGN_PID_OFFSET, bytes = board_resident_bytes(board, card);
         if (found < room && short_form)
-            short_form[found] = (struct nvml_process_v1){pid, share->resident_bytes};
+            short_form[found] = (struct nvml_process_v1){pid, bytes};
         else if (found < room)
-            long_form[found] = (struct nvml_process_v2){pid, share->resident_bytes, ~0U, ~0U};
+            long_form[found] = (struct nvml_process_v2){pid, bytes, ~0U, ~0U};
         found++;
     }
     *count = found;
