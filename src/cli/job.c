@@ -12,6 +12,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
+
+#define ROOM_FOR_RINGS_BYTES GIB
 
 /* The job's own ledger always has a fresh name, so its figures are this tree's alone. */
 static int open_ledger(struct job *job, const struct settings *settings, struct error *error)
@@ -167,24 +170,40 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
 
 const char *job_watch_launches(struct job *job, struct error *error)
 {
-    job->launches = paths_make_scratch(job->file.place.folder, "launches", error);
+    /* Docker's /dev/shm has 64 MiB, which the program's data loader needs. */
+    struct statvfs space;
+    if (statvfs(job->file.place.folder, &space) == 0 &&
+        space.f_bavail * space.f_frsize < ROOM_FOR_RINGS_BYTES)
+        job->launches = paths_make_scratch(NULL, "launches", error);
+    if (!job->launches)
+        job->launches = paths_make_scratch(job->file.place.folder, "launches", error);
     if (job->launches)
         env_set(&job->env, setting_table[SETTING_LAUNCHES].variable, "%s", job->launches);
     return job->launches;
 }
 
-static void remove_scratch(char *folder)
+static void remove_folders(const struct job *job)
 {
-    if (folder)
-        paths_remove_tree(folder);
-    free(folder);
+    if (job->sim_state)
+        paths_remove_tree(job->sim_state);
+    if (job->launches)
+        paths_remove_tree(job->launches);
+}
+
+void job_remove_leftovers(const void *context)
+{
+    const struct job *job = context;
+    struct error ignored;
+    remove_folders(job);
+    ledger_remove(&job->file.place, &ignored);
 }
 
 void job_close(struct job *job)
 {
     ledger_close(&job->file);
-    remove_scratch(job->sim_state);
-    remove_scratch(job->launches);
+    remove_folders(job);
+    free(job->sim_state);
+    free(job->launches);
     env_free(&job->env);
     *job = (struct job){0};
 }

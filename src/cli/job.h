@@ -22,6 +22,9 @@ const char *job_watch_launches(struct job *job, struct error *error);
 /* Removes the ledger, unless a process still uses it, and the job's folders. */
 void job_close(struct job *job);
 
+/* The same for a `struct job` whose owner was killed, from a process that it forked. */
+void job_remove_leftovers(const void *context);
+
 /* Prints, once, that the GPU is simulated and what follows from that. Does nothing without --sim.
  */
 void job_announce_simulator(const struct guard_options *options);

@@ -4,6 +4,7 @@
 #include "cli/find/node.h"
 #include "cli/memory.h"
 #include "cli/output.h"
+#include "common/standard_fds.h"
 #include "common/text.h"
 
 #include <stdio.h>
@@ -40,6 +41,7 @@ static const struct command *find_command_named(const char *name)
 
 int main(int argc, char **argv)
 {
+    standard_fds_cover(); /* for good; the programs that we start find them closed, as we did */
     if (argc < 2) {
         print_help(stderr);
         return EXIT_OWN_ERROR;

@@ -10,7 +10,7 @@
 
 void usage_read(const struct ledger_file *file, struct usage *usage)
 {
-    ledger_reap(file, LEDGER_ALL_DEVICES);
+    ledger_reap(file, LEDGER_ALL_DEVICES, REAP_ALL);
     const struct ledger *ledger = file->ledger;
     const struct ledger_totals *totals = &ledger->totals;
     *usage = (struct usage){

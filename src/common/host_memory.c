@@ -17,12 +17,17 @@ static uint64_t field_bytes(const char *text, const char *name)
 
 bool host_memory_read(struct host_memory *memory)
 {
-    char text[512] = "";
-    int fd = sys_openat(AT_FDCWD, "/proc/meminfo", O_RDONLY, 0);
-    if (fd >= 0)
-        syscall(SYS_read, fd, text, sizeof text - 1);
-    sys_close(fd);
+    char text[512];
+    sys_read_text("/proc/meminfo", text, sizeof text);
     memory->total_bytes = field_bytes(text, "MemTotal:");
     memory->used_bytes = memory->total_bytes - field_bytes(text, "MemAvailable:");
     return memory->total_bytes != 0;
+}
+
+uint64_t host_memory_free_for_gpu(uint64_t cuda_free_bytes, uint64_t cuda_total_bytes)
+{
+    struct host_memory memory;
+    uint64_t bytes = host_memory_read(&memory) ? memory.total_bytes - memory.used_bytes : 0;
+    bytes = bytes < cuda_total_bytes ? bytes : cuda_total_bytes;
+    return bytes > cuda_free_bytes ? bytes : cuda_free_bytes;
 }

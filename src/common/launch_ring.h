@@ -2,7 +2,8 @@
  * command sees kernel launches and asks for steps to be timed.
  *
  * The shim makes "launches-PID-NONCE" in the folder named by BSGUARD_LAUNCHES at the process's
- * first launch, and sets `version` last. */
+ * first launch, and sets `version` last. The command removes the name once it has mapped the ring.
+ */
 #pragma once
 
 #include <stdalign.h>

@@ -39,17 +39,18 @@ static uint64_t greater(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-uint64_t ledger_sum_promised(const struct ledger *ledger, int device, bool settled,
-                             uint64_t unpromised_key)
+uint64_t ledger_sum_promised(const struct ledger *ledger, int device, struct ledger_count how)
 {
     struct job_use jobs[MOST_JOBS];
     unsigned job_count = 0;
     uint64_t sum = 0;
-    const struct ledger_cell *cell = ledger->cells[device], *end = cell + ledger_slots_used(ledger);
-    for (; cell < end; cell++) {
+    for (uint32_t slot = 0, count = ledger_slots_used(ledger); slot < count; slot++) {
+        const struct ledger_cell *cell = &ledger->cells[device][slot];
         struct job_use own = {cell->promise_key, cell->promised_bytes,
-                              settled ? cell->settled_bytes : cell->held_bytes};
-        if (!own.key || own.key == unpromised_key) {
+                              how.settled ? cell->settled_bytes : cell->held_bytes};
+        if (how.leaves_out && (own.key || own.used_bytes) && how.leaves_out(how.context, slot))
+            continue;
+        if (!own.key || own.key == how.unpromised_key) {
             sum += own.used_bytes;
             continue;
         }

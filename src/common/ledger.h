@@ -43,6 +43,9 @@ struct ledger_cell {
 
 enum ledger_slot_flags {
     SLOT_NVML_ONLY = 1, /* reads the ledger, as nvidia-smi does, and has not used CUDA */
+    /* While it makes a context, this byte is 1 + the device's index. */
+    SLOT_STARTING_SHIFT = 8,
+    SLOT_STARTING = 0xff << SLOT_STARTING_SHIFT,
 };
 
 struct ledger_slot {
@@ -126,9 +129,14 @@ static inline bool counter_raise(counter *maximum, uint64_t value)
 /* The index of a device's entry, which is made if need be. -1 if the table is full. */
 int ledger_device_index(struct ledger *ledger, const struct uuid *uuid, uint64_t total_bytes);
 
-/* A device's held or settled bytes, with each job counted as at least what it was promised. The job
- * `unpromised_key`, if that is not 0, counts as what it uses. */
-uint64_t ledger_sum_promised(const struct ledger *ledger, int device, bool settled,
-                             uint64_t unpromised_key);
+struct ledger_count {
+    bool settled;            /* or else held bytes */
+    uint64_t unpromised_key; /* if not 0, this job counts as what it uses */
+    bool (*leaves_out)(const void *context, uint32_t slot); /* may be NULL */
+    const void *context;
+};
+
+/* A device's bytes, with each job counted as at least what it was promised. */
+uint64_t ledger_sum_promised(const struct ledger *ledger, int device, struct ledger_count how);
 
 const char *overhead_method_name(enum overhead_method method);

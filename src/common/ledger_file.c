@@ -4,7 +4,6 @@
 #include "common/ledger_lock.h"
 #include "common/sys.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -49,6 +48,16 @@ static int in_use(const struct place *place, struct error *error)
     return LEDGER_IN_USE;
 }
 
+/* A file that has a name is renamed if it can be: gVisor's overlay keeps no lock across a link. */
+static int give_name(int folder, const char *source, bool nameless, const char *name)
+{
+    if (nameless)
+        return linkat(folder, source, folder, name, AT_SYMLINK_FOLLOW);
+    if (syscall(SYS_renameat2, folder, source, folder, name, RENAME_NOREPLACE) == 0)
+        return 0;
+    return errno == EEXIST ? -1 : linkat(folder, source, folder, name, 0);
+}
+
 /* The file gets its name only once it is complete and locked. */
 static int create(int folder, const struct place *place, uint64_t quota_bytes, int *fd,
                   struct error *error)
@@ -69,7 +78,7 @@ static int create(int folder, const struct place *place, uint64_t quota_bytes, i
     int result = 0;
     if (!ledger_format_write(*fd, place->kind, quota_bytes) ||
         !ledger_lock_try(*fd, LEDGER_LOCK_OPEN, F_RDLCK) ||
-        linkat(folder, source, folder, place->file, nameless ? AT_SYMLINK_FOLLOW : 0))
+        give_name(folder, source, nameless, place->file))
         result = errno == EEXIST ? TRY_AGAIN : explain(place, "create", error);
     if (!nameless)
         unlinkat(folder, source, 0);
@@ -128,15 +137,24 @@ static int map_locked(struct ledger_file *file, int locked, struct error *error)
     return result;
 }
 
+struct open_folder {
+    int fd;
+    const char *path;
+};
+
 /* Never takes the shared lock, which would keep a job's last member from removing its file. */
-static void sweep_file(int folder, const struct place *place)
+static void sweep_file(const char *name, void *context)
 {
+    const struct open_folder *folder = context;
+    struct place place;
     struct error ignored;
+    if (!place_from_file(&place, span_of(folder->path), span_of(name)) || place.kind != PLACE_JOB)
+        return;
     lock_take(&ledger_fork_lock);
-    int fd = sys_openat(folder, place->file, OPEN_FLAGS, 0);
+    int fd = sys_openat(folder->fd, place.file, OPEN_FLAGS, 0);
     if (fd >= 0 && !ledger_lock_is_held(fd, LEDGER_LOCK_OPEN) &&
-        ledger_format_check(fd, place, &ignored) == FORMAT_SOUND)
-        unlink_if_unused(folder, place, fd);
+        ledger_format_check(fd, &place, &ignored) == FORMAT_SOUND)
+        unlink_if_unused(folder->fd, &place, fd);
     sys_close(fd);
     lock_give(&ledger_fork_lock);
 }
@@ -145,17 +163,7 @@ static void sweep_file(int folder, const struct place *place)
  */
 static void sweep(int folder, const char *path)
 {
-    alignas(struct dirent64) char entries[1024];
-    for (long length; (length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < length;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            struct place place;
-            if (place_from_file(&place, span_of(path), span_of(entry->d_name)) &&
-                place.kind == PLACE_JOB)
-                sweep_file(folder, &place);
-            at += entry->d_reclen;
-        }
-    }
+    sys_each_name(folder, sweep_file, &(struct open_folder){folder, path});
 }
 
 static int open_once(struct ledger_file *file, int folder, enum ledger_opening opening,
@@ -222,18 +230,36 @@ int ledger_open_private(struct ledger_file *file, struct error *error)
     return 0;
 }
 
+static bool is_of(const struct ledger_file *file, int fd)
+{
+    struct stat status;
+    return sys_fstat(fd, &status) == 0 && status.st_ino == file->inode &&
+           status.st_dev == file->device;
+}
+
 int ledger_reopen(const struct ledger_file *file)
 {
     char path[sizeof file->place.folder + sizeof file->place.file];
     snprintf(path, sizeof path, "%s/%s", file->place.folder, file->place.file);
     int fd = sys_openat(AT_FDCWD, path, OPEN_FLAGS, 0);
-    struct stat status;
-    if (fd < 0 || (sys_fstat(fd, &status) == 0 && status.st_ino == file->inode &&
-                   status.st_dev == file->device))
+    if (fd < 0 || is_of(file, fd))
         return fd;
     sys_close(fd);
     errno = ESTALE;
     return -1;
+}
+
+int ledger_kept_descriptor(const struct ledger_file *file)
+{
+    return file->kept_fd > 0 && is_of(file, file->kept_fd) ? file->kept_fd : -1;
+}
+
+void ledger_keep_descriptor(struct ledger_file *file)
+{
+    lock_take(&ledger_fork_lock);
+    if (ledger_kept_descriptor(file) < 0)
+        file->kept_fd = ledger_reopen(file);
+    lock_give(&ledger_fork_lock);
 }
 
 void ledger_leave(struct ledger_file *file)
@@ -253,6 +279,7 @@ void ledger_leave(struct ledger_file *file)
 
 void ledger_close(struct ledger_file *file)
 {
+    sys_close(ledger_kept_descriptor(file));
     ledger_lock_drop(file->slot_lock);
     ledger_leave(file);
     if (file->ledger)

@@ -10,7 +10,8 @@ struct ledger_file {
     ino_t inode;
     void *open_lock; /* keeps the file from being removed; NULL for a private ledger */
     void *slot_lock;
-    int slot; /* -1 until ledger_join */
+    int slot;    /* -1 until ledger_join */
+    int kept_fd; /* see ledger_keep_descriptor; under ledger_fork_lock */
 };
 
 /* What ledger_open and ledger_remove return besides 0 and -1. The error is set. */
@@ -35,6 +36,13 @@ int ledger_open_private(struct ledger_file *file, struct error *error);
 
 /* A new descriptor of the very file that is mapped, or -1. */
 int ledger_reopen(const struct ledger_file *file);
+
+/* Keeps a descriptor, with which dead members can be cleared even after this process has dropped
+ * privileges, changed its root or used up its descriptors. The host may close it at any time. */
+void ledger_keep_descriptor(struct ledger_file *file);
+
+/* That descriptor if it is still open on this file, or -1. */
+int ledger_kept_descriptor(const struct ledger_file *file);
 
 /* Stops keeping the file, and removes a job's if nobody else does. The mapping and the slot stay,
  * because an exiting process may still free memory. */

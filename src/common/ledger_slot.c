@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/vfs.h>
 
@@ -173,11 +174,18 @@ int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struc
     return 0;
 }
 
-static bool is_worth_probing(const struct ledger_file *file, int device, uint32_t slot)
+/* The PID is read last and again, so that a yes also covers whatever was read of the slot before.
+ */
+bool ledger_owner_is_gone(const struct ledger_file *file, uint32_t index)
 {
-    const struct ledger *ledger = file->ledger;
-    if ((int)slot == file->slot)
-        return false;
+    const struct ledger_slot *slot = &file->ledger->slots[index];
+    uint32_t pid = atomic_load(&slot->pid), ours = file->ledger->slots[file->slot].pid_namespace;
+    return pid && pid <= INT32_MAX && ours && slot->pid_namespace == ours && kill((pid_t)pid, 0) &&
+           errno == ESRCH && atomic_load(&slot->pid) == pid;
+}
+
+static bool holds_memory(const struct ledger *ledger, int device, uint32_t slot)
+{
     if (device == LEDGER_ALL_DEVICES)
         return atomic_load(&ledger->slots[slot].pid) != 0;
     return atomic_load(&ledger->cells[device][slot].held_bytes) ||
@@ -185,21 +193,30 @@ static bool is_worth_probing(const struct ledger_file *file, int device, uint32_
            atomic_load(&ledger->devices[device].ballast_slot) == slot + 1;
 }
 
-void ledger_reap(const struct ledger_file *file, int device)
+static bool is_worth_probing(const struct ledger_file *file, int device, enum ledger_reaping whom,
+                             uint32_t slot)
+{
+    return (int)slot != file->slot && holds_memory(file->ledger, device, slot) &&
+           (whom == REAP_ALL || ledger_owner_is_gone(file, slot));
+}
+
+bool ledger_reap(const struct ledger_file *file, int device, enum ledger_reaping whom)
 {
     uint32_t slot = 0, count = ledger_slots_used(file->ledger);
-    while (slot < count && !is_worth_probing(file, device, slot))
+    while (slot < count && !is_worth_probing(file, device, whom, slot))
         slot++;
     if (slot == count)
-        return;
+        return true;
 
     lock_take(&ledger_fork_lock);
-    int fd = ledger_reopen(file);
+    int kept = ledger_kept_descriptor(file), fd = kept < 0 ? ledger_reopen(file) : kept;
     for (; fd >= 0 && slot < count; slot++)
-        if (is_worth_probing(file, device, slot) && lock_and_clear(file->ledger, fd, slot))
+        if (is_worth_probing(file, device, whom, slot) && lock_and_clear(file->ledger, fd, slot))
             unlock_slot(fd, slot);
     if (fd >= 0)
         trim_slots(file->ledger, fd, file->slot);
-    sys_close(fd);
+    if (fd != kept)
+        sys_close(fd);
     lock_give(&ledger_fork_lock);
+    return fd >= 0;
 }

@@ -16,6 +16,18 @@ enum {
     LEDGER_ALL_DEVICES = -1
 };
 
-/* Clears the slots of dead members: all of them, or those that hold memory on one device. In the
- * second case it makes no system call unless another member holds some. */
-void ledger_reap(const struct ledger_file *file, int device);
+/* The kernel walks all of a file's locks for each one that is tried, so trying every member's takes
+ * time that grows with the square of their number. */
+enum ledger_reaping {
+    REAP_ALL,
+    REAP_GONE, /* tries only those that ledger_owner_is_gone picks */
+};
+
+/* Clears the slots of dead members: on all devices, or those that hold memory on one. In the second
+ * case it makes no system call unless another member holds some. False if there were slots to try,
+ * and the file could not be opened. */
+bool ledger_reap(const struct ledger_file *file, int device, enum ledger_reaping whom);
+
+/* For a member: whether a slot's PID, in our own namespace, names no process. That needs no
+ * descriptor, but misses a zombie, an exec and other namespaces. */
+bool ledger_owner_is_gone(const struct ledger_file *file, uint32_t index);

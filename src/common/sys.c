@@ -1,7 +1,47 @@
 #include "common/sys.h"
 
+#include "common/standard_fds.h"
+
+#include <dirent.h>
 #include <errno.h>
+#include <stdalign.h>
 #include <sys/resource.h>
+
+int sys_openat(int folder, const char *path, int flags, mode_t mode)
+{
+    standard_fds_cover();
+    int fd = (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, mode);
+    standard_fds_uncover();
+    if (fd >= 0 && fd <= STDERR_FILENO) { /* the host closed that one just now */
+        int low = fd;
+        fd = (int)syscall(SYS_fcntl, low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        sys_close(low);
+    }
+    return fd;
+}
+
+void sys_read_text(const char *path, char *text, size_t size)
+{
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY, 0);
+    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, size - 1);
+    sys_close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    for (long i = 0; i < length - 1; i++)
+        if (!text[i])
+            text[i] = ' ';
+}
+
+void sys_each_name(int folder, void (*visit)(const char *name, void *context), void *context)
+{
+    alignas(struct dirent64) char entries[1024];
+    for (long length; (length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            visit(entry->d_name, context);
+            at += entry->d_reclen;
+        }
+    }
+}
 
 int sys_allocate(int fd, uint64_t offset, uint64_t bytes)
 {

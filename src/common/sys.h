@@ -14,11 +14,8 @@
 #define MS_NS UINT64_C(1000000)
 #define SECOND_NS UINT64_C(1000000000)
 
-/* Always close-on-exec: another thread may start a program at any moment. */
-static inline int sys_openat(int folder, const char *path, int flags, mode_t mode)
-{
-    return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC, mode);
-}
+/* Never 0, 1 or 2, and always close-on-exec: another thread may start a program at any moment. */
+int sys_openat(int folder, const char *path, int flags, mode_t mode);
 
 static inline void sys_close(int fd)
 {
@@ -51,6 +48,13 @@ static inline uint64_t sys_now_ns(void)
     syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
+
+/* Reads the start of a file as text, with a space for each zero byte but the last. The text is
+ * empty if the file cannot be read. */
+void sys_read_text(const char *path, char *text, size_t size);
+
+/* Calls `visit` with each name in an open folder. Unlike readdir, it allocates nothing. */
+void sys_each_name(int folder, void (*visit)(const char *name, void *context), void *context);
 
 /* Gives a file its blocks now: through a mapping, a full disk would be SIGBUS later. Returns 0 or
  * an errno value, and never raises SIGXFSZ. */

@@ -1,8 +1,8 @@
 #include "shim/account.h"
 
 #include "common/sys.h"
+#include "shim/addresses.h"
 #include "shim/debug/trace.h"
-#include "shim/debug/unwinder.h"
 #include "shim/hooks/handles.h"
 #include "shim/hooks/late_frees.h"
 #include "shim/hooks/pools.h"
@@ -17,21 +17,27 @@
 #define CONTENTION_PATIENCE_NS (2 * SECOND_NS)
 
 enum {
-    LATE_RETURN_TRIES = 200
+    LATE_RETURN_TRIES = 200,
+    OVERTAKEN_FREE_TRIES = 1000,
 };
 
 bool account_is_watched;
 PER_PROCESS struct account_counts account_counts;
 PER_PROCESS atomic_bool account_left_refused;
 
-static void announce(enum event_kind kind, const struct event *event)
+static void log_and_warn(enum event_kind kind, const struct event *event)
 {
-    if (trace_enabled)
-        trace_record(kind, event);
     if (log_level == LOG_DEBUG)
         summary_log_event(kind, event);
     if (amount_is_set(process_settings.warn))
         warn_check(event->device);
+}
+
+static void announce(enum event_kind kind, const struct event *event)
+{
+    if (trace_enabled)
+        trace_record(kind, event);
+    log_and_warn(kind, event);
 }
 
 static void unreserve(struct request *request)
@@ -56,14 +62,11 @@ void account_clear_refused(void)
         process_count(left_refused, -1);
 }
 
-void account_before_lock(void)
+void account_abandon_thread(void)
 {
-    static atomic_bool loaded;
-    void *frame;
-    if (trace_enabled && !atomic_load(&loaded)) {
-        unwinder_backtrace(&frame, 1, false);
-        atomic_store(&loaded, true);
-    }
+    if (guest_thread.pending_bytes)
+        shares_unreserve(guest_thread.pending_device, guest_thread.pending_bytes);
+    guest_thread.pending_bytes = 0;
 }
 
 cu_result account_unknown_free(const char *api, uint64_t key, cu_result result)
@@ -100,11 +103,11 @@ cu_result account_abandon(struct request *request)
     return CU_OUT_OF_MEMORY;
 }
 
-void account_collect(bool trim)
+void account_collect(enum collect_effort effort)
 {
     late_frees_collect();
-    handles_collect();
-    pools_collect(trim);
+    handles_collect(effort != COLLECT_SOME);
+    pools_collect(effort == COLLECT_AND_TRIM);
 }
 
 static bool fits_beside_settled(struct request *request, uint64_t bytes)
@@ -125,7 +128,7 @@ static bool reserve_patiently(struct request *request, uint64_t bytes)
         if (!fits_beside_settled(request, bytes)) {
             if (collected == 2)
                 return false;
-            account_collect(collected++);
+            account_collect(collected++ ? COLLECT_AND_TRIM : COLLECT_ALL);
             continue;
         }
         /* With nothing to reserve, other members' reservations are no obstacle. */
@@ -175,12 +178,25 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
     return false;
 }
 
+/* Within a page or a pool, the driver can give out again what another thread has freed and has yet
+ * to trace. More is then requested than is held, and that free must go into the trace first. */
+static void await_overtaken_frees(const struct device *device)
+{
+    for (unsigned tries = 0; tries < OVERTAKEN_FREE_TRIES &&
+                             device_requested(device) > device->shares[0].own->held_bytes &&
+                             addresses_stamp().taken_count;
+         tries++)
+        sys_sleep(MS_NS / 20);
+}
+
 void account_finish_unusual_grant(struct request *request, bool is_past_a_peak)
 {
     struct device *device = request->event.device;
     if (atomic_load(&account_left_refused))
         account_clear_refused();
     bool is_own_peak = is_past_a_peak && shares_raise_peaks(device);
+    if (trace_enabled)
+        await_overtaken_frees(device);
     announce(EVENT_GRANTED, &request->event);
     if (is_own_peak)
         overhead_refresh(device, OVERHEAD_IF_DUE);
@@ -196,20 +212,29 @@ void account_grant(struct request *request, enum event_space space, uint64_t key
     account_finish_grant(request, key);
 }
 
-void account_finish_watched_release(const struct event *event)
+void account_finish_release(const struct event *event, uint64_t footprint_bytes)
 {
+    struct device *device = event->device;
+    if (trace_enabled)
+        trace_record(EVENT_FREED, event);
+    shares_lock();
+    shares_add_locked(&device->shares[0].own->requested_bytes, -event->bytes);
+    shares_unlock();
+    shares_unreserve(device, footprint_bytes);
     if (process_settings.reserve)
-        ballast_hand_over(event->device);
-    announce(EVENT_FREED, event);
+        ballast_hand_over(device);
+    log_and_warn(EVENT_FREED, event);
 }
 
 void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
                      uint64_t footprint_bytes)
 {
     shares_lock();
-    account_book_release(device, bytes, footprint_bytes);
+    shares_unsettle_locked(device, footprint_bytes);
     shares_unlock();
-    account_finish_release(device, space, key, bytes);
+    account_finish_release(
+        &(struct event){.device = device, .bytes = bytes, .space = space, .key = key},
+        footprint_bytes);
 }
 
 void account_announce_footprint(struct device *device)

@@ -44,11 +44,17 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
 #define ACCOUNT_CALL(request, call)                                                  \
     ({                                                                               \
         cu_result outcome;                                                           \
+        guest_thread.pending_device = (request)->event.device;                       \
+        guest_thread.pending_bytes = (request)->reserved_bytes;                      \
         for (unsigned attempt = 0; UNLIKELY((outcome = (call)) != CU_OK); attempt++) \
             if (!account_should_retry(request, outcome, attempt))                    \
                 break;                                                               \
+        guest_thread.pending_bytes = 0;                                              \
         outcome;                                                                     \
     })
+
+/* Gives back what was reserved for a driver call from which this thread will never return. */
+void account_abandon_thread(void);
 
 /* Ends a request that was granted, and that added `footprint_bytes`, at most its reservation. */
 void account_grant(struct request *request, enum event_space space, uint64_t key,
@@ -64,14 +70,16 @@ void account_release(struct device *device, enum event_space space, uint64_t key
 /* Tells the trace, the log and the warning level of a change made with shares_follow. */
 void account_announce_footprint(struct device *device);
 
-/* Refunds what the driver has freed since we last looked. With `trim`, pools first give back their
- * idle memory, as the driver has them do before it reports that it is out. */
-void account_collect(bool trim);
+enum collect_effort {
+    COLLECT_SOME, /* in a time that does not grow with the number of exported handles */
+    COLLECT_ALL,
+    COLLECT_AND_TRIM, /* pools first give back idle memory, as before the driver says it is out */
+};
+
+/* Refunds what the driver has freed since we last looked. */
+void account_collect(enum collect_effort effort);
 
 void account_clear_refused(void);
-
-/* For a hook that will end its request under a lock, where loading the unwinder could deadlock. */
-void account_before_lock(void);
 
 /* Passes on the result of freeing what we had no record of. A failure may be a second free. */
 cu_result account_unknown_free(const char *api, uint64_t key, cu_result result);
@@ -90,7 +98,10 @@ HIDDEN_EXTERN struct account_counts account_counts;
 HIDDEN_EXTERN bool account_is_watched;
 
 void account_finish_unusual_grant(struct request *request, bool is_past_a_peak);
-void account_finish_watched_release(const struct event *event);
+
+/* Follows shares_unsettle_locked. The bytes stay reserved until the trace has the free, or it could
+ * show them taken again while they were still held. */
+void account_finish_release(const struct event *event, uint64_t footprint_bytes);
 
 HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
 {
@@ -118,19 +129,12 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
     }
 }
 
+/* The whole of a release, under the lock, unless account_is_watched. */
 HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
 {
     shares_add_locked(&device->shares[0].own->requested_bytes, -bytes);
     if (footprint_bytes)
         shares_refund_locked(device, footprint_bytes);
-}
-
-HOT void account_finish_release(struct device *device, enum event_space space, uint64_t key,
-                                uint64_t bytes)
-{
-    if (UNLIKELY(account_is_watched))
-        account_finish_watched_release(
-            &(struct event){.device = device, .bytes = bytes, .space = space, .key = key});
 }
 
 /* account_reserve's first attempt, for a request that has reserved nothing yet. */

@@ -56,16 +56,20 @@ void addresses_put_back(const struct entry *record)
 void addresses_release(const struct entry *record)
 {
     struct device *device = &devices[record->device];
-    if (record->kind == ADDRESS_POOLED) {
+    bool is_pooled = record->kind == ADDRESS_POOLED;
+    shares_lock();
+    uint64_t footprint_bytes = is_pooled ? 0 : addresses_count_pages(record, false);
+    shares_unsettle_locked(device, footprint_bytes);
+    shares_unlock();
+    account_finish_release(
+        &(struct event){
+            .device = device, .bytes = record->value, .space = SPACE_ADDRESS, .key = record->key},
+        footprint_bytes);
+    shares_lock();
+    address_book.taken_count--;
+    shares_unlock();
+    if (is_pooled)
         pools_note_freed(record->owner);
-        shares_lock();
-        address_book.taken_count--;
-        account_book_release(device, record->value, 0);
-        shares_unlock();
-        account_finish_release(device, SPACE_ADDRESS, record->key, record->value);
-        return;
-    }
-    addresses_release_pages(record);
     if (record->kind == ADDRESS_MANAGED)
         atomic_fetch_sub(&device->uncharged_count, 1);
 }

@@ -37,7 +37,7 @@ struct address_stamp addresses_stamp(void);
 
 /* Records an allocation, grants its request and returns 0. If the pages that it opens come to more
  * than is reserved, it does neither and returns their bytes; or it returns ADDRESS_NO_HOST_MEMORY.
- * For a pool's allocation the footprint is the whole reservation. */
+ * A pool's allocation has no footprint of its own. */
 uint64_t addresses_grant(struct request *request, const struct entry *record);
 
 void addresses_put_back(const struct entry *record);
@@ -106,8 +106,7 @@ HOT bool addresses_book(struct request *request, const struct entry *record, uin
     struct entry *place = &records->entries[table_position(records, record->key)];
     if (UNLIKELY(place->key))
         return false;
-    *cost_bytes = record->kind == ADDRESS_POOLED ? request->reserved_bytes
-                                                 : addresses_count_pages(record, true);
+    *cost_bytes = record->kind == ADDRESS_POOLED ? 0 : addresses_count_pages(record, true);
     if (UNLIKELY(*cost_bytes > request->reserved_bytes)) {
         addresses_count_pages(record, false);
         return false;
@@ -129,7 +128,7 @@ HOT bool addresses_try_grant(struct request *request, const struct entry *record
     return booked;
 }
 
-/* addresses_release for a record of plain linear memory. */
+/* addresses_release for a record of plain linear memory, unless account_is_watched. */
 HOT void addresses_release_pages(const struct entry *record)
 {
     struct device *device = &devices[record->device];
@@ -137,5 +136,4 @@ HOT void addresses_release_pages(const struct entry *record)
     address_book.taken_count--;
     account_book_release(device, record->value, addresses_count_pages(record, false));
     shares_unlock();
-    account_finish_release(device, SPACE_ADDRESS, record->key, record->value);
 }

@@ -68,7 +68,8 @@ struct device *context_device_of_stream(cu_handle stream)
     const struct context *current = context_current();
     cu_handle handle = NULL;
     struct context found = {0};
-    if (!stream || DRIVER(cuStreamGetCtx)(stream, &handle) != CU_OK || handle == current->handle)
+    if (!stream || OWN_CALL(DRIVER(cuStreamGetCtx)(stream, &handle)) != CU_OK ||
+        handle == current->handle)
         return current->device;
     if (!recall(handle, &found) && DRIVER(cuCtxPushCurrent_v2)(handle) == CU_OK) {
         found.device = context_current()->device;

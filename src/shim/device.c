@@ -28,7 +28,7 @@ static void join_ledgers(struct device *device)
     device->share_count = process_ledgers.count;
     for (unsigned i = 0; i < device->share_count; i++) {
         struct share *share = &device->shares[i];
-        const struct ledger_file *file = &process_ledgers.files[i];
+        struct ledger_file *file = &process_ledgers.files[i];
         share->index = ledger_device_index(file->ledger, &device->uuid, device->total_bytes);
         if (share->index < 0)
             process_fail("%s '%s' already counts %d devices, which is the most; use another for %s",
@@ -129,8 +129,26 @@ struct device *device_for_ordinal(int ordinal)
     struct uuid uuid;
     read_uuid(&uuid, ordinal);
     device = find_or_add(&uuid, ordinal, true, total_bytes);
+    int is_integrated = 0;
+    DRIVER(cuDeviceGetAttribute)(&is_integrated, CU_DEVICE_INTEGRATED, ordinal);
+    device->is_unified = is_integrated;
     atomic_store(&by_ordinal[ordinal], device);
     return device;
+}
+
+struct device *device_at(const struct cu_location *location)
+{
+    static PER_PROCESS atomic_int last_unknown;
+    if (location->type == CU_LOCATION_DEVICE)
+        return device_for_ordinal(location->id);
+    if (location->type == CU_LOCATION_LOCALITY_DOMAIN)
+        return device_for_ordinal(*(const unsigned char *)&location->id);
+    if ((unsigned)location->type > CU_LOCATION_LAST_ON_HOST &&
+        atomic_exchange(&last_unknown, location->type) != location->type)
+        log_warn("memory was asked for at location type %d, which this bsguard does not know, so "
+                 "it is not counted; upgrade bsguard",
+                 location->type);
+    return NULL;
 }
 
 struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes)

@@ -3,6 +3,7 @@
 
 #include "common/ledger_file.h"
 #include "common/scope.h"
+#include "shim/cuda_abi.h"
 #include "shim/guest.h"
 
 #define PAGE_BYTES (2 * MIB)
@@ -14,7 +15,7 @@ struct share {
     struct ledger_device *entry;
     const counter *limit_bytes; /* a group's quota, which can change, or else job_limit_bytes */
     counter job_limit_bytes;    /* LIMIT_NONE if there is none */
-    const struct ledger_file *file;
+    struct ledger_file *file;
     int index; /* of the device in that ledger */
 };
 
@@ -26,6 +27,7 @@ struct device {
     counter peak_bytes, peak_requested_bytes, peak_overhead_bytes;
     counter own_limit_bytes; /* on this process's footprint alone; LIMIT_NONE unless tightened */
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
+    atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
     unsigned share_count;
     struct share shares[SCOPE_MAX]; /* the first is the process's own job */
@@ -38,6 +40,10 @@ int device_count(void);
 
 /* NULL if the driver knows no such ordinal, as before cuInit. */
 struct device *device_for_ordinal(int ordinal);
+
+/* The device that holds memory made at a location. NULL for the host's memory, and with a warning
+ * for a kind of location that is newer than this build. */
+struct device *device_at(const struct cu_location *location);
 
 /* For NVML, which must not start CUDA. `likely_ordinal` is used until CUDA tells the real one. */
 struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes);

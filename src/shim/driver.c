@@ -2,6 +2,7 @@
 
 #include "shim/lookup/symbols.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define SYMBOL_NAME(symbol, ...) #symbol,
@@ -100,16 +101,18 @@ bool driver_has_next(enum function id)
     return is_present(atomic_load(&driver_next[id]));
 }
 
-int driver_relax_capture(void)
+struct own_calls driver_begin_own_calls(void)
 {
-    int mode = CU_CAPTURE_RELAXED;
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
-    return mode;
+    struct own_calls before = {.capture_mode = CU_CAPTURE_RELAXED};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before.cancel_state);
+    DRIVER(cuThreadExchangeStreamCaptureMode)(&before.capture_mode);
+    return before;
 }
 
-void driver_restore_capture(int mode)
+void driver_end_own_calls(struct own_calls before)
 {
-    DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    DRIVER(cuThreadExchangeStreamCaptureMode)(&before.capture_mode);
+    pthread_setcancelstate(before.cancel_state, NULL);
 }
 
 /* An error counts as capture: the legacy stream gives one while a blocking stream is captured. */

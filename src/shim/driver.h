@@ -44,9 +44,24 @@ void driver_resolve(void);
 bool driver_has(enum function id);
 bool driver_has_next(enum function id);
 
-/* Brackets calls of our own that would otherwise invalidate a stream capture on any thread. */
-int driver_relax_capture(void);
-void driver_restore_capture(int mode);
+struct own_calls {
+    int capture_mode, cancel_state;
+};
+
+/* Brackets calls of our own, which must neither invalidate a stream capture on any thread, nor be
+ * where this thread is cancelled. No lock of ours may be held across any call into the driver: it
+ * can block until another thread has made a call of its own. */
+struct own_calls driver_begin_own_calls(void);
+void driver_end_own_calls(struct own_calls before);
+
+/* One such call, and its result. */
+#define OWN_CALL(call)                                    \
+    ({                                                    \
+        struct own_calls own_ = driver_begin_own_calls(); \
+        cu_result result_ = (call);                       \
+        driver_end_own_calls(own_);                       \
+        result_;                                          \
+    })
 
 /* The stream that a null handle means to a hook with the per-thread default. */
 static inline cu_handle driver_stream(cu_handle stream, bool per_thread)

@@ -196,6 +196,7 @@
 /* Called, not hooked: symbol, parameters. Any of them may be missing. */
 #define DRIVER_CALLS(X)                                                                \
     X(cuDeviceGetCount, (int *count))                                                  \
+    X(cuDeviceGetAttribute, (int *value, int attribute, cu_device device))             \
     X(cuDeviceGetUuid, (struct uuid * uuid, cu_device device))                         \
     X(cuDeviceGetUuid_v2, (struct uuid * uuid, cu_device device))                      \
     X(cuDevicePrimaryCtxGetState, (cu_device device, unsigned *flags, int *active))    \

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Telling the compiler that a variable is the shim's own saves an instruction at each use. */
 #define HIDDEN_EXTERN extern __attribute__((visibility("hidden")))
@@ -12,11 +13,20 @@
 #define HOT static ALWAYS_INLINE
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+enum guest_state {
+    GUEST_INSIDE = 1,
+    GUEST_CAREFUL = 2, /* the thread is new to us, or there is a signal to hold back */
+};
+
 struct guest_thread {
-    bool inside;
+    uint8_t state;           /* enum guest_state */
     bool driver_was_asked;   /* an allocating hook ran during this cudaMalloc */
+    bool holds_signal;       /* guest_leave must let it through */
     const char *runtime_api; /* set while inside cudaMalloc */
     int *errno_address;      /* kept, to save a call into libc on each entry */
+    /* What is reserved for the driver call under way, in case the thread never returns from it. */
+    struct device *pending_device;
+    uint64_t pending_bytes;
 };
 
 extern THREAD_LOCAL struct guest_thread guest_thread;
@@ -25,21 +35,38 @@ struct guest_call {
     int saved_errno;
 };
 
+static inline bool guest_is_inside(void)
+{
+    return guest_thread.state & GUEST_INSIDE;
+}
+
+bool guest_enter_carefully(void);
+void guest_leave_carefully(void);
+
 /* False if this thread is already inside: the driver or another interposer has called back, and
  * the outer call does the accounting. Then guest_leave must not be called. */
-static inline bool guest_enter(struct guest_call *call)
+HOT bool guest_enter(struct guest_call *call)
 {
-    if (UNLIKELY(guest_thread.inside))
+    if (!UNLIKELY(guest_thread.state))
+        guest_thread.state = GUEST_INSIDE;
+    else if (!guest_enter_carefully())
         return false;
-    guest_thread.inside = true;
-    if (UNLIKELY(!guest_thread.errno_address))
-        guest_thread.errno_address = &errno;
     call->saved_errno = *guest_thread.errno_address;
     return true;
 }
 
-static inline void guest_leave(const struct guest_call *call)
+HOT void guest_leave(const struct guest_call *call)
 {
     *guest_thread.errno_address = call->saved_errno;
-    guest_thread.inside = false;
+    if (UNLIKELY(--guest_thread.state))
+        guest_leave_carefully();
 }
+
+/* Once, from inside. A signal that is not 0 is then held back from each thread while it is inside,
+ * since its handler's CUDA calls would pass for the driver's own. `on_abandon` runs on a thread
+ * that ends inside, as one does when it is cancelled in a driver call. */
+void guest_configure(int held_signal, void (*on_abandon)(void));
+
+/* Holds that signal back over more than one entry. Give the result to guest_release_signal. */
+bool guest_hold_signal(void);
+void guest_release_signal(bool was_held);

@@ -19,13 +19,15 @@ PER_PROCESS _Atomic(enum launch_state) launches_state;
 PER_PROCESS struct launch_ring *launches_ring;
 PER_PROCESS atomic_bool launches_marked;
 
-/* Events from `oldest` up to `next` are recorded. They all belong to the first marker's context. */
+static PER_PROCESS struct lock start_lock;
+
+/* Events from `oldest` up to `next` are recorded. They all belong to the first marker's context.
+ * One thread at a time is busy with them. It may block in the driver, so no other waits for it. */
 static PER_PROCESS struct {
-    struct lock lock;
+    _Atomic uint32_t context; /* 1 + its owner, or 0 */
+    atomic_bool is_busy, context_has_ended, skipped;
     uint64_t oldest, next;
     uint64_t marker;
-    bool has_context, skipped;
-    uint32_t owner;
     cu_handle events[MAX_EVENTS];
     bool follows_a_gap[MAX_EVENTS];
 } timing;
@@ -58,13 +60,13 @@ static struct launch_ring *make_ring(struct span folder)
 bool launches_start(void)
 {
     process_prepare();
-    lock_take(&timing.lock);
+    lock_take(&start_lock);
     if (atomic_load(&launches_state) == LAUNCHES_UNDECIDED) {
         struct span folder = process_settings.text[SETTING_LAUNCHES];
         launches_ring = folder.length ? make_ring(folder) : NULL;
         atomic_store(&launches_state, launches_ring ? LAUNCHES_RECORDED : LAUNCHES_IGNORED);
     }
-    lock_give(&timing.lock);
+    lock_give(&start_lock);
     return launches_ring;
 }
 
@@ -106,8 +108,8 @@ static void record_event(struct launch_ring *ring, cu_handle stream)
         timing.skipped = true;
     } else if ((timing.events[index] || DRIVER(cuEventCreate)(&timing.events[index], 0) == CU_OK) &&
                DRIVER(cuEventRecord)(timing.events[index], stream) == CU_OK) {
-        timing.follows_a_gap[index] = timing.skipped || marker != timing.marker;
-        timing.skipped = false;
+        timing.follows_a_gap[index] =
+            atomic_exchange(&timing.skipped, false) || marker != timing.marker;
         timing.marker = marker;
         timing.next++;
     } else {
@@ -115,46 +117,48 @@ static void record_event(struct launch_ring *ring, cu_handle stream)
     }
 }
 
-void launches_begin_pass(cu_handle stream)
+/* Reads the finished events, and records one on `*stream` unless that is NULL. */
+static void tend_events(const cu_handle *stream)
 {
     struct launch_ring *ring = launches_ring;
-    struct context context = *context_current();
-    atomic_store(&launches_marked, false);
-    lock_take(&timing.lock);
-    if (!timing.has_context) {
-        timing.has_context = true;
-        timing.owner = context.owner;
-    }
-    if (context.owner == timing.owner && !atomic_load(&ring->timing_failed)) {
-        int mode = driver_relax_capture();
-        read_finished(ring);
-        record_event(ring, stream);
-        driver_restore_capture(mode);
-    }
-    lock_give(&timing.lock);
-}
-
-void launches_read_events(void)
-{
-    if (atomic_load(&launches_state) != LAUNCHES_RECORDED)
+    if (atomic_exchange(&timing.is_busy, true)) {
+        if (stream)
+            timing.skipped = true;
         return;
-    lock_take(&timing.lock);
-    if (timing.oldest + 1 < timing.next && !atomic_load(&launches_ring->timing_failed)) {
-        int mode = driver_relax_capture();
-        read_finished(launches_ring);
-        driver_restore_capture(mode);
     }
-    lock_give(&timing.lock);
-}
-
-void launches_context_ended(uint32_t owner)
-{
-    lock_take(&timing.lock);
-    if (timing.has_context && timing.owner == owner) {
-        timing.has_context = false;
+    if (atomic_exchange(&timing.context_has_ended, false)) {
         timing.oldest = timing.next;
         for (size_t i = 0; i < MAX_EVENTS; i++)
             timing.events[i] = NULL;
     }
-    lock_give(&timing.lock);
+    if ((stream || timing.oldest + 1 < timing.next) && !atomic_load(&ring->timing_failed)) {
+        struct own_calls own = driver_begin_own_calls();
+        read_finished(ring);
+        if (stream)
+            record_event(ring, *stream);
+        driver_end_own_calls(own);
+    }
+    atomic_store(&timing.is_busy, false);
+}
+
+void launches_begin_pass(cu_handle stream)
+{
+    uint32_t current = context_current()->owner + 1, timed = 0;
+    atomic_store(&launches_marked, false);
+    if (atomic_compare_exchange_strong(&timing.context, &timed, current) || timed == current)
+        tend_events(&stream);
+}
+
+void launches_read_events(void)
+{
+    if (atomic_load(&launches_state) == LAUNCHES_RECORDED)
+        tend_events(NULL);
+}
+
+void launches_context_ended(uint32_t owner)
+{
+    if (timing.context != owner + 1)
+        return;
+    timing.context_has_ended = true;
+    timing.context = 0;
 }

@@ -1,4 +1,5 @@
-/* The shim's lines on stderr, each written whole and starting with "bsguard: ". */
+/* The shim's lines on stderr, each written whole and starting with "bsguard: ". A line for
+ * which stderr has no room is dropped, so that the host is never held up for long. */
 #pragma once
 
 #include "common/settings.h"

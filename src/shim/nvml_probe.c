@@ -1,13 +1,11 @@
 #include "shim/nvml_probe.h"
 
+#include "common/standard_fds.h"
 #include "common/sys.h"
 #include "shim/driver.h"
 #include "shim/lookup/dl.h"
 #include "shim/process.h"
 
-enum {
-    MAX_PROCESSES = 256
-};
 enum {
     UNTRIED,
     USABLE,
@@ -25,12 +23,14 @@ static PER_PROCESS _Atomic(cu_handle) cards[LEDGER_DEVICES];
 static bool start(void)
 {
     if (atomic_load(&state) == UNTRIED) {
+        standard_fds_cover(); /* NVML keeps descriptors open */
         driver_resolve();
         if (!driver_has(FN_nvmlInit_v2) &&
             !dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE))
             dlerror(); /* the host must not find our failure there */
         driver_resolve();
         atomic_store(&state, DRIVER(nvmlInit_v2)() == NVML_OK ? USABLE : UNUSABLE);
+        standard_fds_uncover();
     }
     driver_resolve(); /* the host may have unloaded the copy that it loaded */
     return atomic_load(&state) == USABLE && driver_has(FN_nvmlInit_v2);
@@ -51,33 +51,39 @@ static cu_handle card_of(const struct device *device)
     return card;
 }
 
-bool nvml_probe_free(const struct device *device, uint64_t *free_bytes)
+static bool list_processes(const struct device *device, struct nvml_list *list)
 {
-    struct nvml_memory memory = {0};
+    unsigned count = NVML_LIST_MAX;
     cu_handle card = card_of(device);
-    bool known = card && DRIVER(nvmlDeviceGetMemoryInfo)(card, &memory) == NVML_OK;
-    *free_bytes = memory.free;
+    list->count = 0;
+    if (!card || (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
+                      ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
+                      : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(card, &count,
+                                                                         list->items) != NVML_OK)
+        return false;
+    /* Containers can see a PID with no figure beside it. */
+    for (unsigned i = 0; i < count && i < NVML_LIST_MAX; i++)
+        if (list->items[i].used_bytes && list->items[i].used_bytes != VALUE_NOT_AVAILABLE)
+            list->items[list->count++] = list->items[i];
+    return true;
+}
+
+bool nvml_probe_processes(const struct device *device, struct nvml_list *list)
+{
+    struct own_calls own = driver_begin_own_calls();
+    bool known = list_processes(device, list);
+    driver_end_own_calls(own);
     return known;
 }
 
-bool nvml_probe_own_use(const struct device *device, uint64_t *used_bytes)
+uint64_t nvml_list_bytes(const struct nvml_list *list, unsigned pid)
 {
-    struct nvml_process processes[MAX_PROCESSES];
-    unsigned count = MAX_PROCESSES, pid = (unsigned)getpid(), matches = 0;
-    cu_handle card = card_of(device);
-    if (!card ||
-        (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
-             ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
-             : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(card, &count, processes) != NVML_OK)
-        return false;
-    for (unsigned i = 0; i < count && i < MAX_PROCESSES; i++) {
-        if (processes[i].pid == pid) {
-            *used_bytes = processes[i].used_bytes;
-            matches++;
-        }
-    }
-    /* Containers can see their own PID with no figure beside it. */
-    return matches == 1 && *used_bytes && *used_bytes != VALUE_NOT_AVAILABLE;
+    uint64_t bytes = 0;
+    unsigned matches = 0;
+    for (unsigned i = 0; i < list->count; i++)
+        if (list->items[i].pid == pid)
+            bytes = list->items[i].used_bytes, matches++;
+    return matches == 1 ? bytes : 0;
 }
 
 bool nvml_probe_pids_are_ours(void)

@@ -1,28 +1,38 @@
 /* The memory that contexts and modules take, which no allocation asks for and none can refuse. */
 #pragma once
 
-#include "shim/device.h"
+#include "shim/meter.h"
 
-/* What the card looked like before a call that may make a context or load code. */
-struct overhead_probe {
-    struct device *device; /* NULL if nothing is to be measured */
-    void *context;         /* once it is made, if it may not be current */
-    bool has_free;
-    uint64_t free_bytes;
-    uint64_t footprint_bytes;
+struct context_probe {
+    struct meter_start start;
+    void *context; /* once it is made, if it may not be current */
 };
 
-struct overhead_probe overhead_before_context(struct device *device, bool is_primary);
-void overhead_context_made(const struct overhead_probe *before, struct device *device,
+/* The first and last around a call that may make a context, and the second between if it did. */
+void overhead_before_context(struct context_probe *probe, struct device *device, bool is_primary);
+void overhead_context_made(const struct context_probe *before, struct device *device,
                            uint32_t owner);
+void overhead_after_context(const struct context_probe *probe, struct device *device);
 
 /* For a primary context that is current, whether or not we saw it made. */
 void overhead_context_seen(struct device *device);
 
 void overhead_context_ended(struct device *device, uint32_t owner);
 
-struct overhead_probe overhead_before_load(void);
-void overhead_after_load(const struct overhead_probe *before);
+/* Around a call that may import another process's memory, and once such memory is let go. */
+void overhead_before_import(void);
+void overhead_after_import(bool is_new);
+void overhead_import_ended(void);
+
+/* What the card looked like before a call that may load code. */
+struct load_probe {
+    struct device *device;
+    bool has_free; /* false if nothing is to be measured */
+    uint64_t free_bytes;
+};
+
+struct load_probe overhead_before_load(void);
+void overhead_after_load(const struct load_probe *before);
 
 /* After such a call has failed: whether memory held for BSGUARD_RESERVE made way for a retry. */
 bool overhead_made_room(struct device *device, int result, unsigned attempt);

@@ -2,10 +2,13 @@
 
 #include "common/ledger_lock.h"
 #include "common/ledger_slot.h"
+#include "common/standard_fds.h"
+#include "common/sys.h"
 #include "shim/context.h"
 #include "shim/debug/inject.h"
 #include "shim/debug/trace.h"
 #include "shim/fork_gate.h"
+#include "shim/hooks/gauge.h"
 #include "shim/log.h"
 #include "shim/share/ballast.h"
 #include "shim/summary.h"
@@ -70,6 +73,12 @@ static void configure(enum setting id, int (*apply)(struct span, struct error *)
         process_fail("%s=%.*s: %s", setting_table[id].variable, SPAN_ARGS(text), error.message);
 }
 
+static void on_thread_abandoned(void)
+{
+    account_abandon_thread();
+    gauge_abandon_thread();
+}
+
 static void read_settings(void)
 {
     struct error error;
@@ -81,6 +90,7 @@ static void read_settings(void)
     if (scopes_read(&process_settings, &process_scopes, &error))
         process_fail("%s", error.message);
     log_level = process_settings.log_level;
+    guest_configure(process_settings.warn_signal, on_thread_abandoned);
     if (!process_settings.text[SETTING_WITHIN].length) /* or else the command has said so */
         settings_warn_unknown(log_warn);
     configure(SETTING_INJECT, inject_configure);
@@ -108,6 +118,8 @@ static unsigned join_scope(const struct scope *scope)
     if (result || ledger_join(file, process_scopes.items[0].place.name, SLOT_NVML_ONLY, &error))
         process_fail("%s=%s: %s", setting_table[group ? SETTING_GROUP : SETTING_JOB].variable,
                      scope->place.name, error.message);
+    if (group) /* a job's is kept only once it has another member */
+        ledger_keep_descriptor(file);
     return process_ledgers.count - 1;
 }
 
@@ -180,7 +192,10 @@ static void after_fork_in_child(void)
 {
     extern char __start_bsguard_process[], __stop_bsguard_process[];
     memset(__start_bsguard_process, 0, (size_t)(__stop_bsguard_process - __start_bsguard_process));
+    for (unsigned i = 0; i < process_ledgers.count; i++)
+        sys_close(ledger_kept_descriptor(&process_ledgers.files[i]));
     process_ledgers.count = 0;
+    standard_fds_forget();
     after_fork();
     context_forget();
     inject_forget();
@@ -192,20 +207,21 @@ __attribute__((constructor)) static void on_load(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-/* The driver may be gone by now, so it is never called. */
+/* The driver may be gone by now, so it is never called. A signal handler may have called exit() on
+ * a thread that holds any of our locks, so none is taken unless the thread is outside. */
 __attribute__((destructor)) static void on_unload(void)
 {
     if (!atomic_load(&joined) || joined_pid != getpid()) /* vfork and clone run no fork handlers */
         return;
     if (process_settings.reserve)
         ballast_stop();
-    if (process_is_attached()) {
+    if (process_is_attached())
         summary_print();
-        inject_report();
-    }
     trace_finish();
-    if (guest_thread.inside)
-        return; /* exit() from a signal handler, perhaps under a lock; the next job sweeps up */
+    if (guest_is_inside())
+        return; /* the next job sweeps up */
+    if (process_is_attached())
+        inject_report();
     for (unsigned i = 0; i < process_ledgers.count; i++)
         ledger_leave(&process_ledgers.files[i]);
 }

@@ -47,6 +47,12 @@ HOT uint64_t shares_add_locked(counter *total, uint64_t amount)
 uint64_t share_held_by_all(const struct share *share);
 uint64_t share_settled_by_all(const struct share *share);
 
+/* The same with promises, from which the job `unpromised_key` is exempt unless that is 0. */
+uint64_t share_count(const struct share *share, bool settled, uint64_t unpromised_key);
+
+/* Strikes out what dead members held. */
+void share_reap(const struct share *share);
+
 /* Then the only cell is ours, and there is nothing to sum. */
 HOT bool share_is_alone(const struct share *share)
 {
@@ -87,6 +93,12 @@ HOT bool shares_try_reserve(const struct device *device, uint64_t bytes)
 HOT void shares_settle_locked(const struct device *device, uint64_t bytes)
 {
     FOR_SHARES(share, device, shares_add_locked(&share->own->settled_bytes, bytes));
+}
+
+/* Turns `bytes` of footprint back into a reservation, which still keeps others from them. */
+HOT void shares_unsettle_locked(const struct device *device, uint64_t bytes)
+{
+    shares_settle_locked(device, -bytes);
 }
 
 /* `held` is never below `settled`, so it falls last. */
@@ -131,6 +143,10 @@ static inline uint64_t shortfall_room(struct shortfall tightest)
     return tightest.used_bytes < tightest.limit_bytes ? tightest.limit_bytes - tightest.used_bytes
                                                       : 0;
 }
+
+/* That limit's room, for a program that asks how much is free. Among many members, one that cannot
+ * be told dead by its PID may count for a moment longer. */
+uint64_t shares_room(const struct device *device);
 
 /* Whether a member died so recently that the driver may still be freeing its memory. */
 bool shares_await_the_dead(const struct device *device);

@@ -1,5 +1,6 @@
 #include "shim/summary.h"
 
+#include "common/ledger_slot.h"
 #include "shim/log.h"
 #include "shim/process.h"
 
@@ -31,6 +32,37 @@ static const char *api_name(const struct event *event)
     return event->runtime_api ? event->runtime_api : event->api;
 }
 
+/* Which member holds most, where there is more than one. */
+static void add_holder(struct line *line, const struct share *share)
+{
+    uint32_t own = (uint32_t)share->file->slot, largest = own;
+    uint64_t most_bytes = share->own->settled_bytes;
+    bool has_company = false;
+    for (uint32_t i = 0; i < ledger_slots_used(share->ledger); i++) {
+        uint64_t bytes = share->cells[i].settled_bytes;
+        if (i == own || !bytes || ledger_owner_is_gone(share->file, i))
+            continue;
+        has_company = true;
+        if (bytes > most_bytes)
+            largest = i, most_bytes = bytes;
+    }
+    if (!has_company)
+        return;
+    const struct ledger_slot *slot = &share->ledger->slots[largest];
+    char command[sizeof slot->command] = "";
+    for (size_t i = 0; i + 1 < sizeof command && slot->command[i]; i++)
+        command[i] =
+            (char)(slot->command[i] >= ' ' && slot->command[i] <= '~' ? slot->command[i] : '?');
+    if (largest == own)
+        add(line, "; this process");
+    else
+        add(line, "; process %u (%s, user %u%s)", slot->pid, command, slot->uid,
+            slot->pid_namespace == share->ledger->slots[own].pid_namespace
+                ? ""
+                : ", in another PID namespace");
+    add(line, " holds the most, %s ('bsguard top' lists all)", size_text(most_bytes).text);
+}
+
 static void add_shortfall(struct line *line, const struct request *request)
 {
     const struct shortfall *shortfall = &request->shortfall;
@@ -51,6 +83,8 @@ static void add_shortfall(struct line *line, const struct request *request)
         add(line, " (%s '%s')", place_kind_name(share->file->place.kind), share->file->place.name);
     if (shortfall->used_bytes + request->needed_bytes <= shortfall->limit_bytes)
         add(line, "; the rest is reserved by a call that has not returned");
+    if (share)
+        add_holder(line, share);
 }
 
 /* No wording here may look like a framework's own out-of-memory message. */

@@ -151,11 +151,24 @@ START_TEST(a_free_that_is_reported_after_its_address_was_reused_ends_the_older_a
 {
     grant(0, 1, 1, 100);
     grant(0, 2, 2, 70);
-    add(0, TRACE_FREED, (struct trace_event){.time_ns = 3, .key = 9});
+    add(0, TRACE_FREED, (struct trace_event){.time_ns = 3, .key = 9, .bytes = 100});
     read_all();
     ck_assert_uint_eq(report.holdings.at[MOMENT_PEAK].held.bytes, 100);
     ck_assert_uint_eq(held(1, MOMENT_EXIT), 0);
     ck_assert_uint_eq(held(2, MOMENT_EXIT), 70);
+}
+
+START_TEST(the_newer_allocation_at_an_address_can_be_freed_before_the_older_is_reported)
+{
+    grant(0, 1, 1, 50);
+    grant(0, 2, 2, 100);
+    add(0, TRACE_FREED, (struct trace_event){.time_ns = 3, .key = 9, .bytes = 100});
+    add(0, TRACE_GRANTED, (struct trace_event){.time_ns = 4, .key = 7, .bytes = 60, .stack = 1});
+    add(0, TRACE_FREED, (struct trace_event){.time_ns = 5, .key = 9, .bytes = 50});
+    read_all();
+    ck_assert_uint_eq(report.holdings.at[MOMENT_PEAK].held.bytes, 100);
+    ck_assert_uint_eq(held(1, MOMENT_EXIT), 60);
+    ck_assert_uint_eq(held(2, MOMENT_EXIT), 0);
 }
 
 START_TEST(graph_grants_add_up_and_end_together)
@@ -253,6 +266,8 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, holders_agree_with_a_plain_count_over_interleaved_processes, 0, 5);
     tcase_add_test(tests,
                    a_free_that_is_reported_after_its_address_was_reused_ends_the_older_allocation);
+    tcase_add_test(tests,
+                   the_newer_allocation_at_an_address_can_be_freed_before_the_older_is_reported);
     tcase_add_test(tests, graph_grants_add_up_and_end_together);
     tcase_add_test(tests, memory_ends_with_its_process);
     tcase_add_test(tests, machines_are_ordered_by_the_date);

@@ -18,6 +18,9 @@ struct child_spec {
     /* Gets stdout and stderr as they come, with no carriage return added. May be NULL. */
     void (*on_output)(void *context, const char *bytes, size_t count);
     void *context;
+    /* Runs in the keeper, once the tree has ended, if we were killed meanwhile. May be NULL. */
+    void (*on_orphaned)(const void *orphan_context);
+    const void *orphan_context;
 };
 
 struct child {

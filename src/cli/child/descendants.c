@@ -1,9 +1,9 @@
 #include "cli/child/descendants.h"
 
 #include "cli/memory.h"
+#include "common/sys.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,12 +18,7 @@ static pid_t parent_of(pid_t pid)
 {
     char path[32], text[256];
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t length = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[length > 0 ? length : 0] = '\0';
+    sys_read_text(path, text, sizeof text);
     /* "PID (NAME) S PARENT", where the name may itself hold brackets and spaces. */
     const char *end = strrchr(text, ')');
     return end && strlen(end) > 4 ? (pid_t)strtol(end + 4, NULL, 10) : 0;
@@ -53,7 +48,7 @@ static struct process *list_processes(size_t *count)
     return all;
 }
 
-unsigned descendants_signal(int number)
+size_t descendants_each(void (*visit)(pid_t pid, void *context), void *context)
 {
     size_t count = 0, found = 0;
     struct process *all = list_processes(&count);
@@ -73,7 +68,17 @@ unsigned descendants_signal(int number)
             break;
     }
     for (size_t i = 0; i < found; i++)
-        kill(all[i].pid, number);
+        visit(all[i].pid, context);
     free(all);
-    return (unsigned)found;
+    return found;
+}
+
+static void send_signal(pid_t pid, void *number)
+{
+    kill(pid, *(int *)number);
+}
+
+unsigned descendants_signal(int number)
+{
+    return (unsigned)descendants_each(send_signal, &number);
 }

@@ -32,10 +32,11 @@ static void on_signal(int number)
         told_to_stop = 1;
 }
 
-static void tell(const struct keeper *keeper, enum keeper_news news, int value)
+/* False if nobody is listening any more. */
+static bool tell(const struct keeper *keeper, enum keeper_news news, int value)
 {
     struct keeper_message message = {news, value};
-    send(keeper->socket_fd, &message, sizeof message, MSG_NOSIGNAL);
+    return send(keeper->socket_fd, &message, sizeof message, MSG_NOSIGNAL) >= 0;
 }
 
 /* Inherited descriptors stay open: MPI launchers pass one to each rank. */
@@ -160,6 +161,7 @@ void keeper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     while (reap(&keeper) && keeper.command && !told_to_stop && !doze(socket_fd, 3600 * SECOND_NS))
         continue;
     unsigned survivors = end_tree(&keeper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
-    tell(&keeper, KEEPER_DONE, (int)survivors);
+    if (!tell(&keeper, KEEPER_DONE, (int)survivors) && spec->on_orphaned)
+        spec->on_orphaned(spec->orphan_context);
     _exit(0);
 }

@@ -2,8 +2,14 @@
 
 #include "cli/child/ask.h"
 #include "cli/child/call.h"
+#include "common/host_memory.h"
 
+#include <bsguard.h>
 #include <stdlib.h>
+
+enum {
+    ATTRIBUTE_INTEGRATED = 18
+};
 
 struct answer {
     struct probe probe;
@@ -44,6 +50,17 @@ static void read_free_from_context(void *cuda, int handle, struct probe_device *
     CALL(cuda, "cuDevicePrimaryCtxRelease_v2", (int), handle);
 }
 
+/* Under a limit, the shim has already counted the page cache. */
+static void count_page_cache(void *cuda, int handle, int ordinal, struct probe_device *device)
+{
+    int is_unified = 0;
+    struct bsguard_usage usage;
+    CALL(cuda, "cuDeviceGetAttribute", (int *, int, int), &is_unified, ATTRIBUTE_INTEGRATED,
+         handle);
+    if (is_unified && (bsguard_get_usage(ordinal, &usage) || usage.limit_bytes == BSGUARD_NO_LIMIT))
+        device->free_bytes = host_memory_free_for_gpu(device->free_bytes, device->total_bytes);
+}
+
 static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device *device)
 {
     int handle = 0;
@@ -61,6 +78,7 @@ static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device 
     device->free_from_nvml = read_free_from_nvml(nvml, device);
     if (!device->free_from_nvml)
         read_free_from_context(cuda, handle, device);
+    count_page_cache(cuda, handle, ordinal, device);
     return 0;
 }
 

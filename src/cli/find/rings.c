@@ -21,7 +21,6 @@
 #define STRAGGLER_NS (60 * SECOND_NS)
 
 struct ring_reader {
-    char *name;
     struct launch_ring *ring; /* NULL once the process has ended and been read to its end */
     struct step_finder *finder;
     uint64_t taken, marks, launched_ns;
@@ -32,14 +31,6 @@ struct ring_reader {
     uint64_t first_timed, passes_then, kernels_then;
     uint64_t timed, timed_ns;
 };
-
-static bool is_known(const struct rings *rings, const char *name)
-{
-    for (size_t i = 0; i < rings->count; i++)
-        if (strcmp(rings->readers[i].name, name) == 0)
-            return true;
-    return false;
-}
 
 /* NULL if the ring is still being made: the next look will find it. */
 static struct launch_ring *map_ring(int folder_fd, const char *name)
@@ -58,21 +49,25 @@ static struct launch_ring *map_ring(int folder_fd, const char *name)
     return NULL;
 }
 
+/* A ring loses its name once it is mapped, so that it takes no room after its process and our
+ * mapping are gone, however we end. */
 static void discover(struct rings *rings)
 {
     DIR *folder = opendir(rings->folder);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name;
-        if (strncmp(name, LAUNCH_RING_PREFIX, strlen(LAUNCH_RING_PREFIX)) != 0 ||
-            is_known(rings, name))
+        if (strncmp(name, LAUNCH_RING_PREFIX, strlen(LAUNCH_RING_PREFIX)) != 0)
             continue;
         struct launch_ring *ring = map_ring(dirfd(folder), name);
         if (!ring)
             continue;
+        if (unlinkat(dirfd(folder), name, 0)) { /* or it would be found anew at every look */
+            munmap(ring, sizeof *ring);
+            continue;
+        }
         rings->readers =
             xgrow(rings->readers, rings->count, &rings->capacity, sizeof *rings->readers);
         rings->readers[rings->count++] = (struct ring_reader){
-            .name = xstrdup(name),
             .ring = ring,
             .finder = rings->request->step_regex ? NULL : step_finder_new(),
         };
@@ -251,9 +246,7 @@ void rings_read(struct rings *rings, const struct ledger *ledger, struct observa
 
 void rings_close(struct rings *rings)
 {
-    for (size_t i = 0; i < rings->count; i++) {
+    for (size_t i = 0; i < rings->count; i++)
         release(&rings->readers[i]);
-        free(rings->readers[i].name);
-    }
     free(rings->readers);
 }

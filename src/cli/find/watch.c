@@ -42,8 +42,12 @@ static int start(struct watch *watch, bool job_peak, struct error *error)
         env_set(env, "WANDB_MODE", "disabled");
     if (request->guard.sim)
         env_set(env, "BSSIM_READ_BYTE", "%" PRIu64, request->read_byte);
-    struct child_spec spec = {request->argv, env->entries, .on_output = transcript_take,
-                              .context = &watch->transcript};
+    struct child_spec spec = {request->argv,
+                              env->entries,
+                              .on_output = transcript_take,
+                              .context = &watch->transcript,
+                              .on_orphaned = job_remove_leftovers,
+                              .orphan_context = &watch->job};
     return child_start(&watch->child, &spec, error);
 }
 

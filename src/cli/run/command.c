@@ -5,15 +5,24 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/run/foreground.h"
+#include "cli/run/unguarded.h"
 #include "cli/usage.h"
 #include "common/fault_rules.h"
 #include "common/host_memory.h"
+#include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+/* Between two looks for unguarded processes, which take about one part in LOOK_SHARE of the time.
+ */
+#define SHORTEST_PAUSE_NS (100 * MS_NS)
+#define LONGEST_PAUSE_NS (10 * SECOND_NS)
 
 enum {
-    KEY_INTERVAL = 0x100
+    KEY_INTERVAL = 0x100,
+    LOOK_SHARE = 200,
 };
 
 struct options {
@@ -64,9 +73,8 @@ static const struct argp run_argp = {
     .children = children,
 };
 
-static void log_use(void *context)
+static void log_use(const struct job *job)
 {
-    const struct job *job = context;
     struct usage usage;
     usage_read(&job->file, &usage);
     char host[96] = "";
@@ -87,6 +95,28 @@ static void log_use(void *context)
     }
     if (!logged)
         output_note("no GPU memory used yet%s", host);
+}
+
+struct vigil {
+    const struct job *job;
+    uint64_t interval_ns, next_log_ns, next_look_ns;
+    struct unguarded unguarded;
+};
+
+static uint64_t tick(void *context, uint64_t now_ns)
+{
+    struct vigil *vigil = context;
+    if (now_ns >= vigil->next_log_ns) {
+        log_use(vigil->job);
+        vigil->next_log_ns = now_ns + vigil->interval_ns;
+    }
+    if (now_ns >= vigil->next_look_ns) {
+        uint64_t start_ns = sys_now_ns();
+        unguarded_look(&vigil->unguarded);
+        uint64_t pause_ns = (sys_now_ns() - start_ns) * LOOK_SHARE;
+        vigil->next_look_ns = now_ns + MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    }
+    return MIN(vigil->next_log_ns, vigil->next_look_ns);
 }
 
 static void warn_of_idle_rules(struct span text, uint64_t fired)
@@ -136,9 +166,14 @@ static int run_main(int argc, char **argv)
     job_announce_simulator(&options.guard);
 
     error.message[0] = '\0';
+    struct vigil vigil = {
+        .job = &job,
+        .interval_ns = options.interval_ns,
+        .next_log_ns = options.interval_ns ? sys_now_ns() + options.interval_ns : UINT64_MAX,
+        .unguarded.job = &job.file,
+    };
     exit_code = foreground_run(&(struct foreground){path, options.program, job.env.entries,
-                                                    !output_wants_text(), options.interval_ns,
-                                                    log_use, &job},
+                                                    !output_wants_text(), tick, &vigil},
                                &error);
     if (!error.message[0])
         report(&options, &job, exit_code);

@@ -30,19 +30,15 @@ static bool should_pass_on(const siginfo_t *info)
 
 static int wait_for(pid_t child, const struct foreground *program, const sigset_t *signals)
 {
-    uint64_t next_tick_ns = sys_now_ns() + program->tick_ns;
+    uint64_t next_tick_ns = 0;
     int status;
     while (waitpid(child, &status, WNOHANG) != child) {
-        uint64_t now_ns = sys_now_ns();
-        if (program->tick_ns && now_ns >= next_tick_ns) {
-            program->tick(program->context);
-            next_tick_ns = now_ns + program->tick_ns;
-        }
-        uint64_t wait_ns = next_tick_ns - now_ns;
+        if (sys_now_ns() >= next_tick_ns)
+            next_tick_ns = program->tick(program->context, sys_now_ns());
+        uint64_t now_ns = sys_now_ns(), wait_ns = next_tick_ns > now_ns ? next_tick_ns - now_ns : 0;
         struct timespec wait = {(time_t)(wait_ns / SECOND_NS), (long)(wait_ns % SECOND_NS)};
         siginfo_t info;
-        if (sigtimedwait(signals, &info, program->tick_ns ? &wait : NULL) > 0 &&
-            should_pass_on(&info))
+        if (sigtimedwait(signals, &info, &wait) > 0 && should_pass_on(&info))
             kill(child, info.si_signo);
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

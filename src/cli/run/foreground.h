@@ -10,8 +10,8 @@ struct foreground {
     const char *path;
     char **argv, **environment;
     bool output_to_stderr; /* our own stdout is kept for JSON */
-    uint64_t tick_ns;      /* how often `tick` is called meanwhile; 0 for never */
-    void (*tick)(void *context);
+    /* Called meanwhile: at the start, and then at each time that it returns. */
+    uint64_t (*tick)(void *context, uint64_t now_ns);
     void *context;
 };
 

@@ -68,7 +68,8 @@ static uint64_t reserved_bytes(const struct ledger *ledger, const struct device_
 {
     if (!ledger->devices[device->index].has_promises)
         return ledger->devices[device->index].ballast_bytes;
-    uint64_t bytes = ledger_sum_promised(ledger, device->index, true, 0);
+    uint64_t bytes =
+        ledger_sum_promised(ledger, device->index, (struct ledger_count){.settled = true});
     return bytes > device->used_bytes ? bytes - device->used_bytes : 0;
 }
 

@@ -1,7 +1,7 @@
 #include "cli/top/table.h"
 
 #include "cli/memory.h"
-#include "cli/top/printable.h"
+#include "cli/printable.h"
 #include "common/size.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* bsguard top: the jobs, groups and processes on this node, live or once. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/printable.h"
 #include "cli/top/document.h"
 #include "cli/top/folder.h"
-#include "cli/top/printable.h"
 #include "cli/top/prometheus.h"
 #include "cli/top/screen.h"
 #include "cli/top/table.h"

@@ -76,7 +76,9 @@ static int start(const struct torture *torture, struct run *run, struct torture_
     if (!result)
         env_prepend(&run->job.env, "ASAN_OPTIONS", "abort_on_error=1");
     run->start_ns = sys_now_ns();
-    struct child_spec spec = {torture->program, run->job.env.entries, SECOND_NS, keep_output, run};
+    struct child_spec spec = {
+        torture->program, run->job.env.entries, SECOND_NS, keep_output, run, job_remove_leftovers,
+        &run->job};
     if (result || (result = child_start(&run->child, &spec, error)))
         release(torture, run);
     return result;

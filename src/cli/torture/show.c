@@ -3,7 +3,7 @@
 #include "cli/child/child.h"
 #include "cli/memory.h"
 #include "cli/output.h"
-#include "cli/top/printable.h"
+#include "cli/printable.h"
 #include "cli/torture/cases.h"
 
 #include <inttypes.h>

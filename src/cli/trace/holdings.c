@@ -1,6 +1,7 @@
 #include "cli/trace/holdings.h"
 
 #include "cli/memory.h"
+#include "common/hash.h"
 
 #include <stdlib.h>
 
@@ -76,12 +77,12 @@ static void grant(struct holdings *holdings, struct process_holdings *process,
         return;
     struct map_entry *entry = is_graph ? map_get(&process->graphs, event->key, item->site->index)
                                        : map_get(&process->live, event->key, event->space);
-    /* The driver has reused the key, so it was freed, and another thread has yet to say so. The
-     * entry's value counts the frees that are still to come. */
+    /* The driver has reused the key, so it was freed, and another thread has yet to say so. */
     if (entry->pointer && !is_graph) {
+        const struct allocation *older = entry->pointer;
+        map_get(&process->overtaken, hash_add(event->key, older->bytes), event->space)->value++;
         release(holdings, process, entry->pointer);
         entry->pointer = NULL;
-        entry->value++;
     }
     struct held amount = {event->bytes, !entry->pointer};
     struct allocation *allocation = entry->pointer;
@@ -117,10 +118,13 @@ static void free_graph(struct holdings *holdings, struct process_holdings *proce
 static void free_one(struct holdings *holdings, struct process_holdings *process,
                      const struct trace_event *event)
 {
-    struct map_entry *entry = map_find(&process->live, event->key, event->space);
-    if (entry && entry->value) {
-        entry->value--;
-    } else if (entry) {
+    /* The newer allocation may be freed first, so the size tells which this is. */
+    struct map_entry *entry =
+        map_find(&process->overtaken, hash_add(event->key, event->bytes), event->space);
+    if (entry) {
+        if (!--entry->value)
+            map_remove(&process->overtaken, entry);
+    } else if ((entry = map_find(&process->live, event->key, event->space))) {
         release(holdings, process, entry->pointer);
         map_remove(&process->live, entry);
     }
@@ -174,6 +178,7 @@ static void release_all(struct holdings *holdings, struct process_holdings *proc
         holdings->footprint_bytes -= entry->value;
     map_free(&process->footprints);
     map_free(&process->requested);
+    map_free(&process->overtaken);
 }
 
 static void follow_footprint(struct holdings *holdings, struct process_holdings *process,

@@ -31,8 +31,9 @@ struct snapshot {
 };
 
 struct process_holdings {
-    struct map live;   /* by key and space */
-    struct map graphs; /* by key and site: graph memory is many grants under one key */
+    struct map live;      /* by key and space */
+    struct map graphs;    /* by key and site: graph memory is many grants under one key */
+    struct map overtaken; /* by key and size, and space: how many frees are still to come */
     struct map footprints, requested; /* by device */
     uint64_t requested_bytes, peak_bytes, exit_bytes;
 };

@@ -90,10 +90,8 @@ int bsguard_reset_peaks(int device)
 static uint64_t host_resident_bytes(void)
 {
     char text[128];
-    int fd = sys_openat(AT_FDCWD, "/proc/self/statm", O_RDONLY, 0);
-    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, sizeof text);
-    sys_close(fd);
-    struct span rest = {text, length > 0 ? (size_t)length : 0};
+    sys_read_text("/proc/self/statm", text, sizeof text);
+    struct span rest = span_of(text);
     span_split(&rest, ' ');
     uint64_t pages;
     if (!rest.start || !span_to_u64(span_split(&rest, ' '), &pages))

@@ -240,8 +240,7 @@ void trace_forget(void)
 
 void trace_finish(void)
 {
-    lock_take(&lock);
-    if (file.header)
-        file.header->exit_ns = trace_file_now_ns();
-    lock_give(&lock);
+    struct trace_header *header = atomic_load(&file.header);
+    if (header)
+        header->exit_ns = trace_file_now_ns();
 }

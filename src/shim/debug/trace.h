@@ -25,5 +25,5 @@ void trace_mark(const char *label);
 /* In a forked child, which starts a file of its own at its first event. */
 void trace_forget(void);
 
-/* At exit. Later events are still recorded. */
+/* At exit; it takes no lock. Later events are still recorded. */
 void trace_finish(void);

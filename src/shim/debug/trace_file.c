@@ -2,7 +2,6 @@
 
 #include "common/sys.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -28,17 +27,6 @@ uint64_t trace_file_now_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* Reads the start of a file as one line of text, into zeroed room. */
-static void read_text(const char *path, char *text, size_t size)
-{
-    int fd = sys_openat(AT_FDCWD, path, O_RDONLY, 0);
-    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, size - 1);
-    sys_close(fd);
-    for (long i = 0; i < length - 1; i++)
-        if (!text[i])
-            text[i] = ' ';
-}
-
 static void describe_process(struct trace_header *header)
 {
     *header = (struct trace_header){
@@ -50,14 +38,14 @@ static void describe_process(struct trace_header *header)
         .start_unix_ns = clock_ns(CLOCK_REALTIME),
     };
     char boot[64] = "";
-    read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    sys_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     gethostname(header->host, sizeof header->host - 1);
     header->boot = hash_text(0, *boot ? boot : header->host);
     struct stat status;
     if (sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
         header->pid_namespace = status.st_ino;
     snprintf(header->job, sizeof header->job, "%s", secure_getenv("BSGUARD_JOB") ?: "");
-    read_text("/proc/self/cmdline", header->command, sizeof header->command);
+    sys_read_text("/proc/self/cmdline", header->command, sizeof header->command);
 }
 
 static int open_in_folder(const char *folder, const char *name, int flags)
@@ -92,10 +80,12 @@ void trace_file_create(struct trace_file *file)
              hash_mix(hash_add(header.boot ^ header.pid_namespace, sys_now_ns())));
     struct stat status;
     int fd = open_in_folder(file->folder, file->name, O_CREAT | O_EXCL);
+    struct trace_header *mapped;
     if (fd < 0 || sys_fstat(fd, &status)) {
         file->failure = errno;
-    } else if ((file->header = map_part(file, fd, 0, sizeof header))) {
-        *file->header = header;
+    } else if ((mapped = map_part(file, fd, 0, sizeof header))) {
+        *mapped = header;
+        file->header = mapped;
         file->inode = status.st_ino;
         file->length_bytes = sizeof header;
     }
@@ -157,22 +147,30 @@ static void note_death(const struct trace_file *file, const char *name, uint64_t
     sys_close(fd);
 }
 
+struct death_check {
+    const struct trace_file *file;
+    uint64_t now_ns;
+};
+
+static void check_for_death(const char *name, void *context)
+{
+    const struct death_check *check = context;
+    const struct trace_file *file = check->file;
+    struct span rest = span_of(name);
+    uint64_t pid;
+    if (!strstr(name, TRACE_SUFFIX) || strcmp(name, file->name) == 0 ||
+        !span_to_u64(span_split(&rest, '-'), &pid) || !pid || pid > INT32_MAX)
+        return;
+    /* Another file with our own PID is from before an exec. */
+    if (pid == file->header->pid || (kill((pid_t)pid, 0) && errno == ESRCH))
+        note_death(file, name, check->now_ns);
+}
+
 void trace_file_note_deaths(const struct trace_file *file, uint64_t now_ns)
 {
-    DIR *folder = opendir(file->folder);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        struct span rest = span_of(entry->d_name);
-        uint64_t pid;
-        if (!strstr(entry->d_name, TRACE_SUFFIX) || strcmp(entry->d_name, file->name) == 0 ||
-            !span_to_u64(span_split(&rest, '-'), &pid) || !pid || pid > INT32_MAX)
-            continue;
-        /* Another file with our own PID is from before an exec. */
-        if (pid == file->header->pid || (kill((pid_t)pid, 0) && errno == ESRCH))
-            note_death(file, entry->d_name, now_ns);
-    }
-    closedir(folder);
+    int folder = sys_openat(AT_FDCWD, file->folder, O_RDONLY | O_DIRECTORY, 0);
+    sys_each_name(folder, check_for_death, &(struct death_check){file, now_ns});
+    sys_close(folder);
 }
 
 void trace_file_forget(struct trace_file *file)

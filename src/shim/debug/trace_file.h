@@ -3,6 +3,7 @@
 
 #include "common/trace_format.h"
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 /* The caller keeps calls from overlapping. Failures are errno values. */
@@ -10,8 +11,8 @@ struct trace_file {
     const char *folder;
     char name[48];
     ino_t inode;
-    struct trace_header *header; /* NULL until the file is made */
-    char *window;                /* maps the file from `window_start` to `window_end` */
+    struct trace_header *_Atomic header; /* NULL until the file is made */
+    char *window;                        /* maps the file from `window_start` to `window_end` */
     uint64_t window_start, window_end;
     uint64_t length_bytes;
     int failure; /* once set, nothing more is written */

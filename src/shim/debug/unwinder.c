@@ -1,5 +1,6 @@
 #include "shim/debug/unwinder.h"
 
+#include "common/standard_fds.h"
 #include "common/sys.h"
 #include "shim/log.h"
 #include "shim/lookup/dl.h"
@@ -84,9 +85,13 @@ static backtrace_function *load_libunwind(void)
 
 static backtrace_function *load(void)
 {
-    /* glibc's loads a library too, and may first be needed when the caller holds a lock. */
+    /* Each opens files when it is first called, and libunwind keeps a pipe. */
+    standard_fds_cover();
     backtrace(&(void *){NULL}, 1);
     backtrace_function *function = load_libunwind();
+    if (function)
+        function(&(void *){NULL}, 1);
+    standard_fds_uncover();
     if (!function)
         log_debug(
             "no libunwind, here or at build time: call stacks come from glibc, which is slower");

@@ -10,7 +10,7 @@ static uint64_t ask_driver(const struct cu_array_3d *shape, unsigned levels, cu_
     deferred.flags |= CU_ARRAY_DEFERRED;
     struct cu_array_requirements needs = {0};
     cu_handle twin;
-    int mode = driver_relax_capture();
+    struct own_calls own = driver_begin_own_calls();
     if (levels && driver_has(FN_cuMipmappedArrayGetMemoryRequirements) &&
         DRIVER(cuMipmappedArrayCreate)(&twin, &deferred, levels) == CU_OK) {
         DRIVER(cuMipmappedArrayGetMemoryRequirements)(&needs, twin, device);
@@ -20,7 +20,7 @@ static uint64_t ask_driver(const struct cu_array_3d *shape, unsigned levels, cu_
         DRIVER(cuArrayGetMemoryRequirements)(&needs, twin, device);
         DRIVER(cuArrayDestroy)(twin);
     }
-    driver_restore_capture(mode);
+    driver_end_own_calls(own);
     return needs.bytes;
 }
 

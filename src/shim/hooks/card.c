@@ -1,4 +1,5 @@
 /* The smaller card that the program sees, through the driver and through NVML. */
+#include "common/host_memory.h"
 #include "shim/account.h"
 #include "shim/overhead.h"
 #include "shim/process.h"
@@ -12,9 +13,11 @@ static uint64_t lesser(uint64_t a, uint64_t b)
 /* Memory held for BSGUARD_RESERVE is the job's to use, so it is shown as free. */
 static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
 {
+    if (device->is_unified)
+        real_free_bytes = host_memory_free_for_gpu(real_free_bytes, device->total_bytes);
     for (unsigned i = 0; i < device->share_count; i++)
         real_free_bytes += atomic_load(&device->shares[i].entry->ballast_bytes);
-    uint64_t bytes = lesser(shortfall_room(shares_tightest(device)), real_free_bytes);
+    uint64_t bytes = lesser(shares_room(device), real_free_bytes);
     return lesser(bytes, device->total_bytes) & ~(PAGE_BYTES - 1);
 }
 
@@ -24,7 +27,7 @@ cu_result hook_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     struct device *device = result == CU_OK ? device_current() : NULL;
     if (!device || device_limit(device) == LIMIT_NONE)
         return result;
-    account_collect(false);
+    account_collect(COLLECT_ALL);
     overhead_refresh(device, OVERHEAD_IF_DUE);
     if (free_bytes)
         *free_bytes = shown_free(device, *free_bytes);

@@ -23,24 +23,26 @@ enum context_kind {
     GREEN /* which retains the primary */
 };
 
-static cu_result made(cu_result result, struct overhead_probe *before, const cu_handle *handle,
+static cu_result made(cu_result result, struct context_probe *before, const cu_handle *handle,
                       struct device *device, enum context_kind kind)
 {
-    if (result != CU_OK || !device)
-        return result;
-    /* Only a context of its own is current when the call returns. */
-    if (kind == PRIMARY)
-        before->context = *handle;
-    if (kind == GREEN)
-        DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
-    overhead_context_made(before, device, context_add(*handle, device, kind != CREATED));
-    return CU_OK;
+    if (result == CU_OK && device) {
+        /* Only a context of its own is current when the call returns. */
+        if (kind == PRIMARY)
+            before->context = *handle;
+        if (kind == GREEN)
+            DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
+        overhead_context_made(before, device, context_add(*handle, device, kind != CREATED));
+    }
+    overhead_after_context(before, device);
+    return result;
 }
 
 /* Makes `call`, which gives `*handle` on the device with this ordinal. */
-#define MAKE_CONTEXT(handle, ordinal, kind, call)                                       \
-    struct device *made_on = device_for_ordinal(ordinal);                               \
-    struct overhead_probe before = overhead_before_context(made_on, (kind) != CREATED); \
+#define MAKE_CONTEXT(handle, ordinal, kind, call)                 \
+    struct device *made_on = device_for_ordinal(ordinal);         \
+    struct context_probe before;                                  \
+    overhead_before_context(&before, made_on, (kind) != CREATED); \
     return made(OVERHEAD_CALL(made_on, call), &before, handle, made_on, kind)
 
 cu_result hook_cuCtxCreate_v2(cu_handle *context, unsigned flags, cu_device device)
@@ -78,7 +80,7 @@ static void release_owner(struct device *device, uint32_t owner)
     late_frees_release_owner(owner);
     addresses_release_owner(owner);
     arrays_release_owner(owner);
-    account_collect(false);
+    account_collect(COLLECT_ALL);
     graphs_reread(device);
     overhead_context_ended(device, owner);
 }

@@ -19,8 +19,7 @@ static void add_allocation(struct walk *walk, cu_handle node)
     struct cu_alloc_node alloc = {0};
     struct device *device;
     if (DRIVER(cuGraphMemAllocNodeGetParams)(node, &alloc) != CU_OK || !alloc.address ||
-        alloc.pool.location.type != CU_LOCATION_DEVICE ||
-        !(device = device_for_ordinal(alloc.pool.location.id)))
+        !(device = device_at(&alloc.pool.location)))
         return;
     int index = device->index;
     table_put(&walk->live, (struct entry){alloc.address, alloc.bytes, 0, 0, (uint16_t)index});
@@ -62,8 +61,8 @@ static void walk_graph(struct walk *walk, cu_handle graph, unsigned depth)
 void graph_needs(cu_handle graph, uint64_t bytes[LEDGER_DEVICES])
 {
     struct walk walk = {.most_bytes = bytes};
-    int mode = driver_relax_capture();
+    struct own_calls own = driver_begin_own_calls();
     walk_graph(&walk, graph, 0);
-    driver_restore_capture(mode);
+    driver_end_own_calls(own);
     table_clear(&walk.live);
 }

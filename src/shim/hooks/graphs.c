@@ -1,152 +1,126 @@
 #include "shim/hooks/graphs.h"
 
-#include "shim/account.h"
+#include "shim/hooks/gauge.h"
 #include "shim/hooks/graph_needs.h"
 #include "shim/launches.h"
 #include "shim/process.h"
 #include "shim/table.h"
 
-/* Held from reading the graph memory to charging it. The driver calls under it only queue work. */
-static PER_PROCESS struct lock graphs_lock;
+static PER_PROCESS struct lock needs_lock;
 static PER_PROCESS struct table needs; /* needs_key -> bytes, for graphs with allocation nodes */
 static PER_PROCESS atomic_bool any_needs;
-static PER_PROCESS uint64_t charged[LEDGER_DEVICES], requested[LEDGER_DEVICES];
+
+static PER_PROCESS struct graph_memory {
+    struct gauge gauge;
+    atomic_bool is_started;
+    counter requested_bytes;
+} memories[LEDGER_DEVICES];
 
 static uint64_t needs_key(cu_handle exec, int device)
 {
     return (uintptr_t)exec * LEDGER_DEVICES + (uint64_t)device;
 }
 
-static uint64_t read_reserved(const struct device *device, uint64_t fallback_bytes)
+static uint64_t read_reserved(struct gauge *gauge, uint64_t fallback_bytes)
 {
     uint64_t bytes = 0;
-    int mode = driver_relax_capture();
-    cu_result result =
-        DRIVER(cuDeviceGetGraphMemAttribute)(device->ordinal, CU_GRAPH_RESERVED_BYTES, &bytes);
-    driver_restore_capture(mode);
-    return result == CU_OK ? bytes : fallback_bytes;
-}
-
-static void reread_locked(struct device *device)
-{
-    int index = device->index;
-    uint64_t old_bytes = charged[index];
-    charged[index] = read_reserved(device, old_bytes);
-    shares_follow(device, old_bytes, charged[index]);
-    if (!charged[index] && requested[index]) {
-        account_release(device, SPACE_GRAPH, (uint64_t)index, requested[index], 0);
-        requested[index] = 0;
-    } else if (charged[index] != old_bytes) {
-        account_announce_footprint(device);
-    }
+    return OWN_CALL(DRIVER(cuDeviceGetGraphMemAttribute)(gauge->device->ordinal,
+                                                         CU_GRAPH_RESERVED_BYTES, &bytes)) == CU_OK
+               ? bytes
+               : fallback_bytes;
 }
 
 void graphs_reread(struct device *device)
 {
-    if (!atomic_load(&any_needs))
+    struct graph_memory *memory = &memories[device->index];
+    if (!memory->is_started)
         return;
-    lock_take(&graphs_lock);
-    reread_locked(device);
-    lock_give(&graphs_lock);
+    gauge_follow(&memory->gauge);
+    uint64_t bytes = memory->gauge.charged_bytes ? 0 : atomic_exchange(&memory->requested_bytes, 0);
+    if (bytes)
+        account_release(device, SPACE_GRAPH, (uint64_t)device->index, bytes, 0);
 }
 
-static cu_result upload(cu_handle exec, cu_handle stream)
-{
-    return driver_has_next(FN_cuGraphUpload) ? NEXT(cuGraphUpload)(exec, stream) : CU_OK;
-}
+struct graph_call {
+    const char *api;
+    cu_handle exec, stream;
+};
 
-static uint64_t growth_of(const struct device *device, uint64_t fallback_bytes)
+static cu_result upload(const struct graph_call *call)
 {
-    uint64_t old_bytes = charged[device->index];
-    uint64_t bytes = read_reserved(device, old_bytes + fallback_bytes);
-    return bytes > old_bytes ? bytes - old_bytes : 0;
-}
-
-static uint64_t least_growth(const struct device *device, uint64_t bytes)
-{
-    uint64_t held_bytes = charged[device->index];
-    return bytes > held_bytes ? round_to_pages(bytes - held_bytes) : 0;
-}
-
-/* Fault rules may wait for the loader, and a constructor that it is running may want our lock. */
-static cu_result begin(struct request *request, const char *api, struct device *device,
-                       uint64_t bytes)
-{
-    bool lets_go = inject_enabled;
-    if (lets_go)
-        lock_give(&graphs_lock);
-    cu_result result = account_begin(request, api, device, bytes);
-    if (lets_go)
-        lock_take(&graphs_lock);
-    return result;
+    return driver_has_next(FN_cuGraphUpload) ? NEXT(cuGraphUpload)(call->exec, call->stream)
+                                             : CU_OK;
 }
 
 /* A launch cannot be taken back, so the graph is uploaded first: that maps its memory, and a trim
  * undoes it. Only an upload that needs more memory counts as a request. */
-static cu_result back_graph(const char *api, struct device *device, uint64_t bytes, cu_handle exec,
-                            cu_handle stream)
+static cu_result back_graph(const struct graph_call *call, struct graph_memory *memory,
+                            uint64_t bytes)
 {
-    int index = device->index;
+    struct device *device = memory->gauge.device;
+    uint64_t charged_bytes = memory->gauge.charged_bytes;
+    uint64_t least_bytes = bytes > charged_bytes ? round_to_pages(bytes - charged_bytes) : 0;
     struct request request;
     cu_result result;
-    if (!least_growth(device, bytes) && upload(exec, stream) == CU_OK && !growth_of(device, 0))
+    if (!least_bytes && upload(call) == CU_OK && !gauge_has_grown(&memory->gauge))
         return CU_OK;
-    if (begin(&request, api, device, bytes))
+    if (account_begin(&request, call->api, device, bytes))
         return CU_OUT_OF_MEMORY;
-    uint64_t least_bytes = least_growth(device, bytes);
-    if (!account_reserve(&request, least_bytes))
+    if (!gauge_reserve(&request, least_bytes))
         return account_refuse(&request);
-    if ((result = ACCOUNT_CALL(&request, upload(exec, stream))))
+    if ((result = ACCOUNT_CALL(&request, upload(call))))
         return result;
-
-    uint64_t growth_bytes = growth_of(device, least_bytes);
-    if (growth_bytes > least_bytes && !account_reserve(&request, growth_bytes))
+    if (!gauge_settle(&request, &bytes))
         return account_refuse(&request);
-    request.event.bytes = growth_bytes;
-    requested[index] += growth_bytes;
-    charged[index] += growth_bytes;
-    account_grant(&request, SPACE_GRAPH, (uint64_t)index, growth_bytes);
+    request.event.bytes = bytes;
+    memory->requested_bytes += bytes;
+    account_grant(&request, SPACE_GRAPH, (uint64_t)device->index, 0);
     return CU_OK;
+}
+
+static cu_result pay_on(struct device *device, const struct graph_call *call, uint64_t bytes)
+{
+    struct graph_memory *memory = &memories[device->index];
+    gauge_enter(&memory->gauge);
+    cu_result result = back_graph(call, memory, bytes);
+    if (result == CU_OUT_OF_MEMORY && gauge_has_grown(&memory->gauge))
+        OWN_CALL(DRIVER(cuDeviceGraphMemTrim)(device->ordinal));
+    gauge_leave();
+    return result;
+}
+
+static uint64_t need_of(cu_handle exec, int device)
+{
+    lock_take(&needs_lock);
+    const struct entry *need = table_find(&needs, needs_key(exec, device));
+    uint64_t bytes = need ? need->value : 0;
+    lock_give(&needs_lock);
+    return bytes;
 }
 
 /* Passes an upload or launch on, once the graph's memory is paid for. */
 static cu_result gate(const char *api, cuGraphLaunch_type *next, cu_handle exec, cu_handle stream,
                       bool per_thread)
 {
-    cu_handle real_stream = driver_stream(stream, per_thread);
-    if (!atomic_load(&any_needs) || driver_is_capturing(real_stream))
+    struct graph_call call = {api, exec, driver_stream(stream, per_thread)};
+    if (!atomic_load(&any_needs) || driver_is_capturing(call.stream))
         return next(exec, stream);
 
     cu_result result = CU_OK;
     uint64_t involved = 0;
-    account_before_lock();
-    lock_take(&graphs_lock);
     for (int i = 0; i < device_count() && result == CU_OK; i++) {
-        const struct entry *need = table_find(&needs, needs_key(exec, i));
-        if (!need)
-            continue;
-        involved |= UINT64_C(1) << i;
-        result = back_graph(api, &devices[i], need->value, exec, real_stream);
-    }
-    if (!involved) {
-        lock_give(&graphs_lock);
-        return next(exec, stream);
+        uint64_t bytes = need_of(exec, i);
+        involved |= (uint64_t)(bytes > 0) << i;
+        result = bytes ? pay_on(&devices[i], &call, bytes) : CU_OK;
     }
     if (result == CU_OK)
         result = next(exec, stream);
-    for (int i = 0; involved >> i; i++) {
-        if (!(involved >> i & 1))
-            continue;
-        if (result == CU_OUT_OF_MEMORY && growth_of(&devices[i], 0)) {
-            int mode = driver_relax_capture();
-            DRIVER(cuDeviceGraphMemTrim)(devices[i].ordinal);
-            driver_restore_capture(mode);
-        }
-        reread_locked(&devices[i]);
+    for (; involved; involved &= involved - 1) {
+        struct device *device = &devices[__builtin_ctzll(involved)];
+        graphs_reread(device);
         if (result == CU_OK)
-            shares_raise_peaks(&devices[i]);
+            shares_raise_peaks(device);
     }
-    lock_give(&graphs_lock);
     return result;
 }
 
@@ -179,15 +153,18 @@ cu_result hook_cuGraphLaunch_ptsz(cu_handle exec, cu_handle stream)
 /* With `bytes` NULL, forgets the executable graph. */
 static void set_needs(cu_handle exec, const uint64_t *bytes)
 {
-    lock_take(&graphs_lock);
+    lock_take(&needs_lock);
     for (int i = 0; i < device_count(); i++) {
         struct entry need = {.key = needs_key(exec, i), .value = bytes ? bytes[i] : 0};
+        if (need.value && !memories[i].is_started)
+            memories[i].is_started =
+                gauge_try_start(&memories[i].gauge, &devices[i], read_reserved);
         if (!need.value)
             table_take(&needs, need.key, &need);
         else if (table_put(&needs, need))
             atomic_store(&any_needs, true);
     }
-    lock_give(&graphs_lock);
+    lock_give(&needs_lock);
 }
 
 static cu_result instantiated(cu_result result, const cu_handle *exec, cu_handle graph)

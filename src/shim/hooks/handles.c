@@ -1,48 +1,93 @@
 #include "shim/hooks/handles.h"
 
-#include "common/sys.h"
+#include "shim/hooks/exported.h"
+#include "shim/hooks/mappings.h"
+#include "shim/overhead.h"
 #include "shim/process.h"
-#include "shim/table.h"
 
 /* A handle's value can be reused while its memory is still mapped, so each block of memory has a
- * number of its own. In every table but `blocks`, an entry's owner is that number. */
+ * number of its own. An entry that refers to a block has that number as its owner. */
 static PER_PROCESS struct {
     struct lock lock;
     uint32_t last_number;
-    struct table blocks;   /* number -> bytes; the owner counts what refers to it */
-    struct table handles;  /* handle -> its references */
-    struct table mappings; /* address -> length */
-    struct table exports;  /* 1 + descriptor -> its inode */
+    struct table blocks;      /* number -> bytes; the owner counts what refers to it */
+    struct table handles;     /* handle -> its references */
+    struct mappings mappings; /* of memory that is not ours too, so that they have no gaps */
     struct table pins; /* a hash of array and handle -> the array into which the block is mapped */
-    counter export_count;
+    struct exported exported;
+    /* The blocks that only a descriptor keeps. No hook sees one closed, so they are looked at. */
+    struct table orphans;
+    size_t next_orphan;
+    counter orphan_count;
 } book;
 
-/* A block of another process, which is only counted so that overhead is not measured meanwhile. */
 enum {
-    BLOCK_IMPORTED = 1
+    BLOCK_IMPORTED = 1, /* from another process, and kept only for the sake of overhead */
+    /* A look at some orphans goes this far through their table, and tries this many at most. */
+    SOME_PLACES = 128,
+    SOME_ORPHANS = 4,
 };
 
-static void refer(struct table *table, uint64_t key, uint64_t value, uint32_t number)
+/* Called with the lock held. False if there is no such block. */
+static bool refer(uint32_t number)
 {
     struct entry *block = table_find(&book.blocks, number);
-    if (block && table_put(table, (struct entry){.key = key, .value = value, .owner = number}))
-        block->owner++;
+    if (block && !block->owner++) {
+        table_take(&book.orphans, number, &(struct entry){0});
+        book.orphan_count = book.orphans.count;
+    }
+    return block;
+}
+
+/* Takes the lock from the caller and gives it back. Returns whether the block has ended. */
+static bool end_if_unused_and_unlock(uint32_t number)
+{
+    struct entry *block = table_find(&book.blocks, number), ended = {0};
+    if (block && !block->owner) {
+        if (!exported_keeps(&book.exported, number)) {
+            table_take(&book.orphans, number, &(struct entry){0});
+            table_take(&book.blocks, number, &ended);
+        } else if (!table_find(&book.orphans, number)) {
+            table_put(&book.orphans, (struct entry){.key = number});
+        }
+        book.orphan_count = book.orphans.count;
+    }
+    lock_give(&book.lock);
+    if (ended.kind == BLOCK_IMPORTED)
+        overhead_import_ended();
+    else if (ended.key)
+        account_release(&devices[ended.device], SPACE_HANDLE, ended.key, ended.value,
+                        round_to_pages(ended.value));
+    return ended.key;
 }
 
 /* Drops one reference, given as the entry that stood for it. Called with the lock not held. */
 static void let_go(const struct entry *reference)
 {
     lock_take(&book.lock);
-    struct entry *block = table_find(&book.blocks, reference->owner), ended = {0};
-    if (block && !--block->owner)
-        table_take(&book.blocks, reference->owner, &ended);
-    lock_give(&book.lock);
-    if (ended.kind == BLOCK_IMPORTED)
-        for (int i = 0; i < ended.device; i++)
-            atomic_fetch_sub(&devices[i].uncharged_count, 1);
-    else if (ended.key)
-        account_release(&devices[ended.device], SPACE_HANDLE, ended.key, ended.value,
-                        round_to_pages(ended.value));
+    struct entry *block = table_find(&book.blocks, reference->owner);
+    if (block)
+        block->owner--;
+    end_if_unused_and_unlock(reference->owner);
+}
+
+void handles_collect(bool all)
+{
+    size_t own_position = 0, *position = all ? &own_position : &book.next_orphan;
+    for (size_t places = 0, tried = 0; book.orphan_count;) {
+        lock_take(&book.lock);
+        uint64_t number = 0;
+        if (!all)
+            *position &= book.orphans.mask;
+        for (; !number && *position <= book.orphans.mask && (all || places++ < SOME_PLACES);)
+            number = book.orphans.entries[(*position)++].key;
+        bool is_over = all ? !number : places >= SOME_PLACES || (number && ++tried == SOME_ORPHANS);
+        /* A later entry may move into the place of one that ends. */
+        if (end_if_unused_and_unlock((uint32_t)number) && all)
+            own_position--;
+        if (is_over)
+            return;
+    }
 }
 
 /* Called with the lock held. All of a handle's references together hold its block once. */
@@ -51,8 +96,8 @@ static void add_handle(cu_address handle, uint32_t number)
     struct entry *known = table_find(&book.handles, handle);
     if (known)
         known->value++;
-    else if (handle)
-        refer(&book.handles, handle, 1, number);
+    else if (handle && table_make_room(&book.handles, 1) && refer(number))
+        table_put(&book.handles, (struct entry){.key = handle, .value = 1, .owner = number});
 }
 
 static uint32_t add_block(cu_address handle, struct entry block)
@@ -76,9 +121,7 @@ cu_result hook_cuMemCreate(cu_address *handle, size_t bytes,
                            unsigned long long flags)
 {
     /* The properties name the device: no context need be current. */
-    struct device *device = NULL;
-    if (handle && bytes && properties && properties->location.type == CU_LOCATION_DEVICE)
-        device = device_for_ordinal(properties->location.id);
+    struct device *device = handle && bytes && properties ? device_at(&properties->location) : NULL;
     if (!device)
         return NEXT(cuMemCreate)(handle, bytes, properties, flags);
 
@@ -93,7 +136,7 @@ cu_result hook_cuMemCreate(cu_address *handle, size_t bytes,
     uint32_t number =
         add_block(*handle, (struct entry){.value = bytes, .device = (uint16_t)device->index});
     if (!number) {
-        NEXT(cuMemRelease)(*handle);
+        OWN_CALL(NEXT(cuMemRelease)(*handle));
         return account_abandon(&request);
     }
     account_grant(&request, SPACE_HANDLE, number, round_to_pages(bytes));
@@ -125,57 +168,48 @@ cu_result hook_cuMemRelease(cu_address handle)
     }
     if (last)
         let_go(&taken);
-    handles_collect();
+    handles_collect(false);
     return taken.key ? result : account_unknown_free("cuMemRelease", handle, result);
 }
 
-/* Makes `table`'s `key` refer to the block behind a handle, if that is one of ours. */
-static void refer_through(cu_address handle, struct table *table, uint64_t key, uint64_t value)
+/* Called with the lock held. Refers to the block behind a handle, and returns its number or 0. */
+static uint32_t refer_through(cu_address handle)
 {
-    struct entry stale = {0};
-    lock_take(&book.lock);
     const struct entry *known = table_find(&book.handles, handle);
-    table_take(table, key, &stale);
-    if (known)
-        refer(table, key, value, known->owner);
-    atomic_store(&book.export_count, book.exports.count);
-    lock_give(&book.lock);
-    if (stale.key)
-        let_go(&stale);
+    return known && refer(known->owner) ? known->owner : 0;
 }
 
 cu_result hook_cuMemMap(cu_address address, size_t bytes, size_t offset, cu_address handle,
                         unsigned long long flags)
 {
     cu_result result = NEXT(cuMemMap)(address, bytes, offset, handle, flags);
-    if (result == CU_OK)
-        refer_through(handle, &book.mappings, address, bytes);
-    return result;
-}
-
-/* Called with the lock held. Mappings usually abut, and then no search is needed. */
-static struct entry *first_mapping_in(cu_address start, cu_address end)
-{
-    struct entry *first = table_find(&book.mappings, start), *entry;
-    for (size_t position = 0;
-         (!first || first->key != start) && (entry = table_next(&book.mappings, &position));)
-        if (entry->key + entry->value > start && entry->key < end &&
-            (!first || entry->key < first->key))
-            first = entry;
-    return first;
+    if (result != CU_OK)
+        return result;
+    struct entry stale = {0};
+    lock_take(&book.lock);
+    mappings_take(&book.mappings, address, &stale);
+    struct entry mapping = {.key = address, .value = bytes, .owner = refer_through(handle)};
+    bool kept = mappings_put(&book.mappings, mapping);
+    lock_give(&book.lock);
+    if (stale.key)
+        let_go(&stale);
+    if (!kept)
+        let_go(&mapping);
+    return CU_OK;
 }
 
 /* One call may cover several mappings. They are taken first: the range can be mapped again. */
 cu_result hook_cuMemUnmap(cu_address address, size_t bytes)
 {
     struct table taken = {0};
-    struct entry *mapping;
+    const struct entry *mapping;
     cu_address end = address + bytes;
     lock_take(&book.lock);
-    for (cu_address at = address;
-         at < end && (mapping = first_mapping_in(at, end)) && table_put(&taken, *mapping);) {
+    for (cu_address at = address; at < end &&
+                                  (mapping = mappings_first_in(&book.mappings, at, end)) &&
+                                  table_put(&taken, *mapping);) {
         at = mapping->key + mapping->value;
-        table_remove(&book.mappings, mapping);
+        mappings_take(&book.mappings, mapping->key, &(struct entry){0});
     }
     lock_give(&book.lock);
 
@@ -185,7 +219,7 @@ cu_result hook_cuMemUnmap(cu_address address, size_t bytes)
             let_go(mapping);
         } else {
             lock_take(&book.lock);
-            table_put(&book.mappings, *mapping);
+            mappings_put(&book.mappings, *mapping);
             lock_give(&book.lock);
         }
     }
@@ -199,68 +233,48 @@ cu_result hook_cuMemRetainAllocationHandle(cu_address *handle, void *address)
     if (result != CU_OK)
         return result;
     lock_take(&book.lock);
-    const struct entry *mapping = first_mapping_in((uintptr_t)address, (uintptr_t)address + 1);
+    const struct entry *mapping = mappings_holding(&book.mappings, (uintptr_t)address);
     if (mapping)
         add_handle(*handle, mapping->owner);
     lock_give(&book.lock);
     return CU_OK;
 }
 
-static uint64_t inode_of(int fd)
-{
-    struct stat status;
-    return sys_fstat(fd, &status) == 0 ? status.st_ino ^ status.st_dev << 40 : 0;
-}
-
 cu_result hook_cuMemExportToShareableHandle(void *shareable, cu_address handle, int type,
                                             unsigned long long flags)
 {
-    handles_collect();
+    handles_collect(false);
     cu_result result = NEXT(cuMemExportToShareableHandle)(shareable, handle, type, flags);
-    if (result == CU_OK && type == CU_SHARE_BY_DESCRIPTOR) {
-        int fd = *(int *)shareable;
-        refer_through(handle, &book.exports, (uint64_t)fd + 1, inode_of(fd));
-    }
-    return result;
-}
-
-static bool is_closed(const struct entry *export, uint64_t unused)
-{
-    (void)unused;
-    uint64_t inode = inode_of((int)(export->key - 1));
-    return !inode || inode != export->value;
-}
-
-void handles_collect(void)
-{
-    if (!atomic_load(&book.export_count))
-        return;
-    table_drain(&book.exports, &book.lock, is_closed, 0, let_go);
+    if (result != CU_OK || type != CU_SHARE_BY_DESCRIPTOR)
+        return result;
     lock_take(&book.lock);
-    atomic_store(&book.export_count, book.exports.count);
+    const struct entry *known = table_find(&book.handles, handle);
+    if (known)
+        exported_add(&book.exported, *(int *)shareable, known->owner);
     lock_give(&book.lock);
+    return CU_OK;
+}
+
+/* Returns whether the memory is another process's, and new to this one. */
+static bool add_import(cu_address handle, int fd)
+{
+    lock_take(&book.lock);
+    const struct entry *known = table_find(&book.handles, handle);
+    uint32_t number = known ? known->owner : exported_block(&book.exported, fd);
+    if (number)
+        add_handle(handle, number);
+    lock_give(&book.lock);
+    return !number && add_block(handle, (struct entry){.kind = BLOCK_IMPORTED});
 }
 
 cu_result hook_cuMemImportFromShareableHandle(cu_address *handle, void *shareable, int type)
 {
-    handles_collect();
+    handles_collect(false);
+    overhead_before_import();
     cu_result result = NEXT(cuMemImportFromShareableHandle)(handle, shareable, type);
-    if (result != CU_OK)
-        return result;
-    lock_take(&book.lock);
-    const struct entry *own =
-        type != CU_SHARE_BY_DESCRIPTOR ? NULL : table_find(&book.exports, (uintptr_t)shareable + 1);
-    own = own ? own : table_find(&book.handles, *handle);
-    if (own)
-        add_handle(*handle, own->owner);
-    lock_give(&book.lock);
-
-    int count = device_count();
-    if (!own &&
-        add_block(*handle, (struct entry){.kind = BLOCK_IMPORTED, .device = (uint16_t)count}))
-        for (int i = 0; i < count; i++)
-            atomic_fetch_add(&devices[i].uncharged_count, 1);
-    return CU_OK;
+    int fd = type == CU_SHARE_BY_DESCRIPTOR ? (int)(intptr_t)shareable : -1;
+    overhead_after_import(result == CU_OK && add_import(*handle, fd));
+    return result;
 }
 
 /* A sparse array is unmapped region by region, which is not followed: a block stays charged until
@@ -269,11 +283,18 @@ static cu_result pin_to_arrays(cu_result result, const struct cu_array_mapping *
                                unsigned count)
 {
     for (unsigned i = 0; result == CU_OK && i < count; i++) {
+        if (mappings[i].operation != CU_ARRAY_MAP)
+            continue;
         uint64_t array = (uintptr_t)mappings[i].array;
-        if (mappings[i].operation == CU_ARRAY_MAP)
-            refer_through(mappings[i].handle, &book.pins,
-                          (array * UINT64_C(0x9e3779b97f4a7c15) ^ mappings[i].handle) | 1ULL << 63,
-                          array);
+        struct entry stale = {0}, pin = {.value = array};
+        pin.key = (array * UINT64_C(0x9e3779b97f4a7c15) ^ mappings[i].handle) | 1ULL << 63;
+        lock_take(&book.lock);
+        table_take(&book.pins, pin.key, &stale);
+        if (table_make_room(&book.pins, 1) && (pin.owner = refer_through(mappings[i].handle)))
+            table_put(&book.pins, pin);
+        lock_give(&book.lock);
+        if (stale.key)
+            let_go(&stale);
     }
     return result;
 }

@@ -4,8 +4,8 @@
 
 #include "shim/account.h"
 
-/* Lets go of exported descriptors that the host has closed. */
-void handles_collect(void);
+/* Lets go of exported descriptors that the host has closed: all, or those among the next few. */
+void handles_collect(bool all);
 
 /* Lets go of the memory that was mapped into an array, which is now destroyed. */
 void handles_release_array(cu_handle array);

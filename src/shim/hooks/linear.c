@@ -60,9 +60,7 @@ cu_result linear_record(struct request *request, const struct entry *record, lin
         bool has_record = needed_bytes != ADDRESS_NO_HOST_MEMORY;
         if (has_record && (account_reserve(request, needed_bytes) || should_look_again(&look)))
             continue;
-        int mode = driver_relax_capture();
-        undo(record->key);
-        driver_restore_capture(mode);
+        OWN_CALL(undo(record->key));
         return has_record ? account_refuse(request) : account_abandon(request);
     }
     return CU_OK;
@@ -160,9 +158,10 @@ ALWAYS_INLINE cu_result hook_cuMemFree_v2(cu_address address)
         addresses_put_back(&entry);
         return result;
     }
-    if (UNLIKELY(entry.kind != ADDRESS_LINEAR)) {
+    if (UNLIKELY(entry.kind != ADDRESS_LINEAR || account_is_watched)) {
         addresses_release(&entry);
-        pools_collect(false);
+        if (entry.kind != ADDRESS_LINEAR)
+            pools_collect(false);
         return CU_OK;
     }
     addresses_release_pages(&entry);

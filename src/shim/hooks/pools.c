@@ -1,8 +1,10 @@
 #include "shim/hooks/pools.h"
 
 #include "common/lock.h"
+#include "common/sys.h"
 #include "shim/addresses.h"
 #include "shim/context.h"
+#include "shim/hooks/gauge.h"
 #include "shim/process.h"
 
 enum {
@@ -10,56 +12,93 @@ enum {
 };
 
 struct pool {
-    cu_handle handle;      /* NULL once destroyed, though its allocations may live on */
-    struct device *device; /* NULL if this place is free */
-    uint64_t charged_bytes;
+    struct gauge gauge;        /* first, so that one stands for the other */
+    _Atomic(cu_handle) handle; /* NULL once destroyed, though its allocations may live on */
+    atomic_uint call_count;    /* our own calls that may be using the handle */
     counter live_count;
+    bool is_taken;   /* until its destruction has succeeded */
     bool is_created; /* by the host, unlike a default pool */
 };
 
 static struct pool pools[MAX_POOLS];
 static PER_PROCESS atomic_uint pool_count;
 static PER_PROCESS struct table numbers; /* handle -> index in `pools`, as the owner */
-
-/* Held from reading a pool's size to charging it, so that growth is put down to the request that
- * caused it. The driver calls under it only queue work. A refusal collects pools, so it nests. */
 static PER_PROCESS struct lock pools_lock;
-static THREAD_LOCAL struct {
-    unsigned depth;
-    const struct pool *growing; /* its size is the business of the request under way */
-} holder;
 
-static void take_lock(void)
+/* A call of our own about `handle`, which another thread may be about to destroy. */
+#define POOL_CALL(pool, call)                                           \
+    ({                                                                  \
+        (pool)->call_count++;                                           \
+        cu_handle handle = (pool)->handle;                              \
+        cu_result outcome = handle ? OWN_CALL(call) : CU_NOT_SUPPORTED; \
+        (pool)->call_count--;                                           \
+        outcome;                                                        \
+    })
+
+static uint64_t read_size(struct pool *pool, int attribute, uint64_t fallback_bytes)
 {
-    if (!holder.depth++)
-        lock_take(&pools_lock);
+    uint64_t bytes = 0;
+    return POOL_CALL(pool, DRIVER(cuMemPoolGetAttribute)(handle, attribute, &bytes)) == CU_OK
+               ? bytes
+               : fallback_bytes;
 }
 
-static void give_lock(void)
+static uint64_t read_reserved(struct gauge *gauge, uint64_t fallback_bytes)
 {
-    if (!--holder.depth)
-        lock_give(&pools_lock);
+    struct pool *pool = (struct pool *)gauge;
+    bool is_empty = !pool->live_count && !gauge_is_entered(gauge);
+    return read_size(pool, CU_POOL_RESERVED_BYTES, is_empty ? 0 : fallback_bytes);
 }
 
-static struct pool *add_pool(cu_handle handle, struct device *device)
+static void trim_pool(struct pool *pool)
 {
-    unsigned index = 0, count = pool_count;
-    while (index < count && pools[index].device)
-        index++;
-    if (index == MAX_POOLS ||
-        !table_put(&numbers, (struct entry){.key = (uintptr_t)handle, .owner = index}))
+    POOL_CALL(pool, DRIVER(cuMemPoolTrimTo)(handle, 0));
+}
+
+static struct pool *known_pool_locked(cu_handle handle)
+{
+    const struct entry *entry = table_find(&numbers, (uintptr_t)handle);
+    return entry ? &pools[entry->owner] : NULL;
+}
+
+static void name_pool_locked(struct pool *pool, cu_handle handle)
+{
+    if (pool == pools + MAX_POOLS ||
+        !table_put(&numbers,
+                   (struct entry){.key = (uintptr_t)handle, .owner = (uint32_t)(pool - pools)}))
         process_fail(
             "this process has more than %d memory pools; destroy those that it is done with",
             MAX_POOLS);
-    pools[index] = (struct pool){.handle = handle, .device = device};
-    pool_count = index < count ? count : count + 1;
-    return &pools[index];
+    pool->handle = handle;
+}
+
+static struct pool *add_pool(cu_handle handle, struct device *device, bool is_created)
+{
+    lock_take(&pools_lock);
+    struct pool *pool = known_pool_locked(handle);
+    if (!pool) {
+        for (pool = pools; pool < pools + MAX_POOLS; pool++) {
+            if (pool == pools + pool_count) /* a forked child has its parent's here */
+                *pool = (struct pool){0};
+            if (!pool->is_taken && !pool->live_count &&
+                gauge_try_start(&pool->gauge, device, read_reserved))
+                break;
+        }
+        name_pool_locked(pool, handle);
+        pool->is_taken = true;
+        pool->is_created = is_created;
+        pool_count += pool == pools + pool_count;
+    }
+    lock_give(&pools_lock);
+    return pool;
 }
 
 static struct pool *known_pool(cu_handle handle)
 {
-    const struct entry *entry = table_find(&numbers, (uintptr_t)handle);
-    return entry ? &pools[entry->owner] : NULL;
+    lock_take(&pools_lock);
+    struct pool *pool = known_pool_locked(handle);
+    lock_give(&pools_lock);
+    return pool;
 }
 
 /* NULL for a pool of host memory, or an imported one. */
@@ -71,66 +110,28 @@ static struct pool *find_pool(cu_handle handle)
         DRIVER(cuDeviceGetCount)(&count);
     for (int ordinal = 0; ordinal < count && !pool; ordinal++) {
         cu_handle candidate = NULL;
-        if (DRIVER(cuDeviceGetDefaultMemPool)(&candidate, ordinal) == CU_OK && candidate == handle)
-            pool = add_pool(handle, device_for_ordinal(ordinal));
+        if (OWN_CALL(DRIVER(cuDeviceGetDefaultMemPool)(&candidate, ordinal)) == CU_OK &&
+            candidate == handle)
+            pool = add_pool(handle, device_for_ordinal(ordinal), false);
     }
     return pool;
 }
 
-static uint64_t read_size(const struct pool *pool, int attribute, uint64_t fallback_bytes)
-{
-    uint64_t bytes = 0;
-    int mode = driver_relax_capture();
-    cu_result result = DRIVER(cuMemPoolGetAttribute)(pool->handle, attribute, &bytes);
-    driver_restore_capture(mode);
-    return result == CU_OK ? bytes : fallback_bytes;
-}
-
-static void trim_pool(const struct pool *pool)
-{
-    int mode = driver_relax_capture();
-    DRIVER(cuMemPoolTrimTo)(pool->handle, 0);
-    driver_restore_capture(mode);
-}
-
-static void reread(struct pool *pool)
-{
-    uint64_t old_bytes = pool->charged_bytes;
-    bool is_empty = !pool->live_count; /* read once: a free lowers it without our lock */
-    uint64_t fallback_bytes = is_empty ? 0 : old_bytes;
-    pool->charged_bytes =
-        pool->handle ? read_size(pool, CU_POOL_RESERVED_BYTES, fallback_bytes) : fallback_bytes;
-    shares_follow(pool->device, old_bytes, pool->charged_bytes);
-    if (pool->charged_bytes != old_bytes)
-        account_announce_footprint(pool->device);
-    if (!pool->handle && is_empty)
-        pool->device = NULL;
-}
-
+/* A request that collects has counted on its own pool's idle memory. */
 void pools_collect(bool trim)
 {
-    if (!atomic_load(&pool_count))
-        return;
-    take_lock();
     for (struct pool *pool = pools; pool < pools + pool_count; pool++) {
-        if (!pool->device || !pool->charged_bytes || pool == holder.growing)
+        if (!pool->gauge.charged_bytes || gauge_is_entered(&pool->gauge))
             continue;
-        if (trim && pool->handle)
+        if (trim)
             trim_pool(pool);
-        reread(pool);
+        gauge_follow(&pool->gauge);
     }
-    give_lock();
 }
 
 void pools_note_freed(uint32_t pool_number)
 {
     atomic_fetch_sub(&pools[pool_number].live_count, 1);
-}
-
-static uint64_t growth_of(const struct pool *pool, uint64_t fallback_bytes)
-{
-    uint64_t bytes = read_size(pool, CU_POOL_RESERVED_BYTES, pool->charged_bytes + fallback_bytes);
-    return bytes > pool->charged_bytes ? bytes - pool->charged_bytes : 0;
 }
 
 struct pool_call {
@@ -151,46 +152,38 @@ static cu_result call_driver(const struct pool_call *call)
 }
 
 /* The driver may keep what is freed here until the next synchronisation; it stays charged. */
-static void undo(const struct pool_call *call, const struct pool *pool)
+static void undo(const struct pool_call *call, struct pool *pool)
 {
-    int mode = driver_relax_capture();
-    NEXT(cuMemFreeAsync)(*call->address, driver_stream(call->stream, call->per_thread));
-    driver_restore_capture(mode);
+    OWN_CALL(NEXT(cuMemFreeAsync)(*call->address, driver_stream(call->stream, call->per_thread)));
     *call->address = 0;
     trim_pool(pool);
 }
 
 static cu_result grow(struct request *request, struct pool *pool, const struct pool_call *call)
 {
-    uint64_t used_bytes = read_size(pool, CU_POOL_USED_BYTES, pool->charged_bytes);
-    uint64_t idle_bytes = pool->charged_bytes > used_bytes ? pool->charged_bytes - used_bytes : 0;
+    uint64_t charged_bytes = pool->gauge.charged_bytes, growth_bytes;
+    uint64_t used_bytes = read_size(pool, CU_POOL_USED_BYTES, charged_bytes);
+    uint64_t idle_bytes = charged_bytes > used_bytes ? charged_bytes - used_bytes : 0;
     uint64_t least_bytes = call->bytes > idle_bytes ? round_to_pages(call->bytes - idle_bytes) : 0;
-    if (!account_reserve(request, least_bytes))
+    if (!gauge_reserve(request, least_bytes))
         return account_refuse(request);
     cu_result result = ACCOUNT_CALL(request, call_driver(call));
     if (result)
         return result;
 
     /* A pool grows in steps. The unused end of one may be all that is over the limit. */
-    uint64_t growth_bytes = growth_of(pool, least_bytes);
-    bool fits = growth_bytes <= least_bytes || account_reserve(request, growth_bytes);
+    bool fits = gauge_settle(request, &growth_bytes);
     if (!fits) {
         trim_pool(pool);
-        growth_bytes = growth_of(pool, least_bytes);
-        fits = account_reserve(request, growth_bytes);
-    }
-    if (fits && growth_bytes < request->reserved_bytes) {
-        shares_unreserve(pool->device, request->reserved_bytes - growth_bytes);
-        request->reserved_bytes = growth_bytes;
+        fits = gauge_settle(request, &growth_bytes);
     }
     struct entry record = {*call->address, call->bytes, (uint32_t)(pool - pools), ADDRESS_POOLED,
-                           (uint16_t)pool->device->index};
+                           (uint16_t)pool->gauge.device->index};
     if (!fits || addresses_grant(request, &record)) {
         undo(call, pool);
         return fits ? account_abandon(request) : account_refuse(request);
     }
     atomic_fetch_add(&pool->live_count, 1);
-    pool->charged_bytes += growth_bytes;
     return CU_OK;
 }
 
@@ -201,29 +194,22 @@ cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *nam
     const struct device *stream_device = context_device_of_stream(stream);
     cu_handle handle = named ? *named : NULL;
     if (!named && stream_device)
-        DRIVER(cuDeviceGetMemPool)(&handle, stream_device->ordinal);
-    take_lock();
+        OWN_CALL(DRIVER(cuDeviceGetMemPool)(&handle, stream_device->ordinal));
     struct pool *pool = address && bytes ? find_pool(handle) : NULL;
-    give_lock();
     if (!pool)
         return call_driver(&call);
 
     struct request request;
-    if (account_begin(&request, named ? "cuMemAllocFromPoolAsync" : "cuMemAllocAsync", pool->device,
-                      bytes))
+    if (account_begin(&request, named ? "cuMemAllocFromPoolAsync" : "cuMemAllocAsync",
+                      pool->gauge.device, bytes))
         return CU_OUT_OF_MEMORY;
     /* Under capture this makes a node, whose memory is charged when its graph is launched. */
     if (driver_is_capturing(driver_stream(stream, per_thread)))
         return call_driver(&call);
 
-    account_before_lock();
-    take_lock();
-    reread(pool);
-    holder.growing = pool;
+    gauge_enter(&pool->gauge);
     cu_result result = grow(&request, pool, &call);
-    holder.growing = NULL;
-    reread(pool);
-    give_lock();
+    gauge_leave();
     return result;
 }
 
@@ -234,15 +220,13 @@ static cu_result register_pool(cu_result result, const cu_handle *handle,
     if (result != CU_OK)
         return result;
     bool managed = type == CU_ALLOCATION_MANAGED;
-    struct device *device = location->type == CU_LOCATION_DEVICE ? device_for_ordinal(location->id)
-                            : managed                            ? device_current()
-                                                                 : NULL;
+    struct device *device = device_at(location);
+    if (!device && managed)
+        device = device_current();
     if (device && managed)
         atomic_fetch_add(&device->uncharged_count, 1);
-    take_lock();
-    if (device && !(managed && process_settings.ignore_managed) && !known_pool(*handle))
-        add_pool(*handle, device)->is_created = is_created;
-    give_lock();
+    if (device && !(managed && process_settings.ignore_managed))
+        add_pool(*handle, device, is_created);
     return CU_OK;
 }
 
@@ -271,30 +255,34 @@ cu_result hook_cuMemPoolTrimTo(cu_handle pool, size_t keep_bytes)
     return result;
 }
 
-/* Its size is about to be read for the last time, so no synchronisation may change it after. */
-static void freeze(struct pool *pool)
+/* Reads its size for the last time, once no synchronisation can change it, and lets go of the
+ * handle, which the driver may give out again as soon as it is destroyed. */
+static void retire(struct pool *pool)
 {
-    if (!pool->is_created)
-        return; /* the driver will refuse to destroy it */
-    int mode = driver_relax_capture();
-    DRIVER(cuMemPoolSetAttribute)(pool->handle, CU_POOL_RELEASE_THRESHOLD, &(uint64_t){UINT64_MAX});
-    driver_restore_capture(mode);
+    POOL_CALL(pool, DRIVER(cuMemPoolSetAttribute)(handle, CU_POOL_RELEASE_THRESHOLD,
+                                                  &(uint64_t){UINT64_MAX}));
     trim_pool(pool);
-    reread(pool);
+    gauge_follow(&pool->gauge);
+    lock_take(&pools_lock);
+    table_take(&numbers, (uintptr_t)atomic_exchange(&pool->handle, NULL), &(struct entry){0});
+    lock_give(&pools_lock);
+    while (pool->call_count)
+        sys_sleep(MS_NS / 20);
 }
 
 cu_result hook_cuMemPoolDestroy(cu_handle handle)
 {
-    take_lock();
     struct pool *pool = known_pool(handle);
-    if (pool)
-        freeze(pool);
+    if (!pool || !pool->is_created) /* the driver refuses to destroy a default pool */
+        return NEXT(cuMemPoolDestroy)(handle);
+    retire(pool);
     cu_result result = NEXT(cuMemPoolDestroy)(handle);
-    if (pool && result == CU_OK) {
-        table_remove(&numbers, table_find(&numbers, (uintptr_t)handle));
-        pool->handle = NULL;
-        reread(pool);
-    }
-    give_lock();
+    lock_take(&pools_lock);
+    if (result == CU_OK)
+        pool->is_taken = false;
+    else
+        name_pool_locked(pool, handle);
+    lock_give(&pools_lock);
+    gauge_follow(&pool->gauge);
     return result;
 }

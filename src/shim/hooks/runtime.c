@@ -87,9 +87,10 @@ static cu_result guarded_malloc(struct runtime *runtime, void **address, size_t 
 {
     resolve(runtime);
     malloc_type *next = atomic_load(&runtime->malloc);
-    if (!next || guest_thread.inside || guest_thread.runtime_api)
+    if (!next || guest_is_inside() || guest_thread.runtime_api)
         return next ? next(address, bytes) : RUNTIME_NOT_LOADED;
 
+    bool held = guest_hold_signal(); /* a handler must not run under the runtime's locks either */
     guest_thread.runtime_api = "cudaMalloc";
     guest_thread.driver_was_asked = false;
     cu_result result = next(address, bytes);
@@ -100,6 +101,7 @@ static cu_result guarded_malloc(struct runtime *runtime, void **address, size_t 
         guest_leave(&call);
     }
     guest_thread.runtime_api = NULL;
+    guest_release_signal(held);
     return result;
 }
 
@@ -110,7 +112,7 @@ static cu_result guarded_free(struct runtime *runtime, void *address)
     struct entry record;
     if (!next)
         return RUNTIME_NOT_LOADED;
-    if (!atomic_load(&any_unseen) || guest_thread.inside ||
+    if (!atomic_load(&any_unseen) || guest_is_inside() ||
         !addresses_take((uintptr_t)address, &record))
         return next(address);
     if (record.kind != ADDRESS_UNSEEN) {

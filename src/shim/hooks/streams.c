@@ -55,7 +55,7 @@ cu_result hook_cuMemFreeAsync_ptsz(cu_address address, cu_handle stream)
 static cu_result after_waiting(cu_result result)
 {
     if (result == CU_OK) {
-        account_collect(false);
+        account_collect(COLLECT_SOME);
         launches_read_events();
     }
     return result;

@@ -66,7 +66,7 @@ static void *look_up_hooked(void *handle, const char *name)
 
 dlsym_function *dlsym_route(void *handle, const char *name)
 {
-    if (handle != RTLD_NEXT && hook_named(name) >= 0 && !guest_thread.inside)
+    if (handle != RTLD_NEXT && hook_named(name) >= 0 && !guest_is_inside())
         return look_up_hooked;
     return find_next_dlsym();
 }

@@ -4,8 +4,6 @@
 #include "shim/launches.h"
 #include "shim/process.h"
 
-THREAD_LOCAL struct guest_thread guest_thread;
-
 bool exports_resolve(enum function id)
 {
     driver_resolve();

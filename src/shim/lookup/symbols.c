@@ -15,13 +15,32 @@ struct walk {
     bool after_shim, after_libc;
 };
 
-static void read_dynamic(struct library *library, const ElfW(Dyn) * entry)
+bool symbols_object_holds(const struct dl_phdr_info *object, uintptr_t address)
+{
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+/* The loader relocates some entries in place and leaves others, and size does not tell which:
+ * gVisor's vDSO is linked above where it is loaded. NULL if neither reading is in the object. */
+static const void *table_at(const struct dl_phdr_info *object, ElfW(Addr) address)
+{
+    if (!symbols_object_holds(object, address))
+        address += object->dlpi_addr;
+    return symbols_object_holds(object, address) ? (const void *)address : NULL;
+}
+
+static void read_dynamic(struct library *library, const struct dl_phdr_info *object,
+                         const ElfW(Dyn) * entry)
 {
     const ElfW(Dyn) *soname = NULL;
     for (; entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates some of these entries in place, and leaves others. */
-        ElfW(Addr) address = entry->d_un.d_ptr;
-        const void *table = (void *)(address < library->base ? address + library->base : address);
+        const void *table = table_at(object, entry->d_un.d_ptr);
         if (entry->d_tag == DT_SYMTAB)
             library->symbols = table;
         else if (entry->d_tag == DT_STRTAB)
@@ -56,7 +75,7 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
     const char *slash = strrchr(object->dlpi_name, '/');
     struct library library = {.name = slash ? slash + 1 : object->dlpi_name,
                               .base = object->dlpi_addr};
-    read_dynamic(&library, dynamic);
+    read_dynamic(&library, object, dynamic);
     walk->after_libc |= strcmp(library.name, "libc.so.6") == 0;
     library.is_next_in_line = walk->after_shim && !walk->after_libc;
     return library.symbols && library.strings && walk->visit(&library, walk->context);

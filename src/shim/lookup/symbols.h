@@ -27,3 +27,6 @@ void *symbols_find(const struct library *library, const char *name, const char *
 
 /* Changes whenever a library is loaded or unloaded. */
 unsigned long long symbols_generation(void);
+
+/* Whether an address lies in one of an object's loaded segments. */
+bool symbols_object_holds(const struct dl_phdr_info *object, uintptr_t address);

@@ -1,7 +1,5 @@
 #include "shim/share/ballast.h"
 
-#include "common/ledger_slot.h"
-#include "common/lock.h"
 #include "common/sys.h"
 #include "shim/guest.h"
 #include "shim/lookup/dl.h"
@@ -10,6 +8,7 @@
 #include "shim/share/promise.h"
 #include "shim/shares.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -38,7 +37,7 @@ enum {
 struct ballast {
     struct device *device;
     const struct share *job;
-    struct lock lock; /* guards what follows, and is held across driver calls */
+    atomic_bool is_busy; /* one thread has what follows; others wait a bounded time, if at all */
     uint64_t ceiling_bytes, ceiling_until_ns;
     struct chunks chunks;
 };
@@ -68,7 +67,7 @@ static bool is_holder(const struct share *job)
 static bool try_to_hold(const struct share *job)
 {
     uint32_t nobody = 0;
-    ledger_reap(job->file, job->index);
+    share_reap(job);
     atomic_compare_exchange_strong(&job->entry->ballast_slot, &nobody,
                                    (uint32_t)job->file->slot + 1);
     return is_holder(job);
@@ -108,17 +107,19 @@ static uint64_t target_bytes(struct ballast *ballast)
     return checked_bytes < bytes ? checked_bytes : bytes;
 }
 
-/* For the holder: brings what it holds to what it should. */
+/* For the holder: brings what it holds to what it should. CU_NOT_READY if another thread is at it.
+ */
 static cu_result rebalance(struct ballast *ballast)
 {
     cu_result result = CU_OK;
-    lock_take(&ballast->lock);
+    if (atomic_exchange(&ballast->is_busy, true))
+        return CU_NOT_READY;
     atomic_fetch_add(&resizing, 1);
     if (!atomic_load(&stopping))
         result = chunks_resize(&ballast->chunks, target_bytes(ballast));
     atomic_fetch_sub(&resizing, 1);
     atomic_store(&ballast->job->entry->ballast_bytes, ballast->device->ballast_bytes);
-    lock_give(&ballast->lock);
+    atomic_store(&ballast->is_busy, false);
     return result;
 }
 
@@ -126,7 +127,7 @@ static void *watch(void *argument)
 {
     struct ballast *ballast = argument;
     _Atomic uint32_t *bell = &ballast->job->entry->ballast_bell;
-    guest_thread.inside = true;
+    guest_thread.state = GUEST_INSIDE;
     prctl(PR_SET_NAME, "bsguard-reserve");
     /* The host must not unload the driver under us. Here, its dlerror is not disturbed. */
     dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -190,9 +191,9 @@ void ballast_start(struct device *device)
     ballast->job = job;
     chunks_init(&ballast->chunks, device, job->job_limit_bytes);
     promise_make(device, job);
-    atomic_store(&ballasts[device->index], ballast);
     if (try_to_hold(job))
         take_or_fail(ballast);
+    atomic_store(&ballasts[device->index], ballast);
     start_watching(ballast);
 }
 
@@ -201,10 +202,8 @@ static void ask_holder(const struct device *device, const struct share *job, uin
                        uint64_t patience_ns)
 {
     struct ballast *own = atomic_load(&ballasts[device->index]);
-    if (own && own->job == job && is_holder(job)) {
-        rebalance(own);
+    if (own && own->job == job && is_holder(job) && rebalance(own) != CU_NOT_READY)
         return;
-    }
     atomic_fetch_add(&job->entry->ballast_bell, 1);
     syscall(SYS_futex, &job->entry->ballast_bell, FUTEX_WAKE, 1, NULL, NULL, 0);
     uint64_t deadline_ns = sys_now_ns() + patience_ns;
@@ -213,7 +212,7 @@ static void ask_holder(const struct device *device, const struct share *job, uin
         if (held_bytes <= most_bytes && held_bytes <= unspent_bytes(device))
             break;
         if (round % 32 == 0) /* the holder may have died */
-            ledger_reap(job->file, job->index);
+            share_reap(job);
         sys_sleep(MS_NS / 10);
     }
 }

@@ -58,11 +58,11 @@ cu_result chunks_resize(struct chunks *chunks, uint64_t bytes)
     if (device->ballast_bytes == bytes)
         return CU_OK;
     atomic_fetch_add(&device->uncharged_count, 1);
-    int mode = driver_relax_capture();
+    struct own_calls own = driver_begin_own_calls();
     while (device->ballast_bytes > bytes)
         drop_last(chunks);
     cu_result result = device->ballast_bytes < bytes ? grow(chunks, bytes) : CU_OK;
-    driver_restore_capture(mode);
+    driver_end_own_calls(own);
     atomic_fetch_sub(&device->uncharged_count, 1);
     return result;
 }

@@ -1,27 +1,12 @@
 #include "shim/share/promise.h"
 
-#include "common/ledger_slot.h"
 #include "common/sys.h"
 #include "shim/process.h"
+#include "shim/shares.h"
 
 enum {
     PROMISE_TRIES = 6
 };
-
-static uint64_t total(const struct share *group, bool settled, uint64_t unpromised_key)
-{
-    return ledger_sum_promised(group->ledger, group->index, settled, unpromised_key);
-}
-
-uint64_t promise_held(const struct share *group)
-{
-    return total(group, false, group->own->promise_key);
-}
-
-uint64_t promise_settled(const struct share *group)
-{
-    return total(group, true, group->own->promise_key);
-}
 
 /* A job is known by its ledger's file. A process in no job is known by its slot in the group. */
 static uint64_t key_of(const struct share *job, const struct share *group)
@@ -48,11 +33,11 @@ static void promise_in(const struct device *device, const struct share *job,
     atomic_store(&group->entry->has_promises, true);
     atomic_store(&group->own->promise_key, key);
     for (unsigned round = 0; round < PROMISE_TRIES; round++) {
-        ledger_reap(group->file, group->index);
+        share_reap(group);
         bool stands = is_promised(group, key, bytes);
         atomic_store(&group->own->promised_bytes, bytes);
         /* Joining a job whose promise stands asks for nothing, even under a shrunken quota. */
-        if (stands || total(group, false, 0) <= *group->limit_bytes) {
+        if (stands || share_count(group, false, 0) <= *group->limit_bytes) {
             atomic_store(&group->own->limit_bytes, bytes);
             return;
         }
@@ -62,7 +47,7 @@ static void promise_in(const struct device *device, const struct share *job,
     process_fail("BSGUARD_RESERVE=1: cannot reserve %s on device %d: group '%s' has %s of its %s "
                  "in use or reserved; lower BSGUARD_LIMIT, or wait for its other jobs",
                  size_text(bytes).text, device->ordinal, group->file->place.name,
-                 size_text(promise_held(group)).text, size_text(*group->limit_bytes).text);
+                 size_text(share_held_by_all(group)).text, size_text(*group->limit_bytes).text);
 }
 
 void promise_make(const struct device *device, const struct share *job)

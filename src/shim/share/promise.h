@@ -13,7 +13,3 @@ static inline bool promise_any(const struct share *share)
 {
     return __builtin_expect(atomic_load(&share->entry->has_promises), 0);
 }
-
-/* The group's held or settled bytes, with each other job counted as at least its promise. */
-uint64_t promise_held(const struct share *group);
-uint64_t promise_settled(const struct share *group);

@@ -1,6 +1,5 @@
 #include "shim/share/warn.h"
 
-#include "common/ledger_slot.h"
 #include "common/lock.h"
 #include "common/sys.h"
 #include "shim/log.h"
@@ -21,7 +20,7 @@ enum {
 };
 
 /* One job's or group's use of one device. */
-struct gauge {
+struct level_watch {
     bool above;
     uint64_t reaped_ns;
     struct growth growth;
@@ -38,7 +37,7 @@ struct phrase {
 };
 
 static PER_PROCESS struct lock warn_lock;
-static PER_PROCESS struct gauge *gauges[LEDGER_DEVICES]; /* one for each share */
+static PER_PROCESS struct level_watch *watches[LEDGER_DEVICES]; /* one for each share */
 static PER_PROCESS uint64_t warning_count, warned_ns;
 
 /* What the level is measured against in this share, or LIMIT_NONE if the share is not watched. A
@@ -56,26 +55,26 @@ static uint64_t watched_limit(const struct device *device, const struct share *s
 }
 
 /* Returns whether use has just gone from below the level to at or above it. */
-static bool follow(struct gauge *gauge, struct crossing *now)
+static bool follow(struct level_watch *watch, struct crossing *now)
 {
     uint64_t level_bytes = amount_of(process_settings.warn, now->limit_bytes);
     now->used_bytes = share_settled_by_all(now->share);
-    if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&gauge->growth))
-        return gauge->above = false;
+    if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&watch->growth))
+        return watch->above = false;
 
     /* The dead must neither raise an alarm nor count as growth. */
     uint64_t now_ns = sys_now_ns();
-    if ((now->used_bytes >= level_bytes && !gauge->above) ||
-        now_ns - gauge->reaped_ns > REAP_INTERVAL_NS) {
-        ledger_reap(now->share->file, now->share->index);
-        gauge->reaped_ns = now_ns;
+    if ((now->used_bytes >= level_bytes && !watch->above) ||
+        now_ns - watch->reaped_ns > REAP_INTERVAL_NS) {
+        share_reap(now->share);
+        watch->reaped_ns = now_ns;
         now->used_bytes = share_settled_by_all(now->share);
     }
-    growth_note(&gauge->growth, now_ns, now->used_bytes);
-    now->rate = growth_recent(&gauge->growth, now_ns);
-    bool was_above = gauge->above;
-    gauge->above = now->used_bytes >= level_bytes;
-    return gauge->above && !was_above;
+    growth_note(&watch->growth, now_ns, now->used_bytes);
+    now->rate = growth_recent(&watch->growth, now_ns);
+    bool was_above = watch->above;
+    watch->above = now->used_bytes >= level_bytes;
+    return watch->above && !was_above;
 }
 
 static struct phrase describe_growth(const struct crossing *crossing)
@@ -141,9 +140,9 @@ static bool is_time_to_print(void)
     return true;
 }
 
-static struct gauge *gauges_of(const struct device *device)
+static struct level_watch *watches_of(const struct device *device)
 {
-    struct gauge **list = &gauges[device->index];
+    struct level_watch **list = &watches[device->index];
     if (*list || !(*list = calloc(device->share_count, sizeof **list)))
         return *list;
     if (process_settings.warn.bytes > device_limit(device))
@@ -158,7 +157,7 @@ void warn_check(struct device *device)
 {
     struct crossing first = {0};
     lock_take(&warn_lock);
-    struct gauge *list = gauges_of(device);
+    struct level_watch *list = watches_of(device);
     for (unsigned i = 0; list && i < device->share_count; i++) {
         const struct share *share = &device->shares[i];
         struct crossing now = {.share = share, .limit_bytes = watched_limit(device, share)};
@@ -173,6 +172,6 @@ void warn_check(struct device *device)
     bool signalled = first.share && number && has_handler(number);
     if (print)
         print_warning(device, &first, signalled);
-    if (signalled)
+    if (signalled) /* no thread takes it while it is inside the shim; see guest_configure */
         kill(getpid(), number);
 }

@@ -1,4 +1,4 @@
-#include "cli/top/printable.h"
+#include "cli/printable.h"
 
 #include <limits.h>
 #include <stdbool.h>
