@@ -23,6 +23,14 @@ $(LOOKUP)/libcuda.so.1 $(LOOKUP)/front/libcuda.so.1 $(LOOKUP)/interposer.so:
 $(LOOKUP)/plugin.so: $(BUILD)/obj/tests/programs/lookup/plugin.o $(LOOKUP)/libcuda.so.1
 	$(LINK_LIBRARY) $^ -Wl,-rpath,'$$ORIGIN' -ldl -o $@
 
+# Linked where gVisor's vDSO is.
+test-programs: $(LOOKUP)/high.so
+
+$(LOOKUP)/high.so:
+	@mkdir -p $(@D)
+	echo 'int nothing;' | $(CC) -x c - -shared -nostdlib -o $@ \
+	    -Wl,-soname,high.so,-Ttext-segment=0xffffffffff700000,-z,norelro
+
 HOSTS := $(BUILD)/tests/hosts
 RUNTIME_USER := $(BUILD)/obj/tests/programs/hosts/runtime_user.o
 test-programs: $(addprefix $(HOSTS)/,shared_runtime static_runtime unhookable/program)
@@ -60,8 +68,9 @@ $(BUILD)/tests/cuda.i:
 	echo '#include <cuda.h>' | $(CC) -E -P $(CUDA_CFLAGS) - -o $@
 
 $(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/table.o
+$(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/table.c src/shim/hooks/mappings.c)
 
 check-threads: ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
-	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls)
+	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls tests/interrupted)
 	$(PYTHON) -m pytest --build=$(BUILD)/tsan tests/e2e/test_threads.py

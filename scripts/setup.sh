@@ -15,6 +15,7 @@ Installs Debian or Ubuntu packages (with sudo), and everything else under $DEPS/
   base      build, and what 'make check' needs (the default)
   lint      clang, the formatters and the linters
   clients   other programs and CUDA runtimes that the tests run beside the guard
+  real      gVisor, and NVIDIA's own libcuda
   torch     PyTorch (several GiB)
   slurm     Slurm and munge
   cross     the aarch64 compiler, qemu-user and glibc 2.28
@@ -54,6 +55,7 @@ want() {
         python+=(cuda-bindings nvidia-ml-py nvitop)
         steps+=(cudart11 cudart12 cudart13)
         ;;
+    real) steps+=(gvisor libcuda) ;;
     torch)
         debian+=(python3-venv)
         steps+=(torch)
@@ -64,7 +66,7 @@ want() {
         steps+=(old_glibc)
         ;;
     package) debian+=(git man-db) ;;
-    all) for group in base lint clients torch slurm cross package; do want "$group"; done ;;
+    all) for group in base lint clients real torch slurm cross package; do want "$group"; done ;;
     *) fail "'$1' is not a group; --help lists them" ;;
     esac
 }
@@ -149,18 +151,48 @@ step_torch() {
     cp "$wanted" "$installed"
 }
 
-# No supported Debian carries it any more, but conda-forge does.
-step_old_glibc() {
-    local conda folder=$DEPS/glibc228
-    [ ! -d "$folder" ] || return 0
+# from_conda FOLDER PACKAGE... The folder appears whole or not at all.
+from_conda() {
+    local conda
+    [ ! -d "$1" ] || return 0
     if ! conda=$(command -v micromamba mamba conda | head -n 1) && [ -z "$conda" ]; then
-        say "glibc 2.28 comes from conda-forge; without micromamba or conda, its test is skipped"
-    elif announce "into $folder: sysroot_linux-64 2.28"; then
-        rm -rf "$folder.partial"
-        "$conda" create --quiet --yes --prefix "$(realpath -m "$folder.partial")" \
-            --override-channels --channel conda-forge sysroot_linux-64=2.28 >/dev/null
-        mv "$folder.partial" "$folder"
+        say "$2 comes from conda-forge; without micromamba or conda, its tests are skipped"
+    elif announce "into $1: $2"; then
+        rm -rf "$1.partial"
+        "$conda" create --quiet --yes --prefix "$(realpath -m "$1.partial")" \
+            --override-channels --channel conda-forge "${@:2}" >/dev/null &&
+            mv "$1.partial" "$1"
     fi
+}
+
+# No supported Debian carries it any more.
+step_old_glibc() { from_conda "$DEPS/glibc228" sysroot_linux-64=2.28; }
+
+step_libcuda() {
+    from_conda "$DEPS/libcuda" cuda-compat-impl=595.45.04 --no-deps ||
+        say "NVIDIA's libcuda could not be had, so its tests are skipped"
+}
+
+# Debian 12's runsc has no open-file-description locks. Debian 13's is static, so it is fetched
+# through package lists of its own and unpacked, and the system's sources stay as they are.
+fetch_gvisor() (
+    mkdir -p "$1/lists/partial" && cd "$1" || exit
+    echo 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]' \
+        'http://deb.debian.org/debian trixie main' >sources.list
+    apt=(apt-get -qq -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=/dev/null
+        -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache" -o APT::Sandbox::User="$(id -un)")
+    "${apt[@]}" update && "${apt[@]}" download runsc >/dev/null && dpkg-deb -x runsc_*.deb files
+)
+
+step_gvisor() {
+    local folder=$DEPS/gvisor
+    [ ! -x "$folder/runsc" ] && announce "into $folder: runsc from Debian 13" || return 0
+    if fetch_gvisor "$folder/partial"; then
+        mv "$folder/partial/files/usr/bin/runsc" "$folder"
+    else
+        say "gVisor could not be had, so its tests are skipped"
+    fi
+    rm -rf "$folder/partial"
 }
 
 step_toolkit() {

@@ -26,6 +26,7 @@ static PER_PROCESS struct state {
     /* In a container: the PID under which NVML lists our memory, or 0. Under gVisor or MPS the
      * entry is also that of every other process in the sandbox or on the server. */
     atomic_uint alias;
+    atomic_bool had_card_alone; /* with no alias, when our last context was made */
     /* Under marks_lock: what NVML's figure had of imports, and at which import_version. */
     int64_t import_bytes;
     counter marked_version;
@@ -73,7 +74,7 @@ static bool excess_of_entry(const struct device *device, unsigned pid, int64_t *
            excess_of(device, &before, listed_bytes(device, pid), excess_bytes);
 }
 
-bool meter_free(uint64_t *free_bytes)
+static bool read_free(uint64_t *free_bytes)
 {
     size_t free = 0, total = 0;
     bool known = OWN_CALL(DRIVER(cuMemGetInfo_v2)(&free, &total)) == CU_OK;
@@ -85,7 +86,7 @@ static bool excess_of_card(const struct device *device, int64_t *excess_bytes)
 {
     struct holdings before = holdings_of(device);
     uint64_t free_bytes;
-    if (device->is_unified || !meter_free(&free_bytes))
+    if (device->is_unified || !read_free(&free_bytes))
         return false;
     *excess_bytes = 0;
     return free_bytes == device->total_bytes ||
@@ -134,6 +135,7 @@ void meter_before_context(struct device *device, struct meter_start *start)
     reap_members(device);
     start->has_looked = true;
     start->member_count = count_members(device, HOLDING);
+    start->has_free = nvml_probe_free(device, &start->free_bytes);
     if (nvml_probe_processes(device, &start->processes) &&
         !nvml_list_bytes(&start->processes, (unsigned)getpid()))
         atomic_store(&states[device->index].pid_was_absent, true);
@@ -225,8 +227,10 @@ static unsigned find_alias(struct device *device, const struct meter_start *star
     return alias;
 }
 
-/* With nobody listed and no member on the card, what is gone from it may be all ours. */
-static bool excess_of_idle_card(struct device *device, cu_handle context, int64_t *excess_bytes)
+/* With nobody listed and no member on the card, what is gone from it is ours if it all went just
+ * now, as far as NVML can say. */
+static bool excess_of_idle_card(struct device *device, const struct meter_start *start,
+                                cu_handle context, int64_t *excess_bytes)
 {
     if (count_members(device, HOLDING | STARTING) ||
         (context && DRIVER(cuCtxPushCurrent_v2)(context) != CU_OK))
@@ -234,7 +238,14 @@ static bool excess_of_idle_card(struct device *device, cu_handle context, int64_
     bool known = excess_of_card(device, excess_bytes);
     if (context)
         DRIVER(cuCtxPopCurrent_v2)(&context);
-    return known && *excess_bytes - (int64_t)device_overhead(device) <= LARGEST_LONE_CONTEXT;
+    if (!known)
+        return false;
+    int64_t cost_bytes = *excess_bytes - (int64_t)device_overhead(device);
+    uint64_t free_bytes;
+    if (start->has_free && nvml_probe_free(device, &free_bytes) &&
+        cost_bytes - (int64_t)(start->free_bytes - free_bytes) >= SLACK_BYTES)
+        return false;
+    return cost_bytes <= LARGEST_LONE_CONTEXT;
 }
 
 static bool excess_by_difference(struct device *device, const struct meter_start *start,
@@ -254,7 +265,8 @@ static bool excess_by_difference(struct device *device, const struct meter_start
         nvml_probe_processes(device, &now);
     else if ((state->alias = find_alias(device, start, &now)))
         return excess_of_entry(device, state->alias, excess_bytes);
-    return !now.count && excess_of_idle_card(device, context, excess_bytes);
+    return state->had_card_alone =
+               !now.count && excess_of_idle_card(device, start, context, excess_bytes);
 }
 
 enum overhead_method meter_context(struct device *device, const struct meter_start *start,
@@ -280,21 +292,38 @@ enum overhead_method meter_context(struct device *device, const struct meter_sta
                                                                 : OVERHEAD_UNKNOWN;
 }
 
-/* A neighbour with a context in the same figure leaves more unexplained than the call took. */
-bool meter_after_load(struct device *device, int64_t taken_bytes, uint64_t *bytes)
+struct meter_load meter_before_load(struct device *device)
 {
+    struct meter_load load = {.member_count = count_members(device, HOLDING)};
+    load.device = read_free(&load.free_bytes) ? device : NULL;
+    return load;
+}
+
+int64_t meter_taken_since(const struct meter_load *before)
+{
+    uint64_t free_bytes;
+    return before->device && read_free(&free_bytes) ? (int64_t)(before->free_bytes - free_bytes)
+                                                    : 0;
+}
+
+/* A neighbour with a context in the same figure leaves more unexplained than the call took. */
+bool meter_after_load(const struct meter_load *before, int64_t taken_bytes, uint64_t *bytes)
+{
+    struct device *device = before->device;
     unsigned alias = states[device->index].alias;
     int64_t overhead_bytes = (int64_t)device_overhead(device), excess_bytes;
     if (alias) {
-        if (!excess_of_entry(device, alias, &excess_bytes) || count_members(device, STARTING))
+        if (!excess_of_entry(device, alias, &excess_bytes))
             return false;
         *bytes = (uint64_t)excess_bytes;
-        return excess_bytes - overhead_bytes < (taken_bytes > 0 ? taken_bytes : 0) + SLACK_BYTES;
+        bool has_newcomer = count_members(device, HOLDING | STARTING) > before->member_count;
+        return excess_bytes - overhead_bytes <
+               SLACK_BYTES + (taken_bytes > 0 && !has_newcomer ? taken_bytes : 0);
     }
     struct nvml_list list;
     nvml_probe_processes(device, &list);
-    if (list.count || count_members(device, HOLDING | STARTING) ||
-        !excess_of_card(device, &excess_bytes))
+    if (!states[device->index].had_card_alone || list.count ||
+        count_members(device, HOLDING | STARTING) || !excess_of_card(device, &excess_bytes))
         return false;
     *bytes = (uint64_t)(overhead_bytes + taken_bytes);
     return overhead_bytes + taken_bytes >= 0 &&

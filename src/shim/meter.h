@@ -8,7 +8,8 @@
 
 /* What the card looked like before a context was made. All zero if nobody looked. */
 struct meter_start {
-    bool has_looked;
+    bool has_looked, has_free;
+    uint64_t free_bytes;
     unsigned member_count;
     struct nvml_list processes;
 };
@@ -28,11 +29,21 @@ bool meter_is_exact(const struct device *device);
 /* Then: the whole overhead. False while allocations are changing, or cannot be subtracted. */
 bool meter_exactly(struct device *device, uint64_t *bytes);
 
-/* Otherwise: the whole overhead after a call during which the card's free memory fell by
- * `taken_bytes`, or rose. Needs the device's context to be current, as meter_free does. */
-bool meter_after_load(struct device *device, int64_t taken_bytes, uint64_t *bytes);
+/* What the card looked like before a call that may load code. */
+struct meter_load {
+    struct device *device; /* NULL if nothing is to be measured */
+    uint64_t free_bytes;
+    unsigned member_count;
+};
 
-bool meter_free(uint64_t *free_bytes);
+/* These need the device's context to be current. */
+struct meter_load meter_before_load(struct device *device);
+
+/* How far the card's free memory has fallen since, whoever took it. */
+int64_t meter_taken_since(const struct meter_load *before);
+
+/* Where the meter is not exact: the whole overhead after that call. */
+bool meter_after_load(const struct meter_load *before, int64_t taken_bytes, uint64_t *bytes);
 
 /* NVML may or may not count memory imported from another process as ours. So while there is any,
  * meter_exactly follows only the changes between two readings with no import in between. */

@@ -51,6 +51,15 @@ static cu_handle card_of(const struct device *device)
     return card;
 }
 
+bool nvml_probe_free(const struct device *device, uint64_t *free_bytes)
+{
+    struct nvml_memory memory = {0};
+    cu_handle card = card_of(device);
+    bool known = card && DRIVER(nvmlDeviceGetMemoryInfo)(card, &memory) == NVML_OK;
+    *free_bytes = memory.free;
+    return known;
+}
+
 static bool list_processes(const struct device *device, struct nvml_list *list)
 {
     unsigned count = NVML_LIST_MAX;

@@ -3,6 +3,8 @@
 
 #include "shim/device.h"
 
+bool nvml_probe_free(const struct device *device, uint64_t *free_bytes);
+
 enum {
     NVML_LIST_MAX = 256
 };

@@ -145,28 +145,28 @@ bool overhead_made_room(struct device *device, int result, unsigned attempt)
            ballast_release_for_retry(device, ASSUMED_CONTEXT, attempt);
 }
 
-struct load_probe overhead_before_load(void)
+struct meter_load overhead_before_load(void)
 {
-    struct load_probe probe = {0};
-    if (process_settings.overhead_fixed || !(probe.device = context_current()->device))
-        return probe;
-    mark_imports(probe.device);
-    probe.has_free = meter_free(&probe.free_bytes);
-    return probe;
+    struct device *device = process_settings.overhead_fixed ? NULL : context_current()->device;
+    if (!device)
+        return (struct meter_load){0};
+    mark_imports(device);
+    return meter_before_load(device);
 }
 
-void overhead_after_load(const struct load_probe *before)
+void overhead_after_load(const struct meter_load *before)
 {
     struct device *device = before->device;
-    uint64_t free_bytes, bytes;
-    if (!before->has_free || !meter_free(&free_bytes) || free_bytes == before->free_bytes)
+    int64_t taken_bytes = meter_taken_since(before);
+    uint64_t bytes;
+    if (!taken_bytes)
         return;
     if (meter_is_exact(device)) {
         overhead_refresh(device, OVERHEAD_NOW);
         return;
     }
     account_collect(COLLECT_ALL);
-    if (meter_after_load(device, (int64_t)(before->free_bytes - free_bytes), &bytes))
+    if (meter_after_load(before, taken_bytes, &bytes))
         charge_whole(device, bytes, OVERHEAD_UNKNOWN);
     else
         log_debug("device %d: a load cannot be told from others' use, and is assumed to be free",

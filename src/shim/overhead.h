@@ -24,15 +24,9 @@ void overhead_before_import(void);
 void overhead_after_import(bool is_new);
 void overhead_import_ended(void);
 
-/* What the card looked like before a call that may load code. */
-struct load_probe {
-    struct device *device;
-    bool has_free; /* false if nothing is to be measured */
-    uint64_t free_bytes;
-};
-
-struct load_probe overhead_before_load(void);
-void overhead_after_load(const struct load_probe *before);
+/* Around a call that may load code. */
+struct meter_load overhead_before_load(void);
+void overhead_after_load(const struct meter_load *before);
 
 /* After such a call has failed: whether memory held for BSGUARD_RESERVE made way for a retry. */
 bool overhead_made_room(struct device *device, int result, unsigned attempt);

@@ -8,7 +8,8 @@ from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 OUT_OF_MEMORY = 2
-DEVICE, HOST_NUMA = 1, 3
+DEVICE, HOST_NUMA, LOCALITY_DOMAIN = 1, 3, 6
+EMPTY_KERNEL = b".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n"
 
 # Each names a method of Cuda that takes a size and returns (status, a function that frees it).
 ALLOCATORS = [
@@ -103,6 +104,20 @@ class Cuda:
         function.restype = c_uint64
         return function(*args)
 
+    def stall(self, name, after_effect=False):
+        """On the simulator: this thread's next call of `name` blocks until bssim_resume."""
+        self._stalled = name.encode()
+        self.simulator("stall", self._stalled, after_effect)
+
+    def kernel(self):
+        return self.get("cuModuleGetFunction", self.get("cuModuleLoadData", EMPTY_KERNEL), b"k")
+
+    def launch(self, kernel):
+        self.ok("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, self.stream, 0, 0)
+
+    def export(self, handle):
+        return self.get("cuMemExportToShareableHandle", handle, 1, 0)
+
     def _address(self, name, *args):
         status, address = self.attempt(name, *args)
         return status, lambda: self.ok("cuMemFree_v2", address)
@@ -132,8 +147,9 @@ class Cuda:
     def ordered_ptsz(self, size):
         return self._in_order("cuMemAllocAsync", "_ptsz", size)
 
-    def make_pool(self, location=DEVICE):
-        return self.get("cuMemPoolCreate", byref(Properties(1, 0, location, self.ordinal)))
+    def make_pool(self, location=DEVICE, place=None):
+        place = self.ordinal if place is None else place
+        return self.get("cuMemPoolCreate", byref(Properties(1, 0, location, place)))
 
     def pooled(self, size):
         return self._in_order("cuMemAllocFromPoolAsync", "", size, self.make_pool())
@@ -187,6 +203,32 @@ class Cuda:
 
     def graph_upload(self, size):
         return self.graph(size, "cuGraphUpload")
+
+
+def in_thread(function, *args):
+    """Starts it. The result's result(timeout) gives its value, and never delays exit."""
+    import threading
+    from concurrent.futures import Future
+
+    future = Future()
+
+    def work():
+        try:
+            future.set_result(function(*args))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
+
+
+def await_stall(cuda):
+    import time
+
+    deadline = time.monotonic() + 30
+    while not cuda.simulator("stalled_count"):
+        assert time.monotonic() < deadline, "the call was never made"
+        time.sleep(0.001)
 
 
 class Nvml:

@@ -4,9 +4,11 @@ import contextlib
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -31,8 +33,8 @@ class Gpu:
         self.folder = folder
         self.simulated = simulated
         self.shim = build / "libbsguard.so"
-        self.ledgers = folder / "ledgers"
-        self.ledgers.mkdir(mode=0o700)
+        # Not in `folder`, which in a container is on an overlay that keeps no locks.
+        self.ledgers = Path(tempfile.mkdtemp(prefix="bsguard-test-", dir="/dev/shm"))
         (folder / "sim").mkdir()
         self._started = []
 
@@ -120,3 +122,4 @@ class Gpu:
             for stream in (process.stdin, process.stdout, process.stderr):
                 with contextlib.suppress(OSError, AttributeError):
                     stream.close()
+        shutil.rmtree(self.ledgers, ignore_errors=True)

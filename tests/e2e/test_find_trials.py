@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from finding import EDGE, EXACT, REGEX, Finder, in_own_network, only, processes_with, verdicts
 from harness import MIB, wait_until
+from members import need
 
 
 @pytest.fixture
@@ -192,3 +193,25 @@ def test_an_interrupt_ends_the_trial_on_every_node(find, two_nodes, tag):
     search.send_signal(signal.SIGINT)
     assert find.gpu.finish(search).returncode == -signal.SIGINT
     assert not processes_with(tag) and not list(find.gpu.ledgers.iterdir())
+
+
+def test_many_workers_leave_a_small_shared_memory_folder_to_the_program(gpu, find):
+    mount = f'mount -t tmpfs -o size=16m,mode=700 none {gpu.ledgers} && exec "$@"'
+    small = ["unshare", "--mount", "--map-root-user", "sh", "-c", mount, "sh"]
+    need(*small, "true", reason="needs a mount namespace")
+    workers = "for n in 1 2 3 4 5 6 7 8; do $T steps=50 & done; wait"
+    script = f"{workers}; head -c 12M /dev/zero >{gpu.ledgers}/loader && $T steps=3"
+    command = [gpu.build / "bsguard", "find", *only(1), "--steps", 1000, *find.shell(script)]
+    result = gpu.run(*small, *command, guarded=False, TMPDIR=gpu.folder)
+    assert result.stdout == "1\n", result.stderr
+
+
+def test_a_killed_search_leaves_no_rings_and_no_ledger(gpu, find):
+    process = find.start(
+        *only(1), *gpu.sim_flags(), *find.shell("$T steps=3; touch ready; sleep 600")
+    )
+    wait_until((gpu.folder / "ready").exists)
+    wait_until(lambda: not list(gpu.ledgers.glob("*/launches-*")))
+    process.kill()
+    wait_until(lambda: not list(gpu.ledgers.iterdir()))
+    assert [path.name.split("-")[1] for path in gpu.folder.glob("bsguard-*")] == ["find"]

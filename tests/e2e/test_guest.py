@@ -1,7 +1,14 @@
 """The shim does its host no harm."""
 
+import json
+import re
+import struct
+
 import pytest
 from driver_api import *
+from members import GRANTED, TEAM, Member, group_used_mib, set_quota
+
+DYNAMIC, READ_ONLY = struct.pack("I", 2), 4  # an ELF segment's type and flags
 
 
 def run_case(gpu, case, **env):
@@ -85,3 +92,81 @@ def test_a_child_can_load_libraries_whatever_cudamalloc_was_doing_at_the_fork(gp
     env = gpu.base_env(LD_PRELOAD=gpu.shim)
     process = gpu.start(gpu.program("hosts/unhookable/program"), "fork", env=env)
     assert gpu.finish(process).returncode == 0
+
+
+def test_an_object_linked_above_where_it_is_loaded_is_survived(gpu):
+    """As gVisor's vDSO is. The loader does not relocate its read-only dynamic section."""
+    image = bytearray(gpu.program("lookup/high.so").read_bytes())
+    (first,), (count,) = struct.unpack_from("Q", image, 32), struct.unpack_from("H", image, 56)
+    (dynamic,) = [
+        at for at in range(first, first + 56 * count, 56) if image[at : at + 4] == DYNAMIC
+    ]
+    struct.pack_into("I", image, dynamic + 4, READ_ONLY)
+    (gpu.folder / "high.so").write_bytes(image)
+    if gpu.run("true", LD_PRELOAD=gpu.folder / "high.so").returncode:
+        pytest.skip("this loader writes to read-only dynamic sections; glibc 2.35 does not")
+    run_case(gpu, "linked_calls_are_limited", LD_PRELOAD=f"{gpu.shim}:{gpu.folder}/high.so")
+
+
+@pytest.mark.sim_only("a real driver's own exit handlers may hang")
+@pytest.mark.parametrize(
+    "setting",
+    [{}, {"BSGUARD_TRACE": "t"}, {"BSGUARD_INJECT": "min-size=1G"}, {"BSGUARD_WARN": "90%"}],
+)
+def test_exit_from_a_signal_handler_ends_the_process(gpu, setting):
+    env = gpu.env(BSGUARD_LIMIT="1G", BSGUARD_JOB="j", BSGUARD_LOG_LEVEL="quiet", **setting)
+    process = gpu.start(gpu.program("interrupted"), "exit_from_a_handler", env=env)
+    assert gpu.finish(process, timeout=60).stdout == "ok\n"
+
+
+@pytest.mark.parametrize("kind", ["pipe", "socket", "terminal"])
+def test_a_full_stderr_costs_lines_and_never_blocks_the_host(gpu, kind):
+    def program(cuda, kind):
+        import contextlib
+        import os
+        import socket
+
+        def until_it_would_block(call, fd, argument):
+            os.set_blocking(fd, False)
+            with contextlib.suppress(BlockingIOError):
+                while call(fd, argument):
+                    pass
+            os.set_blocking(fd, True)
+
+        if kind == "socket":
+            reader, writer = (end.detach() for end in socket.socketpair())
+        else:
+            reader, writer = os.pipe() if kind == "pipe" else os.openpty()
+        cuda.start()
+        kept = os.dup(2)
+        os.dup2(writer, 2)
+        until_it_would_block(os.write, 2, b"x" * 512)
+        statuses = [cuda.linear(2 * GIB)[0] for _ in range(300)]
+        os.dup2(kept, 2)
+        assert statuses == [OUT_OF_MEMORY] * 300
+
+    result = gpu.call(program, kind, BSGUARD_LIMIT="1G", BSGUARD_LOG_LEVEL="debug")
+    assert re.search(
+        r"stderr was full, so \d+ of these lines went missing\nbsguard: ", result.stderr
+    )
+
+
+@pytest.mark.sim_only("a real driver opens its own files there")
+@pytest.mark.parametrize("setting", [{}, {"BSGUARD_TRACE": "t", "BSGUARD_OVERHEAD": "auto"}])
+def test_no_file_of_the_shim_lands_on_a_closed_standard_descriptor(gpu, setting):
+    set_quota(gpu, "1G")
+    assert Member(gpu, **TEAM).alloc(100) == GRANTED
+    program = gpu.program("interrupted")
+    assert gpu.run(program, "close_the_standard_descriptors", **TEAM, **setting).returncode == 0
+    assert group_used_mib(gpu) == 100
+
+
+def test_no_file_of_the_command_lands_on_a_closed_standard_descriptor(gpu):
+    look = (
+        "readlink /proc/$PPID/fd/[012] >theirs; for n in 0 1 2; do [ -e /proc/$$/fd/$n ] && exit 1"
+    )
+    argv = [gpu.build / "bsguard", "run", "--json", "r.json", "--", "sh", "-c", f"{look}; done; :"]
+    process = gpu.start("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *argv, env=gpu.base_env())
+    assert gpu.finish(process).returncode == 0
+    assert (gpu.folder / "theirs").read_text() == "/\n/\n/\n"
+    assert json.loads((gpu.folder / "r.json").read_text())["exit_code"] == 0

@@ -199,6 +199,7 @@ def test_a_site_rule_on_a_graph_launch_does_not_deadlock_with_a_constructor(gpu,
     assert (result.returncode, result.stdout) == (0, f"{status}\n")
 
 
+@pytest.mark.sim_only("a real driver does not survive losing its own descriptors")
 def test_a_host_that_closes_every_descriptor_keeps_its_new_files_and_its_trace(gpu):
     assert gpu.run(gpu.program("stack_host"), "close", BSGUARD_TRACE="t").returncode == 0
     _, report = gpu.bsguard_json("report", "t")

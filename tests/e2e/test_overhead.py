@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from driver_api import *
+from members import Member
 
 known_cost = pytest.mark.sim_only("needs a context of a known size")
 CARD = dict(BSGUARD_LIMIT="2G", BSGUARD_OVERHEAD=None, BSSIM_CONTEXT=300 * MIB)
@@ -37,7 +38,10 @@ def test_a_measured_overhead_comes_on_top_of_allocations(gpu):
 
 
 @known_cost
-@pytest.mark.parametrize("pids, method", [(None, "nvml"), ("foreign", "free-difference")])
+@pytest.mark.parametrize(
+    "pids, method",
+    [(None, "nvml"), *[(pids, "free-difference") for pids in ("foreign", "shared", "none")]],
+)
 def test_the_method_is_the_best_that_can_be_trusted(gpu, pids, method):
     result = gpu.call(fill, 300 * MIB, BSSIM_NVML_PIDS=pids, **CARD)
     assert f"overhead 300 MiB, {method}" in result.stderr
@@ -60,7 +64,7 @@ def test_with_no_nvml_only_an_idle_card_can_be_measured(gpu, tmp_path):
 
 
 @known_cost
-@pytest.mark.parametrize("pids", [None, "foreign"])
+@pytest.mark.parametrize("pids", [None, "foreign", "shared", "none"])
 def test_overhead_follows_contexts_and_stacks(gpu, pids):
     def program(cuda):
         cuda.start().linear(64 * MIB)
@@ -76,7 +80,7 @@ def test_overhead_follows_contexts_and_stacks(gpu, pids):
 
 
 @known_cost
-@pytest.mark.parametrize("pids", [None, "foreign"])
+@pytest.mark.parametrize("pids", [None, "foreign", "shared", "none"])
 def test_a_module_is_charged_while_it_is_loaded(gpu, pids):
     def program(cuda):
         module = cuda.start().get("cuModuleLoadData", b".version 7.0\n.target sm_75\n")
@@ -85,3 +89,117 @@ def test_a_module_is_charged_while_it_is_loaded(gpu, pids):
         assert cuda.used() == 300 * MIB
 
     gpu.call(program, BSSIM_MODULE=40 * MIB, BSSIM_NVML_PIDS=pids, **CARD)
+
+
+def neighbour_that_allocates_on_cue(cuda):
+    cuda.start()
+    print(flush=True)
+    input()
+    cuda.linear(1024 * MIB)
+    print(flush=True)
+    input()
+
+
+def measured_beside_a_neighbour(cuda, call):
+    """Tells the neighbour to act in the middle of `call`, and prints what it is charged."""
+
+    def work():
+        one = Cuda()
+        one.stall(call, after_effect=True)
+        one.start().get("cuModuleLoadData", EMPTY_KERNEL)
+        usage = (c_uint64 * 5)()
+        assert ctypes.CDLL(None).bsguard_get_usage(0, usage) == 0
+        return usage[2] // MIB
+
+    charged = in_thread(work)
+    await_stall(cuda)
+    print(flush=True)
+    input()
+    cuda.simulator("resume")
+    print(charged.result(30))
+
+
+def cue(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    return process.stdout.readline()
+
+
+ROOMY = {**CARD, "BSGUARD_LIMIT": "8G", "BSGUARD_JOB": "j", "BSSIM_MODULE": 40 * MIB}
+
+
+@known_cost
+@pytest.mark.parametrize("is_member", [True, False])
+@pytest.mark.parametrize("call", ["cuDevicePrimaryCtxRetain", "cuModuleLoadData"])
+@pytest.mark.parametrize(
+    "pids, mib", [(None, 340), ("foreign", 340), ("shared", 512), ("none", 512)]
+)
+def test_what_a_neighbour_allocates_meanwhile_is_not_charged(gpu, is_member, call, pids, mib):
+    card = {**ROOMY, "BSSIM_NVML_PIDS": pids}
+    other = gpu.start(*gpu.script(neighbour_that_allocates_on_cue), env=gpu.env(is_member, **card))
+    other.stdout.readline()
+    process = gpu.start(*gpu.script(measured_beside_a_neighbour, call), env=gpu.env(**card))
+    assert process.stdout.readline() and cue(other)
+    assert int(cue(process)) == mib
+    assert ("assumed" in gpu.finish(process).stderr) == (mib == 512)
+
+
+@known_cost
+@pytest.mark.parametrize("call", ["cuDevicePrimaryCtxRetain", "cuModuleLoadData"])
+@pytest.mark.parametrize(
+    "pids, is_member, in_context, in_load",
+    [
+        ("foreign", True, 340, 340),
+        ("foreign", False, 340, 340),
+        ("shared", True, 512, 300),
+        ("none", True, 512, 300),
+    ],
+)
+def test_a_context_that_a_neighbour_makes_meanwhile_is_not_charged(
+    gpu, call, pids, is_member, in_context, in_load
+):
+    card = {**ROOMY, "BSSIM_NVML_PIDS": pids}
+    process = gpu.start(*gpu.script(measured_beside_a_neighbour, call), env=gpu.env(**card))
+    process.stdout.readline()
+    other = gpu.start(*gpu.script(neighbour_that_allocates_on_cue), env=gpu.env(is_member, **card))
+    assert other.stdout.readline()
+    assert int(cue(process)) == (in_load if call == "cuModuleLoadData" else in_context)
+
+
+@known_cost
+@pytest.mark.parametrize("pids", ["foreign", "shared", "none"])
+def test_members_that_start_together_are_not_charged_for_each_other(gpu, pids):
+    card = {**ROOMY, "BSSIM_NVML_PIDS": pids, "BSSIM_CONTEXT": 500 * MIB, "BSSIM_CONTEXT_MS": 400}
+    members = [Member(gpu, start=False, **card) for _ in range(3)]
+    for member in members:
+        member.tell("device")
+    assert [member.answer() for member in members] == [0] * 3
+    assert 1500 <= 8192 - members[0].shown()[0] <= 3 * 512
+
+
+@known_cost
+@pytest.mark.parametrize("pids", [None, "foreign"])
+def test_overhead_is_still_measured_after_an_import(gpu, pids):
+    def rank(cuda, fd, sees_lazy_loads):
+        import time
+
+        cuda.start()
+        imports = [cuda.get("cuMemImportFromShareableHandle", fd, 1) for _ in range(3)]
+        cuda.get("cuModuleLoadData", EMPTY_KERNEL)
+        assert cuda.used() == 340 * MIB
+        cuda.ok("cuMemRelease", imports.pop())
+        library = cuda.get("cuLibraryLoadData", EMPTY_KERNEL, 0, 0, 0, 0, 0, 0)
+        cuda.launch(cuda.get("cuLibraryGetKernel", library, b"k"))
+        time.sleep(0.25)  # between two readings
+        assert cuda.used() == (380 if sees_lazy_loads else 340) * MIB
+
+    def peer(cuda, argv, shim):
+        import os
+        import subprocess
+
+        fd = cuda.start().export(cuda.create(64 * MIB, handle_types=1)[1])
+        os.dup2(fd, 50)
+        subprocess.run(argv, pass_fds=[50], env={**os.environ, "LD_PRELOAD": shim}, check=True)
+
+    card = {**ROOMY, "BSSIM_NVML_PIDS": pids}
+    gpu.call(peer, gpu.script(rank, 50, not pids), str(gpu.shim), guarded=False, **card)

@@ -1,7 +1,8 @@
 """--reserve: the limit is taken at the start and handed over as the program allocates."""
 
-import re
+import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -171,13 +172,21 @@ def test_a_shrunken_quota_shrinks_the_reserve_and_kills_nothing(gpu):
     assert Member(gpu, **JOB, **TEAM).has_room_for_exactly(512)
 
 
-def test_the_thread_takes_no_signals_and_a_forked_child_releases_nothing(gpu):
+@pytest.mark.sim_only("a real driver has threads of its own that may take them")
+def test_the_thread_takes_no_signals(gpu):
     member = Member(gpu, **JOB)
-    tasks = Path(f"/proc/{member.pid}/task")
-    (thread,) = [task for task in tasks.iterdir() if task.name != str(member.pid)]
-    blocked = int(re.search(r"SigBlk:\t(\w+)", (thread / "status").read_text())[1], 16)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD):
-        assert blocked >> (number - 1) & 1
+    assert len(list(Path(f"/proc/{member.pid}/task").iterdir())) == 2
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD)
+    for number in numbers:
+        assert member.ask("handle", int(number)) == member.ask("block", int(number)) == 0
+        os.kill(member.pid, number)
+    time.sleep(0.3)  # the thread wakes several times
+    assert member.ask("signals") == 0
+    assert member.ask("unblock") == 0 and member.ask("signals") == len(numbers)
+
+
+def test_a_forked_child_releases_nothing(gpu):
+    member = Member(gpu, **JOB)
     member.ask("fork")
     assert member.ask("exit") == 0
     assert neighbour(gpu).has_room_for_exactly(1024)

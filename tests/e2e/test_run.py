@@ -202,3 +202,35 @@ def test_version_and_help(gpu):
     for command in commands:
         text = gpu.bsguard(command, "--help").stdout
         assert "--json" in text and "Examples:" in text
+
+
+def test_a_descendant_that_uses_the_gpu_unguarded_is_named_and_no_other(gpu):
+    def family(cuda, member):
+        import os
+        import subprocess
+
+        cuda.start()
+        if (
+            not os.fork()
+        ):  # as a data loader's worker is: it has the context's mappings, and no slot
+            sys.stdin.read()
+            os._exit(0)
+        fresh = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=fresh)
+        idle, busy = (subprocess.Popen([member, word], **pipes) for word in ("idle", "\x1b[2Jbusy"))
+        busy.stdin.write("device\n")
+        busy.stdin.flush()
+        print(busy.pid, flush=True)
+        sys.stdin.read()
+        idle.communicate()
+        busy.communicate()
+
+    argv = gpu.script(family, str(gpu.program("member")))
+    command = [gpu.build / "bsguard", "run", "--limit", "2G", "--json", "r.json", "--", *argv]
+    process = gpu.start(*command, env=gpu.env(guarded=False))
+    pid = int(process.stdout.readline())
+    line = in_thread(process.stderr.readline).result(60)
+    assert f"process {pid} (" in line and "\\x1b[2Jbusy) uses the GPU unguarded" in line
+    assert gpu.finish(process).returncode == 0
+    (warning,) = json.loads((gpu.folder / "r.json").read_text())["warnings"]
+    assert warning in line

@@ -152,7 +152,7 @@ def test_names_stay_text(gpu, awkward):
     "words, cause",
     [
         (["--prometheus", "missing/gpu.prom"], "No such file"),
-        (["--prometheus", "ledgers"], "not a plain file"),
+        (["--prometheus", "sim"], "not a plain file"),
         (["--prometheus", "-", "--json", "-"], "cannot both"),
         (["--interval", "1ms"], "the least is 50ms"),
         (["--interval", "soon"], "does not start with a number"),

@@ -169,7 +169,7 @@ def test_mistakes_on_the_command_line_name_their_cause(gpu):
     record(gpu, "careful")
     for arguments, cause in [
         (["missing"], "No such file"),
-        (["ledgers"], "holds no trace"),
+        (["sim"], "holds no trace"),
         (["t", "--html", "no/page.html"], "--html: cannot write"),
         (["t", "--folded", "/dev/full"], "No space left"),
         (["t", "--html", trace_file(gpu)], "named like a trace"),
@@ -262,3 +262,14 @@ def test_names_stay_text_in_the_page_and_in_folded_stacks(gpu, hostile_page):
     check_page(hostile_page.read_text())
     name = MARKUP.replace("=", "-").replace(";", ":")
     assert f"{name};forgets_to_free " in (gpu.folder / "folded").read_text()
+
+
+@pytest.mark.sim_only("a real driver is too slow for so many calls")
+@pytest.mark.parametrize("through", [[], ["pool"]])
+def test_the_peak_of_racing_threads_is_within_the_limit(gpu, through):
+    program = gpu.program("interrupted")
+    result = record(gpu, "race_at_the_limit", *through, program=program, BSGUARD_LIMIT="1G")
+    assert result.returncode == 0, result.stderr
+    _, report = gpu.bsguard_json("report", "t")
+    assert 900 * MIB < report["peak"]["requested_bytes"] <= 1024 * MIB
+    assert report["exit"]["requested_bytes"] == 0

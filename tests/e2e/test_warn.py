@@ -3,6 +3,7 @@
 import re
 import signal
 
+import pytest
 from harness import MIB
 from members import GRANTED, REFUSED, TEAM, Member, run_member, set_quota
 
@@ -108,3 +109,12 @@ def test_interval_logs_use_peak_and_host_memory(gpu):
             break
     assert re.search(r"100 MiB.*1 GiB.*peak 300 MiB.*host.*[\d.]+ .iB.*[\d.]+%", line)
     member.finish()
+
+
+@pytest.mark.parametrize(
+    "where", [[], pytest.param(["elsewhere"], marks=pytest.mark.sim_only("needs a blocked call"))]
+)
+def test_what_the_handler_frees_and_asks_for_is_counted(gpu, where):
+    settings = {**WATCHED, "BSGUARD_LIMIT": "1G"}
+    result = gpu.run(gpu.program("interrupted"), "free_in_a_handler", *where, **settings)
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -149,6 +150,41 @@ static long handle(long number)
     return signal((int)number, on_signal) == SIG_ERR;
 }
 
+static long block_signal(long number)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, (int)number);
+    return sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+static long unblock_all(long unused)
+{
+    (void)unused;
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static long become_user(long user)
+{
+    return setuid((uid_t)user);
+}
+
+static long change_root(long unused)
+{
+    (void)unused;
+    return chroot(".");
+}
+
+static long use_up_descriptors(long most)
+{
+    int result = setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)most, (rlim_t)most});
+    while (dup(STDIN_FILENO) >= 0)
+        continue;
+    return result;
+}
+
 static long signals_seen(long unused)
 {
     (void)unused;
@@ -173,6 +209,11 @@ static const struct {
     {"exec", execute},
     {"close", close_descriptors},
     {"handle", handle},
+    {"block", block_signal},
+    {"unblock", unblock_all},
+    {"setuid", become_user},
+    {"chroot", change_root},
+    {"nofile", use_up_descriptors},
     {"signals", signals_seen},
 };
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -86,7 +87,7 @@ static int close_everything(void)
         close(fd);
     int files[FILES];
     for (int i = 0; i < FILES; i++) {
-        files[i] = open(".", O_TMPFILE | O_RDWR, 0600);
+        files[i] = memfd_create("mine", 0);
         if (pwrite(files[i], "mine", 4, 0) != 4)
             return 1;
     }

@@ -15,9 +15,10 @@ static uint64_t anchor_of(const struct entry *range)
 
 bool mappings_put(struct mappings *mappings, struct entry range)
 {
-    if (!range.key || !anchor_of(&range) || !table_make_room(&mappings->ranges, 1) ||
-        !table_put(&mappings->anchors,
-                   (struct entry){.key = anchor_of(&range), .value = range.key}))
+    uint64_t anchor = anchor_of(&range);
+    if (!anchor || !table_make_room(&mappings->ranges, 1) ||
+        (anchor != range.key &&
+         !table_put(&mappings->anchors, (struct entry){.key = anchor, .value = range.key})))
         return false;
     mappings->size_classes |= size_class(range.value);
     return table_put(&mappings->ranges, range);
@@ -37,9 +38,9 @@ const struct entry *mappings_holding(const struct mappings *mappings, uint64_t a
         uint64_t unit = classes & -classes, below = address & -unit;
         const uint64_t anchors[] = {below, below + unit, below - unit};
         for (size_t i = 0; i < sizeof anchors / sizeof *anchors; i++) {
-            const struct entry *anchor = table_find(&mappings->anchors, anchors[i]);
-            const struct entry *range =
-                anchor ? table_find(&mappings->ranges, anchor->value) : NULL;
+            const struct entry *range = table_find(&mappings->ranges, anchors[i]), *anchor;
+            if (!range && (anchor = table_find(&mappings->anchors, anchors[i])))
+                range = table_find(&mappings->ranges, anchor->value);
             if (range && address - range->key < range->value)
                 return range;
         }

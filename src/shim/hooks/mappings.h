@@ -7,7 +7,7 @@
 /* All zero is empty. */
 struct mappings {
     struct table ranges;   /* start -> length; the owner is the caller's */
-    struct table anchors;  /* see anchor_of; -> start */
+    struct table anchors;  /* anchor_of a range -> its start, where the two differ */
     uint64_t size_classes; /* bit N: some length has been at least 2^N, and under twice that */
 };
 

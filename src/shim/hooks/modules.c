@@ -5,7 +5,7 @@
 #define MEASURED_HOOK(symbol, base, version, stream, parameters, arguments)         \
     cu_result hook_##symbol parameters                                              \
     {                                                                               \
-        struct load_probe before = overhead_before_load();                          \
+        struct meter_load before = overhead_before_load();                          \
         cu_result result = OVERHEAD_CALL(device_current(), NEXT(symbol) arguments); \
         overhead_after_load(&before);                                               \
         return result;                                                              \

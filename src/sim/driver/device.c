@@ -132,7 +132,7 @@ void device_give(CUdevice device, enum board_use use, uint64_t bytes)
 static void map_device_file(void)
 {
     static bool is_mapped;
-    int file = is_mapped ? -1 : memfd_create("bssim-nvidia-uvm", MFD_CLOEXEC);
+    int file = is_mapped ? -1 : files_open_in_memory("bssim-nvidia-uvm");
     if (file < 0)
         return;
     is_mapped = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0) != MAP_FAILED;

@@ -1,0 +1,71 @@
+"""A search and a quota under real gVisor, with the simulator as the card."""
+
+import json
+
+import pytest
+from gvisor import in_gvisor
+from harness import MIB
+
+pytestmark = pytest.mark.sim_only("the sandbox is given no GPU")
+
+
+def script(gpu, text):
+    names = dict(BSGUARD=gpu.build / "bsguard", BUILD=gpu.build)
+    result = in_gvisor(gpu, "bash", "-euc", f'test "$(uname -r)" = 4.4.0\n{text}', **names)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def test_the_answer_of_a_search_runs_and_the_next_size_does_not(gpu):
+    search = "--sim t4-16g --limit 2G --headroom 0 --multiple-of 8"
+    result = script(
+        gpu,
+        f"""
+        batch=$("$BSGUARD" find {search} -- "$BUILD/workloads/convnet" --batch '{{batch}}')
+        for size in "$batch" $((batch + 8)); do
+            "$BSGUARD" run --sim t4-16g --limit 2G -- "$BUILD/workloads/convnet" --batch "$size" \\
+                --steps 20 >/dev/null && echo "$size ran" || echo "$size failed"
+        done""",
+    )
+    convnet = [gpu.build / "workloads/convnet", "--batch", "{batch}"]
+    outside = gpu.bsguard(
+        "find", *search.split(), "--", *convnet, BSGUARD_OVERHEAD=None, TMPDIR=gpu.folder
+    )
+    batch = int(outside.stdout)
+    assert result.stdout == f"{batch} ran\n{batch + 8} failed\n"
+
+
+def test_a_quota_in_its_default_folder_is_shared_and_outlives_a_killed_member(gpu):
+    result = script(
+        gpu,
+        """
+        "$BSGUARD" quota set team 1G
+        export BSGUARD_GROUP=team BSGUARD_OVERHEAD=0 LD_LIBRARY_PATH=$BUILD/sim
+        member() { exec env LD_PRELOAD="$BUILD/libbsguard.so" "$BUILD/tests/member"; }
+        ask() { printf 'device\\nalloc 600\\n' | member | tail -n 1; }
+        coproc member
+        printf 'device\\nalloc 600\\n' >&"${COPROC[1]}"
+        read -r pid <&"${COPROC[0]}"; read -r _ <&"${COPROC[0]}"; read -r first <&"${COPROC[0]}"
+        beside=$(ask)
+        "$BSGUARD" quota remove team && exit 1
+        "$BSGUARD" quota list --json -
+        kill -KILL "$pid"; wait
+        echo "$first $beside $(ask)" >&2
+        "$BSGUARD" quota remove team""",
+    )
+    (group,) = json.loads(result.stdout)["groups"]
+    assert group["devices"][0]["used_bytes"] == 600 * MIB
+    assert "\n0 2 0\n" in result.stderr
+
+
+def test_a_trace_and_an_unguarded_descendant_are_seen(gpu):
+    result = script(
+        gpu,
+        """
+        export LD_LIBRARY_PATH=$BUILD/sim
+        "$BSGUARD" run --trace trace -- sh -c '"$BUILD/tests/planted" careful
+            (echo device; sleep 2) | env -u LD_PRELOAD "$BUILD/tests/member"' >/dev/null
+        "$BSGUARD" report trace --json -""",
+    )
+    assert json.loads(result.stdout)["peak"]["sites"][0]["function"]
+    assert result.stderr.count("uses the GPU unguarded") == 1
