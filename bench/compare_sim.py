@@ -4,18 +4,31 @@ Context memory is left out of both. The simulator's peak is the worse of its two
 one-byte values, as in `bsguard find`.
 """
 
+from __future__ import annotations
+
 import argparse
-import json
+import importlib.metadata
 import os
+import platform
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Optional
 
-MIB = 1 << 20
-WORKLOAD_DIR = Path(__file__).resolve().parent / "workloads"
+from card_record import (
+    MIB,
+    REHEARSAL_CARD,
+    TOLERANCES,
+    WORKLOAD_DIR,
+    Card,
+    CheckFailed,
+    Record,
+    identify,
+    is_close,
+    matching_card,
+    update,
+)
+
 # Each fits a 16 GiB card.
 WORKLOADS = [
     "resnet50.py --batch-size 64",
@@ -25,66 +38,72 @@ WORKLOADS = [
 ]
 
 
-def matching_card(bsguard: Path) -> str:
-    """A simulated card with this GPU's compute capability, which decides the kernels chosen."""
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]
-    capability = subprocess.check_output(query, text=True).strip()
-    table = subprocess.check_output([bsguard, "run", "--sim", "list"], text=True)
-    for line in table.splitlines():
-        if capability in line.split():
-            return line.split()[0]
-    raise RuntimeError(f"no simulated card has compute capability {capability}; use --card")
-
-
-def peak_mib(bsguard: Path, workload: str, card: Optional[str], read_byte: int = 0) -> float:
+def peak_bytes(card: Card, python: str, workload: str, read_byte: int = 0) -> int:
     script, *arguments = workload.split()
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        guard = [str(bsguard), "run", "--overhead", "0", "--json", str(report)]
-        guard += ["--sim", card] if card else []
-        result = subprocess.run(
-            [*guard, "--", sys.executable, WORKLOAD_DIR / script, *arguments],
-            # Trainer would otherwise spread its batch over every GPU that it can see.
-            env={**os.environ, "BSSIM_READ_BYTE": str(read_byte), "CUDA_VISIBLE_DEVICES": "0"},
-            cwd=folder,
-            capture_output=True,
-            text=True,
-        )
-        if result.returncode:
-            last_lines = "\n".join(result.stderr.splitlines()[-6:])
-            raise RuntimeError(f"failed on {card or 'the GPU'}:\n{last_lines}")
-        return float(json.loads(report.read_text())["devices"][0]["peak_bytes"]) / MIB
+    command = ["--overhead", 0, "--", python, WORKLOAD_DIR / script, *arguments]
+    report = card.report("run", *command, BSSIM_READ_BYTE=str(read_byte))
+    return int(report["devices"][0]["peak_bytes"])
+
+
+def simulated_peak_bytes(card: Card, python: str, workload: str) -> int:
+    return max(peak_bytes(card, python, workload, read_byte) for read_byte in (0, 1))
+
+
+def peak_differences(record: Record, build: Path, python: str) -> list[str]:
+    """The recorded peaks that today's simulator misses."""
+    card = Card(build, record["simulated_as"])
+    return [
+        f"{workload}: the card took {real} bytes, the simulator takes {ours}"
+        for workload, real in record["peaks"].items()
+        if not is_close("peak_bytes", ours := simulated_peak_bytes(card, python, workload), real)
+    ]
+
+
+def versions() -> dict[str, str]:
+    wanted = ("torch", "torchvision", "transformers", "lightning")
+    found = {each.name: each.version for each in importlib.metadata.distributions()}
+    return {"python": platform.python_version(), **{n: found[n] for n in wanted if n in found}}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--card", help="the simulated card (default: one like the GPU)")
-    parser.add_argument("--tolerance", type=float, default=10, help="in percent (default: 10)")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=100 * TOLERANCES["peak_bytes"],
+        help="in percent (default: %(default).0f)",
+    )
     parser.add_argument("--rehearse", action="store_true", help="simulate both sides")
+    parser.add_argument("--record", type=Path, help="add the GPU's peaks to gpu-check.sh's record")
     args = parser.parse_args()
-    bsguard = args.build.resolve() / "bsguard"
+    build = args.build.resolve()
+    gpu = Card(build, (args.card or REHEARSAL_CARD) if args.rehearse else None)
     try:
-        card = args.card or ("a100-40g" if args.rehearse else matching_card(bsguard))
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-        parser.error(f"cannot tell which card to simulate: {error}")
+        like = Card(build, args.card or matching_card(build, identify(gpu)["card"]))
+    except (OSError, CheckFailed, subprocess.CalledProcessError) as error:
+        parser.error(f"cannot tell which card to simulate, so use --card: {error}")
 
-    real_card, real_title = (card, "REHEARSAL") if args.rehearse else (None, "GPU")
-    print(f"{'peak MiB':<62}{card:>10}{real_title:>10}{'error':>8}", flush=True)
+    real_title = "REHEARSAL" if args.rehearse else "GPU"
+    print(f"{'peak MiB':<62}{like.simulated:>10}{real_title:>10}{'error':>8}", flush=True)
     failed = False
     with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
-        pending = [[pool.submit(peak_mib, bsguard, w, card, b) for b in (0, 1)] for w in WORKLOADS]
-        for workload, readings in zip(WORKLOADS, pending):
+        pending = [pool.submit(simulated_peak_bytes, like, sys.executable, w) for w in WORKLOADS]
+        for workload, reading in zip(WORKLOADS, pending):
             try:
-                real = peak_mib(bsguard, workload, real_card)
-                simulated = max(reading.result() for reading in readings)
-            except RuntimeError as error:
-                print(f"{workload} {error}", flush=True)
+                real = peak_bytes(gpu, sys.executable, workload)
+                if args.record:
+                    update(args.record, {"versions": versions(), "peaks": {workload: real}})
+                simulated = reading.result()
+            except CheckFailed as error:
+                print(f"{workload}: {error}", flush=True)
                 failed = True
                 continue
             percent = 100 * (simulated - real) / real
             failed |= abs(percent) > args.tolerance
-            print(f"{workload:<62}{simulated:>10.0f}{real:>10.0f}{percent:>+7.1f}%", flush=True)
+            figures = f"{simulated / MIB:>10.0f}{real / MIB:>10.0f}{percent:>+7.1f}%"
+            print(f"{workload:<62}{figures}", flush=True)
     return int(failed)
 
 

@@ -1,18 +1,32 @@
 #!/usr/bin/env bash
-# Checks a prebuilt bsguard on a real GPU, with no network and in under five minutes.
+# Checks a prebuilt bsguard on a real GPU, with no network, in stages of at most nine minutes.
 set -euo pipefail
+
+STAGES=(doctor driver find rules frameworks smi peaks tests searches rest)
 
 usage() {
     cat <<'EOF'
-Usage: scripts/gpu-check.sh [--rehearse] [--build DIR] [-- PYTEST-ARGUMENT...]
-Prints how this driver behaves, runs the end-to-end tests on the GPU and, where Python has
-PyTorch, compares the simulator with the card. 'make gpu-bundle' prepares the build folder.
+Usage: scripts/gpu-check.sh [--rehearse] [--build DIR] [--record FILE] [STAGE...] [-- PYTEST-ARGUMENT...]
+Checks bsguard on this machine's GPU, the most telling things first, and records what the card did.
+'make gpu-bundle' prepares the build folder. With no STAGE, all run in this order:
 
-  --rehearse    do the same on the simulator, which says nothing about hardware
-  --build DIR   the build folder (default: build/)
-  -- ...        give pytest these arguments, in place of the usual choice of tests
+  doctor      whether the guard works here; it always runs
+  driver      how the driver behaves where NVIDIA documents nothing
+  find        a search on ResNet-50, whose answer is then run
+  rules       the simulator's own rules, put to the card
+  frameworks  JAX and CuPy under a limit
+  smi         nvidia-smi under a limit
+  peaks       PyTorch's peaks on the card against the simulator's
+  tests       the end-to-end tests that depend most on the driver
+  searches    those of find and torture
+  rest        all the others
 
-PYTHON names the interpreter (default: python3). CHECK_SECONDS is the time allowed (285).
+  --rehearse     do the same on the simulator, which says nothing about hardware
+  --build DIR    the build folder (default: build/)
+  --record FILE  the JSON file to add to (default: card.json, or rehearsal.json, in the build folder)
+  -- ...         give pytest these arguments in 'tests'; with no STAGE, only 'driver' runs before it
+
+PYTHON names the interpreter (default: python3). CHECK_SECONDS is each stage's time (540).
 EOF
 }
 
@@ -23,16 +37,25 @@ fail() {
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=$root/build gpu=real where='on the GPU' sim=() python=${PYTHON:-python3}
+record='' chosen=()
 while [ $# -gt 0 ]; do
     case $1 in
     -h | --help) usage && exit ;;
     --rehearse) gpu=sim where='REHEARSED ON THE SIMULATOR, not on a GPU' sim=(--sim a100-40g) ;;
     --build) build=$(realpath -m "${2:?--build needs a folder}") && shift ;;
+    --record) record=$(realpath -m "${2:?--record needs a file}") && shift ;;
     --) shift && break ;;
-    *) fail "unknown argument '$1'; try --help" ;;
+    *)
+        [[ " ${STAGES[*]} " == *" $1 "* ]] || fail "unknown argument '$1'; try --help"
+        chosen+=("$1")
+        ;;
     esac
     shift
 done
+[ ${#chosen[@]} -gt 0 ] || [ $# -eq 0 ] || chosen=(driver tests)
+[ ${#chosen[@]} -gt 0 ] || chosen=("${STAGES[@]}")
+[ -n "$record" ] || [ $gpu = sim ] || record=$build/card.json
+[ -n "$record" ] || { record=$build/rehearsal.json && rm -f "$record"; }
 cd "$root"
 [ -x "$build/tests/probe_bare" ] || fail "$build is not complete; run 'make gpu-bundle' first"
 
@@ -57,57 +80,78 @@ print(":".join(d for p in sys.path for d in glob.glob(p + "/nvidia/*/lib")))')
         awk '/not found/ { printf " %s", $1 }')"
 fi
 
-deadline=$((SECONDS + ${CHECK_SECONDS:-285})) results=() failed=0
-unset may_stop
+places=(--build "$build" --record "$record" ${sim:+--rehearse})
+recorder=("$python" -u bench/card_record.py "${places[@]}")
+pytest=("$python" -m pytest -q --tb=short -rfEs --build="$build" --gpu="$gpu")
+results=() failed=0
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-# stage TITLE MOST-SECONDS COMMAND...
-# With may_stop set, running out of time is no failure unless a test has failed by then.
-stage() {
-    local seconds=$((deadline - SECONDS)) started=$SECONDS status=0 verdict=passed
-    seconds=$((seconds < $2 ? seconds : $2))
-    printf '\n== %s (%s)\n' "$1" "$where"
+# run COMMAND... Sets `verdict`. Running out of time fails a stage unless may_stop is set.
+run() {
+    local status=0
     # SIGINT makes pytest report what it has finished.
-    timeout --foreground --signal INT --kill-after 5 $((seconds > 0 ? seconds : 1)) "${@:3}" |
+    timeout --foreground --signal INT --kill-after 5 "${CHECK_SECONDS:-540}" "$@" 2>&1 |
         tee "$log" || status=$?
-    if [ $status = 124 ] && [ -n "${may_stop:-}" ] && ! grep -Eq '^(FAILED|ERROR) ' "$log"; then
+    if [ $status = 124 ] && [ -n "$may_stop" ] && ! grep -Eq '^(FAILED|ERROR) ' "$log"; then
         verdict='NOT FINISHED, with no failure so far; raise CHECK_SECONDS to run them all'
     elif [ $status = 124 ] || [ $status = 137 ]; then
         verdict='FAILED: out of time' failed=1
     elif [ $status != 0 ]; then
         verdict="FAILED: exit $status" failed=1
+    elif tail -n 1 "$log" | grep -Eq '^[0-9]+ skipped'; then
+        verdict='skipped, for the reasons above'
+    else
+        verdict=passed
     fi
+}
+
+with_torch() {
+    if "$python" -c 'import importlib.util as u; raise SystemExit(not u.find_spec("torchvision"))'; then
+        run "$@"
+    else
+        verdict="skipped, because $python has no PyTorch and torchvision"
+    fi
+}
+
+# Each process takes up to a second to start on a real card, and the suite starts well over a
+# thousand. So the tests that depend most on the driver go first, and the others may not finish.
+first=(tests/e2e/test_{limits,lifetimes,overhead,handles,clients,sim_runtime,workloads,reserve}.py
+    tests/e2e/test_{inject,guest,api,threads,warn,nvidia_libcuda}.py)
+searches=(tests/e2e/test_{find,find_steps,find_trials,torture}.py)
+apart=("${first[@]}" "${searches[@]}" tests/e2e/test_{frameworks,smi,sim_rules}.py)
+[ $# -eq 0 ] || first=("$@")
+
+stage() {
+    local started=$SECONDS may_stop='' verdict failures
+    printf '\n== %s (%s)\n' "$1" "$where"
+    : >"$log"
+    case $1 in
+    doctor)
+        run "$build/bsguard" doctor "${sim[@]}"
+        [ $failed = 0 ] || fail "the guard does not work here, so nothing else was tried"
+        "${recorder[@]}" begin || fail "nothing can be recorded, so nothing else was tried"
+        ;;
+    driver) run "${recorder[@]}" driver ;;
+    find) with_torch "${recorder[@]}" find ;;
+    rules) run "${pytest[@]}" tests/e2e/test_sim_rules.py ;;
+    frameworks | smi) run "${pytest[@]}" "tests/e2e/test_$1.py" ;;
+    peaks) with_torch "$python" -u bench/compare_sim.py "${places[@]}" ;;
+    tests) run "${pytest[@]}" "${first[@]}" ;;
+    searches) may_stop=1 && run "${pytest[@]}" "${searches[@]}" ;;
+    rest) may_stop=1 && run "${pytest[@]}" "${apart[@]/#/--ignore=}" ;;
+    esac
+    mapfile -t failures < <(awk '/^(FAILED|ERROR) / && n++ < 50 { print $2 }' "$log")
+    "${recorder[@]}" verdict "$1" "$verdict" "${failures[@]}"
     results+=("$1: $verdict ($((SECONDS - started)) s)")
 }
 
-stage doctor 30 "$build/bsguard" doctor "${sim[@]}"
-[ $failed = 0 ] || fail "the guard does not work here, so nothing else was tried"
-
-bare=(env)
-[ $gpu = real ] || bare+=("LD_LIBRARY_PATH=$build/sim")
-stage 'driver, unguarded' 20 "${bare[@]}" "$build/tests/probe_bare"
-stage 'runtime, under a 4 GiB limit' 20 \
-    "$build/bsguard" run "${sim[@]}" --limit 4G --log-level quiet -- "$build/tests/probe_guarded"
-
-# Each process takes up to a second to start on a real card, and the whole suite starts well over a
-# thousand. So the tests that depend most on the driver go first, and the rest get the time left.
-first=(tests/e2e/test_{limits,lifetimes,overhead,clients,sim_runtime,workloads,reserve}.py
-    tests/e2e/test_{inject,guest,api,threads,warn}.py)
-pytest=("$python" -m pytest -q --tb=short --build="$build" --gpu="$gpu")
-[ $# -eq 0 ] || first=("$@")
-stage 'end-to-end tests of the driver' "$deadline" "${pytest[@]}" "${first[@]}"
-
-if "$python" -c 'import importlib.util as u; raise SystemExit(not u.find_spec("torch"))'; then
-    may_stop=1 stage 'PyTorch, simulated against real' "$deadline" \
-        "$python" -u bench/compare_sim.py --build "$build" ${sim:+--rehearse}
-else
-    results+=("PyTorch, simulated against real: skipped, because $python has no PyTorch")
-fi
-
-[ $# -gt 0 ] ||
-    may_stop=1 stage 'other end-to-end tests' "$deadline" "${pytest[@]}" "${first[@]/#/--ignore=}"
+for name in "${STAGES[@]}"; do
+    [[ " doctor ${chosen[*]} " != *" $name "* ]] || stage "$name"
+done
 
 printf '\n== Summary (%s)\n' "$where"
 printf '%s\n' "${results[@]}"
+echo "The record is $record."
+[ $gpu = sim ] || echo "Commit it under tests/cards/, and the tests will hold the simulator to it."
 exit $failed

@@ -1,19 +1,11 @@
 """Real third-party clients under the shim."""
 
-import importlib.util
 import shutil
 import sys
 
 import pytest
+from clients import run_client
 from driver_api import *
-
-
-def run_client(gpu, module, code, **env):
-    if not importlib.util.find_spec(module):
-        pytest.skip(f"{module} is not installed (scripts/setup.sh clients)")
-    result = gpu.run(sys.executable, "-c", "if True:\n" + code, BSGUARD_LIMIT="1G", **env)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split()
 
 
 @pytest.mark.parametrize("per_thread", ["0", "1"])
@@ -47,12 +39,6 @@ def test_nvitop(gpu):
         print(nvitop.Device(0).memory_total(), nvitop.Device(0).memory_used())
     """
     assert run_client(gpu, "nvitop", code) == [str(GIB), "0"]
-
-
-@pytest.mark.gpu_only("nvidia-smi comes with the driver")
-def test_nvidia_smi(gpu):
-    query = ["--id=0", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
-    assert gpu.run("nvidia-smi", *query, BSGUARD_LIMIT="1G").stdout.split() == ["1024"]
 
 
 @pytest.fixture

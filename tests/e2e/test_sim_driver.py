@@ -5,15 +5,9 @@ import re
 import sys
 
 import pytest
-from harness import GIB, MIB, ROOT
+from harness import GIB, MIB
 
 pytestmark = pytest.mark.sim_only("these test the simulator itself")
-
-CASES = [
-    name
-    for source in sorted((ROOT / "tests/programs/simulator").glob("*.c"))
-    for name in re.findall(r"CASE\(\s*(\w+)\)", source.read_text())
-]
 
 PRELUDE = """
 import ctypes as c, json, os
@@ -39,15 +33,6 @@ def python(gpu, code, **env):
 def notes(gpu):
     path = gpu.folder / "sim" / "notes"
     return path.read_text().splitlines() if path.exists() else []
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_driver_rule(gpu, case):
-    program = gpu.program("simulator_rules")
-    if case not in gpu.run(program, guarded=False).stdout.split():
-        pytest.skip("the toolkit's headers are too old for this case")
-    result = gpu.run(program, case, guarded=False, BSSIM_MEMORY=GIB)
-    assert (result.stdout, result.stderr) == ("ok\n", "")
 
 
 @pytest.mark.parametrize(

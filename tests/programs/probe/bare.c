@@ -5,8 +5,10 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <err.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 #define MUST(call) must((int)(call), #call)
@@ -32,7 +34,7 @@ static void probe_context(void)
     MUST(cudaFree(NULL));
     printf("context creation reaches the hooks: %s (%d lookups, %d retains)\n",
            spy.retains ? "yes" : "NO", spy.lookups, spy.retains);
-    printf("card in use with one context: %ld MiB\n", used_mib());
+    printf("card in use with one context, MiB: %ld\n", used_mib());
     MUST(cudaDeviceReset());
     printf("cudaDeviceReset reaches the hooks: %s (%d resets, %d releases)\n",
            spy.resets + spy.releases ? "yes" : "NO", spy.resets, spy.releases);
@@ -122,7 +124,36 @@ static void probe_graph(void)
     putchar('\n');
 }
 
+static int export_a_page(void)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .requestedHandleTypes =
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handle;
+    int fd;
+    MUST(cuMemCreate(&handle, 2 * MIB, &properties, 0));
+    MUST(cuMemExportToShareableHandle(&fd, handle, properties.requestedHandleTypes, 0));
+    MUST(cuMemRelease(handle));
+    return fd;
+}
+
+static void probe_exports(void)
+{
+    long start_mib = used_mib();
+    int first = export_a_page(), second = export_a_page();
+    bool is_labelled = !fcntl(first, F_SETOWN, getpid()) && !fcntl(first, F_SETSIG, 7) &&
+                       fcntl(first, F_GETOWN) == getpid() && fcntl(first, F_GETSIG) == 7 &&
+                       fcntl(second, F_GETSIG) == 0;
+    printf("an exported descriptor takes a label of its own: %s\n", is_labelled ? "yes" : "NO");
+    printf("two exported pages with no handle: take %ld MiB", used_mib() - start_mib);
+    close(first);
+    close(second);
+    printf(", closed %ld MiB\n", used_mib() - start_mib);
+}
+
 static CUdeviceptr spare;
+static CUcontext context;
 static size_t answers[2];
 
 #define QUERIES(X)                                                                      \
@@ -131,6 +162,9 @@ static size_t answers[2];
     X(cuMemPoolTrimTo, pool, 0)                                                         \
     X(cuDeviceGetGraphMemAttribute, 0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, answers) \
     X(cuDeviceGraphMemTrim, 0)                                                          \
+    X(cuStreamGetCtx, stream, &context)                                                 \
+    X(cuDeviceGetMemPool, &pool, 0)                                                     \
+    X(cuDeviceGetDefaultMemPool, &pool, 0)                                              \
     X(cuMemFree, spare)
 
 static void begin_capture(CUstreamCaptureMode thread_mode)
@@ -176,6 +210,7 @@ int main(void)
     MUST(cuDeviceGetDefaultMemPool(&pool, 0));
     probe_pool();
     probe_graph();
+    probe_exports();
     probe_capture();
     return 0;
 }

@@ -37,7 +37,10 @@ int main(void)
     must(cudaMalloc(&memory, (size_t)1 << 30));
     size_t holding_mib = free_mib();
     must(cudaDeviceReset());
-    printf("free under the limit: %zu MiB, holding 1 GiB %zu MiB, after cudaDeviceReset %zu MiB\n",
-           before_mib, holding_mib, free_mib());
+    size_t reset_mib = free_mib();
+    printf("under the limit, 1 GiB is charged and cudaDeviceReset refunds it: %s (free MiB %zu, "
+           "%zu, %zu)\n",
+           before_mib >= holding_mib + 1024 && reset_mib + 64 >= before_mib ? "yes" : "NO",
+           before_mib, holding_mib, reset_mib);
     return 0;
 }

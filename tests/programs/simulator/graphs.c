@@ -204,8 +204,8 @@ static void an_allocation_that_a_graph_leaves_outlives_the_graph(void)
 
 const struct test_case graph_cases[] = {
     CASE(bad_launches_are_rejected),
-    CASE(the_host_runs_ahead_of_slow_kernels),
-    CASE(events_measure_the_time_of_kernels_and_graphs),
+    SIM_CASE(the_host_runs_ahead_of_slow_kernels),
+    SIM_CASE(events_measure_the_time_of_kernels_and_graphs),
     CASE(an_unsafe_call_spoils_a_capture_unless_the_thread_is_relaxed),
     CASE(only_a_global_capture_binds_other_threads),
     CASE(waiting_or_using_the_legacy_stream_spoils_even_a_relaxed_capture),

@@ -2,20 +2,48 @@
 
 #include <dlfcn.h>
 
+static size_t usable_bytes;
+
+static size_t free_bytes(void)
+{
+    size_t bytes, total_bytes;
+    OK(cuMemGetInfo(&bytes, &total_bytes));
+    return bytes;
+}
+
+/* With memory that a context's reset does not free. */
+static void shrink_the_card(void)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handle;
+    if (free_bytes() >= CARD_BYTES + 2 * MIB)
+        OK(cuMemCreate(&handle, (free_bytes() - CARD_BYTES) & -(2 * MIB), &properties, 0));
+    usable_bytes = has_counts() ? CARD_BYTES : free_bytes();
+}
+
 CUcontext start(void)
 {
     CUcontext context;
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));
     OK(cuCtxSetCurrent(context));
+    if (!usable_bytes)
+        shrink_the_card();
     return context;
+}
+
+/* Only a simulated card is so small. On a larger one the counts include what start() took. */
+bool has_counts(void)
+{
+    size_t total_bytes;
+    OK(cuDeviceTotalMem(&total_bytes, 0));
+    return total_bytes == CARD_BYTES;
 }
 
 size_t used_bytes(void)
 {
-    size_t free_bytes, total_bytes;
-    OK(cuMemGetInfo(&free_bytes, &total_bytes));
-    return total_bytes - free_bytes;
+    return usable_bytes - free_bytes();
 }
 
 CUdeviceptr allocate(size_t bytes)
@@ -36,7 +64,8 @@ CUfunction any_kernel(void)
 {
     CUmodule module;
     CUfunction kernel;
-    OK(cuModuleLoadData(&module, "image"));
+    OK(cuModuleLoadData(&module, ".version 7.0\n.target sm_75\n.address_size 64\n"
+                                 ".visible .entry kernel() { ret; }\n"));
     OK(cuModuleGetFunction(&kernel, module, "kernel"));
     return kernel;
 }

@@ -2,6 +2,8 @@
 #include "rules.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static void calls_need_the_driver_and_a_context(void)
@@ -43,7 +45,7 @@ static void the_card_fills_to_its_last_byte(void)
     for (int i = 0; i < 512; i++)
         allocate(4096);
     FAILS(OUT_OF_MEMORY, cuMemAlloc(&address, 1));
-    EXPECT(count_of("bssim_card_peak_bytes") == CARD_BYTES);
+    EXPECT_COUNT("bssim_card_peak_bytes", CARD_BYTES);
 }
 
 /* The pages that live allocations touch are counted here without the simulator's help. */
@@ -200,6 +202,26 @@ static void an_exported_descriptor_and_its_imports_keep_the_memory(void)
     EXPECT(used_bytes() == 0);
 }
 
+static void exported_descriptors_share_an_inode_and_end_apart(void)
+{
+    const CUmemAllocationHandleType type = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    int files[2];
+    struct stat first, second;
+    struct utsname system;
+    start();
+    for (size_t i = 0; i < 2; i++) {
+        CUmemGenericAllocationHandle handle =
+            create_physical((i + 1) * 2 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
+        OK(cuMemExportToShareableHandle(&files[i], handle, type, 0));
+        OK(cuMemRelease(handle));
+    }
+    EXPECT(!fstat(files[0], &first) && !fstat(files[1], &second) && !uname(&system));
+    /* gVisor gives each of the simulator's descriptors an inode of its own. */
+    EXPECT(first.st_ino == second.st_ino || strcmp(system.release, "4.4.0") == 0);
+    close(files[0]);
+    EXPECT(used_bytes() == 4 * MIB);
+}
+
 static void arrays_take_memory_unless_it_is_deferred(void)
 {
     CUDA_ARRAY3D_DESCRIPTOR shape = {2048, 2048, 0, CU_AD_FORMAT_FLOAT, 1, 0};
@@ -244,7 +266,7 @@ static void a_reset_frees_linear_memory_but_not_pools_or_physical_memory(void)
     create_physical(4 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
     OK(cuMemAllocAsync(&pooled, 32 * MIB, stream));
     OK(cuDevicePrimaryCtxReset(0));
-    EXPECT(count_of("bssim_held_bytes") == 36 * MIB);
+    EXPECT_COUNT("bssim_held_bytes", 36 * MIB);
     FAILS(CONTEXT_IS_DESTROYED, cuMemAlloc(&pooled, 1));
     FAILS(INVALID_HANDLE, cuStreamSynchronize(stream));
 
@@ -254,7 +276,8 @@ static void a_reset_frees_linear_memory_but_not_pools_or_physical_memory(void)
     EXPECT(used_bytes() == 136 * MIB);
     OK(cuDevicePrimaryCtxRelease(0));
     OK(cuDevicePrimaryCtxGetState(0, &flags, &active));
-    EXPECT(!active && count_of("bssim_held_bytes") == 36 * MIB);
+    EXPECT(!active);
+    EXPECT_COUNT("bssim_held_bytes", 36 * MIB);
     FAILS(INVALID_CONTEXT, cuDevicePrimaryCtxRelease(0));
 }
 
@@ -275,7 +298,7 @@ static void a_green_context_holds_the_primary_one(void)
     OK(cuDevicePrimaryCtxRelease(0));
     EXPECT(used_bytes() == 8 * MIB);
     OK(cuGreenCtxDestroy(green));
-    EXPECT(count_of("bssim_held_bytes") == 0);
+    EXPECT_COUNT("bssim_held_bytes", 0);
 }
 #endif
 
@@ -306,17 +329,18 @@ const struct test_case memory_cases[] = {
     CASE(small_allocations_share_blocks_and_large_ones_take_pages),
     CASE(the_card_fills_to_its_last_byte),
     CASE(random_allocations_never_overlap_and_hold_the_pages_they_touch),
-    CASE(bulk_device_memory_costs_the_host_nothing),
-    CASE(managed_memory_oversubscribes_and_the_host_can_use_it),
-    CASE(only_an_exact_upload_reads_back),
+    SIM_CASE(bulk_device_memory_costs_the_host_nothing),
+    SIM_CASE(managed_memory_oversubscribes_and_the_host_can_use_it),
+    SIM_CASE(only_an_exact_upload_reads_back),
     CASE(pointers_tell_their_kind),
     CASE(physical_memory_outlives_its_handle_while_mapped),
     CASE(an_exported_descriptor_and_its_imports_keep_the_memory),
+    CASE(exported_descriptors_share_an_inode_and_end_apart),
     CASE(arrays_take_memory_unless_it_is_deferred),
     CASE(a_reset_frees_linear_memory_but_not_pools_or_physical_memory),
 #if CUDA_VERSION >= 12040
     CASE(a_green_context_holds_the_primary_one),
 #endif
-    CASE(contexts_modules_and_stacks_fill_the_card_as_overhead),
+    SIM_CASE(contexts_modules_and_stacks_fill_the_card_as_overhead),
     {0},
 };

@@ -66,7 +66,9 @@ static void threads_leave_nothing_behind(void)
         pthread_join(threads[i], NULL);
     uint64_t (*calls)(const char *) =
         (uint64_t(*)(const char *))dlsym(RTLD_DEFAULT, "bssim_call_count");
-    EXPECT(used_bytes() == 0 && calls("cuMemAlloc") == 8000 && calls("cuMemFree_v2") == 8000);
+    EXPECT(used_bytes() == 0);
+    EXPECT(!calls || (calls("cuMemAlloc") == 8000 && calls("cuMemFree_v2") == 8000));
+    EXPECT(calls || !has_counts());
 }
 
 static void a_child_forked_after_initialising_cannot_use_the_driver(void)
@@ -179,9 +181,9 @@ const struct test_case process_cases[] = {
     CASE(lookups_give_the_newest_variant_that_the_version_allows),
     CASE(threads_leave_nothing_behind),
     CASE(a_child_forked_after_initialising_cannot_use_the_driver),
-    CASE(a_neighbours_memory_is_taken_until_it_dies),
-    CASE(a_dead_neighbours_memory_can_come_back_late),
-    CASE(exactly_one_of_several_racing_processes_gets_the_last_memory),
-    CASE(memory_opened_from_another_process_is_counted_once),
+    SIM_CASE(a_neighbours_memory_is_taken_until_it_dies),
+    SIM_CASE(a_dead_neighbours_memory_can_come_back_late),
+    SIM_CASE(exactly_one_of_several_racing_processes_gets_the_last_memory),
+    SIM_CASE(memory_opened_from_another_process_is_counted_once),
     {0},
 };

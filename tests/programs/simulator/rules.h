@@ -8,16 +8,24 @@
 #include <stdint.h>
 
 #define MIB ((size_t)1 << 20)
-#define CARD_BYTES (1024 * MIB) /* the test sets BSSIM_MEMORY to this */
+#define CARD_BYTES (1024 * MIB) /* start() leaves this much of a larger card */
 
 #define OK(call) EXPECT((call) == CUDA_SUCCESS)
 #define FAILS(error, call) EXPECT((call) == CUDA_ERROR_##error)
+
+/* A case that is never put to a real card. It needs the simulator's settings or its way with
+ * values, has neighbours, or asks for more managed memory than is free, which can hang a card. */
+#define SIM_CASE CASE
+
+/* An expectation of the simulator's own counts, which a real driver does not have. */
+#define EXPECT_COUNT(function, bytes) EXPECT(!has_counts() || count_of(function) == (bytes))
 
 extern const struct test_case memory_cases[], pool_cases[], graph_cases[], process_cases[];
 
 /* Initialises the driver and makes the first device's primary context current. */
 CUcontext start(void);
 
+bool has_counts(void);
 size_t used_bytes(void);
 CUdeviceptr allocate(size_t bytes);
 CUstream new_stream(unsigned flags);
