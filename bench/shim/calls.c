@@ -3,12 +3,12 @@
  * Usage: calls pair|launch COUNT BYTES LIVE, or calls hold. It first makes LIVE allocations of 512
  * bytes, and prints nanoseconds for each repeat, then the growth in resident bytes. With `hold` it
  * takes one page and waits for its input to end. */
-#include <dlfcn.h>
+#include "bench.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 typedef int launch_type(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
@@ -18,20 +18,9 @@ static int (*allocate)(uint64_t *, uint64_t);
 static int (*release)(uint64_t);
 static launch_type *launch;
 
-static void must(int result)
-{
-    if (result) {
-        fprintf(stderr, "calls: a driver call returned %d\n", result);
-        exit(EXIT_FAILURE);
-    }
-}
-
 static void start(void)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW), *context;
-    must(!driver);
-    must(((int (*)(unsigned))dlsym(driver, "cuInit"))(0));
-    must(((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0));
+    void *driver = start_driver();
     allocate = dlsym(driver, "cuMemAlloc_v2");
     release = dlsym(driver, "cuMemFree_v2");
     launch = dlsym(driver, "cuLaunchKernel");
@@ -45,13 +34,6 @@ static long resident_bytes(void)
     fclose(file);
     strtol(line, &rest, 10);
     return strtol(rest, NULL, 10) * sysconf(_SC_PAGESIZE);
-}
-
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 /* The instruction counter is switched on by this function's name. */

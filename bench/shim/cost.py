@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -70,18 +72,26 @@ class Bench:
     def bytes_each(self, env: Env, live: int) -> float:
         return int(self.run(env, self.calls, "pair", 1, SMALL, live).split()[1]) / live
 
+    def among_handles(self, env: Env, what: str, count: int) -> float:
+        return min(float(self.run(env, self.build / "bench/crowds", what, count)) for _ in range(5))
+
+    def among_members(self, env: Env, count: int) -> float:
+        # With no job, since each would have a ledger of its own in /dev/shm.
+        with self.group({**env, "BSGUARD_JOB": ""}, count) as member:
+            return self.among_handles(member, "info", 0)
+
     @contextlib.contextmanager
-    def group(self, env: Env) -> Iterator[Env]:
+    def group(self, env: Env, size: int = GROUP_MEMBERS) -> Iterator[Env]:
         """Settings for the last member of a group of one-process jobs."""
         self.run(
             {"BSGUARD_DIR": env["BSGUARD_DIR"]}, self.build / "bsguard", "quota", "set", "g", "64G"
         )
         env = {**env, "BSGUARD_GROUP": "g"}
         with contextlib.ExitStack() as members:
-            for number in range(GROUP_MEMBERS - 1):
+            for number in range(size - 1):
                 member = subprocess.Popen(
                     [self.calls, "hold"],
-                    env={**env, "BSGUARD_JOB": f"job{number}"},
+                    env={**env, "BSGUARD_JOB": env["BSGUARD_JOB"] and f"job{number}"},
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                 )
@@ -101,6 +111,8 @@ def main() -> None:
         parser.error("this needs valgrind and strace; 'scripts/setup.sh clients' installs them")
     if args.peer and not args.peer.is_file():
         parser.error(f"there is no library at {args.peer}")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # two for each member
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         compare(Bench(build, Path(scratch)), args.peer)
 
@@ -156,6 +168,24 @@ def compare(bench: Bench, peer: Path | None) -> None:
     )
     if peer:
         print(f"The peer adds {times[1] / times[0]:.1f} times as much time to a pair.")
+    show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T"})
+
+
+def show_growth(bench: Bench, env: Env) -> None:
+    print(f"\n{'ns a call, with the null driver':52}{'usual':>9}{'ten times':>11}{'ratio':>11}")
+
+    def row(label: str, usual: int, measure: Callable[[int], float]) -> None:
+        few, many = measure(usual), measure(10 * usual)
+        print(f"{label.format(usual):52}{few:9.0f}{many:11.0f}{many / few:11.2f}", flush=True)
+
+    for what, label, usual in [
+        ("export", "export, of {:,} handles", 400),
+        ("retain", "retain and release, among {:,} mappings", 10_000),
+        ("synchronize", "synchronisation, with {:,} exports", 400),
+        ("orphaned", "the same, with only their {:,} descriptors left", 400),
+    ]:
+        row(label, usual, functools.partial(bench.among_handles, env, what))
+    row("cuMemGetInfo, in a group of {} processes", 50, functools.partial(bench.among_members, env))
 
 
 if __name__ == "__main__":

@@ -102,14 +102,29 @@ char *paths_make_scratch(const char *parent, const char *purpose, struct error *
     return folder;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static dev_t tree_device;
+
+/* Only folders tell of a mount point: on an overlay, files have another device than their folder.
+ */
+static int remove_file(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    if (!place->level)
+        tree_device = status->st_dev;
+    if (type == FTW_D)
+        return status->st_dev == tree_device ? FTW_CONTINUE : FTW_SKIP_SUBTREE;
+    unlink(path);
+    return FTW_CONTINUE;
+}
+
+static int remove_folder(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
-    remove(path);
+    rmdir(path);
     return 0;
 }
 
 void paths_remove_tree(const char *folder)
 {
-    nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    nftw(folder, remove_file, 16, FTW_PHYS | FTW_ACTIONRETVAL);
+    nftw(folder, remove_folder, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

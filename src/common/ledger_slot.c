@@ -146,13 +146,6 @@ int ledger_check_locks(const struct ledger_file *file, struct error *error)
     return 0;
 }
 
-uint32_t ledger_pid_namespace(void)
-{
-    struct stat status;
-    sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0);
-    return (uint32_t)status.st_ino;
-}
-
 int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struct error *error)
 {
     struct ledger *ledger = file->ledger;
@@ -166,7 +159,7 @@ int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struc
             break;
     struct ledger_slot *slot = &ledger->slots[index];
     slot->uid = geteuid();
-    slot->pid_namespace = file->open_lock ? ledger_pid_namespace() : 0;
+    slot->pid_namespace = file->open_lock ? sys_pid_namespace() : 0;
     snprintf(slot->command, sizeof slot->command, "%s", program_invocation_short_name);
     snprintf(slot->job, sizeof slot->job, "%s", job);
     atomic_store(&slot->flags, flags);

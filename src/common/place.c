@@ -147,15 +147,21 @@ int place_open_folder(const char *folder, bool create, struct error *error)
     int fd = sys_openat(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
     if (fd < 0)
         return explain_folder(folder, error);
+    /* gVisor follows a symlink to a folder whatever the flags say. */
+    struct stat status, named;
+    if (sys_fstat(fd, &status) || sys_statat(AT_FDCWD, folder, &named, AT_SYMLINK_NOFOLLOW) ||
+        named.st_ino != status.st_ino || named.st_dev != status.st_dev) {
+        sys_close(fd);
+        errno = ENOTDIR;
+        return explain_folder(folder, error);
+    }
 
     /* Anyone can make a folder with our default name, so that one is never a shared one. */
     char jobs[PLACE_FOLDER_MAX], groups[PLACE_FOLDER_MAX];
     place_folder(PLACE_JOB, span_of(""), jobs, error);
     place_folder(PLACE_GROUP, span_of(""), groups, error);
     bool must_be_ours = strcmp(folder, jobs) == 0 || strcmp(folder, groups) == 0;
-    struct stat status;
-    if (sys_fstat(fd, &status) == 0 &&
-        (must_be_ours ? status.st_uid == geteuid() : is_trusted(&status, S_IRWXG)))
+    if (must_be_ours ? status.st_uid == geteuid() : is_trusted(&status, S_IRWXG))
         return fd;
     sys_close(fd);
     error_set(error,

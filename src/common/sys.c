@@ -31,6 +31,17 @@ void sys_read_text(const char *path, char *text, size_t size)
             text[i] = ' ';
 }
 
+/* From the link's text, "pid:[NUMBER]": under gVisor, stat gives a new inode each time. */
+uint32_t sys_pid_namespace(void)
+{
+    char text[32] = "";
+    uint32_t number = 0;
+    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", text, sizeof text - 1);
+    for (const char *c = text; *c; c++)
+        number = *c >= '0' && *c <= '9' ? number * 10 + (uint32_t)(*c - '0') : number;
+    return number;
+}
+
 void sys_each_name(int folder, void (*visit)(const char *name, void *context), void *context)
 {
     alignas(struct dirent64) char entries[1024];

@@ -53,6 +53,9 @@ static inline uint64_t sys_now_ns(void)
  * empty if the file cannot be read. */
 void sys_read_text(const char *path, char *text, size_t size);
 
+/* The number of this process's PID namespace, or 0. */
+uint32_t sys_pid_namespace(void);
+
 /* Calls `visit` with each name in an open folder. Unlike readdir, it allocates nothing. */
 void sys_each_name(int folder, void (*visit)(const char *name, void *context), void *context);
 

@@ -28,9 +28,18 @@ static bool change_mask(int how)
     return sigismember(&old, signal_number);
 }
 
+bool guest_has_handler(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN;
+}
+
+/* With no handler it may be what someone sends to end a program that hangs in the driver. */
 bool guest_hold_signal(void)
 {
-    return atomic_load(&configured) && signal_number && !change_mask(SIG_BLOCK);
+    return atomic_load(&configured) && signal_number && guest_has_handler(signal_number) &&
+           !change_mask(SIG_BLOCK);
 }
 
 void guest_release_signal(bool was_held)

@@ -67,6 +67,8 @@ HOT void guest_leave(const struct guest_call *call)
  * that ends inside, as one does when it is cancelled in a driver call. */
 void guest_configure(int held_signal, void (*on_abandon)(void));
 
+bool guest_has_handler(int number);
+
 /* Holds that signal back over more than one entry. Give the result to guest_release_signal. */
 bool guest_hold_signal(void);
 void guest_release_signal(bool was_held);

@@ -97,7 +97,5 @@ uint64_t nvml_list_bytes(const struct nvml_list *list, unsigned pid)
 
 bool nvml_probe_pids_are_ours(void)
 {
-    struct stat status;
-    return sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0 &&
-           status.st_ino == FIRST_PID_NAMESPACE_INODE;
+    return sys_pid_namespace() == FIRST_PID_NAMESPACE_INODE;
 }

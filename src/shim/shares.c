@@ -5,6 +5,8 @@
 #include "shim/process.h"
 #include "shim/share/promise.h"
 
+#include <sys/param.h>
+
 #define LATE_RETURN_NS (3 * SECOND_NS)
 
 enum {
@@ -55,7 +57,7 @@ static void reap_in_linear_time(const struct share *share)
     bool is_due = start_ns >= *next_ns;
     reap(share, is_due ? REAP_ALL : REAP_GONE);
     if (is_due)
-        *next_ns = start_ns + (sys_now_ns() - start_ns) * CROWD_SWEEP_SHARE;
+        *next_ns = start_ns + MIN((sys_now_ns() - start_ns) * CROWD_SWEEP_SHARE, SECOND_NS);
 }
 
 static bool is_gone(const void *file, uint32_t slot)

@@ -1,5 +1,8 @@
 """A driver call that blocks holds up no other thread, and one that never returns leaves nothing."""
 
+import signal
+import time
+
 import pytest
 from driver_api import *
 
@@ -157,3 +160,17 @@ def test_requests_that_overlap_in_one_pool_fill_the_limit_exactly(gpu, after_eff
 def test_a_thread_cancelled_in_the_driver_leaves_no_lock_and_no_reservation(gpu, call):
     result = gpu.run(gpu.program("interrupted"), "cancel", call, **TWO_CARDS)
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+
+
+def test_a_warning_signal_with_no_handler_still_ends_a_blocked_program(gpu):
+    def program(cuda):
+        cuda.start().stall("cuStreamSynchronize")
+        print(flush=True)
+        cuda.ok("cuStreamSynchronize", cuda.stream)
+
+    settings = dict(BSGUARD_WARN="90%", BSGUARD_WARN_SIGNAL="TERM", **TWO_CARDS)
+    process = gpu.start(*gpu.script(program), env=gpu.env(**settings))
+    assert process.stdout.readline()
+    time.sleep(0.2)
+    process.terminate()
+    assert process.wait(30) == -signal.SIGTERM

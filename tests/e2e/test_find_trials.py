@@ -179,6 +179,8 @@ def test_a_launcher_that_starts_nothing(find, launcher, code, cause):
 def test_ranks_of_mpirun_share_the_card_and_are_gone_afterwards(find, tag, as_launcher):
     mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe --mca odls_base_sigkill_timeout 0"
     mpirun += " -np 2"
+    if in_own_network(find.gpu, *mpirun.split(), "true").returncode:
+        pytest.skip("Open MPI does not start here, as under gVisor")
     _, *rank = find.shell(f"exec $T {tag} fixed=$((8 + 16 * OMPI_COMM_WORLD_RANK)) mark=1")
     command = ["--launcher", mpirun, "--"] if as_launcher else ["--", *mpirun.split()]
     search = [find.gpu.build / "bsguard", "find", *EXACT, "--min-batch", 8, *command, *rank]

@@ -1,10 +1,11 @@
 """A search and a quota under real gVisor, with the simulator as the card."""
 
 import json
+import sys
 
 import pytest
 from gvisor import in_gvisor
-from harness import MIB
+from harness import MIB, ROOT
 
 pytestmark = pytest.mark.sim_only("the sandbox is given no GPU")
 
@@ -21,18 +22,20 @@ def test_the_answer_of_a_search_runs_and_the_next_size_does_not(gpu):
     result = script(
         gpu,
         f"""
+        mkdir scratch; export TMPDIR=$PWD/scratch
         batch=$("$BSGUARD" find {search} -- "$BUILD/workloads/convnet" --batch '{{batch}}')
         for size in "$batch" $((batch + 8)); do
             "$BSGUARD" run --sim t4-16g --limit 2G -- "$BUILD/workloads/convnet" --batch "$size" \\
                 --steps 20 >/dev/null && echo "$size ran" || echo "$size failed"
-        done""",
+        done
+        ls scratch | cut -d - -f 2""",
     )
     convnet = [gpu.build / "workloads/convnet", "--batch", "{batch}"]
     outside = gpu.bsguard(
         "find", *search.split(), "--", *convnet, BSGUARD_OVERHEAD=None, TMPDIR=gpu.folder
     )
     batch = int(outside.stdout)
-    assert result.stdout == f"{batch} ran\n{batch + 8} failed\n"
+    assert result.stdout == f"{batch} ran\n{batch + 8} failed\nfind\n"  # only the logs are left
 
 
 def test_a_quota_in_its_default_folder_is_shared_and_outlives_a_killed_member(gpu):
@@ -69,3 +72,11 @@ def test_a_trace_and_an_unguarded_descendant_are_seen(gpu):
     )
     assert json.loads(result.stdout)["peak"]["sites"][0]["function"]
     assert result.stderr.count("uses the GPU unguarded") == 1
+
+
+def test_what_differs_in_its_file_systems_and_namespaces_misleads_nothing(gpu):
+    """It follows a symlink despite O_NOFOLLOW, and a namespace has a new inode at each look."""
+    chosen = ["test_survivors.py", "test_users.py::test_a_symlink_in_the_folders_place_is_refused"]
+    tests = [ROOT / "tests/e2e" / name for name in chosen]
+    result = in_gvisor(gpu, sys.executable, "-m", "pytest", "-q", f"--build={gpu.build}", *tests)
+    assert result.returncode == 0 and " passed" in result.stdout, result.stdout

@@ -97,6 +97,9 @@ def test_a_user_outside_the_unix_group_is_told_of_the_permission(node):
     assert "you are not in the Unix group" in result.stderr
 
 
+@pytest.mark.skipif(
+    not os.stat("/dev/shm").st_mode & stat.S_IWOTH, reason="only root can write to /dev/shm here"
+)
 def test_by_default_ledgers_are_private(node):
     assert node.bsguard(ALICE, "quota", "set", "team", "1G").returncode == 0
     alice = node.member(ALICE, BSGUARD_JOB="hers", **TEAM)

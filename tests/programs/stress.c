@@ -41,6 +41,8 @@ static struct board {
     _Atomic uint64_t lowerings, granted, refused, most_bytes, simulator_peak_bytes;
 } * board;
 
+static uint64_t longest_life_us = 400000;
+
 static uint64_t now_ns(void)
 {
     struct timespec now;
@@ -136,7 +138,7 @@ static void be_member(struct member *self, bool mortal)
     /* Half have slow driver calls, to die in; one in eight dies while it is still joining. */
     setenv("BSSIM_LATENCY_US", random_below(2) ? "100" : "0", 1);
     if (mortal) {
-        self->death_ns = now_ns() + US_NS * random_below(random_below(8) ? 400000 : 600);
+        self->death_ns = now_ns() + US_NS * random_below(random_below(8) ? longest_life_us : 600);
         die_at(self->death_ns);
     }
     self->in_call = true;
@@ -196,6 +198,22 @@ static long run_members(long count, bool mortal)
     return in_call;
 }
 
+/* Where a start is slow, as under gVisor, short lives would never overlap enough to fill the quota.
+ */
+static void fit_lives_to_this_machine(void)
+{
+    uint64_t start_ns = now_ns();
+    for (int i = 0; i < MEMBERS; i++) {
+        if (fork() == 0) {
+            start_cuda();
+            exit(0);
+        }
+        wait(NULL);
+    }
+    uint64_t enough_us = 4 * (now_ns() - start_ns) / US_NS;
+    longest_life_us = enough_us > longest_life_us ? enough_us : longest_life_us;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -206,6 +224,7 @@ int main(int argc, char **argv)
     if (board == MAP_FAILED)
         err(1, "mmap");
 
+    fit_lives_to_this_machine();
     run_members(MEMBERS, false);
     board->most_bytes = board->granted = board->refused = 0;
     long in_call = run_members(kills, true);

@@ -15,14 +15,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Between two looks for unguarded processes, which take about one part in LOOK_SHARE of the time.
- */
-#define SHORTEST_PAUSE_NS (100 * MS_NS)
-#define LONGEST_PAUSE_NS (10 * SECOND_NS)
-
 enum {
-    KEY_INTERVAL = 0x100,
-    LOOK_SHARE = 200,
+    KEY_INTERVAL = 0x100
 };
 
 struct options {
@@ -99,7 +93,7 @@ static void log_use(const struct job *job)
 
 struct vigil {
     const struct job *job;
-    uint64_t interval_ns, next_log_ns, next_look_ns;
+    uint64_t interval_ns, next_log_ns;
     struct unguarded unguarded;
 };
 
@@ -110,13 +104,8 @@ static uint64_t tick(void *context, uint64_t now_ns)
         log_use(vigil->job);
         vigil->next_log_ns = now_ns + vigil->interval_ns;
     }
-    if (now_ns >= vigil->next_look_ns) {
-        uint64_t start_ns = sys_now_ns();
-        unguarded_look(&vigil->unguarded);
-        uint64_t pause_ns = (sys_now_ns() - start_ns) * LOOK_SHARE;
-        vigil->next_look_ns = now_ns + MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
-    }
-    return MIN(vigil->next_log_ns, vigil->next_look_ns);
+    uint64_t next_look_ns = unguarded_look(&vigil->unguarded);
+    return MIN(vigil->next_log_ns, next_look_ns);
 }
 
 static void warn_of_idle_rules(struct span text, uint64_t fired)

@@ -8,9 +8,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* Between two looks for unguarded processes. Beyond an allowance, which absorbs a look that was
+ * merely descheduled, they take about one part in LOOK_SHARE of the time. */
+#define SHORTEST_PAUSE_NS (100 * MS_NS)
+#define LONGEST_PAUSE_NS (10 * SECOND_NS)
+#define ALLOWANCE_NS (250 * MS_NS)
 
 enum {
-    COMMAND_COLUMNS = 120
+    COMMAND_COLUMNS = 120,
+    LOOK_SHARE = 100,
 };
 
 static bool is_known(const struct unguarded *unguarded, pid_t pid)
@@ -73,9 +81,18 @@ static void look_at(pid_t pid, void *context)
     name(pid);
 }
 
-void unguarded_look(struct unguarded *unguarded)
+uint64_t unguarded_look(struct unguarded *unguarded)
 {
+    uint64_t start_ns = sys_now_ns();
+    if (start_ns < unguarded->next_ns)
+        return unguarded->next_ns;
     /* A member that has called exec keeps its PID, and its slot until that is cleared. */
     ledger_reap(unguarded->job, LEDGER_ALL_DEVICES, REAP_ALL);
     descendants_each(look_at, unguarded);
+
+    unguarded->paid_until_ns =
+        MAX(unguarded->paid_until_ns, start_ns) + (sys_now_ns() - start_ns) * LOOK_SHARE;
+    uint64_t owed_ns = unguarded->paid_until_ns - start_ns, allowed_ns = ALLOWANCE_NS * LOOK_SHARE;
+    uint64_t pause_ns = owed_ns > allowed_ns ? owed_ns - allowed_ns : 0;
+    return unguarded->next_ns = start_ns + MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
 }

@@ -3,6 +3,7 @@
 #include "cli/memory.h"
 #include "common/ledger_slot.h"
 #include "common/size.h"
+#include "common/sys.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -27,7 +28,7 @@ static void read_members(const struct ledger *ledger, unsigned device, struct sn
 {
     struct device_usage *usage = &entry->usage.devices[device];
     struct member *first = entry->members + entry->member_count, *end = first;
-    uint32_t own_namespace = ledger_pid_namespace();
+    uint32_t own_namespace = sys_pid_namespace();
     uint64_t lowest_limit_bytes = 0;
     for (uint32_t i = 0; i < slot_count; i++) {
         const struct ledger_slot *slot = &ledger->slots[i];

@@ -1,5 +1,6 @@
 #include "shim/debug/symbol.h"
 
+#include "common/standard_fds.h"
 #include "common/sys.h"
 #include "shim/lookup/dl.h"
 
@@ -25,7 +26,9 @@ void symbol_prepare(struct stack *stack)
 {
     if (demangle || stack->demangler_sought)
         return;
+    standard_fds_cover(); /* the loader opens the file, to see whether it has it by another name */
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    standard_fds_uncover();
     demangle = dlsym(library ?: RTLD_DEFAULT, "__cxa_demangle");
     dlerror();
     stack->demangler_sought = true;

@@ -41,9 +41,7 @@ static void describe_process(struct trace_header *header)
     sys_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     gethostname(header->host, sizeof header->host - 1);
     header->boot = hash_text(0, *boot ? boot : header->host);
-    struct stat status;
-    if (sys_statat(AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
-        header->pid_namespace = status.st_ino;
+    header->pid_namespace = sys_pid_namespace();
     snprintf(header->job, sizeof header->job, "%s", secure_getenv("BSGUARD_JOB") ?: "");
     sys_read_text("/proc/self/cmdline", header->command, sizeof header->command);
 }

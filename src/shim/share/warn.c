@@ -104,14 +104,6 @@ static struct phrase describe_growth(const struct crossing *crossing)
     return out;
 }
 
-/* Without one, the signal would kill the program that it is meant to save. */
-static bool has_handler(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-           action.sa_handler != SIG_IGN;
-}
-
 /* Printed at every log level: it was asked for by name. */
 static void print_warning(const struct device *device, const struct crossing *crossing,
                           bool signalled)
@@ -169,7 +161,8 @@ void warn_check(struct device *device)
     lock_give(&warn_lock);
 
     int number = process_settings.warn_signal;
-    bool signalled = first.share && number && has_handler(number);
+    /* With no handler, the signal would kill the program that it is meant to save. */
+    bool signalled = first.share && number && guest_has_handler(number);
     if (print)
         print_warning(device, &first, signalled);
     if (signalled) /* no thread takes it while it is inside the shim; see guest_configure */

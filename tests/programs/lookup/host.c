@@ -122,8 +122,8 @@ static void other_names_are_untouched(void)
 {
     void *plugin = load("plugin.so", RTLD_LOCAL);
     EXPECT(((int (*)(void))dlsym(plugin, "cudnnCreate"))() == 9);
-    EXPECT(!dlsym(plugin, "cuMemCreate")); /* hooked, but this driver lacks it */
-    EXPECT(strstr(dlerror(), "cuMemCreate"));
+    EXPECT(!dlsym(plugin, "cuMemPoolCreate")); /* hooked, but this driver lacks it */
+    EXPECT(strstr(dlerror(), "cuMemPoolCreate"));
 }
 
 static void next_is_resolved_from_the_callers_place(void)

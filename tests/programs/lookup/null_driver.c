@@ -1,6 +1,7 @@
 /* A driver that does almost nothing, and needs no toolkit: for lookup tests on any architecture,
  * and for measuring what the shim adds. It has one 80 GiB card, and also answers as NVML. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -60,6 +61,21 @@ int cuMemAlloc_v2(uint64_t *address, uint64_t bytes)
         next_small += PAGE - next_small % PAGE;
     *address = next_small;
     next_small += (bytes + 511) / 512 * 512;
+    return 0;
+}
+
+static uint64_t handle_count;
+
+GIVES(cuMemCreate, uint64_t, ++handle_count)
+GIVES(cuMemExportToShareableHandle, int, open("/dev/null", O_RDWR))
+SUCCEEDS(cuMemMap)
+SUCCEEDS(cuMemRelease)
+SUCCEEDS(cuStreamSynchronize)
+
+/* The caller has mapped handle N at page N. */
+int cuMemRetainAllocationHandle(uint64_t *handle, uint64_t address)
+{
+    *handle = address / PAGE;
     return 0;
 }
 

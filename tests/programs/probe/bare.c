@@ -57,13 +57,13 @@ static void probe_blocks(size_t bytes, int count)
     long start_mib = used_mib();
     for (int i = 0; i < count; i++)
         MUST(cuMemAlloc(&blocks[i], bytes));
-    printf("block release, %d x %zu bytes: spacing %lld, take %ld MiB", count, bytes,
-           (long long)(blocks[1] - blocks[0]), used_mib() - start_mib);
+    printf("block release, %d x %zu bytes: take %ld MiB", count, bytes, used_mib() - start_mib);
     for (int i = 1; i < count; i++)
         MUST(cuMemFree(blocks[i]));
     printf(", one left %ld MiB", used_mib() - start_mib);
     MUST(cuMemFree(blocks[0]));
-    printf(", none left %ld MiB\n", used_mib() - start_mib);
+    printf(", none left %ld MiB (spacing %lld)\n", used_mib() - start_mib,
+           (long long)(blocks[1] - blocks[0]));
 }
 
 static void show_pool(const char *moment)
