@@ -19,6 +19,7 @@ from pathlib import Path
 Env = dict[str, str]
 LARGE, SMALL, MANY = 4 << 20, 4096, 100_000
 GROUP_MEMBERS = 64
+COUNTED_CALLS = 1000  # as in crowds.c
 
 
 class Bench:
@@ -26,6 +27,7 @@ class Bench:
         self.build = build
         self.scratch = scratch
         self.calls = str(build / "bench/calls")
+        self.crowds = str(build / "bench/crowds")
 
     def run(self, env: Env, *argv: object) -> str:
         done = subprocess.run(
@@ -36,13 +38,16 @@ class Bench:
         return done.stdout
 
     def instructions(self, env: Env, what: str, size: int = 0, live: int = 0) -> float:
-        count, out = 1000, self.scratch / "callgrind.out"
+        return self.instructions_of(env, self.calls, what, COUNTED_CALLS, size, live)
+
+    def instructions_of(self, env: Env, *argv: object) -> float:
+        out = self.scratch / "callgrind.out"
         tool = ["--tool=callgrind", "--toggle-collect=measured", f"--callgrind-out-file={out}"]
         plain = {name: value for name, value in env.items() if name != "LD_PRELOAD"}
         preload = ["--trace-children=yes", "env", f"LD_PRELOAD={env.get('LD_PRELOAD', '')}"]
-        self.run(plain, "valgrind", *tool, *preload, self.calls, what, count, size, live)
+        self.run(plain, "valgrind", *tool, *preload, *argv)
         totals = re.findall(r"^(?:summary|totals): (\d+)", out.read_text(), re.M)
-        return int(totals[0]) / count
+        return int(totals[0]) / COUNTED_CALLS
 
     def nanoseconds(self, env: Env) -> float:
         runs = [self.run(env, self.calls, "pair", 200_000, LARGE, 0) for _ in range(7)]
@@ -73,7 +78,7 @@ class Bench:
         return int(self.run(env, self.calls, "pair", 1, SMALL, live).split()[1]) / live
 
     def among_handles(self, env: Env, what: str, count: int) -> float:
-        return min(float(self.run(env, self.build / "bench/crowds", what, count)) for _ in range(5))
+        return min(float(self.run(env, self.crowds, what, count)) for _ in range(5))
 
     def among_members(self, env: Env, count: int) -> float:
         # With no job, since each would have a ledger of its own in /dev/shm.
@@ -168,7 +173,7 @@ def compare(bench: Bench, peer: Path | None) -> None:
     )
     if peer:
         print(f"The peer adds {times[1] / times[0]:.1f} times as much time to a pair.")
-    show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T"})
+    show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T", "BSGUARD_OVERHEAD": "0"})
 
 
 def show_growth(bench: Bench, env: Env) -> None:
@@ -185,6 +190,8 @@ def show_growth(bench: Bench, env: Env) -> None:
         ("orphaned", "the same, with only their {:,} descriptors left", 400),
     ]:
         row(label, usual, functools.partial(bench.among_handles, env, what))
+    retains = functools.partial(bench.instructions_of, env, bench.crowds, "retain")
+    row("retain and release, among {:,}, in instructions", 10_000, retains)
     row("cuMemGetInfo, in a group of {} processes", 50, functools.partial(bench.among_members, env))
 
 

@@ -58,8 +58,16 @@ static void ask_for_free_memory(uint64_t round)
     must(get_info(&round, &round));
 }
 
+/* The instruction counter is switched on by this function's name. */
+__attribute__((noinline)) void measured(void (*call)(uint64_t round))
+{
+    for (uint64_t round = 0; round < 1000; round++)
+        call(round);
+}
+
 static double repeat(void (*call)(uint64_t round))
 {
+    measured(call);
     double start_ns = now_ns();
     uint64_t rounds = 0;
     while (rounds % 100 || now_ns() - start_ns < LEAST_NS)

@@ -261,12 +261,16 @@ static bool excess_by_difference(struct device *device, const struct meter_start
     if (!start->has_looked)
         reap_members(device);
     struct nvml_list now = {0};
-    if (device_overhead(device)) /* our entry is not a new one */
+    if (device_overhead(device)) { /* our entry is not a new one */
         nvml_probe_processes(device, &now);
-    else if ((state->alias = find_alias(device, start, &now)))
-        return excess_of_entry(device, state->alias, excess_bytes);
-    return state->had_card_alone =
-               !now.count && excess_of_idle_card(device, start, context, excess_bytes);
+    } else {
+        state->alias = alias = find_alias(device, start, &now);
+        if (alias)
+            return excess_of_entry(device, alias, excess_bytes);
+    }
+    bool is_alone = !now.count && excess_of_idle_card(device, start, context, excess_bytes);
+    state->had_card_alone = is_alone;
+    return is_alone;
 }
 
 enum overhead_method meter_context(struct device *device, const struct meter_start *start,

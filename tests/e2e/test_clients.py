@@ -1,7 +1,6 @@
 """Real third-party clients under the shim."""
 
 import shutil
-import sys
 
 import pytest
 from clients import run_client

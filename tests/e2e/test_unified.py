@@ -1,4 +1,4 @@
-"""Machines whose GPU shares the host's memory, where CUDA's free figure leaves out the page cache."""
+"""Machines whose GPU shares the host's memory, where CUDA counts the page cache as used."""
 
 import json
 

@@ -103,7 +103,7 @@ static void exit_from_a_handler(void)
             CUdeviceptr address;
             start_cuda();
             OK(cuMemAlloc(&address, 4096));
-            signal(SIGALRM, leave);
+            sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
             ualarm(delay_us, 0);
             for (;;)
                 if (cuMemAlloc(&address, 4096) == CUDA_SUCCESS)
@@ -146,7 +146,7 @@ static void free_in_a_handler(void)
 {
     pthread_t thread;
     start_cuda();
-    signal(SIGUSR1, drop_the_cache);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = drop_the_cache}, NULL);
     OK(cuMemAlloc(&cache, 600 * MIB));
     if (argument) {
         EXPECT(!pthread_create(&thread, NULL, cross_the_level, &context));

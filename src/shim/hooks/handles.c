@@ -233,9 +233,9 @@ cu_result hook_cuMemRetainAllocationHandle(cu_address *handle, void *address)
     if (result != CU_OK)
         return result;
     lock_take(&book.lock);
-    const struct entry *mapping = mappings_holding(&book.mappings, (uintptr_t)address);
-    if (mapping)
-        add_handle(*handle, mapping->owner);
+    const struct entry *known = table_find(&book.handles, *handle);
+    if (known || (known = mappings_holding(&book.mappings, (uintptr_t)address)))
+        add_handle(*handle, known->owner);
     lock_give(&book.lock);
     return CU_OK;
 }

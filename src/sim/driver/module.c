@@ -164,7 +164,7 @@ CUresult sim_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_optio
 {
     REQUIRE(library && code && (!numJitOptions || (jitOptions && jitOptionsValues)));
     REQUIRE(!numLibraryOptions || (libraryOptions && libraryOptionValues));
-    return PUT(library, new_module(code, NULL));
+    return PUT(library, (CUlibrary)new_module(code, NULL));
 }
 
 CUresult sim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
