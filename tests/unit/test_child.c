@@ -28,7 +28,7 @@ static void keep(void *context, const char *bytes, size_t count)
 static void start(struct shell *shell, const char *script)
 {
     char *argv[] = {"sh", "-c", (char *)script, NULL};
-    struct child_spec spec = {argv, environ, 50 * MS_NS, keep, shell};
+    struct child_spec spec = {argv, environ, 50 * MS_NS, .on_output = keep, .context = shell};
     struct child *child = &shell->child;
     struct error error;
     *shell->output = '\0';

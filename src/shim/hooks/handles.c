@@ -71,23 +71,37 @@ static void let_go(const struct entry *reference)
     end_if_unused_and_unlock(reference->owner);
 }
 
+static void collect_all(void)
+{
+    const struct entry *orphan;
+    lock_take(&book.lock);
+    for (size_t position = 0; (orphan = table_next(&book.orphans, &position));) {
+        /* A later entry may move into the place of one that ends. */
+        position -= end_if_unused_and_unlock((uint32_t)orphan->key);
+        lock_take(&book.lock);
+    }
+    lock_give(&book.lock);
+}
+
+/* Goes on round the table from where the last call stopped. */
+static void collect_some(void)
+{
+    lock_take(&book.lock);
+    for (unsigned places = 0, tried = 0; places < SOME_PLACES && tried < SOME_ORPHANS; places++) {
+        uint64_t number = book.orphans.entries[book.next_orphan++ & book.orphans.mask].key;
+        if (!number)
+            continue;
+        tried++;
+        end_if_unused_and_unlock((uint32_t)number);
+        lock_take(&book.lock);
+    }
+    lock_give(&book.lock);
+}
+
 void handles_collect(bool all)
 {
-    size_t own_position = 0, *position = all ? &own_position : &book.next_orphan;
-    for (size_t places = 0, tried = 0; book.orphan_count;) {
-        lock_take(&book.lock);
-        uint64_t number = 0;
-        if (!all)
-            *position &= book.orphans.mask;
-        for (; !number && *position <= book.orphans.mask && (all || places++ < SOME_PLACES);)
-            number = book.orphans.entries[(*position)++].key;
-        bool is_over = all ? !number : places >= SOME_PLACES || (number && ++tried == SOME_ORPHANS);
-        /* A later entry may move into the place of one that ends. */
-        if (end_if_unused_and_unlock((uint32_t)number) && all)
-            own_position--;
-        if (is_over)
-            return;
-    }
+    if (book.orphan_count)
+        (all ? collect_all : collect_some)();
 }
 
 /* Called with the lock held. All of a handle's references together hold its block once. */
