@@ -324,10 +324,12 @@ bool meter_after_load(const struct meter_load *before, int64_t taken_bytes, uint
         return excess_bytes - overhead_bytes <
                SLACK_BYTES + (taken_bytes > 0 && !has_newcomer ? taken_bytes : 0);
     }
+    if (!states[device->index].had_card_alone)
+        return false;
     struct nvml_list list;
     nvml_probe_processes(device, &list);
-    if (!states[device->index].had_card_alone || list.count ||
-        count_members(device, HOLDING | STARTING) || !excess_of_card(device, &excess_bytes))
+    if (list.count || count_members(device, HOLDING | STARTING) ||
+        !excess_of_card(device, &excess_bytes))
         return false;
     *bytes = (uint64_t)(overhead_bytes + taken_bytes);
     return overhead_bytes + taken_bytes >= 0 &&

@@ -40,19 +40,19 @@ static void read_dynamic(struct library *library, const struct dl_phdr_info *obj
 {
     const ElfW(Dyn) *soname = NULL;
     for (; entry->d_tag != DT_NULL; entry++) {
-        const void *table = table_at(object, entry->d_un.d_ptr);
+        ElfW(Addr) address = entry->d_un.d_ptr;
         if (entry->d_tag == DT_SYMTAB)
-            library->symbols = table;
+            library->symbols = table_at(object, address);
         else if (entry->d_tag == DT_STRTAB)
-            library->strings = table;
+            library->strings = table_at(object, address);
         else if (entry->d_tag == DT_GNU_HASH)
-            library->gnu_hash = table;
+            library->gnu_hash = table_at(object, address);
         else if (entry->d_tag == DT_HASH)
-            library->old_hash = table;
+            library->old_hash = table_at(object, address);
         else if (entry->d_tag == DT_VERSYM)
-            library->versions = table;
+            library->versions = table_at(object, address);
         else if (entry->d_tag == DT_VERDEF)
-            library->version_names = table;
+            library->version_names = table_at(object, address);
         else if (entry->d_tag == DT_SONAME)
             soname = entry;
     }
