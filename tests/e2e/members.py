@@ -124,3 +124,11 @@ def need(*argv, reason):
         works = False
     if not works:
         pytest.skip(reason)
+
+
+def with_mount(arguments):
+    """Put before a command, which alone then sees this mount. Skips the test if it cannot."""
+    script = f'mount {arguments} && exec "$@"'
+    before = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh"]
+    need(*before, "true", reason="needs a mount namespace")
+    return before

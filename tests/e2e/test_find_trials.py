@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from finding import EDGE, EXACT, REGEX, Finder, in_own_network, only, processes_with, verdicts
 from harness import MIB, wait_until
-from members import need
+from members import with_mount
 
 
 @pytest.fixture
@@ -198,9 +198,7 @@ def test_an_interrupt_ends_the_trial_on_every_node(find, two_nodes, tag):
 
 
 def test_many_workers_leave_a_small_shared_memory_folder_to_the_program(gpu, find):
-    mount = f'mount -t tmpfs -o size=16m,mode=700 none {gpu.ledgers} && exec "$@"'
-    small = ["unshare", "--mount", "--map-root-user", "sh", "-c", mount, "sh"]
-    need(*small, "true", reason="needs a mount namespace")
+    small = with_mount(f"-t tmpfs -o size=16m,mode=700 none {gpu.ledgers}")
     workers = "for n in 1 2 3 4 5 6 7 8; do $T steps=50 & done; wait"
     script = f"{workers}; head -c 12M /dev/zero >{gpu.ledgers}/loader && $T steps=3"
     command = [gpu.build / "bsguard", "find", *only(1), "--steps", 1000, *find.shell(script)]

@@ -5,7 +5,7 @@ import json
 import pytest
 from driver_api import *
 from finding import Finder, only
-from members import TEAM, Member, need, set_quota
+from members import TEAM, Member, set_quota, with_mount
 
 pytestmark = pytest.mark.sim_only("needs a machine with unified memory")
 
@@ -18,10 +18,7 @@ def cached(gpu):
     sizes = {"MemTotal": 16, "MemFree": 1, "MemAvailable": 12}
     path = gpu.folder / "meminfo"
     path.write_text("".join(f"{name}: {gib << 20} kB\n" for name, gib in sizes.items()))
-    mount = f'mount --bind {path} /proc/meminfo && exec "$@"'
-    before = ["unshare", "--mount", "--map-root-user", "sh", "-c", mount, "sh"]
-    need(*before, "true", reason="needs a mount namespace")
-    return before
+    return with_mount(f"--bind {path} /proc/meminfo")
 
 
 @pytest.mark.parametrize(
