@@ -19,8 +19,9 @@ $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS) -o $@
 
 $(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
-$(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,axis.c html.c memory.c output.c) \
-        $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/report/*.c)))
+$(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,render/axis.c render/html.c base/memory.c base/output.c \
+        base/files.c) \
+        $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/commands/report/*.c)))
 
 $(FUZZ)/corpus/trace: | all $(BUILD)/tests/planted
 	$(BUILD)/bsguard run --sim 24G --log-level quiet --inject nth=3 --trace $@ -- \

@@ -3,7 +3,7 @@
  *   steps        its cost for each launch, on streams of growing length
  *   steps FILE   where it would stop a trial of a program recorded by record_launches.py
  */
-#include "search/steps.h"
+#include "steps/steps.h"
 
 #include <inttypes.h>
 #include <stdio.h>

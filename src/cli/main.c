@@ -1,9 +1,9 @@
 /* The bsguard command: picks the subcommand. */
-#include "cli/child/probe.h"
-#include "cli/command.h"
-#include "cli/find/node.h"
-#include "cli/memory.h"
-#include "cli/output.h"
+#include "cli/base/command.h"
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/job/probe.h"
+#include "cli/trial/remote/node.h"
 #include "common/standard_fds.h"
 #include "common/text.h"
 

@@ -1,7 +1,7 @@
 /* Trace files, through the reader and every form of the report. */
 #include "fuzz.h"
 
-#include "cli/report/report.h"
+#include "cli/commands/report/report.h"
 
 #include <unistd.h>
 

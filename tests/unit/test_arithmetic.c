@@ -4,8 +4,8 @@
 #include "search/advice.h"
 #include "search/batches.h"
 #include "search/cost.h"
-#include "search/timing.h"
-#include "search/trend.h"
+#include "steps/timing.h"
+#include "steps/trend.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define TRIALS(array) ((struct trials){array, COUNT(array)})

@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cli/child/child.h"
-#include "cli/child/quote.h"
-#include "cli/command.h"
+#include "cli/base/command.h"
+#include "cli/process/child.h"
+#include "cli/render/quote.h"
 #include "common/sys.h"
 
 #include <signal.h>

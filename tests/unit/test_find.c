@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cli/find/placeholders.h"
-#include "cli/find/transcript.h"
-#include "cli/find/verdict.h"
+#include "cli/trial/point.h"
+#include "cli/trial/transcript.h"
+#include "cli/trial/verdict.h"
 #include "common/sys.h"
 
 #include <signal.h>

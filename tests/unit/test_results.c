@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cli/html.h"
-#include "cli/results/results.h"
-#include "cli/sim/cards.h"
+#include "cli/commands/find/results/results.h"
+#include "cli/job/sim_cards.h"
+#include "cli/render/html.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What --sim accepts, the environment it makes, and the notes it reads back. */
 #include "unit.h"
 
-#include "cli/sim/cards.h"
-#include "cli/sim/sim.h"
+#include "cli/job/sim.h"
+#include "cli/job/sim_cards.h"
 #include "common/size.h"
 
 #include <limits.h>

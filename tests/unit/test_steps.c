@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "search/steps.h"
+#include "steps/steps.h"
 
 #include <stdlib.h>
 

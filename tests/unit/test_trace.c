@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cli/memory.h"
-#include "cli/paths.h"
-#include "cli/report/report.h"
+#include "cli/base/memory.h"
+#include "cli/base/paths.h"
+#include "cli/commands/report/report.h"
 #include "cli/trace/demangle.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "cli/trace/decode.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "common/size.h"
 
 #include <stdlib.h>

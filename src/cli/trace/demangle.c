@@ -1,6 +1,6 @@
 #include "cli/trace/demangle.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "cli/trace/map.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "common/hash.h"
 
 #include <stdlib.h>

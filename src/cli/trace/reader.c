@@ -1,6 +1,6 @@
 #include "cli/trace/reader.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/trace/decode.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 #include "cli/trace/sites.h"
 
-#include "cli/memory.h"
-#include "cli/output.h"
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
 #include "cli/trace/stream.h"
 
 #include <fnmatch.h>

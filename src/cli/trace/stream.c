@@ -1,6 +1,6 @@
 #include "cli/trace/stream.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

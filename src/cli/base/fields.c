@@ -1,0 +1,115 @@
+#include "cli/base/fields.h"
+
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "common/size.h"
+#include "common/sys.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FORMAT_VERSION 1
+#define FILE_MAX_BYTES (64 * MIB)
+
+static json_t *pack_one(const struct field *field, const void *value)
+{
+    switch (field->type) {
+    case FIELD_NUMBER:
+        return json_integer(*(const json_int_t *)value);
+    case FIELD_REAL:
+        return json_real(*(const double *)value);
+    case FIELD_FLAG:
+        return json_boolean(*(const bool *)value);
+    default:
+        return output_string(value);
+    }
+}
+
+json_t *fields_pack(const struct field *fields, const void *record)
+{
+    json_t *object = json_object();
+    for (; fields->name; fields++)
+        json_object_set_new(object, fields->name,
+                            pack_one(fields, (const char *)record + fields->offset));
+    return object;
+}
+
+static bool unpack_one(const struct field *field, const json_t *json, void *value)
+{
+    if (field->type == FIELD_NUMBER && json_is_integer(json) && json_integer_value(json) >= 0)
+        *(uint64_t *)value = (uint64_t)json_integer_value(json);
+    else if (field->type == FIELD_REAL && json_is_number(json))
+        *(double *)value = json_number_value(json);
+    else if (field->type == FIELD_FLAG && json_is_boolean(json))
+        *(bool *)value = json_is_true(json);
+    else if (field->type == FIELD_TEXT && json_is_string(json))
+        snprintf(value, field->size, "%s", json_string_value(json));
+    else
+        return false;
+    return true;
+}
+
+int fields_unpack(const struct field *fields, const json_t *object, void *record,
+                  struct error *error)
+{
+    for (; fields->name; fields++)
+        if (!unpack_one(fields, json_object_get(object, fields->name),
+                        (char *)record + fields->offset))
+            return error_set(error, "\"%s\" is missing or has a wrong value", fields->name);
+    return 0;
+}
+
+json_t *fields_pack_words(char *const *words)
+{
+    json_t *list = json_array();
+    for (; words && *words; words++)
+        json_array_append_new(list, output_string(*words));
+    return list;
+}
+
+int fields_save(const char *path, const char *kind, json_t *document, bool durable,
+                struct error *error)
+{
+    json_t *stamped = json_pack("{ss si}", "format", kind, "version", FORMAT_VERSION);
+    json_object_update(stamped, document);
+    char *text = json_dumps(stamped, JSON_INDENT(1)), *draft = xasprintf("%s.part", path);
+    /* Private, because --env values are in it. */
+    int fd = text ? sys_openat(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
+    bool failed = fd < 0 || dprintf(fd, "%s\n", text) < 0 || (durable && fsync(fd));
+    failed = (fd >= 0 && close(fd)) || failed || rename(draft, path);
+    if (failed) {
+        error_set(error, "cannot write %s: %s", path, strerror(errno));
+        unlink(draft);
+    }
+    free(draft);
+    free(text);
+    json_decref(stamped);
+    json_decref(document);
+    return failed ? -1 : 0;
+}
+
+json_t *fields_load(const char *path, const char *kind, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status)) {
+        error_set(error, "cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    json_error_t flaw = {.text = "it is not a file of at most 64 MiB"};
+    bool plausible = S_ISREG(status.st_mode) && (uint64_t)status.st_size <= FILE_MAX_BYTES;
+    json_t *document = plausible ? json_load_file(path, 0, &flaw) : NULL;
+    const char *format = json_string_value(json_object_get(document, "format"));
+    json_int_t version = json_integer_value(json_object_get(document, "version"));
+    if (!document)
+        error_set(error, "cannot read %s: %s", path, flaw.text);
+    else if (!format || strcmp(format, kind) != 0)
+        error_set(error, "%s is not a '%s' file", path, kind);
+    else if (version != FORMAT_VERSION)
+        error_set(error, "%s has format version %lld, and this bsguard reads version %d", path,
+                  (long long)version, FORMAT_VERSION);
+    else
+        return document;
+    json_decref(document);
+    return NULL;
+}

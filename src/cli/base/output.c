@@ -1,0 +1,183 @@
+#include "cli/base/output.h"
+
+#include "cli/base/command.h"
+#include "cli/base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    KEY_JSON = 0x7000,
+    JSON_SCHEMA = 1,
+    MESSAGE_MAX = 8192
+};
+
+static const char *json_path;
+static bool json_written;
+static json_t *warnings;
+
+/* Finds out before an hour's search, and leaves an existing file as it is until the end. */
+static void check_writable(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) {
+        close(fd);
+        unlink(path);
+    } else if (errno != EEXIST || access(path, W_OK)) {
+        output_fail(EXIT_OWN_ERROR, "--json: cannot write '%s': %s", path, strerror(errno));
+    } else if ((fd = open(path, O_DIRECTORY | O_CLOEXEC)) >= 0) {
+        close(fd);
+        output_fail(EXIT_OWN_ERROR, "--json: '%s' is a folder; name a file", path);
+    }
+}
+
+static error_t parse_flag(int key, char *argument, struct argp_state *state)
+{
+    (void)state;
+    if (key != KEY_JSON)
+        return ARGP_ERR_UNKNOWN;
+    if (strcmp(argument, "--") == 0)
+        output_fail(EXIT_OWN_ERROR, "--json needs a file name, or - for standard output");
+    if (strcmp(argument, "-") != 0)
+        check_writable(argument);
+    json_path = argument;
+    return 0;
+}
+
+static const struct argp_option flags[] = {
+    {"json", KEY_JSON, "FILE", 0, "Write the result as JSON; - puts it on standard output", 0},
+    {0},
+};
+const struct argp output_argp = {.options = flags, .parser = parse_flag};
+
+#define FORMAT_MESSAGE(message, format)                    \
+    do {                                                   \
+        va_list args;                                      \
+        va_start(args, format);                            \
+        vsnprintf(message, sizeof(message), format, args); \
+        va_end(args);                                      \
+    } while (0)
+
+void output_note(const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    fprintf(stderr, "bsguard: %s\n", message);
+}
+
+/* Returns false for a repeat. */
+static bool keep(const char *message)
+{
+    if (!warnings)
+        warnings = json_array();
+    json_t *warning = output_string(message);
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        if (json_equal(json_array_get(warnings, i), warning)) {
+            json_decref(warning);
+            return false;
+        }
+    }
+    json_array_append_new(warnings, warning);
+    return true;
+}
+
+void output_warn(const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    if (keep(message))
+        output_note("warning: %s", message);
+}
+
+void output_keep_warning(const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    keep(message);
+}
+
+/* Returns false, having said why, if the document could not be written. */
+static bool write_document(json_t *fields)
+{
+    bool written = true;
+    if (json_path && !json_written) {
+        json_written = true;
+        json_t *document = json_pack("{si}", "schema", JSON_SCHEMA);
+        json_object_update(document, fields);
+        json_object_set_new(document, "warnings", warnings ? json_incref(warnings) : json_array());
+        FILE *out = output_wants_text() ? fopen(json_path, "we") : stdout;
+        written = out && json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) == 0;
+        written = out && fputc('\n', out) != EOF && (out == stdout || !fclose(out)) && written;
+        if (!written)
+            output_note("cannot write '%s': %s", json_path, strerror(errno));
+        json_decref(document);
+    }
+    json_decref(fields);
+    return written;
+}
+
+void output_fail(int exit_code, const char *format, ...)
+{
+    char message[MESSAGE_MAX];
+    FORMAT_MESSAGE(message, format);
+    output_note("%s", message);
+    write_document(json_pack("{so}", "error", output_string(message)));
+    exit(exit_code);
+}
+
+void output_json(json_t *fields)
+{
+    if (!write_document(fields))
+        exit(EXIT_OWN_ERROR);
+}
+
+bool output_wants_json(void)
+{
+    return json_path;
+}
+
+bool output_wants_text(void)
+{
+    return !json_path || strcmp(json_path, "-") != 0;
+}
+
+json_t *output_string(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    size_t left = strlen(text);
+    char *clean = xcalloc(left + 1, 3), *end = clean;
+    while (left) {
+        unsigned char first = (unsigned char)*text;
+        size_t length = first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+        json_t *letter = length <= left ? json_stringn(text, length) : NULL;
+        length = letter ? length : 1;
+        end = letter ? mempcpy(end, text, length) : stpcpy(end, "\xef\xbf\xbd");
+        json_decref(letter);
+        text += length;
+        left -= length;
+    }
+    string = json_string(clean);
+    free(clean);
+    return string;
+}
+
+bool output_is_fancy(void)
+{
+    const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(no_color && *no_color) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+int output_finish(int exit_code)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_code;
+    output_note("cannot write to standard output: %s", strerror(errno));
+    return EXIT_OWN_ERROR;
+}

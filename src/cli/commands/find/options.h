@@ -1,0 +1,35 @@
+/* The command line of `bsguard find`. */
+#pragma once
+
+#include "cli/base/env.h"
+#include "cli/job/guard.h"
+#include "cli/trial/point.h"
+#include "search/advice.h"
+#include "search/plan.h"
+
+struct find_options {
+    char **command;
+    struct env env; /* --env */
+    struct config_template config;
+    struct guard_options guard;
+    struct amount headroom;
+
+    struct batch_rules rules;
+    struct batch_set allowed;
+    enum goal goal;
+    unsigned patience;
+    uint64_t prefer;
+
+    uint64_t steps, skip_steps, confirm_steps;
+    const char *step_regex;
+    uint64_t timeout_ns;
+
+    struct advice_options advice;
+    char **launcher; /* its words, or NULL */
+    const char *output_dir, *resume, *csv, *html;
+};
+
+extern const struct argp find_argp;
+
+/* Anything wrong ends the command, before a trial has cost any time. */
+void find_options_parse(struct find_options *options, int argc, char **argv);

@@ -1,0 +1,12 @@
+/* Shows on stderr which trial is running, and how each ended. */
+#pragma once
+
+#include "cli/commands/find/history.h"
+
+void progress_begin(const struct order *order);
+
+/* Redraws a line in place; without a terminal, prints one now and then. */
+void progress_show(const struct observation *seen);
+
+void progress_clear(void);
+void progress_end(const struct record *record);

@@ -1,0 +1,26 @@
+/* The output folder: each trial's log, and the saved search that --resume continues. */
+#pragma once
+
+#include "cli/commands/find/history.h"
+#include "cli/trial/cards.h"
+
+struct store {
+    char *folder;     /* absolute */
+    json_t *identity; /* what must stay the same for saved trials to count */
+    json_t *saved;    /* with --resume */
+    bool made;        /* by us, under a name of our own */
+};
+
+/* Makes or opens the folder and locks it. With --resume it refuses a different command. */
+int store_open(struct store *store, const struct find_options *options, struct error *error);
+
+/* Refuses other cards or another limit, and loads the trials whose sizes are still allowed. A
+ * default limit becomes the saved one, since free memory is never quite the same twice. */
+int store_resume(const struct store *store, const struct find_options *options, struct cards *cards,
+                 struct history *history, struct error *error);
+
+int store_save(const struct store *store, const struct cards *cards, const struct history *history,
+               struct error *error);
+
+/* Makes a folder named NUMBER-`label` with the next number. Returns its path, to free, or NULL. */
+char *store_make_folder(const struct store *store, const char *label, struct error *error);

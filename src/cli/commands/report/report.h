@@ -1,0 +1,44 @@
+/* A trace that has been read, and the forms in which `bsguard report` shows it. */
+#pragma once
+
+#include "cli/commands/report/timeline.h"
+#include "common/size.h"
+
+struct report {
+    const char *path;
+    size_t top_sites, frames; /* how much the text shows */
+    enum moment folded_moment;
+    bool by_device; /* then only one device's events count: */
+    int ordinal;    /* -1 if it is named by UUID */
+    struct uuid uuid;
+    unsigned uuid_digits;
+
+    struct sites sites;
+    struct reader reader;
+    struct holdings holdings;
+    struct timeline timeline;
+    const struct reader_device *device; /* the only one whose events counted, or NULL */
+};
+
+/* "peak", "refusal" and "exit", ending with NULL. */
+extern const char *const report_moment_names[];
+
+/* Reads the open trace to its end. `perfetto` may be NULL. */
+void report_read(struct report *report, FILE *perfetto);
+void report_free(struct report *report);
+
+/* These sentences have no newline, and the caller frees them. */
+char *report_overview(const struct report *report);
+char *report_heading(const struct report *report, enum moment moment);
+char *report_refusal(const struct report *report);
+
+/* "exited", or what is known of a process that ran no exit handlers. */
+const char *report_ending(const struct reader_process *process);
+
+/* "limit", "driver" or "injected". */
+const char *report_cause(int type);
+
+void report_write_text(FILE *out, const struct report *report);
+void report_write_folded(FILE *out, const struct report *report);
+void report_write_html(FILE *out, const struct report *report);
+json_t *report_json(const struct report *report);

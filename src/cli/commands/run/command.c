@@ -1,0 +1,177 @@
+/* bsguard run: one program, guarded, with a report of what it used. */
+#include "cli/base/command.h"
+
+#include "cli/base/output.h"
+#include "cli/base/paths.h"
+#include "cli/commands/run/foreground.h"
+#include "cli/commands/run/unguarded.h"
+#include "cli/job/job.h"
+#include "cli/job/usage.h"
+#include "common/fault_rules.h"
+#include "common/host_memory.h"
+#include "common/sys.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    KEY_INTERVAL = 0x100
+};
+
+struct options {
+    struct guard_options guard;
+    uint64_t interval_ns;
+    char **program;
+};
+
+static error_t parse_flag(int key, char *argument, struct argp_state *state)
+{
+    struct options *options = state->input;
+    struct error error;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->guard;
+        return 0;
+    case KEY_INTERVAL:
+        if (duration_parse(span_of(argument), &options->interval_ns, &error))
+            output_fail(EXIT_OWN_ERROR, "--interval: %s", error.message);
+        return 0;
+    case ARGP_KEY_ARG:
+        options->program = command_take_program(state);
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard run --limit 8G -- ./train'");
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_option flags[] = {
+    {"interval", KEY_INTERVAL, "TIME", 0, "Log GPU and host memory this often, such as 10s", 0},
+    {0},
+};
+
+static const struct argp_child children[] = {{.argp = &guard_argp}, {.argp = &output_argp}, {0}};
+
+static const struct argp run_argp = {
+    .options = flags,
+    .parser = parse_flag,
+    .args_doc = "-- COMMAND [ARG...]",
+    .doc = "Run a program, and every process that it starts, under one limit on GPU memory. Exits "
+           "with the program's status. With '--json -' the program's output goes to standard "
+           "error.\vExamples:\n"
+           "  bsguard run --limit 8G -- python train.py\n"
+           "  bsguard run --sim a100-40g --inject min-size=1G,nth=3 -- ./train\n"
+           "  bsguard run --limit 50% --warn 90% --warn-signal USR1 -- ./train",
+    .children = children,
+};
+
+static void log_use(const struct job *job)
+{
+    struct usage usage;
+    usage_read(&job->file, &usage);
+    char host[96] = "";
+    struct host_memory memory;
+    if (host_memory_read(&memory))
+        snprintf(host, sizeof host, "; host %s (%" PRIu64 "%%)", size_text(memory.used_bytes).text,
+                 memory.used_bytes * 100 / memory.total_bytes);
+    bool logged = false;
+    for (unsigned i = 0; i < usage.device_count; i++) {
+        const struct device_usage *device = &usage.devices[i];
+        if (!device->peak_bytes)
+            continue;
+        output_note("%.12s: used %s of %s, peak %s%s", uuid_text(&device->uuid).text,
+                    size_text(device->used_bytes).text,
+                    size_text(device->limit_bytes ? device->limit_bytes : device->total_bytes).text,
+                    size_text(device->peak_bytes).text, host);
+        logged = true;
+    }
+    if (!logged)
+        output_note("no GPU memory used yet%s", host);
+}
+
+struct vigil {
+    const struct job *job;
+    uint64_t interval_ns, next_log_ns;
+    struct unguarded unguarded;
+};
+
+static uint64_t tick(void *context, uint64_t now_ns)
+{
+    struct vigil *vigil = context;
+    if (now_ns >= vigil->next_log_ns) {
+        log_use(vigil->job);
+        vigil->next_log_ns = now_ns + vigil->interval_ns;
+    }
+    uint64_t next_look_ns = unguarded_look(&vigil->unguarded);
+    return MIN(vigil->next_log_ns, next_look_ns);
+}
+
+static void warn_of_idle_rules(struct span text, uint64_t fired)
+{
+    static struct fault_rules rules;
+    struct error ignored; /* they were checked before the program ran */
+    if (!text.length || fault_rules_parse(text, &rules, &ignored))
+        return;
+    for (unsigned i = 0; i < rules.count; i++)
+        if (!(fired >> i & 1))
+            output_warn("the fault rule '%.*s' never fired in any process",
+                        SPAN_ARGS(rules.items[i].text));
+}
+
+static void report(const struct options *options, const struct job *job, int exit_code)
+{
+    struct usage usage;
+    usage_read(&job->file, &usage);
+    if (!usage.processes && exit_code)
+        output_warn("no process attached before the program ended, so nothing was guarded");
+    else if (!usage.processes)
+        output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
+                    "or it defeats preloading ('bsguard doctor -- COMMAND' tells which)");
+    warn_of_idle_rules(options->guard.settings.text[SETTING_INJECT], usage.rules_fired);
+    job_tell_simulator_notes(job, output_keep_warning); /* the simulator has printed them */
+    output_json(json_pack("{si sI sI sI sI sI sb so}", "exit_code", exit_code, "processes",
+                          (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
+                          "refusals", (json_int_t)usage.refusals, "driver_refusals",
+                          (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
+                          "simulated", options->guard.sim != NULL, "devices",
+                          usage_devices_json(&usage)));
+}
+
+static int run_main(int argc, char **argv)
+{
+    static struct options options;
+    command_parse(&run_argp, argc, argv, &options);
+
+    struct error error = {""};
+    char *path;
+    int exit_code = paths_find_program(options.program[0], getenv("PATH"), &path, &error);
+    if (exit_code)
+        output_fail(exit_code, "%s", error.message);
+    struct job job;
+    if (job_open(&job, &options.guard, &error))
+        output_fail(EXIT_OWN_ERROR, "%s", error.message);
+    job_announce_simulator(&options.guard);
+
+    error.message[0] = '\0';
+    struct vigil vigil = {
+        .job = &job,
+        .interval_ns = options.interval_ns,
+        .next_log_ns = options.interval_ns ? sys_now_ns() + options.interval_ns : UINT64_MAX,
+        .unguarded.job = &job.file,
+    };
+    exit_code = foreground_run(&(struct foreground){path, options.program, job.env.entries,
+                                                    !output_wants_text(), tick, &vigil},
+                               &error);
+    if (!error.message[0])
+        report(&options, &job, exit_code);
+    job_close(&job);
+    free(path);
+    if (error.message[0])
+        output_fail(exit_code, "%s", error.message);
+    return exit_code;
+}
+
+const struct command run_command = {"run", "Run a program under a limit on GPU memory", &run_argp,
+                                    run_main};

@@ -1,0 +1,184 @@
+/* bsguard torture: fails each of a program's allocations in turn, and says how it coped. */
+#include "cli/base/command.h"
+
+#include "cli/base/files.h"
+#include "cli/base/flags.h"
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/base/paths.h"
+#include "cli/commands/torture/cases.h"
+#include "cli/commands/torture/runner.h"
+#include "cli/commands/torture/show.h"
+#include "cli/job/job.h"
+#include "cli/process/interrupt.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    KEY_EACH = 0x100,
+    KEY_MODE,
+    KEY_PARALLEL,
+    KEY_TIMEOUT,
+    KEY_JUNIT,
+    KEY_STRICT,
+};
+
+enum {
+    MOST_PARALLEL = 256
+};
+
+static error_t parse_flag(int key, char *argument, struct argp_state *state)
+{
+    struct torture *torture = state->input;
+    struct error error;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &torture->guard;
+        return 0;
+    case KEY_EACH:
+        torture->each = choice_parse("--each", argument, torture_each_names);
+        return 0;
+    case KEY_MODE:
+        torture->mode = choice_parse("--mode", argument, torture_mode_names);
+        return 0;
+    case KEY_PARALLEL:
+        torture->parallel = (unsigned)command_number("--parallel", argument, 1, MOST_PARALLEL);
+        return 0;
+    case KEY_TIMEOUT:
+        if (duration_parse(span_of(argument), &torture->timeout_ns, &error))
+            output_fail(EXIT_OWN_ERROR, "--timeout: %s", error.message);
+        return 0;
+    case KEY_JUNIT:
+        torture->junit = argument;
+        return 0;
+    case KEY_STRICT:
+        torture->strict = true;
+        return 0;
+    case ARGP_KEY_ARG:
+        torture->program = command_take_program(state);
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard torture -- ./train'");
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_option flags[] = {
+    {"each", KEY_EACH, "WHAT", 0,
+     "site (the default: the first request of each call stack) or allocation (every request)", 0},
+    {"mode", KEY_MODE, "MODE", 0,
+     "Fail each once, persistent (it and every later request), or both (the default)", 0},
+    {"parallel", KEY_PARALLEL, "N", 0, "Run this many cases side by side (default 1)", 0},
+    {"timeout", KEY_TIMEOUT, "TIME", 0,
+     "A run that takes longer is a hang (default: 10 times the clean run, at least 10s)", 0},
+    {"junit", KEY_JUNIT, "FILE", 0, "Write the cases as JUnit XML", 0},
+    {"strict", KEY_STRICT, NULL, 0, "Also exit 1 on a leak, a bad free or a case not reached", 0},
+    {0},
+};
+
+static const struct argp_child children[] = {{.argp = &guard_argp}, {.argp = &output_argp}, {0}};
+
+static const struct argp torture_argp = {
+    .options = flags,
+    .parser = parse_flag,
+    .args_doc = "-- COMMAND [ARG...]",
+    .doc =
+        "Run a program once to list where it allocates GPU memory, then again and again, failing "
+        "each of those places in turn. Exits 1 if it ever crashes or hangs. With --trace, each "
+        "run's trace is kept in a folder under that one.\vExamples:\n"
+        "  bsguard torture --sim a100-40g --parallel 4 -- ./train --steps 2\n"
+        "  bsguard torture --each allocation --strict --junit oom.xml -- ./unit-tests",
+    .children = children,
+};
+
+static void choose_trace_folder(struct torture *torture)
+{
+    struct span given = torture->guard.settings.text[SETTING_TRACE];
+    struct error error;
+    torture->keep_traces = given.length > 0;
+    torture->traces = given.length ? xasprintf("%.*s", (int)given.length, given.start)
+                                   : paths_make_scratch(NULL, "torture", &error);
+    if (!torture->traces)
+        output_fail(EXIT_OWN_ERROR, "%s", error.message);
+    char *clean = xasprintf("%s/clean", torture->traces);
+    if (access(clean, F_OK) == 0)
+        output_fail(EXIT_OWN_ERROR,
+                    "--trace: '%s' holds an earlier torture's traces; name another "
+                    "folder",
+                    torture->traces);
+    free(clean);
+}
+
+/* Crashes are expected here, and a framework's core file is gigabytes. A replay can write one. */
+static void forbid_core_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_CORE, &limit) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, limit.rlim_max});
+}
+
+static int run_all(struct torture *torture, struct error *error)
+{
+    int result = runner_clean(torture, error);
+    if (result || interrupt_signal())
+        return result;
+    output_note("the clean run made requests at %zu site%s: %zu case%s, each with %s to finish",
+                torture->site_count, torture->site_count == 1 ? "" : "s", torture->case_count,
+                torture->case_count == 1 ? "" : "s", duration_text(torture->timeout_ns).text);
+    return runner_cases(torture, error);
+}
+
+static int exit_code_of(const struct torture *torture)
+{
+    size_t failures = 0, missed = 0;
+    for (size_t i = 0; i < torture->case_count; i++) {
+        failures += cases_is_failure(torture, &torture->cases[i]);
+        missed += torture->cases[i].verdict == CASE_NOT_REACHED;
+    }
+    if (missed)
+        output_warn("%zu of %zu cases never reached their fault, and so tested nothing: the "
+                    "program does not do the same in every run",
+                    missed, torture->case_count);
+    return failures ? EXIT_FAILURE : 0;
+}
+
+static int torture_main(int argc, char **argv)
+{
+    static struct torture torture = {.mode = MODE_BOTH, .parallel = 1};
+    command_parse(&torture_argp, argc, argv, &torture);
+    FILE *junit = file_create("--junit", torture.junit);
+    job_announce_simulator(&torture.guard);
+    forbid_core_files();
+    interrupt_catch();
+    choose_trace_folder(&torture);
+
+    struct error error;
+    int exit_code = run_all(&torture, &error);
+    if (!torture.keep_traces)
+        paths_remove_tree(torture.traces);
+    free(torture.traces);
+    if (exit_code)
+        output_fail(exit_code, "%s", error.message);
+
+    exit_code = exit_code_of(&torture);
+    if (interrupt_signal())
+        output_warn("interrupted: only the cases that had finished are reported");
+    if (junit)
+        show_junit(junit, &torture);
+    file_finish("--junit", torture.junit, junit);
+    if (output_wants_text() && junit != stdout)
+        show_summary(stdout, &torture);
+    if (output_wants_json())
+        output_json(show_json(&torture));
+    cases_free(&torture);
+    exit_code = output_finish(exit_code);
+    if (interrupt_signal())
+        interrupt_exit();
+    return exit_code;
+}
+
+const struct command torture_command = {"torture", "Fail each of a program's allocations in turn",
+                                        &torture_argp, torture_main};

@@ -1,0 +1,237 @@
+#include "cli/job/job.h"
+
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/base/paths.h"
+#include "cli/job/sim.h"
+#include "common/fault_rules.h"
+#include "common/ledger_slot.h"
+#include "common/scope.h"
+#include "common/sys.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#define ROOM_FOR_RINGS_BYTES GIB
+
+/* The job's own ledger always has a fresh name, so its figures are this tree's alone. */
+static int open_ledger(struct job *job, const struct settings *settings, struct error *error)
+{
+    char name[PLACE_NAME_MAX + 1];
+    snprintf(name, sizeof name, "run-%d-%06x", getpid(), (unsigned)(sys_now_ns() & 0xffffff));
+    struct place place;
+    if (place_init(&place, PLACE_JOB, span_of(name), settings->text[SETTING_DIR], error))
+        return -1;
+    if (ledger_open(&job->file, &place, LEDGER_CREATE, 0, error))
+        return -1;
+    return ledger_check_locks(&job->file, error);
+}
+
+/* Adds the scopes that `settings` describe. A limit with no job of its own holds this one. */
+static int add_scopes(struct scopes *scopes, const struct job *job, const struct settings *settings,
+                      struct error *error)
+{
+    struct scopes *found = xcalloc(1, sizeof *found);
+    int result = scopes_read(settings, found, error);
+    if (!found->items[0].shared) {
+        found->items[0].shared = true;
+        found->items[0].place = job->file.place;
+    }
+    for (unsigned i = 0; !result && i < found->count; i++)
+        result = scopes_add(scopes, &found->items[i], error);
+    free(found);
+    return result;
+}
+
+static int check_groups(const struct scopes *scopes, struct error *error)
+{
+    for (unsigned i = 0; i < scopes->count; i++) {
+        struct ledger_file file;
+        if (scopes->items[i].place.kind != PLACE_GROUP)
+            continue;
+        if (ledger_open(&file, &scopes->items[i].place, LEDGER_EXISTING, 0, error))
+            return -1;
+        ledger_close(&file);
+    }
+    return 0;
+}
+
+/* A flag never replaces an inherited limit, job or group: both hold. */
+static int pass_scopes(struct job *job, const struct guard_options *options, struct error *error)
+{
+    struct settings inherited = {0}, chosen = options->settings;
+    struct error ignored;
+    if (settings_read_environment(&inherited, &ignored))
+        inherited = (struct settings){0}; /* a bad variable, which a flag has replaced */
+    bool nested = inherited.text[SETTING_WITHIN].length || inherited.text[SETTING_LIMIT].length;
+
+    /* Our limit is for our tree, not for the total of a guarded job that we were started in. */
+    if (nested && !options->flagged[SETTING_JOB])
+        chosen.text[SETTING_JOB].length = 0;
+    if (!chosen.text[SETTING_JOB].length)
+        env_set(&job->env, setting_table[SETTING_JOB].variable, "%s", job->file.place.name);
+
+    struct scopes *scopes = xcalloc(1, sizeof *scopes);
+    char *text = xcalloc(SETTING_MAX_BYTES, 1);
+    struct scope own = {true, job->file.place, chosen.text[SETTING_LIMIT]};
+    int result = scopes_add(scopes, &own, error) || add_scopes(scopes, job, &chosen, error) ||
+                 add_scopes(scopes, job, &inherited, error) || check_groups(scopes, error) ||
+                 scopes_write(scopes, text, SETTING_MAX_BYTES, error);
+    env_set(&job->env, setting_table[SETTING_WITHIN].variable, "%s", text);
+    free(text);
+    free(scopes);
+    return result ? -1 : 0;
+}
+
+/* Folders become absolute, because the program may change its own. */
+static int pass_settings(struct job *job, const struct settings *settings, struct error *error)
+{
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        struct span text = settings->text[id];
+        char folder[PLACE_FOLDER_MAX];
+        if (text.length && (id == SETTING_DIR || id == SETTING_TRACE)) {
+            if (place_folder(PLACE_JOB, text, folder, error))
+                return error_prefix(error, "--%s", setting_table[id].flag);
+            text = span_of(folder);
+        }
+        if (text.length)
+            env_set(&job->env, setting_table[id].variable, "%.*s", (int)text.length, text.start);
+    }
+    return 0;
+}
+
+static int use_simulator(struct job *job, const char *card, struct error *error)
+{
+    struct sim_spec spec;
+    char *libraries = paths_own(OWN_SIMULATOR, error);
+    int result = !libraries || sim_parse(card, &spec, error) ||
+                 !(job->sim_state = paths_make_scratch(NULL, "sim", error)) ||
+                 sim_apply(&spec, libraries, job->sim_state, &job->env, error);
+    free(libraries);
+    return result ? -1 : 0;
+}
+
+/* We go first, so that no other dlsym interposer bypasses ours; but a sanitizer insists on that
+ * place, and forwards properly. An inherited copy of the shim is dropped: two would charge twice.
+ */
+static int preload_shim(struct env *env, struct error *error)
+{
+    char *shim = paths_own(OWN_SHIM, error);
+    if (!shim || paths_check_preloadable(shim, error)) {
+        free(shim);
+        return -1;
+    }
+    const char *old = env_get(env, "LD_PRELOAD");
+    char *list = xstrdup(old ? old : ""), *sanitizer = NULL, *state;
+    char *others = xcalloc(strlen(list) + 2, 1), *end = others;
+    for (char *item = strtok_r(list, " :", &state); item; item = strtok_r(NULL, " :", &state)) {
+        const char *name = basename(item);
+        if (!sanitizer && paths_is_asan(name))
+            sanitizer = item;
+        else if (strcmp(name, "libbsguard.so") != 0)
+            end = stpcpy(stpcpy(end, ":"), item);
+    }
+    env_set(env, "LD_PRELOAD", "%s%s%s%s", sanitizer ? sanitizer : "", sanitizer ? ":" : "", shim,
+            others);
+    /* A program that links ASan would otherwise refuse to start behind any preloaded library. */
+    const char *asan = env_get(env, "ASAN_OPTIONS");
+    if (!asan || !strstr(asan, "verify_asan_link_order"))
+        env_prepend(env, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    free(others);
+    free(list);
+    free(shim);
+    return 0;
+}
+
+static int check_rules(const struct settings *settings, struct error *error)
+{
+    static struct fault_rules rules;
+    struct span text = settings->text[SETTING_INJECT];
+    return text.length && fault_rules_parse(text, &rules, error) ? error_prefix(error, "--inject")
+                                                                 : 0;
+}
+
+int job_open(struct job *job, const struct guard_options *options, struct error *error)
+{
+    *job = (struct job){0};
+    env_init(&job->env, environ);
+    if (settings_check(&options->settings, error) || check_rules(&options->settings, error) ||
+        open_ledger(job, &options->settings, error) ||
+        pass_settings(job, &options->settings, error) || pass_scopes(job, options, error) ||
+        (options->sim && use_simulator(job, options->sim, error)) ||
+        preload_shim(&job->env, error)) {
+        job_close(job);
+        return -1;
+    }
+    return 0;
+}
+
+const char *job_watch_launches(struct job *job, struct error *error)
+{
+    /* Docker's /dev/shm has 64 MiB, which the program's data loader needs. */
+    struct statvfs space;
+    if (statvfs(job->file.place.folder, &space) == 0 &&
+        space.f_bavail * space.f_frsize < ROOM_FOR_RINGS_BYTES)
+        job->launches = paths_make_scratch(NULL, "launches", error);
+    if (!job->launches)
+        job->launches = paths_make_scratch(job->file.place.folder, "launches", error);
+    if (job->launches)
+        env_set(&job->env, setting_table[SETTING_LAUNCHES].variable, "%s", job->launches);
+    return job->launches;
+}
+
+static void remove_folders(const struct job *job)
+{
+    if (job->sim_state)
+        paths_remove_tree(job->sim_state);
+    if (job->launches)
+        paths_remove_tree(job->launches);
+}
+
+void job_remove_leftovers(const void *context)
+{
+    const struct job *job = context;
+    struct error ignored;
+    remove_folders(job);
+    ledger_remove(&job->file.place, &ignored);
+}
+
+void job_close(struct job *job)
+{
+    ledger_close(&job->file);
+    remove_folders(job);
+    free(job->sim_state);
+    free(job->launches);
+    env_free(&job->env);
+    *job = (struct job){0};
+}
+
+void job_announce_simulator(const struct guard_options *options)
+{
+    if (options->sim)
+        output_warn("the GPU is simulated (%s): kernels do not run, so speeds and losses mean "
+                    "nothing and any checkpoint written is junk",
+                    options->sim);
+}
+
+void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...))
+{
+    if (!job->sim_state)
+        return;
+    struct sim_notes notes;
+    sim_notes_read(job->sim_state, &notes);
+    if (notes.static_runtime)
+        warn("the program uses NVIDIA's own CUDA runtime, probably linked statically, which "
+             "cannot be simulated; link it with '-cudart shared'");
+    for (size_t i = 0; i < notes.unsupported.count; i++)
+        warn("the program called %s, which the simulator does not model",
+             notes.unsupported.names[i]);
+    for (size_t i = 0; i < notes.not_modelled.count; i++)
+        warn("not modelled, so a real card needs more: %s", notes.not_modelled.names[i]);
+    for (size_t i = 0; i < notes.data_dependent.count; i++)
+        warn("kernels do not run, so sizes that come from %s are wrong",
+             notes.data_dependent.names[i]);
+    sim_notes_free(&notes);
+}

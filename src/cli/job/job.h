@@ -1,0 +1,33 @@
+/* One guarded process tree: its ledger, its simulated GPU if any, and its environment. */
+#pragma once
+
+#include "cli/base/env.h"
+#include "cli/job/guard.h"
+#include "common/ledger_file.h"
+
+struct job {
+    struct env env;          /* start the program with this */
+    struct ledger_file file; /* read it with usage_read */
+    char *sim_state;         /* the simulator's folder, for sim_notes_read; or NULL */
+    char *launches;          /* see job_watch_launches */
+};
+
+/* Makes a job with a ledger of its own, inside every job, group and limit that we inherited and
+ * inside any --job that was named. On failure nothing is left to close. */
+int job_open(struct job *job, const struct guard_options *options, struct error *error);
+
+/* Gives the job a folder for launch rings, which job_close removes. Returns its path. */
+const char *job_watch_launches(struct job *job, struct error *error);
+
+/* Removes the ledger, unless a process still uses it, and the job's folders. */
+void job_close(struct job *job);
+
+/* The same for a `struct job` whose owner was killed, from a process that it forked. */
+void job_remove_leftovers(const void *context);
+
+/* Prints, once, that the GPU is simulated and what follows from that. Does nothing without --sim.
+ */
+void job_announce_simulator(const struct guard_options *options);
+
+/* After a simulated run: tells `warn` what the simulator could not do, or left out. */
+void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...));

@@ -1,0 +1,229 @@
+#include "cli/job/sim.h"
+
+#include "cli/base/memory.h"
+#include "cli/job/sim_cards.h"
+#include "common/size.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Far more distinct notes of one kind than the simulator has functions. */
+enum {
+    MOST_NAMES = 4096
+};
+
+static struct span model_of(const struct card *card)
+{
+    return (struct span){card->name, strcspn(card->name, "-")};
+}
+
+static const struct card *nearest_card(struct span name)
+{
+    const struct card *nearest = cards;
+    size_t least = SIZE_MAX;
+    for (const struct card *card = cards; card < cards + card_count; card++) {
+        if (name.length > 1 && memmem(card->name, strlen(card->name), name.start, name.length))
+            return card;
+        size_t whole = text_distance(name, span_of(card->name));
+        size_t model = text_distance(name, model_of(card));
+        size_t distance = whole < model ? whole : model;
+        if (distance < least) {
+            least = distance;
+            nearest = card;
+        }
+    }
+    return nearest;
+}
+
+static const struct card *find_card(struct span name, struct error *error)
+{
+    const struct card *found = NULL;
+    for (const struct card *card = cards; card < cards + card_count; card++) {
+        if (span_equals_any_case(name, card->name))
+            return card;
+        if (name.length != model_of(card).length ||
+            strncasecmp(name.start, card->name, name.length) != 0)
+            continue;
+        if (found) {
+            error_set(error, "'%.*s' could be %s or %s", SPAN_ARGS(name), found->name, card->name);
+            return NULL;
+        }
+        found = card;
+    }
+    if (!found)
+        error_set(error,
+                  "no card is named '%.*s'; did you mean %s? --sim list shows them all, and a size "
+                  "such as 24G works too",
+                  SPAN_ARGS(name), nearest_card(name)->name);
+    return found;
+}
+
+/* "24G" is a size, but "4090" and "3090-24g" are attempts at a name. */
+static bool looks_like_size(struct span name)
+{
+    uint64_t number;
+    return name.length && !isalpha((unsigned char)*name.start) &&
+           !memchr(name.start + 1, '-', name.length - 1) &&
+           !(name.length == 4 && span_to_u64(name, &number) && number % 100 == 90);
+}
+
+int sim_parse(const char *text, struct sim_spec *spec, struct error *error)
+{
+    struct span rest = span_trim(span_of(text)), name = span_trim(span_split(&rest, ':'));
+    uint64_t count = 1, size_bytes = 0;
+    if (rest.start && (!span_to_u64(span_trim(rest), &count) || !count || count > SIM_MOST_CARDS))
+        return error_set(error, "'%.*s' is not a number of cards from 1 to %d", SPAN_ARGS(rest),
+                         SIM_MOST_CARDS);
+    if (looks_like_size(name) && size_parse(name, SIZE_NONZERO, &size_bytes, error))
+        return -1;
+    const struct card *card = find_card(size_bytes ? span_of(CARD_FOR_SIZES) : name, error);
+    if (!card)
+        return -1;
+
+    *spec = (struct sim_spec){
+        .memory_bytes = size_bytes ? size_bytes : card->memory_mib * MIB,
+        .context_bytes = card->context_mib * MIB,
+        .count = (unsigned)count,
+        .capability = card->capability,
+        .sm_count = card->sm_count,
+    };
+    if (size_bytes)
+        snprintf(spec->name, sizeof spec->name, "%s A100", size_text(size_bytes).text);
+    else
+        snprintf(spec->name, sizeof spec->name, "%s", card->name);
+    snprintf(spec->product, sizeof spec->product, "%s (simulated)",
+             size_bytes ? "NVIDIA A100" : card->product);
+    return 0;
+}
+
+void sim_list(FILE *out)
+{
+    fprintf(out, "%-12s  %-24s  %13s  %7s  %3s  %7s\n", "NAME", "CARD", "USABLE MEMORY", "COMPUTE",
+            "SMS", "CONTEXT");
+    for (const struct card *card = cards; card < cards + card_count; card++)
+        fprintf(out, "%-12s  %-24s  %9u MiB  %5u.%u  %3u  %3u MiB\n", card->name, card->product,
+                card->memory_mib, card->capability / 10, card->capability % 10, card->sm_count,
+                card->context_mib);
+    fprintf(out,
+            "\nA size such as 24G gives an A100 with exactly that much; NAME:4 gives four cards.\n"
+            "CONTEXT is an assumed cost for each process; BSSIM_CONTEXT=SIZE replaces it.\n");
+}
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    free(path);
+    return file;
+}
+
+/* Frameworks find their own copies through RPATH, which only a preload of the same SONAME beats. */
+static void preload_libraries(const char *folder, struct env *env)
+{
+    FILE *list = open_in(folder, "preload");
+    if (!list)
+        return;
+    char line[NAME_MAX + 2], *paths = NULL;
+    while (fgets(line, sizeof line, list)) {
+        struct span name = span_trim(span_of(line));
+        if (!name.length)
+            continue;
+        char *longer = xasprintf("%s%s%s/%.*s", paths ? paths : "", paths ? ":" : "", folder,
+                                 (int)name.length, name.start);
+        free(paths);
+        paths = longer;
+    }
+    fclose(list);
+    if (paths)
+        env_prepend(env, "LD_PRELOAD", paths);
+    free(paths);
+}
+
+int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *state_dir,
+              struct env *env, struct error *error)
+{
+    char libraries[PATH_MAX], state[PATH_MAX];
+    FILE *driver = realpath(library_dir, libraries) ? open_in(libraries, "libcuda.so.1") : NULL;
+    if (!driver)
+        return error_set(error, "the simulator is missing: %s/libcuda.so.1: %m; `make` builds it",
+                         library_dir);
+    fclose(driver);
+    if (strpbrk(libraries, " :;"))
+        return error_set(error,
+                         "the loader cannot use %s, whose path has a space, colon or semicolon; "
+                         "move or install bsguard elsewhere",
+                         libraries);
+    if (!realpath(state_dir, state))
+        return error_set(error, "cannot keep the simulator's state in %s: %m", state_dir);
+
+    const char *chosen = env_get(env, "BSSIM_CONTEXT");
+    uint64_t context_bytes = spec->context_bytes;
+    if (chosen && size_parse(span_of(chosen), SIZE_ZERO_OK, &context_bytes, error))
+        return error_prefix(error, "BSSIM_CONTEXT");
+    if (context_bytes >= spec->memory_bytes)
+        return error_set(error,
+                         "a context takes %s, which fills a simulated card of %s; choose a larger "
+                         "card, or set BSSIM_CONTEXT",
+                         size_text(context_bytes).text, size_text(spec->memory_bytes).text);
+
+    env_prepend(env, "LD_LIBRARY_PATH", libraries);
+    preload_libraries(libraries, env);
+    env_set(env, "BSSIM_DIR", "%s", state);
+    env_set(env, "BSSIM_NAME", "%s", spec->product);
+    env_set(env, "BSSIM_MEMORY", "%" PRIu64, spec->memory_bytes);
+    env_set(env, "BSSIM_CONTEXT", "%" PRIu64, context_bytes);
+    env_set(env, "BSSIM_COUNT", "%u", spec->count);
+    env_set(env, "BSSIM_CC", "%u", spec->capability);
+    env_set(env, "BSSIM_SMS", "%u", spec->sm_count);
+    return 0;
+}
+
+static void add_name(struct sim_names *list, struct span name)
+{
+    if (!name.start || list->count == MOST_NAMES)
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        if (span_equals(name, list->names[i]))
+            return;
+    list->names = xgrow(list->names, list->count, &list->capacity, sizeof *list->names);
+    list->names[list->count++] = xasprintf("%.*s", (int)name.length, name.start);
+}
+
+void sim_notes_read(const char *state_dir, struct sim_notes *notes)
+{
+    *notes = (struct sim_notes){0};
+    FILE *file = open_in(state_dir, "notes");
+    if (!file)
+        return;
+    char line[512];
+    while (fgets(line, sizeof line, file)) {
+        struct span detail = {line, strcspn(line, "\n")}, kind = span_split(&detail, ' ');
+        if (span_equals(kind, "unsupported"))
+            add_name(&notes->unsupported, detail);
+        else if (span_equals(kind, "not-modelled"))
+            add_name(&notes->not_modelled, detail);
+        else if (span_equals(kind, "data-dependent"))
+            add_name(&notes->data_dependent, detail);
+        notes->byte_read |= span_equals(kind, "byte-read");
+        notes->static_runtime |= span_equals(kind, "static-runtime");
+    }
+    fclose(file);
+}
+
+static void free_names(struct sim_names *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->names[i]);
+    free(list->names);
+}
+
+void sim_notes_free(struct sim_notes *notes)
+{
+    free_names(&notes->unsupported);
+    free_names(&notes->not_modelled);
+    free_names(&notes->data_dependent);
+    *notes = (struct sim_notes){0};
+}

@@ -1,0 +1,49 @@
+/* --sim: choosing a simulated card, putting a program on it, and reading what the run noted. */
+#pragma once
+
+#include "cli/base/env.h"
+#include "common/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum {
+    SIM_MOST_CARDS = 16
+};
+
+struct sim_spec {
+    char name[48];    /* "h100-80g", or "24 GiB A100" for a size */
+    char product[64]; /* what the program is told */
+    uint64_t memory_bytes, context_bytes;
+    unsigned count, capability, sm_count;
+};
+
+/* "h100-80g", "h100" where only one card matches, or a size; then ":4" for four of them. */
+int sim_parse(const char *text, struct sim_spec *spec, struct error *error);
+
+void sim_list(FILE *out);
+
+/* Sets LD_LIBRARY_PATH, LD_PRELOAD and BSSIM_*; put the shim in front of LD_PRELOAD afterwards.
+ * `state_dir` must exist, and is shared by the processes that are to share the cards. A
+ * BSSIM_CONTEXT already in `env` stays. */
+int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *state_dir,
+              struct env *env, struct error *error);
+
+/* Without repeats, in order of first appearance. */
+struct sim_names {
+    char **names;
+    size_t count, capacity;
+};
+
+struct sim_notes {
+    struct sim_names unsupported;  /* functions called that are not modelled */
+    struct sim_names not_modelled; /* memory that a real card would spend, as "cuDNN workspaces" */
+    struct sim_names data_dependent; /* operations whose shapes depend on computed values */
+    bool byte_read;                  /* BSSIM_READ_BYTE may have steered the program */
+    bool static_runtime;             /* it uses NVIDIA's own runtime, which cannot be simulated */
+};
+
+/* Overwrites `notes`, which is empty if the run noted nothing. */
+void sim_notes_read(const char *state_dir, struct sim_notes *notes);
+void sim_notes_free(struct sim_notes *notes);

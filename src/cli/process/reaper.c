@@ -1,0 +1,167 @@
+#include "cli/process/reaper.h"
+
+#include "cli/base/command.h"
+#include "cli/process/descendants.h"
+#include "common/sys.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define DEFAULT_GRACE_NS (5 * SECOND_NS)
+/* A process inside a driver call can outlast SIGKILL for a long while. */
+#define KILL_WAIT_NS (60 * SECOND_NS)
+#define KILL_ROUND_NS (50 * MS_NS)
+
+struct keeper {
+    int socket_fd;
+    pid_t command; /* 0 once it has been reaped */
+};
+
+static volatile sig_atomic_t told_to_stop;
+
+static void on_signal(int number)
+{
+    if (number != SIGCHLD)
+        told_to_stop = 1;
+}
+
+/* False if nobody is listening any more. */
+static bool tell(const struct keeper *keeper, enum keeper_news news, int value)
+{
+    struct keeper_message message = {news, value};
+    return send(keeper->socket_fd, &message, sizeof message, MSG_NOSIGNAL) >= 0;
+}
+
+/* Inherited descriptors stay open: MPI launchers pass one to each rank. */
+__attribute__((noreturn)) static void become_command(const struct child_spec *spec, int terminal_fd,
+                                                     int report_fd)
+{
+    setpgid(0, 0);
+    tcsetpgrp(terminal_fd, getpid());
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(terminal_fd, STDOUT_FILENO);
+    dup2(terminal_fd, STDERR_FILENO);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+
+    environ = (char **)spec->env;
+    execvp(spec->argv[0], spec->argv);
+    int cause = errno;
+    _exit(write(report_fd, &cause, sizeof cause) < 0 ? EXIT_OWN_ERROR : EXIT_CANNOT_RUN);
+}
+
+/* Returns 0 or an errno value. */
+static int start_command(struct keeper *keeper, const struct child_spec *spec, int terminal_fd)
+{
+    int report[2], cause = 0;
+    if (pipe2(report, O_CLOEXEC) || (keeper->command = fork()) < 0)
+        return errno;
+    if (!keeper->command)
+        become_command(spec, terminal_fd, report[1]);
+    close(report[1]);
+    return read(report[0], &cause, sizeof cause) < 0 ? errno : cause;
+}
+
+/* Another child's socket, held open here, would hide our parent's death from that one's keeper. */
+static void close_all_but(int first_fd, int second_fd)
+{
+    DIR *list = opendir("/proc/self/fd");
+    for (struct dirent *entry; list && (entry = readdir(list));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != first_fd && fd != second_fd && fd != dirfd(list))
+            close(fd);
+    }
+    if (list)
+        closedir(list);
+}
+
+/* Returns whether any descendant is left. */
+static bool reap(struct keeper *keeper)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == keeper->command) {
+            keeper->command = 0;
+            tell(keeper, KEEPER_EXITED, status);
+        }
+    }
+    return pid == 0;
+}
+
+/* Signals are blocked everywhere but here, so none is missed. Returns whether `fd` has news. */
+static bool doze(int fd, uint64_t duration_ns)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    struct timespec time = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};
+    return ppoll(&watch, 1, &time, &none) > 0;
+}
+
+static unsigned signal_tree(const struct keeper *keeper, int number)
+{
+    unsigned count = descendants_signal(number);
+    if (!count && keeper->command) /* no /proc */
+        kill(-keeper->command, number);
+    return count;
+}
+
+/* Returns how many processes could not be ended. */
+static unsigned end_tree(struct keeper *keeper, uint64_t grace_ns)
+{
+    if (!reap(keeper))
+        return 0;
+    signal_tree(keeper, SIGTERM);
+    signal_tree(keeper, SIGCONT);
+    uint64_t kill_at_ns = sys_now_ns() + grace_ns;
+    bool command_lived = keeper->command;
+    while (reap(keeper)) {
+        /* What the command forked while we were listing its tree has had no signal yet. */
+        if (command_lived && !keeper->command) {
+            command_lived = false;
+            signal_tree(keeper, SIGTERM);
+        }
+        uint64_t now_ns = sys_now_ns();
+        unsigned left = now_ns >= kill_at_ns ? signal_tree(keeper, SIGKILL) : 0;
+        if (now_ns >= kill_at_ns + KILL_WAIT_NS)
+            return left;
+        doze(-1, KILL_ROUND_NS);
+    }
+    return 0;
+}
+
+void keeper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
+{
+    static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP, SIGINT};
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
+        sigaction(handled[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+    setsid();
+    ioctl(terminal_fd, TIOCSCTTY, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "bsguard-keeper");
+
+    struct keeper keeper = {.socket_fd = socket_fd};
+    int cause = start_command(&keeper, spec, terminal_fd);
+    close_all_but(terminal_fd, socket_fd);
+    tell(&keeper, KEEPER_STARTED, cause);
+    while (reap(&keeper) && keeper.command && !told_to_stop && !doze(socket_fd, 3600 * SECOND_NS))
+        continue;
+    unsigned survivors = end_tree(&keeper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
+    if (!tell(&keeper, KEEPER_DONE, (int)survivors) && spec->on_orphaned)
+        spec->on_orphaned(spec->orphan_context);
+    _exit(0);
+}

@@ -1,9 +1,0 @@
-/* A snapshot as JSON, for top and quota. */
-#pragma once
-
-#include "cli/top/snapshot.h"
-
-json_t *document_of_entry(const struct snapshot_entry *entry);
-
-/* An array of the jobs, or of the groups. */
-json_t *document_of_kind(const struct snapshot *snapshot, enum place_kind kind);

@@ -1,7 +1,0 @@
-/* Writes a snapshot in Prometheus's text format, for node_exporter's textfile collector. */
-#pragma once
-
-#include "cli/top/snapshot.h"
-
-/* Replaces `path` atomically, so that a scrape never sees half of it. "-" is standard output. */
-int prometheus_save(const struct snapshot *snapshot, const char *path, struct error *error);

@@ -1,0 +1,101 @@
+#include "cli/trial/request.h"
+
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KIND "bsguard trial request"
+#define PATH_FORMAT "%s/request.json"
+
+#define F(member) FIELD(struct request, member)
+static const struct field fields[] = {
+    F(skip_steps), F(steps), F(timed_steps), F(timed), F(read_byte), F(timeout_ns), {0},
+};
+
+static int check_encoding(char *const *words, struct error *error)
+{
+    for (; *words; words++) {
+        json_t *string = json_string(*words);
+        if (!string)
+            return error_set(error, "--launcher cannot pass on '%.80s', which is not UTF-8",
+                             *words);
+        json_decref(string);
+    }
+    return 0;
+}
+
+/* Launchers differ in which variables they pass on, so the settings travel here. */
+static json_t *pack_settings(const struct guard_options *guard)
+{
+    json_t *settings = json_object();
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        struct span text = guard->settings.text[id];
+        if (text.length && setting_table[id].flag)
+            json_object_set_new(settings, setting_table[id].flag,
+                                json_stringn(text.start, text.length));
+    }
+    return settings;
+}
+
+int request_save(const struct request *request, const char *folder, struct error *error)
+{
+    if (check_encoding(request->argv, error) || check_encoding(request->env, error))
+        return -1;
+    char *here = get_current_dir_name(), *path = xasprintf(PATH_FORMAT, folder);
+    json_t *document = fields_pack(fields, request);
+    json_object_set_new(document, "argv", fields_pack_words(request->argv));
+    json_object_set_new(document, "env", fields_pack_words(request->env));
+    json_object_set_new(document, "settings", pack_settings(&request->guard));
+    json_object_set_new(document, "cards", cards_pack(&request->cards));
+    /* Each of these is left out if it is NULL. */
+    json_object_set_new(document, "sim", json_string(request->guard.sim));
+    json_object_set_new(document, "step_regex", json_string(request->step_regex));
+    json_object_set_new(document, "working_folder", json_string(here));
+    int result = fields_save(path, KIND, document, true, error);
+    free(path);
+    free(here);
+    return result;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static char **unpack_words(const json_t *list)
+{
+    char **words = xcalloc(json_array_size(list) + 1, sizeof *words);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        words[i] = (char *)json_string_value(json_array_get(list, i));
+    return words;
+}
+
+int request_load(struct request *request, const char *folder, struct error *error)
+{
+    static json_t *document;
+    char *path = xasprintf(PATH_FORMAT, folder);
+    document = fields_load(path, KIND, error);
+    free(path);
+    *request = (struct request){0};
+    if (!document || fields_unpack(fields, document, request, error) ||
+        cards_unpack(&request->cards, json_object_get(document, "cards"), error))
+        return -1;
+    request->argv = unpack_words(json_object_get(document, "argv"));
+    request->env = unpack_words(json_object_get(document, "env"));
+    request->step_regex = text_at(document, "step_regex");
+    request->guard.sim = text_at(document, "sim");
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        const char *flag = setting_table[id].flag;
+        const char *value = flag ? text_at(json_object_get(document, "settings"), flag) : NULL;
+        if (value)
+            guard_set(&request->guard, id, value);
+    }
+    const char *working = text_at(document, "working_folder");
+    if (working && chdir(working))
+        output_note("this node has no folder %s, so the trial runs where the launcher put it",
+                    working);
+    return settings_read_environment(&request->guard.settings, error);
+}

@@ -1,0 +1,23 @@
+/* Everything that one trial needs in order to run, here or on another node. */
+#pragma once
+
+#include "cli/trial/cards.h"
+
+struct request {
+    char **argv;
+    char **env; /* NAME=value, on top of what the node has */
+    struct guard_options guard;
+    struct cards cards;
+    const char *step_regex; /* or NULL */
+    uint64_t skip_steps;
+    uint64_t steps;       /* after those; zero lets the program finish */
+    uint64_t timed_steps; /* how many of them must be timed before it is stopped */
+    bool timed;
+    uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
+    uint64_t timeout_ns;
+};
+
+int request_save(const struct request *request, const char *folder, struct error *error);
+
+/* For a node, which also moves to our working folder. It lasts as long as the process. */
+int request_load(struct request *request, const char *folder, struct error *error);

@@ -1,0 +1,157 @@
+#include "cli/trial/transcript.h"
+
+#include "cli/base/output.h"
+#include "common/size.h"
+#include "common/sys.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LOG_MAX_BYTES (64 * MIB)
+#define SHOWN_LINES 15
+#define OWN_PREFIX "bsguard: "
+
+static bool has_any(const char *line, const char *const *phrases)
+{
+    while (*phrases && !strcasestr(line, *phrases))
+        phrases++;
+    return *phrases;
+}
+
+#define HAS_ANY(line, ...) has_any(line, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool has_word(const char *line, const char *word)
+{
+    for (const char *at = line; (at = strstr(at, word)); at++)
+        if ((at == line || !isalnum((unsigned char)at[-1])) &&
+            !isalnum((unsigned char)at[strlen(word)]))
+            return true;
+    return false;
+}
+
+/* The host runs out of memory too, so the words alone are not enough. */
+static bool is_gpu_oom(const char *line)
+{
+    if (HAS_ANY(line, "out of memory", "OutOfMemoryError", "OOM when allocating"))
+        return HAS_ANY(line, "cuda", "gpu", "cupy", "torch.OutOfMemory", "RESOURCE_EXHAUSTED");
+    return HAS_ANY(line, "CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation",
+                   "CUBLAS_STATUS_ALLOC_FAILED", "CUDNN_STATUS_ALLOC_FAILED");
+}
+
+static void keep_first(char *kept, size_t size, const char *line)
+{
+    if (!*kept)
+        snprintf(kept, size, "%.*s", (int)size - 1, line + strspn(line, " "));
+}
+
+static void read_messages(struct messages *messages, const char *line)
+{
+    /* PyTorch's allocator says this before it empties its cache and tries again. */
+    if (strstr(line, "failed with OOM on device"))
+        return;
+    if (is_gpu_oom(line))
+        keep_first(messages->gpu_oom, sizeof messages->gpu_oom, line);
+    if (is_gpu_oom(line) || has_word(line, "OOM") ||
+        HAS_ANY(line, "out of memory", "out-of-memory", "OutOfMemory"))
+        keep_first(messages->any_oom, sizeof messages->any_oom, line);
+    if (HAS_ANY(line, "killed by signal", "Signal 9 (SIGKILL)", "exited on signal 9"))
+        keep_first(messages->killed, sizeof messages->killed, line);
+}
+
+static void end_line(struct transcript *transcript, uint64_t time_ns)
+{
+    char *line = transcript->line;
+    line[transcript->length] = '\0';
+    transcript->length = 0;
+    /* Ours can follow a rank's label or a progress bar, and are never evidence. */
+    char *own = strstr(line, OWN_PREFIX);
+    if (own)
+        *own = '\0';
+    if (!*line)
+        return;
+    read_messages(&transcript->messages, line);
+    if (transcript->printed)
+        printed_take(transcript->printed, line, time_ns, transcript->processes);
+}
+
+/* Drops colours and other control codes. Returns whether the line is complete. */
+static bool add_byte(struct transcript *transcript, char byte)
+{
+    if (byte == '\n' || byte == '\r') {
+        transcript->escape = ESCAPE_NONE;
+        return true;
+    }
+    if (byte == '\033')
+        transcript->escape = ESCAPE_BEGUN;
+    else if (transcript->escape == ESCAPE_BEGUN)
+        transcript->escape = byte == '[' ? ESCAPE_SEQUENCE : ESCAPE_NONE;
+    else if (transcript->escape == ESCAPE_SEQUENCE)
+        transcript->escape = byte >= '@' && byte <= '~' ? ESCAPE_NONE : ESCAPE_SEQUENCE;
+    else if (byte == '\t' || !iscntrl((unsigned char)byte))
+        transcript->line[transcript->length++] = byte;
+    return transcript->length == sizeof transcript->line - 1;
+}
+
+static void keep(struct transcript *transcript, const char *bytes, size_t count)
+{
+    uint64_t room =
+        transcript->total_bytes < LOG_MAX_BYTES ? LOG_MAX_BYTES - transcript->total_bytes : 0;
+    size_t logged = count < room ? count : room;
+    fwrite(bytes, 1, logged, transcript->log);
+    fflush(transcript->log);
+    for (size_t i = logged; i < count; i++)
+        transcript->tail[(transcript->total_bytes + i) % TRANSCRIPT_TAIL_BYTES] = bytes[i];
+    transcript->total_bytes += count;
+}
+
+void transcript_take(void *context, const char *bytes, size_t count)
+{
+    struct transcript *transcript = context;
+    uint64_t time_ns = sys_now_ns();
+    if (transcript->log)
+        keep(transcript, bytes, count);
+    for (size_t i = 0; i < count; i++)
+        if (add_byte(transcript, bytes[i]))
+            end_line(transcript, time_ns);
+}
+
+void transcript_end(struct transcript *transcript)
+{
+    end_line(transcript, sys_now_ns());
+    uint64_t from = LOG_MAX_BYTES, end = transcript->total_bytes;
+    if (end > from + TRANSCRIPT_TAIL_BYTES) {
+        from = end - TRANSCRIPT_TAIL_BYTES;
+        fprintf(transcript->log, "\n" OWN_PREFIX "%s of output left out\n",
+                size_text(from - LOG_MAX_BYTES).text);
+    }
+    for (; from < end; from++)
+        fputc(transcript->tail[from % TRANSCRIPT_TAIL_BYTES], transcript->log);
+}
+
+void transcript_show_tail(const char *path)
+{
+    static struct transcript reader;
+    static char lines[SHOWN_LINES][400];
+    FILE *log = fopen(path, "re");
+    if (!log)
+        return;
+    fseek(log, -TRANSCRIPT_TAIL_BYTES, SEEK_END); /* fails on a short log, which is read whole */
+    size_t count = 0;
+    bool overwrite = false;
+    for (int byte = 0; byte != EOF;) {
+        byte = getc(log);
+        if (!add_byte(&reader, (char)(byte == EOF ? '\n' : byte)))
+            continue;
+        if (reader.length) {
+            count -= overwrite;
+            snprintf(lines[count++ % SHOWN_LINES], sizeof *lines, "%.*s", (int)reader.length,
+                     reader.line);
+        }
+        overwrite = byte == '\r' && (overwrite || reader.length);
+        reader.length = 0;
+    }
+    fclose(log);
+    output_note(count ? "the end of %s:" : "the program printed nothing (%s)", path);
+    for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
+        fprintf(stderr, "  | %s\n", lines[i % SHOWN_LINES]);
+}

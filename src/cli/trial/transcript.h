@@ -1,0 +1,41 @@
+/* Reads a trial's output as lines: keeps it in a log, and notes what it says about the ending. */
+#pragma once
+
+#include "cli/trial/observation.h"
+#include "cli/trial/printed.h"
+
+#include <stdio.h>
+
+#define TRANSCRIPT_FILE "output.log"
+
+enum {
+    TRANSCRIPT_LINE_BYTES = 4096,
+    TRANSCRIPT_TAIL_BYTES = 65536,
+};
+
+/* Zero it, and then set the first three. */
+struct transcript {
+    FILE *log;                     /* or NULL */
+    struct printed_steps *printed; /* or NULL */
+    uint64_t processes;            /* for `printed` */
+    struct messages messages;
+
+    uint64_t total_bytes;
+    char tail[TRANSCRIPT_TAIL_BYTES]; /* a ring, in use once the log is at its limit */
+    char line[TRANSCRIPT_LINE_BYTES];
+    size_t length;
+    enum {
+        ESCAPE_NONE,
+        ESCAPE_BEGUN,
+        ESCAPE_SEQUENCE
+    } escape;
+};
+
+/* A child's `on_output`, whose context is the transcript. */
+void transcript_take(void *context, const char *bytes, size_t count);
+
+/* Takes a last line that had no end, and completes the log. Call it once. */
+void transcript_end(struct transcript *transcript);
+
+/* Prints the last lines of a log on stderr, as a terminal would have left them. */
+void transcript_show_tail(const char *path);
