@@ -14,6 +14,35 @@
 #define CLEAN_ENOUGH 0.8
 #define CLEAN_RETREAT 0.9
 
+/* With no slope to go by after a size that was refused and recovered. */
+#define RECOVERED_PROBE_FACTOR 2
+/* A size that is sure to fit is worth a trial if it is this many times the last. */
+#define WORTHWHILE_GAIN 1.5
+/* With no failure yet, the edge is taken to lie below this many times the line's. */
+#define OPEN_RANGE 4
+/* A line is followed from afar if more than this share of the way to its edge is still to go. The
+ * probe then falls short by this share of that distance. */
+#define AFAR 0.5
+#define AFAR_MARGIN 0.02
+
+/* The rest were chosen on bench/search/curves/tuning. Each guess at the edge has a weight, and a
+ * width in shares of the distance to the line's edge and of that edge itself. */
+struct weighting {
+    double weight, of_distance, of_edge;
+};
+
+/* The line holds to the page: the weight by what a third size showed, and its band's share. */
+static const double straight_weight = 4, untested_weight = 0.5, bent_weight = 0.1, band_share = 0.7;
+/* The band reaches this share of the slope's rounding to each side; the bump is this narrow. */
+static const double band_reach = 0.4, bump_width = 0.2;
+/* It holds roughly, or its slope is well off. */
+static const struct weighting rough_guesses[] = {{0.4, 0.05, 0.005}, {0.1, 0.3, 0.01}};
+/* A caching allocator gives memory back when refused, and so gets some way past the line. */
+static const struct weighting cache_guesses[] = {{0.15, 0, 0.06}, {0.25, 0, 0.3}, {0.12, 0, 1}};
+/* Its peak then starts on a slightly flatter line, and may do so again, less likely each time. */
+static const struct weighting restart_guess = {0.2, 0.05, 0};
+static const double restart_slope = 0.9, restart_decay = 0.7, restart_least_width = 0.3;
+
 /* The line through the largest size that was never refused and one well below it. */
 struct line {
     bool known;
@@ -67,29 +96,31 @@ static struct line line_of(const struct bracket *bracket, double limit_bytes)
     return line;
 }
 
-/* The weights and widths were chosen on bench/search/curves/tuning. */
+static double width_of(struct weighting guess, double distance, double edge)
+{
+    return guess.of_distance * distance + guess.of_edge * edge;
+}
+
 static void believe_line(struct belief *belief, struct line line, const struct trial *passed,
                          double limit_bytes)
 {
-    /* The line holds to the page. */
-    double exact = line.straight ? 4 : line.bent ? 0.1 : 0.5;
-    belief_add_band(belief, 0.7 * exact, line.edge - 0.4 * line.rounding,
-                    line.grain + 0.8 * line.rounding);
-    belief_add_bump(belief, 0.3 * exact, line.edge + line.grain / 2,
-                    0.2 * (line.grain + line.rounding));
-    /* It holds roughly, or its slope is well off. */
-    belief_add_bump(belief, 0.4, line.edge, 0.05 * line.distance + 0.005 * line.edge);
-    belief_add_bump(belief, 0.1, line.edge, 0.3 * line.distance + 0.01 * line.edge);
-    /* A caching allocator gives memory back when refused, and so gets some way past the line. */
-    belief_add_band(belief, 0.15, line.edge, 0.06 * line.edge);
-    belief_add_band(belief, 0.25, line.edge, 0.3 * line.edge);
-    belief_add_band(belief, 0.12, line.edge, line.edge);
-    /* Its peak then starts on a slightly flatter line, and may do so again and again. */
+    double exact = line.straight ? straight_weight : line.bent ? bent_weight : untested_weight;
+    belief_add_band(belief, band_share * exact, line.edge - band_reach * line.rounding,
+                    line.grain + 2 * band_reach * line.rounding);
+    belief_add_bump(belief, (1 - band_share) * exact, line.edge + line.grain / 2,
+                    bump_width * (line.grain + line.rounding));
+    for (size_t i = 0; i < sizeof rough_guesses / sizeof *rough_guesses; i++)
+        belief_add_bump(belief, rough_guesses[i].weight, line.edge,
+                        width_of(rough_guesses[i], line.distance, line.edge));
+    for (size_t i = 0; i < sizeof cache_guesses / sizeof *cache_guesses; i++)
+        belief_add_band(belief, cache_guesses[i].weight, line.edge,
+                        width_of(cache_guesses[i], line.distance, line.edge));
     if (passed->verdict == VERDICT_RECOVERED) {
         double room_bytes = fmax(0, limit_bytes - (double)passed->peak_bytes);
-        double distance = room_bytes / (0.9 * line.sample_bytes);
-        belief_add_bump(belief, 0.2 * pow(0.7, line.recoveries - 1),
-                        (double)passed->batch + distance, 0.05 * distance + 0.3);
+        double distance = room_bytes / (restart_slope * line.sample_bytes);
+        belief_add_bump(belief, restart_guess.weight * pow(restart_decay, line.recoveries - 1),
+                        (double)passed->batch + distance,
+                        width_of(restart_guess, distance, line.edge) + restart_least_width);
     }
 }
 
@@ -115,12 +146,14 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes)
     }
     bool clean = passed->verdict == VERDICT_FITS;
     if (!bracket->failed && !line.known)
-        return rank_near(bracket, fmax(safe, (clean ? SECOND_PROBE_FACTOR : 2) * batch));
+        return rank_near(
+            bracket, fmax(safe, (clean ? SECOND_PROBE_FACTOR : RECOVERED_PROBE_FACTOR) * batch));
 
     /* A failure of another kind says that memory is not what sets the edge. */
     bool memory_decides = !bracket->failed || bracket->failed->verdict == VERDICT_OOM;
-    double high = bracket->failed ? (double)bracket->failed->batch : 4 * fmax(line.edge, batch);
-    if (!line.known && memory_decides && safe >= 1.5 * batch && safe < high)
+    double high =
+        bracket->failed ? (double)bracket->failed->batch : OPEN_RANGE * fmax(line.edge, batch);
+    if (!line.known && memory_decides && safe >= WORTHWHILE_GAIN * batch && safe < high)
         return rank_near(bracket, safe);
 
     struct belief belief = {.low = batch, .high = high};
@@ -130,8 +163,8 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes)
 
     /* From afar, aim short: a pass brings a peak to predict from, and a failure does not. */
     double furthest = PREDICT_MAX_LEAP * safe;
-    if (line.known && clean && line.distance > 0.5 * line.edge) {
-        double margin = line.straight ? 0 : 0.02 * line.distance;
+    if (line.known && clean && line.distance > AFAR * line.edge) {
+        double margin = line.straight ? 0 : AFAR_MARGIN * line.distance;
         furthest = fmin(furthest, fmax(safe, line.edge - margin - line.rounding / 2));
     }
     return rank < rank_near(bracket, furthest) ? rank : rank_near(bracket, furthest);
