@@ -42,6 +42,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         rate = strtod(text, &end);
         if (*end || !(rate > 0 && rate <= 1))
             argp_error(state, "--lr takes a number above 0 and at most 1, not '%s'", text);
+    } else if (key == 'h') {
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
     } else if (key == ARGP_KEY_END) {
         const char *complaint = workload.complain ? workload.complain(values + FIRST_SIZE) : NULL;
         if (complaint)
@@ -55,7 +57,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
 static void parse_flags(int argc, char **argv)
 {
     char help[MAX_FLAGS][128];
-    struct argp_option options[1 + MAX_FLAGS + 1] = {
+    struct argp_option options[2 + MAX_FLAGS + 1] = {
+        {.key = 'h', .flags = OPTION_HIDDEN},
         {"lr", KEY_RATE, "RATE", 0, "Adam's learning rate (0.001)", 0},
     };
     for (int i = 0; i < MODEL_MAX_SIZES; i++)
@@ -63,7 +66,7 @@ static void parse_flags(int argc, char **argv)
     for (int i = 0; i < MAX_FLAGS && flags[i].name; i++) {
         values[i] = flags[i].standard;
         snprintf(help[i], sizeof help[i], "%s (%" PRId64 ")", flags[i].help, values[i]);
-        options[1 + i] =
+        options[2 + i] =
             (struct argp_option){flags[i].name, KEY_FIRST_FLAG + i, "N", 0, help[i], 0};
     }
     argp_err_exit_status = 2;
