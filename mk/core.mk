@@ -3,7 +3,7 @@
 LIB_COMMON := $(BUILD)/obj/common.a
 LIB_SEARCH := $(BUILD)/obj/search.a
 LIB_CLI    := $(BUILD)/obj/cli.a
-CLI_LIBS   := -ljansson -ldw -lelf -lm -ldl -lutil -pthread
+CLI_LIBS   := -ljansson -lpcre2-8 -ldw -lelf -lm -ldl -lutil -pthread
 
 $(LIB_COMMON): $(call objects,$(wildcard src/common/*.c))
 $(LIB_SEARCH): $(call objects,$(wildcard src/search/*.c src/steps/*.c))

@@ -7,8 +7,8 @@
 # Plain `make` installs nothing, but it can say what would.
 ifeq ($(MAKECMDGOALS),)
 ifneq ($(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -include jansson.h -include elfutils/libdwfl.h \
-               -x c /dev/null >/dev/null 2>&1 && echo found),found)
-$(error The compiler '$(CC)', jansson or libdw is missing; scripts/setup.sh installs them)
+               -DPCRE2_CODE_UNIT_WIDTH=8 -include pcre2.h -x c /dev/null >/dev/null 2>&1 && echo found),found)
+$(error The compiler '$(CC)', jansson, libdw or PCRE2 is missing; scripts/setup.sh installs them)
 endif
 endif
 

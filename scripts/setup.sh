@@ -32,6 +32,7 @@ want() {
     case $1 in
     build)
         debian+=(build-essential pkg-config libjansson-dev libdw-dev libelf-dev libunwind-dev)
+        debian+=(libpcre2-dev)
         found=$(scripts/find-cuda.sh)
         if [ -z "$found" ]; then
             debian+=(python3-venv)

@@ -1,4 +1,6 @@
-/* Writes the tables that packaging/completion.bash looks words up in. */
+#include "completion.h"
+
+#include "cli/main.h"
 #include "common/text.h"
 #include "flags.h"
 

@@ -1,21 +1,11 @@
 /* Prints a man page or the bash completion. It runs at build time, and is not installed. */
-#include "flags.h"
+#include "cli/main.h"
+#include "completion.h"
+#include "man.h"
 
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
-
-void flags_each(const struct argp *argp, void (*visit)(const struct argp_option *))
-{
-    for (const struct argp_option *flag = argp->options; flag && (flag->name || flag->doc); flag++)
-        if (!(flag->flags & (OPTION_HIDDEN | OPTION_DOC)))
-            visit(flag);
-    for (const struct argp_child *child = argp->children; child && child->argp; child++) {
-        if (child->header && *child->header)
-            visit(&(struct argp_option){.doc = child->header});
-        flags_each(child->argp, visit);
-    }
-}
 
 static void write_named(const char *name)
 {

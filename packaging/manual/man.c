@@ -1,4 +1,6 @@
-/* Writes the man pages, in roff. */
+#include "man.h"
+
+#include "cli/main.h"
 #include "common/settings.h"
 #include "flags.h"
 

@@ -1,5 +1,6 @@
 /* The bsguard command: picks the subcommand. */
-#include "cli/base/command.h"
+#include "cli/main.h"
+
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/job/probe.h"
@@ -51,7 +52,7 @@ int main(int argc, char **argv)
         return output_finish(0);
     }
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-        if (argc == 2) {
+        if (argc == 2 || *argv[2] == '-') {
             print_help(stdout);
             return output_finish(0);
         }

@@ -41,12 +41,16 @@ static inline void sys_sleep(uint64_t duration_ns)
     syscall(SYS_nanosleep, &time, NULL);
 }
 
-/* The monotonic clock. */
-static inline uint64_t sys_now_ns(void)
+static inline uint64_t sys_clock_ns(clockid_t clock)
 {
     struct timespec now = {0};
-    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    syscall(SYS_clock_gettime, clock, &now);
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t sys_now_ns(void)
+{
+    return sys_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* Reads the start of a file as text, with a space for each zero byte but the last. The text is

@@ -1,7 +1,7 @@
 /* What the trials so far say about the edge: the sizes on either side of it. */
 #pragma once
 
-#include "search/plan.h"
+#include "search/goal.h"
 
 struct bracket {
     const struct batch_set *allowed;

@@ -33,6 +33,12 @@ struct trial {
     double step_spread;        /* both as in struct timing; zero if unknown */
     double speed_error;
     double launches_per_step; /* from the step finder; zero if steps were read from the output */
+
+    /* For confirming. */
+    uint64_t asked_steps, read_byte; /* as in struct order */
+    bool confirming;
+    bool finished;  /* the program ended by itself */
+    bool byte_read; /* it read a byte that no kernel had computed */
 };
 
 /* A search's trials, oldest first. A later trial of a size overrides the earlier ones. */

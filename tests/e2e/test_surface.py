@@ -82,7 +82,7 @@ def test_the_shim_exports_only_its_lists(gpu):
         ("src/common", "common"),
         ("src/shim", "common shim"),
         ("src/search", "common search"),
-        ("src/steps", "common steps"),
+        ("src/steps", "steps"),
         ("src/cli", "common search steps cli"),
         ("src/sim", "sim generated"),
         ("bench/workloads", ""),

@@ -13,7 +13,7 @@ from harness import ROOT
 pytestmark = [pytest.mark.sim_only("is about the simulator's cards"), pytest.mark.timeout(900)]
 
 OPERATIONS = Path(__file__).parent / "programs/operations.py"
-TABLE = (ROOT / "src/cli/sim/cards.c").read_text()
+TABLE = (ROOT / "src/cli/job/sim_cards.c").read_text()
 CARD_OF_CAPABILITY = {
     int(capability): name
     for name, capability in re.findall(r'{"([\w-]+)", "[^"]+", \d+, \d+, (\d+),', TABLE)

@@ -27,6 +27,25 @@ static const struct {
     {"loss", "loss 1|loss 1|done", 1, 2},
     {"[[:digit:]]+ (done)", "1 done|1 done", 1, 2},
     {"step (\\d+)", "step 1|step 99999999999999999999999", 1, 2},
+    {"\\Astep (\\d+)", "step 1|next step 50|step 4", 1, 4},
+    {"step.*?(\\d+)", "step: 10 of 99|step: 20 of 99", 1, 11},
+    {"(?i)STEP (?P<n>\\d+)", "step 1|Step 7", 1, 7},
+    {"(?<=step )(\\d+)(?!%)\\b", "step 1|step 3|step 90%", 1, 3},
+    {"\\[([^\\]]+)\\]", "[1] a]|[5] b]", 1, 5},
+    {"step[\\t](\\d+)", "step\t1|step\t3|stept9", 1, 3},
+    {"\\Q(step)\\E (\\d+)", "(step) 1|(step) 3", 1, 3},
+    {"\\'step\\': (\\d+)", "{'step': 1}|{'step': 3}", 1, 3},
+    /* As POSIX and GNU read them. */
+    {"step (\\d+|\\d+,\\d+)", "step 999|step 1,001", 1, 3},
+    {"\\<step\\> (\\d+)", "step 1|substep 50|step 4", 1, 4},
+    {"\\`step (\\d+)\\'", "step 1|a step 50|step 60 b|step 4", 1, 4},
+    {"step {,2}(\\d+)", "step1|step  4|step   9", 1, 4},
+    {"(\\d+)) [])]", "1) ]|4) )|9 ]", 1, 4},
+    {"(\\d+)[/\\]", "1/|4\\|9]", 1, 4},
+    {"step (\\d{1,3}?)", "step 100|step 105", 1, 6},
+    {"at (\\d+)|at \\d+ ms", "at 1|at 50 ms|at 2", 1, 3},
+    {"run[\\/](\\d+)[/\\][a-z]", "run/1/a|run\\4\\b", 1, 4},
+    {"done|step (\\d+)", "done|done", 1, 2},
 };
 
 START_TEST(printed_steps_are_counted)
@@ -42,13 +61,31 @@ START_TEST(printed_steps_are_counted)
     printed_close(&printed);
 }
 
-static const char *const bad_patterns[] = {"", "(", "[0-9", "(?P<n>1)", "step.*?(\\d+)"};
+static const char *const bad_patterns[] = {"",      "(",      "[0-9", "(?P<n", "step \\y(\\d+)",
+                                           "*step", "step \\"};
 
 START_TEST(a_pattern_that_would_be_misread_is_refused)
 {
     struct printed_steps printed;
     struct error error;
     ck_assert_int_eq(printed_open(&printed, bad_patterns[_i], 0, &error), -1);
+}
+
+START_TEST(a_line_that_would_take_for_ever_is_given_up_and_the_next_is_read)
+{
+    struct printed_steps printed;
+    struct error error;
+    ck_assert_int_eq(printed_open(&printed, "^(?:\\w+ ?)+: (\\d+)$", 0, &error), 0);
+    printed.pattern.spare_ns = MS_NS;
+    printed_take(&printed, "step: 1", 1, 1);
+    for (int i = 0; i < 100; i++)
+        printed_take(&printed, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!: 9",
+                     2, 1);
+    printed_take(&printed, "step: 4", 3, 1);
+    ck_assert_uint_eq(printed.pattern.slow_lines, 100);
+    ck_assert_uint_eq(printed.pattern.spare_ns, 0);
+    ck_assert_uint_eq(printed.steps, 4);
+    printed_close(&printed);
 }
 
 START_TEST(slow_first_steps_and_lines_read_together_do_not_skew_the_time)
@@ -123,7 +160,7 @@ static const struct {
     {{FAILED, .refusals = 1}, VERDICT_OOM},
     {{.exited = true, .status = SIGKILL, .refusals = 1}, VERDICT_ERROR},
     {{.exited = true, .status = SIGKILL, .refusals = 1, .left_refused = 1}, VERDICT_OOM},
-    {{FAILED, .refusals = 1, .unsupported = "cuFoo"}, VERDICT_UNSUPPORTED},
+    {{FAILED, .refusals = 1, .notes.unsupported = "cuFoo"}, VERDICT_UNSUPPORTED},
     {{.timed_out = true, .refusals = 1}, VERDICT_TIMEOUT},
     {{.timed_out = true, .refusals = 1, .left_refused = 1}, VERDICT_OOM},
     {{.timed_out = true, .steps = 50}, VERDICT_TIMEOUT},
@@ -153,9 +190,18 @@ START_TEST(a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout)
 
 START_TEST(a_filled_in_value_is_not_filled_in_again)
 {
-    struct placeholders values = {.batch = "8", .tmp = "/a{batch}"};
-    char *text = placeholders_fill("{{batch}}{tmp}${tmp}{config}{batch", &values);
+    struct point point = {(struct point_value[]){{"batch", "8"}, {"tmp", "/a{batch}"}}, 2};
+    char *text = point_fill(point, "{{batch}}{tmp}${tmp}{config}{batch");
     ck_assert_str_eq(text, "{8}/a{batch}${tmp}{config}{batch");
+    free(text);
+}
+
+START_TEST(a_point_has_any_names_and_labels_a_folder_safely)
+{
+    struct point point = {(struct point_value[]){{"seq", "512"}, {"s", "../a b"}}, 2};
+    char *text = point_fill(point, "{s}{seq}{se}{batch}");
+    ck_assert_str_eq(text, "../a b512{se}{batch}");
+    ck_assert_str_eq(point_label(point).text, "seq-512-s-.._a_b");
     free(text);
 }
 
@@ -163,11 +209,13 @@ const char *unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, printed_steps_are_counted, 0, COUNT(countings));
     tcase_add_loop_test(tests, a_pattern_that_would_be_misread_is_refused, 0, COUNT(bad_patterns));
+    tcase_add_test(tests, a_line_that_would_take_for_ever_is_given_up_and_the_next_is_read);
     tcase_add_test(tests, slow_first_steps_and_lines_read_together_do_not_skew_the_time);
     tcase_add_loop_test(tests, out_of_memory_messages_are_told_apart, 0, COUNT(outputs));
     tcase_add_test(tests, a_flood_of_output_keeps_its_start_and_its_end);
     tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT(judgements));
     tcase_add_test(tests, a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout);
     tcase_add_test(tests, a_filled_in_value_is_not_filled_in_again);
+    tcase_add_test(tests, a_point_has_any_names_and_labels_a_folder_safely);
     return "find";
 }

@@ -1,8 +1,9 @@
 #include "unit.h"
 
-#include "cli/commands/find/results/results.h"
+#include "cli/commands/find/results/forms.h"
 #include "cli/job/sim_cards.h"
 #include "cli/render/html.h"
+#include "search/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ static const struct trial trials[] = {
 };
 
 static struct batch_set allowed;
+static struct row rows[4];
 static struct results results;
 static char *text;
 
@@ -26,8 +28,13 @@ static void begin(void)
     static char *const command[] = {"python", "<script>it's</script>", "{batch}", NULL};
     struct error error;
     batch_set_init(&allowed, (struct batch_rules){0}, &error);
-    results = (struct results){
-        .command = command, .limit_bytes = 1000 * MIB, .allowed = &allowed, .trials = {trials, 4}};
+    results = (struct results){.command = command,
+                               .limit_bytes = 1000 * MIB,
+                               .allowed = &allowed,
+                               .trials = {trials, 4},
+                               .rows = rows};
+    for (int i = 0; i < 4; i++)
+        rows[i] = (struct row){.trial = &trials[i]};
     struct plan_options options = {.allowed = &allowed, .limit_bytes = results.limit_bytes};
     results.plan = plan_next(&options, results.trials);
     text = NULL;
@@ -46,7 +53,10 @@ static void render(writer *write)
     size_t size;
     free(text);
     FILE *out = open_memstream(&text, &size);
-    write(out, &results);
+    struct results completed = results;
+    results_complete(&completed);
+    write(out, &completed);
+    results_free(&completed);
     fclose(out);
 }
 
@@ -57,7 +67,8 @@ START_TEST(the_table_is_sorted_and_marks_the_answer_and_the_predictions)
     assert_has(text, "500 MiB fixed + 10 MiB a sample");
     assert_has(text, "Predicted");
     char expected[64];
-    snprintf(expected, sizeof expected, "%s ~%u", cards[0].name, (cards[0].memory_mib - 500) / 10);
+    snprintf(expected, sizeof expected, "%s ~%u", sim_cards[0].name,
+             (sim_cards[0].memory_mib - 500) / 10);
     assert_has(text, expected);
 }
 
@@ -69,7 +80,7 @@ START_TEST(predictions_keep_the_headroom_and_the_multiple_but_not_the_maximum)
     render(results_write_csv);
     char expected[64];
     snprintf(expected, sizeof expected, "\n%u,predicted,,,,,\"%s\",",
-             (cards[0].memory_mib / 2 - 500) / 10 / 64 * 64, cards[0].name);
+             (sim_cards[0].memory_mib / 2 - 500) / 10 / 64 * 64, sim_cards[0].name);
     assert_has(text, expected);
 }
 
@@ -98,20 +109,20 @@ START_TEST(a_search_with_no_answer_shows_none)
 
 START_TEST(the_page_keeps_users_text_as_text)
 {
-    static const char *const hostile[] = {"<img src=x onerror=alert(1)>", NULL, NULL, NULL};
-    results.device = hostile[0];
-    results.details = results.warnings = results.notes = hostile;
+    static char hostile[] = "<img src=x onerror=alert(1)>";
+    results.device = rows[1].detail = results.warnings[0] = results.notes[0] = hostile;
     render(results_write_html);
     assert_lacks(text, "<img");
     assert_lacks(text, "<script");
-    assert_has(text, "python '&lt;script&gt;it'\\''s&lt;/script&gt;' {batch}");
+    assert_has(text, "python &#39;&lt;script&gt;it&#39;\\&#39;&#39;s&lt;/script&gt;&#39; {batch}");
     assert_has(strstr(text, "</svg>"), "<svg");
 }
 
 START_TEST(csv_cells_are_never_formulas)
 {
     static const char *const details[] = {"=1+1", " @SUM(A1)", "say \"hi\",\nthen", "\t-2"};
-    results.details = details;
+    for (int i = 0; i < 4; i++)
+        rows[i].detail = details[i];
     render(results_write_csv);
     assert_has(text, ",\"'=1+1\"\n");
     assert_has(text, ",\"' @SUM(A1)\"\n");
@@ -121,8 +132,7 @@ START_TEST(csv_cells_are_never_formulas)
 
 START_TEST(the_table_passes_no_escape_sequence_to_the_terminal)
 {
-    static const char *const details[] = {"a\033[2Jb\xc2\x9b!", NULL, NULL, NULL};
-    results.details = details;
+    rows[1].detail = "a\033[2Jb\xc2\x9b!";
     render(results_write_table);
     assert_has(text, "a [2Jb !\n");
 }

@@ -3,6 +3,7 @@
 
 #include "cli/job/sim.h"
 #include "cli/job/sim_cards.h"
+#include "cli/job/sim_notes.h"
 #include "common/size.h"
 
 #include <limits.h>
@@ -41,10 +42,10 @@ START_TEST(every_card_is_found_by_name_and_listed)
     FILE *out = open_memstream(&list, &length);
     sim_list(out);
     fclose(out);
-    for (size_t i = 0; i < card_count; i++) {
-        ck_assert_int_eq(sim_parse(cards[i].name, &spec, &error), 0);
-        ck_assert_uint_eq(spec.memory_bytes, cards[i].memory_mib * MIB);
-        ck_assert_ptr_nonnull(strstr(list, cards[i].name));
+    for (size_t i = 0; i < sim_card_count; i++) {
+        ck_assert_int_eq(sim_parse(sim_cards[i].name, &spec, &error), 0);
+        ck_assert_uint_eq(spec.memory_bytes, sim_cards[i].memory_mib * MIB);
+        ck_assert_ptr_nonnull(strstr(list, sim_cards[i].name));
     }
     free(list);
 }
@@ -111,13 +112,14 @@ START_TEST(notes_from_several_processes_are_merged)
     struct sim_notes notes;
     enter_folder();
     sim_notes_read(".", &notes);
-    ck_assert(!notes.unsupported.count && !notes.byte_read);
-    write_file("notes", "unsupported cuA\nbyte-read\nunsupported cuA\nunsupported cuB\n"
+    ck_assert(!*notes.unsupported && !notes.byte_read);
+    write_file("notes", "unsupported cuA_v2\nunsupported cuA\nbyte-read\nunsupported cuA\n"
+                        "unsupported cuB\nunsupported cuA\nunsupported cuA_v2\n"
                         "not-modelled NCCL buffers\nnewer-kind x\nunsupported\n");
     sim_notes_read(".", &notes);
-    ck_assert(notes.unsupported.count == 2 && notes.byte_read && !notes.static_runtime);
-    ck_assert_str_eq(notes.not_modelled.names[0], "NCCL buffers");
-    sim_notes_free(&notes);
+    ck_assert_str_eq(notes.unsupported, "cuA_v2, cuA, cuB");
+    ck_assert(notes.byte_read && !notes.static_runtime);
+    ck_assert_str_eq(notes.not_modelled, "NCCL buffers");
     leave_folder();
 }
 END_TEST

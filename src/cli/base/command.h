@@ -1,4 +1,4 @@
-/* What a subcommand is, and the list of them. */
+/* What a subcommand is, and the exit codes that all of them share. */
 #pragma once
 
 #include <argp.h>
@@ -17,22 +17,3 @@ struct command {
     const struct argp *argp;
     int (*main)(int argc, char **argv); /* argv[0] is "bsguard NAME" */
 };
-
-#define COMMANDS(X) X(run) X(find) X(estimate) X(quota) X(top) X(torture) X(report) X(doctor)
-
-#define COMMAND_DECLARE(name) extern const struct command name##_command;
-COMMANDS(COMMAND_DECLARE)
-#undef COMMAND_DECLARE
-
-/* Ends with NULL. */
-extern const struct command *const commands[];
-
-/* Parses flags in order; a usage error ends the process with EXIT_OWN_ERROR. */
-void command_parse(const struct argp *argp, int argc, char **argv, void *input);
-
-/* For a parser's ARGP_KEY_ARG: takes this argument and all after it as the program to run. */
-char **command_take_program(struct argp_state *state);
-
-/* A whole number from `least` to `most`, or a usage error that names `flag`. */
-unsigned long long command_number(const char *flag, const char *text, unsigned long long least,
-                                  unsigned long long most);

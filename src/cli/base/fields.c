@@ -1,12 +1,11 @@
 #include "cli/base/fields.h"
 
-#include "cli/base/memory.h"
-#include "cli/base/output.h"
+#include "cli/base/files.h"
+#include "cli/base/text.h"
 #include "common/size.h"
 #include "common/sys.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define FORMAT_VERSION 1
@@ -22,7 +21,7 @@ static json_t *pack_one(const struct field *field, const void *value)
     case FIELD_FLAG:
         return json_boolean(*(const bool *)value);
     default:
-        return output_string(value);
+        return text_json(value);
     }
 }
 
@@ -53,10 +52,11 @@ static bool unpack_one(const struct field *field, const json_t *json, void *valu
 int fields_unpack(const struct field *fields, const json_t *object, void *record,
                   struct error *error)
 {
-    for (; fields->name; fields++)
-        if (!unpack_one(fields, json_object_get(object, fields->name),
-                        (char *)record + fields->offset))
+    for (; fields->name; fields++) {
+        const json_t *json = json_object_get(object, fields->name);
+        if (json ? !unpack_one(fields, json, (char *)record + fields->offset) : !fields->optional)
             return error_set(error, "\"%s\" is missing or has a wrong value", fields->name);
+    }
     return 0;
 }
 
@@ -64,7 +64,7 @@ json_t *fields_pack_words(char *const *words)
 {
     json_t *list = json_array();
     for (; words && *words; words++)
-        json_array_append_new(list, output_string(*words));
+        json_array_append_new(list, text_json(*words));
     return list;
 }
 
@@ -73,20 +73,18 @@ int fields_save(const char *path, const char *kind, json_t *document, bool durab
 {
     json_t *stamped = json_pack("{ss si}", "format", kind, "version", FORMAT_VERSION);
     json_object_update(stamped, document);
-    char *text = json_dumps(stamped, JSON_INDENT(1)), *draft = xasprintf("%s.part", path);
     /* Private, because --env values are in it. */
-    int fd = text ? sys_openat(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
-    bool failed = fd < 0 || dprintf(fd, "%s\n", text) < 0 || (durable && fsync(fd));
-    failed = (fd >= 0 && close(fd)) || failed || rename(draft, path);
-    if (failed) {
-        error_set(error, "cannot write %s: %s", path, strerror(errno));
-        unlink(draft);
+    unsigned how = FILES_REPLACE | FILES_PRIVATE | (durable ? FILES_DURABLE : 0);
+    struct out_file file;
+    int result = files_create(&file, path, how, error);
+    if (!result) {
+        json_dumpf(stamped, file.stream, JSON_INDENT(1));
+        fputc('\n', file.stream);
+        result = files_finish(&file, error);
     }
-    free(draft);
-    free(text);
     json_decref(stamped);
     json_decref(document);
-    return failed ? -1 : 0;
+    return result;
 }
 
 json_t *fields_load(const char *path, const char *kind, struct error *error)

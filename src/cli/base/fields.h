@@ -20,15 +20,17 @@ struct field {
     const char *name;
     enum field_type type;
     size_t offset, size;
+    bool optional; /* files from an earlier release lack it */
 };
 
 #define FIELD_TYPE(value) \
     _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT)
-#define FIELD(record, member)                                                 \
-    {                                                                         \
-#member, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
-            sizeof(((record *)0)->member)                                     \
+#define FIELD_AS(record, member, name, optional)                           \
+    {                                                                      \
+        name, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
+            sizeof(((record *)0)->member), optional                        \
     }
+#define FIELD(record, member) FIELD_AS(record, member, #member, false)
 
 json_t *fields_pack(const struct field *fields, const void *record);
 

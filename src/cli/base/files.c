@@ -1,29 +1,65 @@
 #include "cli/base/files.h"
 
-#include "cli/base/command.h"
-#include "cli/base/output.h"
-#include "common/trace_format.h"
+#include "cli/base/memory.h"
+#include "common/sys.h"
 
-#include <errno.h>
-#include <fnmatch.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 
-FILE *file_create(const char *flag, const char *path)
+static int cannot_write(const char *path, struct error *error)
 {
-    if (!path)
-        return NULL;
-    if (strcmp(path, "-") == 0 && !output_wants_text())
-        output_fail(EXIT_OWN_ERROR, "%s and --json cannot both have standard output", flag);
-    if (fnmatch("*" TRACE_SUFFIX, path, 0) == 0)
-        output_fail(EXIT_OWN_ERROR, "%s: '%s' is named like a trace; name the file to write", flag,
-                    path);
-    FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-    if (!file)
-        output_fail(EXIT_OWN_ERROR, "%s: cannot write '%s': %s", flag, path, strerror(errno));
-    return file;
+    return strcmp(path, "-") == 0 ? error_set(error, "cannot write to standard output: %m")
+                                  : error_set(error, "cannot write '%s': %m", path);
 }
 
-void file_finish(const char *flag, const char *path, FILE *file)
+int files_create(struct out_file *file, const char *path, unsigned how, struct error *error)
 {
-    if (file && (fflush(file) || ferror(file) || (file != stdout && fclose(file))))
-        output_fail(EXIT_OWN_ERROR, "%s: cannot write '%s': %s", flag, path, strerror(errno));
+    *file = (struct out_file){stdout, path, how, NULL};
+    if (strcmp(path, "-") == 0)
+        return 0;
+    if (how & FILES_REPLACE) {
+        /* A suffix, because readers choose files by their endings. */
+        file->draft = xasprintf("%s.%d.new", path, getpid());
+        unlink(file->draft);
+    }
+    int fd = sys_openat(AT_FDCWD, file->draft ?: path,
+                        O_WRONLY | O_CREAT | (file->draft ? O_EXCL : O_TRUNC),
+                        how & FILES_PRIVATE ? 0600 : 0666);
+    if ((file->stream = fd < 0 ? NULL : fdopen(fd, "w")))
+        return 0;
+    cannot_write(path, error);
+    sys_close(fd);
+    free(file->draft);
+    return -1;
+}
+
+int files_finish(struct out_file *file, struct error *error)
+{
+    FILE *stream = file->stream;
+    bool failed =
+        fflush(stream) || ferror(stream) || (file->how & FILES_DURABLE && fsync(fileno(stream)));
+    failed |= stream != stdout && fclose(stream);
+    failed = failed || (file->draft && rename(file->draft, file->path));
+    if (failed)
+        cannot_write(file->path, error);
+    if (failed && file->draft)
+        unlink(file->draft);
+    free(file->draft);
+    return failed ? -1 : 0;
+}
+
+int files_check_writable(const char *path, struct error *error)
+{
+    struct stat status;
+    bool is_named = lstat(path, &status) == 0;
+    if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode)) /* opening would disturb a FIFO */
+        return access(path, W_OK) ? cannot_write(path, error) : 0;
+    int fd = sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0666);
+    if (fd < 0)
+        return cannot_write(path, error);
+    close(fd);
+    if (!is_named)
+        unlink(path);
+    return 0;
 }

@@ -1,8 +1,26 @@
-/* A file that a flag names for output, or standard output for "-". */
+/* Writes a file, and says why if that fails. */
 #pragma once
+
+#include "common/error.h"
 
 #include <stdio.h>
 
-/* NULL if `path` is. Both end the command, naming the flag, when the file cannot be written. */
-FILE *file_create(const char *flag, const char *path);
-void file_finish(const char *flag, const char *path, FILE *file);
+enum {
+    FILES_REPLACE = 1, /* a reader sees the old file or the new one, never a part */
+    FILES_PRIVATE = 2,
+    FILES_DURABLE = 4,
+};
+
+struct out_file {
+    FILE *stream;
+    const char *path;
+    unsigned how;
+    char *draft;
+};
+
+/* "-" is standard output. `path` must last until files_finish. */
+int files_create(struct out_file *file, const char *path, unsigned how, struct error *error);
+int files_finish(struct out_file *file, struct error *error);
+
+/* Finds out before an hour's search, and leaves an existing file as it is. */
+int files_check_writable(const char *path, struct error *error);

@@ -1,11 +1,10 @@
 #include "cli/base/memory.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void *checked(void *pointer)
+void *xchecked(void *pointer)
 {
     if (!pointer) {
         fputs("bsguard: out of host memory\n", stderr);
@@ -16,17 +15,17 @@ static void *checked(void *pointer)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return xchecked(calloc(count ? count : 1, size));
 }
 
 void *xreallocarray(void *items, size_t count, size_t size)
 {
-    return checked(reallocarray(items, count ? count : 1, size));
+    return xchecked(reallocarray(items, count ? count : 1, size));
 }
 
 char *xstrdup(const char *text)
 {
-    return checked(strdup(text));
+    return xchecked(strdup(text));
 }
 
 char *xasprintf(const char *format, ...)
@@ -36,7 +35,7 @@ char *xasprintf(const char *format, ...)
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return xchecked(length < 0 ? NULL : text);
 }
 
 void *xgrow(void *items, size_t count, size_t *capacity, size_t size)
@@ -45,4 +44,14 @@ void *xgrow(void *items, size_t count, size_t *capacity, size_t size)
         return items;
     *capacity = count < 8 ? 16 : count * 2;
     return xreallocarray(items, *capacity, size);
+}
+
+FILE *xtext_open(struct xtext *text)
+{
+    return text->stream = xchecked(open_memstream(&text->text, &text->length));
+}
+
+char *xtext_close(struct xtext *text)
+{
+    return xchecked(fclose(text->stream) ? NULL : text->text);
 }

@@ -1,10 +1,9 @@
 #include "cli/base/output.h"
 
 #include "cli/base/command.h"
-#include "cli/base/memory.h"
+#include "cli/base/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,36 +19,23 @@ static const char *json_path;
 static bool json_written;
 static json_t *warnings;
 
-/* Finds out before an hour's search, and leaves an existing file as it is until the end. */
-static void check_writable(const char *path)
-{
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0) {
-        close(fd);
-        unlink(path);
-    } else if (errno != EEXIST || access(path, W_OK)) {
-        output_fail(EXIT_OWN_ERROR, "--json: cannot write '%s': %s", path, strerror(errno));
-    } else if ((fd = open(path, O_DIRECTORY | O_CLOEXEC)) >= 0) {
-        close(fd);
-        output_fail(EXIT_OWN_ERROR, "--json: '%s' is a folder; name a file", path);
-    }
-}
-
 static error_t parse_flag(int key, char *argument, struct argp_state *state)
 {
     (void)state;
+    struct error error;
     if (key != KEY_JSON)
         return ARGP_ERR_UNKNOWN;
     if (strcmp(argument, "--") == 0)
         output_fail(EXIT_OWN_ERROR, "--json needs a file name, or - for standard output");
-    if (strcmp(argument, "-") != 0)
-        check_writable(argument);
+    if (strcmp(argument, "-") != 0 && files_check_writable(argument, &error))
+        output_fail(EXIT_OWN_ERROR, "--json: %s", error.message);
     json_path = argument;
     return 0;
 }
 
 static const struct argp_option flags[] = {
-    {"json", KEY_JSON, "FILE", 0, "Write the result as JSON; - puts it on standard output", 0},
+    {"json", KEY_JSON, "FILE", 0, "Write the result as JSON; - puts it on standard output",
+     OUTPUT_HELP_GROUP},
     {0},
 };
 const struct argp output_argp = {.options = flags, .parser = parse_flag};
@@ -74,7 +60,7 @@ static bool keep(const char *message)
 {
     if (!warnings)
         warnings = json_array();
-    json_t *warning = output_string(message);
+    json_t *warning = text_json(message);
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         if (json_equal(json_array_get(warnings, i), warning)) {
             json_decref(warning);
@@ -109,11 +95,15 @@ static bool write_document(json_t *fields)
         json_t *document = json_pack("{si}", "schema", JSON_SCHEMA);
         json_object_update(document, fields);
         json_object_set_new(document, "warnings", warnings ? json_incref(warnings) : json_array());
-        FILE *out = output_wants_text() ? fopen(json_path, "we") : stdout;
-        written = out && json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) == 0;
-        written = out && fputc('\n', out) != EOF && (out == stdout || !fclose(out)) && written;
+        struct out_file file;
+        struct error error;
+        if ((written = !files_create(&file, json_path, 0, &error))) {
+            json_dumpf(document, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+            fputc('\n', file.stream);
+            written = !files_finish(&file, &error);
+        }
         if (!written)
-            output_note("cannot write '%s': %s", json_path, strerror(errno));
+            output_note("%s", error.message);
         json_decref(document);
     }
     json_decref(fields);
@@ -125,7 +115,7 @@ void output_fail(int exit_code, const char *format, ...)
     char message[MESSAGE_MAX];
     FORMAT_MESSAGE(message, format);
     output_note("%s", message);
-    write_document(json_pack("{so}", "error", output_string(message)));
+    write_document(json_pack("{so}", "error", text_json(message)));
     exit(exit_code);
 }
 
@@ -143,28 +133,6 @@ bool output_wants_json(void)
 bool output_wants_text(void)
 {
     return !json_path || strcmp(json_path, "-") != 0;
-}
-
-json_t *output_string(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    size_t left = strlen(text);
-    char *clean = xcalloc(left + 1, 3), *end = clean;
-    while (left) {
-        unsigned char first = (unsigned char)*text;
-        size_t length = first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-        json_t *letter = length <= left ? json_stringn(text, length) : NULL;
-        length = letter ? length : 1;
-        end = letter ? mempcpy(end, text, length) : stpcpy(end, "\xef\xbf\xbd");
-        json_decref(letter);
-        text += length;
-        left -= length;
-    }
-    string = json_string(clean);
-    free(clean);
-    return string;
 }
 
 bool output_is_fancy(void)

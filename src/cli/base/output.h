@@ -1,12 +1,14 @@
 /* What every command prints: messages on stderr, warnings, and the --json document. */
 #pragma once
 
+#include "cli/base/text.h"
+
 #include <argp.h>
-#include <jansson.h>
 #include <stdbool.h>
 
 /* An argp child, with no input, that adds --json FILE and checks at once that it can be written. */
 extern const struct argp output_argp;
+#define OUTPUT_HELP_GROUP 3 /* where --help lists it */
 
 /* "bsguard: ..." on stderr. */
 __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
@@ -28,9 +30,6 @@ bool output_wants_json(void);
 
 /* If --json was given, writes `fields` with "schema" and "warnings". Takes the reference. */
 void output_json(json_t *fields);
-
-/* A JSON string from any bytes: what is not UTF-8 becomes U+FFFD. */
-json_t *output_string(const char *text);
 
 /* Whether stderr is a terminal on which colour and redrawing are welcome. */
 bool output_is_fancy(void);

@@ -1,7 +1,10 @@
 #include "cli/base/text.h"
 
+#include "cli/base/memory.h"
+
 #include <limits.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -9,6 +12,43 @@ enum {
     ESCAPE_COLUMNS = 4,
     CUT_COLUMNS = 2
 };
+
+void text_write(FILE *out, const char *text, const char *(*escape)(uint32_t letter))
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        size_t length = *at < 0xc0 ? 1 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
+        json_t *valid = *at < 0x80
+                            ? json_true()
+                            : json_stringn((const char *)at, strnlen((const char *)at, length));
+        uint32_t letter = !valid ? TEXT_REPLACEMENT : length == 1 ? *at : *at & 0x7fU >> length;
+        for (size_t i = 1; valid && i < length; i++)
+            letter = letter << 6 | (at[i] & 0x3fU);
+        const char *escaped = escape ? escape(letter) : NULL;
+        if (escaped || !valid)
+            fputs(escaped ?: "\ufffd", out);
+        else
+            fwrite(at, 1, length, out);
+        at += valid ? length : 1;
+        json_decref(valid);
+    }
+}
+
+const char *text_on_one_line(uint32_t letter)
+{
+    return letter < ' ' || (letter >= 0x7f && letter < 0xa0) ? " " : NULL;
+}
+
+json_t *text_json(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    struct xtext clean;
+    text_write(xtext_open(&clean), text, NULL);
+    string = json_string(xtext_close(&clean));
+    free(clean.text);
+    return string;
+}
 
 /* These would turn the figures on the rest of the line around. */
 static bool changes_direction(wchar_t letter)
@@ -36,7 +76,7 @@ static int write_start(FILE *out, const char *text, int most_columns)
     return columns;
 }
 
-int printable_write(FILE *out, const char *text, int most_columns)
+int text_write_visible(FILE *out, const char *text, int most_columns)
 {
     if (write_start(NULL, text, INT_MAX) <= most_columns)
         return write_start(out, text, most_columns);
@@ -46,8 +86,8 @@ int printable_write(FILE *out, const char *text, int most_columns)
     return columns + CUT_COLUMNS;
 }
 
-void printable_write_padded(FILE *out, const char *text, int columns)
+void text_write_padded(FILE *out, const char *text, int columns)
 {
-    int used = printable_write(out, text, columns);
+    int used = text_write_visible(out, text, columns);
     fprintf(out, "%*s", columns - used, "");
 }

@@ -1,11 +1,24 @@
-/* Prints other people's text so that a terminal shows it and obeys none of it. */
+/* Writes other people's bytes so that they stay text: on a terminal, in JSON or in any markup. */
 #pragma once
 
+#include <jansson.h>
+#include <stdint.h>
 #include <stdio.h>
+
+/* Each byte that is not part of UTF-8 is read as this letter. */
+#define TEXT_REPLACEMENT 0xfffd
+
+/* Writes valid UTF-8, with what `escape` returns in place of a letter. NULL keeps the letter. */
+void text_write(FILE *out, const char *text, const char *(*escape)(uint32_t letter));
+
+/* The escape for one line of a terminal: a control character becomes a space. */
+const char *text_on_one_line(uint32_t letter);
+
+json_t *text_json(const char *text);
 
 /* Prints at most `most_columns` of `text`, with \xNN for each byte that is not a visible letter in
  * the LC_CTYPE locale. Returns the columns used. With `out` NULL it only measures. */
-int printable_write(FILE *out, const char *text, int most_columns);
+int text_write_visible(FILE *out, const char *text, int most_columns);
 
 /* The same, filled with spaces to exactly `columns`. */
-void printable_write_padded(FILE *out, const char *text, int columns);
+void text_write_padded(FILE *out, const char *text, int columns);

@@ -102,13 +102,13 @@ static int pass_settings(struct job *job, const struct settings *settings, struc
     return 0;
 }
 
-static int use_simulator(struct job *job, const char *card, struct error *error)
+int job_add_simulator(struct job *job, const char *card, struct env *env, struct error *error)
 {
     struct sim_spec spec;
     char *libraries = paths_own(OWN_SIMULATOR, error);
     int result = !libraries || sim_parse(card, &spec, error) ||
-                 !(job->sim_state = paths_make_scratch(NULL, "sim", error)) ||
-                 sim_apply(&spec, libraries, job->sim_state, &job->env, error);
+                 !(job->sim_state = job->sim_state ?: paths_make_scratch(NULL, "sim", error)) ||
+                 sim_apply(&spec, libraries, job->sim_state, env, error);
     free(libraries);
     return result ? -1 : 0;
 }
@@ -160,12 +160,32 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
     if (settings_check(&options->settings, error) || check_rules(&options->settings, error) ||
         open_ledger(job, &options->settings, error) ||
         pass_settings(job, &options->settings, error) || pass_scopes(job, options, error) ||
-        (options->sim && use_simulator(job, options->sim, error)) ||
+        (options->sim && job_add_simulator(job, options->sim, &job->env, error)) ||
         preload_shim(&job->env, error)) {
         job_close(job);
         return -1;
     }
     return 0;
+}
+
+/* The job builds on LD_PRELOAD and LD_LIBRARY_PATH, so --env cannot be applied after it. */
+int job_open_with(struct job *job, const struct guard_options *guard, char *const *env,
+                  struct error *error)
+{
+    struct env merged;
+    env_init(&merged, environ);
+    for (; *env; env++) {
+        char *name = xstrdup(*env), *value = name;
+        strsep(&value, "=");
+        env_set(&merged, name, "%s", value ? value : "");
+        free(name);
+    }
+    char **own = environ;
+    environ = merged.entries;
+    int result = job_open(job, guard, error);
+    environ = own;
+    env_free(&merged);
+    return result;
 }
 
 const char *job_watch_launches(struct job *job, struct error *error)
@@ -214,24 +234,4 @@ void job_announce_simulator(const struct guard_options *options)
         output_warn("the GPU is simulated (%s): kernels do not run, so speeds and losses mean "
                     "nothing and any checkpoint written is junk",
                     options->sim);
-}
-
-void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...))
-{
-    if (!job->sim_state)
-        return;
-    struct sim_notes notes;
-    sim_notes_read(job->sim_state, &notes);
-    if (notes.static_runtime)
-        warn("the program uses NVIDIA's own CUDA runtime, probably linked statically, which "
-             "cannot be simulated; link it with '-cudart shared'");
-    for (size_t i = 0; i < notes.unsupported.count; i++)
-        warn("the program called %s, which the simulator does not model",
-             notes.unsupported.names[i]);
-    for (size_t i = 0; i < notes.not_modelled.count; i++)
-        warn("not modelled, so a real card needs more: %s", notes.not_modelled.names[i]);
-    for (size_t i = 0; i < notes.data_dependent.count; i++)
-        warn("kernels do not run, so sizes that come from %s are wrong",
-             notes.data_dependent.names[i]);
-    sim_notes_free(&notes);
 }

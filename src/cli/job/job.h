@@ -16,6 +16,13 @@ struct job {
  * inside any --job that was named. On failure nothing is left to close. */
 int job_open(struct job *job, const struct guard_options *options, struct error *error);
 
+/* The same, as though the NAME=value entries of `env` had been in our own environment. */
+int job_open_with(struct job *job, const struct guard_options *guard, char *const *env,
+                  struct error *error);
+
+/* Puts a program with `env` on the job's simulated GPU, without guarding it. */
+int job_add_simulator(struct job *job, const char *card, struct env *env, struct error *error);
+
 /* Gives the job a folder for launch rings, which job_close removes. Returns its path. */
 const char *job_watch_launches(struct job *job, struct error *error);
 
@@ -28,6 +35,3 @@ void job_remove_leftovers(const void *context);
 /* Prints, once, that the GPU is simulated and what follows from that. Does nothing without --sim.
  */
 void job_announce_simulator(const struct guard_options *options);
-
-/* After a simulated run: tells `warn` what the simulator could not do, or left out. */
-void job_tell_simulator_notes(const struct job *job, void (*warn)(const char *format, ...));

@@ -1,19 +1,23 @@
 #include "cli/job/probe.h"
 
-#include "cli/job/call.h"
-#include "cli/process/ask.h"
 #include "common/host_memory.h"
 
 #include <bsguard.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+/* By name, so that the command builds without CUDA's headers. Zero is success in both APIs, and -1
+ * means that the library or the function is missing. */
+#define CALL(library, name, parameters, ...)                                     \
+    ({                                                                           \
+        int(*function) parameters = (library) ? dlsym((library), (name)) : NULL; \
+        function ? function(__VA_ARGS__) : -1;                                   \
+    })
 
 enum {
     ATTRIBUTE_INTEGRATED = 18
-};
-
-struct answer {
-    struct probe probe;
-    struct error error;
 };
 
 static int driver_error(void *cuda, const char *call, int code, struct error *error)
@@ -37,7 +41,7 @@ static bool read_free_from_nvml(void *nvml, struct probe_device *device)
     return true;
 }
 
-/* A card too full for one more context has nothing free. */
+/* The probe's own context is then missing from it. A card too full for one has nothing free. */
 static void read_free_from_context(void *cuda, int handle, struct probe_device *device)
 {
     void *context;
@@ -75,8 +79,7 @@ static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device 
     CALL(cuda, "cuDeviceGetName", (char *, int, int), device->name, sizeof device->name - 1,
          handle);
     device->total_bytes = total_bytes;
-    device->free_from_nvml = read_free_from_nvml(nvml, device);
-    if (!device->free_from_nvml)
+    if (!read_free_from_nvml(nvml, device))
         read_free_from_context(cuda, handle, device);
     count_page_cache(cuda, handle, ordinal, device);
     return 0;
@@ -103,21 +106,90 @@ static int read_devices(struct probe *probe, struct error *error)
     return 0;
 }
 
-int probe_main(int argc, char **argv)
+static void *load(const char *name, char path[PATH_MAX])
 {
-    static struct answer answer;
-    if (argc != 2)
-        return EXIT_FAILURE;
-    read_devices(&answer.probe, &answer.error);
-    return ask_answer(argv[1], &answer, sizeof answer);
+    void *library = dlopen(name, RTLD_NOW);
+    struct link_map *map;
+    if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
+        snprintf(path, PATH_MAX, "%s", map->l_name);
+    return library;
 }
 
-int probe_run(char *const *env, struct probe *probe, struct error *error)
+/* The request that must fail is looked up as the CUDA runtime would, if the driver is new enough.
+ */
+static int exceed(void *cuda)
 {
-    struct answer answer;
-    if (ask_child(PROBE_COMMAND, NULL, env, &answer, sizeof answer, error))
+    uint64_t address;
+    int (*allocate)(uint64_t *, size_t) = NULL;
+    CALL(cuda, "cuGetProcAddress", (const char *, void *, int, uint64_t), "cuMemAlloc", &allocate,
+         11030, 0);
+    if (!allocate)
+        allocate = dlsym(cuda, "cuMemAlloc_v2");
+    return allocate ? allocate(&address, PROBE_EXCEEDS_BYTES) : -1;
+}
+
+static void allocate_twice(void *cuda, struct probe *probe)
+{
+    void *context = NULL;
+    int device = 0, result = CALL(cuda, "cuInit", (unsigned), 0);
+    result = result ?: CALL(cuda, "cuDeviceGet", (int *, int), &device, 0);
+    result = result ?: CALL(cuda, "cuDevicePrimaryCtxRetain", (void **, int), &context, device);
+    probe->context_result = result ?: CALL(cuda, "cuCtxSetCurrent", (void *), context);
+    if (probe->context_result)
+        return;
+
+    uint64_t address;
+    size_t free_bytes, total_bytes = 0;
+    CALL(cuda, "cuMemGetInfo_v2", (size_t *, size_t *), &free_bytes, &total_bytes);
+    probe->total_bytes = total_bytes;
+    probe->fitting_result =
+        CALL(cuda, "cuMemAlloc_v2", (uint64_t *, size_t), &address, PROBE_FITS_BYTES);
+    probe->exceeding_result = exceed(cuda);
+}
+
+static void *read_libraries(struct probe *probe)
+{
+    Dl_info owner;
+    if (dladdr(dlsym(RTLD_DEFAULT, "dlsym"), &owner) && owner.dli_fname)
+        snprintf(probe->first_dlsym, sizeof probe->first_dlsym, "%s", owner.dli_fname);
+    load("libunwind.so.8", probe->unwinder);
+    void *cuda = load("libcuda.so.1", probe->driver),
+         *nvml = load("libnvidia-ml.so.1", probe->nvml);
+    if (CALL(nvml, "nvmlInit_v2", (void)) == 0)
+        CALL(nvml, "nvmlSystemGetDriverVersion", (char *, unsigned), probe->driver_release,
+             sizeof probe->driver_release);
+    return cuda;
+}
+
+int probe_main(int argc, char **argv)
+{
+    static struct probe probe = {.fitting_result = -1, .exceeding_result = -1};
+    if (argc != 3)
+        return EXIT_FAILURE;
+    if (*argv[1] == PROBE_DEVICES)
+        read_devices(&probe, &probe.error);
+    else if (*argv[1] == PROBE_GUARD)
+        allocate_twice(read_libraries(&probe), &probe);
+    else
+        read_libraries(&probe);
+    return ask_answer(argv[2], &probe, sizeof probe);
+}
+
+int probe_start(struct ask *ask, enum probe_task task, char *const *env, struct error *error)
+{
+    return ask_start(ask, PROBE_COMMAND, (char[]){(char)task, '\0'}, env, error);
+}
+
+int probe_finish(struct ask *ask, struct probe *probe, struct error *error)
+{
+    if (ask_finish(ask, probe, sizeof *probe, error))
         return -1;
-    *probe = answer.probe;
-    *error = answer.error;
+    *error = probe->error;
     return *error->message ? -1 : 0;
+}
+
+int probe_run(enum probe_task task, char *const *env, struct probe *probe, struct error *error)
+{
+    struct ask ask;
+    return probe_start(&ask, task, env, error) ?: probe_finish(&ask, probe, error);
 }

@@ -10,21 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far more distinct notes of one kind than the simulator has functions. */
-enum {
-    MOST_NAMES = 4096
-};
-
-static struct span model_of(const struct card *card)
+static struct span model_of(const struct sim_card *card)
 {
     return (struct span){card->name, strcspn(card->name, "-")};
 }
 
-static const struct card *nearest_card(struct span name)
+static const struct sim_card *nearest_card(struct span name)
 {
-    const struct card *nearest = cards;
+    const struct sim_card *nearest = sim_cards;
     size_t least = SIZE_MAX;
-    for (const struct card *card = cards; card < cards + card_count; card++) {
+    for (const struct sim_card *card = sim_cards; card < sim_cards + sim_card_count; card++) {
         if (name.length > 1 && memmem(card->name, strlen(card->name), name.start, name.length))
             return card;
         size_t whole = text_distance(name, span_of(card->name));
@@ -38,10 +33,10 @@ static const struct card *nearest_card(struct span name)
     return nearest;
 }
 
-static const struct card *find_card(struct span name, struct error *error)
+static const struct sim_card *find_card(struct span name, struct error *error)
 {
-    const struct card *found = NULL;
-    for (const struct card *card = cards; card < cards + card_count; card++) {
+    const struct sim_card *found = NULL;
+    for (const struct sim_card *card = sim_cards; card < sim_cards + sim_card_count; card++) {
         if (span_equals_any_case(name, card->name))
             return card;
         if (name.length != model_of(card).length ||
@@ -79,7 +74,7 @@ int sim_parse(const char *text, struct sim_spec *spec, struct error *error)
                          SIM_MOST_CARDS);
     if (looks_like_size(name) && size_parse(name, SIZE_NONZERO, &size_bytes, error))
         return -1;
-    const struct card *card = find_card(size_bytes ? span_of(CARD_FOR_SIZES) : name, error);
+    const struct sim_card *card = find_card(size_bytes ? span_of(SIM_CARD_FOR_SIZES) : name, error);
     if (!card)
         return -1;
 
@@ -103,7 +98,7 @@ void sim_list(FILE *out)
 {
     fprintf(out, "%-12s  %-24s  %13s  %7s  %3s  %7s\n", "NAME", "CARD", "USABLE MEMORY", "COMPUTE",
             "SMS", "CONTEXT");
-    for (const struct card *card = cards; card < cards + card_count; card++)
+    for (const struct sim_card *card = sim_cards; card < sim_cards + sim_card_count; card++)
         fprintf(out, "%-12s  %-24s  %9u MiB  %5u.%u  %3u  %3u MiB\n", card->name, card->product,
                 card->memory_mib, card->capability / 10, card->capability % 10, card->sm_count,
                 card->context_mib);
@@ -179,51 +174,4 @@ int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *
     env_set(env, "BSSIM_CC", "%u", spec->capability);
     env_set(env, "BSSIM_SMS", "%u", spec->sm_count);
     return 0;
-}
-
-static void add_name(struct sim_names *list, struct span name)
-{
-    if (!name.start || list->count == MOST_NAMES)
-        return;
-    for (size_t i = 0; i < list->count; i++)
-        if (span_equals(name, list->names[i]))
-            return;
-    list->names = xgrow(list->names, list->count, &list->capacity, sizeof *list->names);
-    list->names[list->count++] = xasprintf("%.*s", (int)name.length, name.start);
-}
-
-void sim_notes_read(const char *state_dir, struct sim_notes *notes)
-{
-    *notes = (struct sim_notes){0};
-    FILE *file = open_in(state_dir, "notes");
-    if (!file)
-        return;
-    char line[512];
-    while (fgets(line, sizeof line, file)) {
-        struct span detail = {line, strcspn(line, "\n")}, kind = span_split(&detail, ' ');
-        if (span_equals(kind, "unsupported"))
-            add_name(&notes->unsupported, detail);
-        else if (span_equals(kind, "not-modelled"))
-            add_name(&notes->not_modelled, detail);
-        else if (span_equals(kind, "data-dependent"))
-            add_name(&notes->data_dependent, detail);
-        notes->byte_read |= span_equals(kind, "byte-read");
-        notes->static_runtime |= span_equals(kind, "static-runtime");
-    }
-    fclose(file);
-}
-
-static void free_names(struct sim_names *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->names[i]);
-    free(list->names);
-}
-
-void sim_notes_free(struct sim_notes *notes)
-{
-    free_names(&notes->unsupported);
-    free_names(&notes->not_modelled);
-    free_names(&notes->data_dependent);
-    *notes = (struct sim_notes){0};
 }

@@ -1,4 +1,4 @@
-/* --sim: choosing a simulated card, putting a program on it, and reading what the run noted. */
+/* --sim: choosing a simulated card, and putting a program on it. */
 #pragma once
 
 #include "cli/base/env.h"
@@ -29,21 +29,3 @@ void sim_list(FILE *out);
  * BSSIM_CONTEXT already in `env` stays. */
 int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *state_dir,
               struct env *env, struct error *error);
-
-/* Without repeats, in order of first appearance. */
-struct sim_names {
-    char **names;
-    size_t count, capacity;
-};
-
-struct sim_notes {
-    struct sim_names unsupported;  /* functions called that are not modelled */
-    struct sim_names not_modelled; /* memory that a real card would spend, as "cuDNN workspaces" */
-    struct sim_names data_dependent; /* operations whose shapes depend on computed values */
-    bool byte_read;                  /* BSSIM_READ_BYTE may have steered the program */
-    bool static_runtime;             /* it uses NVIDIA's own runtime, which cannot be simulated */
-};
-
-/* Overwrites `notes`, which is empty if the run noted nothing. */
-void sim_notes_read(const char *state_dir, struct sim_notes *notes);
-void sim_notes_free(struct sim_notes *notes);

@@ -1,6 +1,6 @@
 #include "cli/job/sim_cards.h"
 
-const struct card cards[] = {
+const struct sim_card sim_cards[] = {
     {"t4-16g", "Tesla T4", 14910, 300, 75, 40},
     {"v100-16g", "Tesla V100-SXM2-16GB", 16130, 400, 70, 80},
     {"v100-32g", "Tesla V100-SXM2-32GB", 32494, 400, 70, 80},
@@ -15,4 +15,4 @@ const struct card cards[] = {
     {"h200-141g", "NVIDIA H200", 143072, 700, 90, 132},
 };
 
-const size_t card_count = sizeof cards / sizeof *cards;
+const size_t sim_card_count = sizeof sim_cards / sizeof *sim_cards;

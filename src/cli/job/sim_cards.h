@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-struct card {
+struct sim_card {
     const char *name;    /* as typed after --sim */
     const char *product; /* as the driver names it */
     unsigned memory_mib; /* what CUDA reports as total: less than the box says */
@@ -12,8 +12,8 @@ struct card {
     unsigned sm_count;
 };
 
-extern const struct card cards[];
-extern const size_t card_count;
+extern const struct sim_card sim_cards[];
+extern const size_t sim_card_count;
 
 /* The card whose architecture a bare size, such as --sim 24G, takes. */
-#define CARD_FOR_SIZES "a100-40g"
+#define SIM_CARD_FOR_SIZES "a100-40g"

@@ -7,8 +7,8 @@ static json_t *member_json(const struct member *member)
     return json_pack(
         "{sI sb sI so so so sI sI sI sI}", "pid", (json_int_t)member->pid, "other_pid_namespace",
         member->other_namespace, "uid", (json_int_t)member->uid, "user",
-        output_string(snapshot_user_name(member->uid)), "command", output_string(member->command),
-        "job", member->job[0] ? output_string(member->job) : json_null(), "used_bytes",
+        text_json(snapshot_user_name(member->uid)), "command", text_json(member->command), "job",
+        member->job[0] ? text_json(member->job) : json_null(), "used_bytes",
         (json_int_t)member->used_bytes, "overhead_bytes", (json_int_t)member->overhead_bytes,
         "peak_bytes", (json_int_t)member->peak_bytes, "refusals", (json_int_t)member->refusals);
 }
@@ -28,12 +28,12 @@ json_t *document_of_entry(const struct snapshot_entry *entry)
                               member_json(&entry->members[i]));
     }
     return json_pack(
-        "{so so so* so si sI sI so}", "name", output_string(entry->place.name), "folder",
-        output_string(entry->place.folder), "quota_bytes",
+        "{so so so* so si sI sI so}", "name", text_json(entry->place.name), "folder",
+        text_json(entry->place.folder), "quota_bytes",
         entry->quota_bytes ? json_integer((json_int_t)entry->quota_bytes) : NULL, "shared_with",
-        entry->shared ? output_string(snapshot_group_name(entry->gid)) : json_null(),
-        "process_count", entry->process_count, "allocations", (json_int_t)entry->usage.allocations,
-        "refusals", (json_int_t)entry->usage.refusals, "devices", devices);
+        entry->shared ? text_json(snapshot_group_name(entry->gid)) : json_null(), "process_count",
+        entry->process_count, "allocations", (json_int_t)entry->usage.allocations, "refusals",
+        (json_int_t)entry->usage.refusals, "devices", devices);
 }
 
 json_t *document_of_kind(const struct snapshot *snapshot, enum place_kind kind)

@@ -2,8 +2,6 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
-#include "cli/process/interrupt.h"
-#include "cli/process/reaper.h"
 #include "common/sys.h"
 
 #include <errno.h>
@@ -37,7 +35,7 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
     int theirs = -1, sockets[2] = {-1, -1};
     if (open_terminal(&child->terminal_fd, &theirs) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) ||
-        (child->keeper = fork()) < 0) {
+        (child->reaper = fork()) < 0) {
         error_set(error, "cannot start '%s' on a pseudo-terminal: %s", spec->argv[0],
                   strerror(errno));
         sys_close(child->terminal_fd);
@@ -47,14 +45,14 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
         child->gone = true;
         return EXIT_OWN_ERROR;
     }
-    if (!child->keeper)
-        keeper_run(spec, theirs, sockets[1]);
+    if (!child->reaper)
+        reaper_run(spec, theirs, sockets[1]);
     close(theirs);
     close(sockets[1]);
-    child->keeper_fd = sockets[0];
+    child->reaper_fd = sockets[0];
 
-    struct keeper_message message = {KEEPER_STARTED, ECHILD};
-    TEMP_FAILURE_RETRY(recv(child->keeper_fd, &message, sizeof message, 0));
+    struct reaper_message message = {REAPER_STARTED, ECHILD};
+    TEMP_FAILURE_RETRY(recv(child->reaper_fd, &message, sizeof message, 0));
     if (!message.value)
         return 0;
     child_finish(child);
@@ -77,23 +75,23 @@ static void deliver_output(const struct child *child)
 /* The news is read first, so that whoever sees `exited` has also seen the last words. */
 static void update(struct child *child)
 {
-    struct keeper_message message;
+    struct reaper_message message;
     ssize_t count;
-    while ((count = recv(child->keeper_fd, &message, sizeof message, MSG_DONTWAIT)) > 0) {
-        if (message.news == KEEPER_EXITED) {
+    while ((count = recv(child->reaper_fd, &message, sizeof message, MSG_DONTWAIT)) > 0) {
+        if (message.news == REAPER_EXITED) {
             child->exited = true;
             child->status = message.value;
         } else {
             child->survivors = (unsigned)message.value;
         }
     }
-    bool keeper_ended = count == 0 || errno != EAGAIN;
+    bool reaper_ended = count == 0 || errno != EAGAIN;
     deliver_output(child);
-    if (!keeper_ended)
+    if (!reaper_ended)
         return;
-    TEMP_FAILURE_RETRY(waitpid(child->keeper, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(child->reaper, NULL, 0));
     close(child->terminal_fd);
-    close(child->keeper_fd);
+    close(child->reaper_fd);
     if (!child->exited)
         child->status = W_EXITCODE(0, SIGKILL);
     child->exited = child->gone = true;
@@ -107,7 +105,7 @@ void child_wait(struct child *const *children, size_t count, uint64_t timeout_ns
         if (!children[i] || children[i]->gone)
             continue;
         watches[watched++] = (struct pollfd){.fd = children[i]->terminal_fd, .events = POLLIN};
-        watches[watched++] = (struct pollfd){.fd = children[i]->keeper_fd, .events = POLLIN};
+        watches[watched++] = (struct pollfd){.fd = children[i]->reaper_fd, .events = POLLIN};
     }
     /* Bounded, because an interrupt that came just before the call does not end it. */
     poll(watches, watched, timeout_ns < SECOND_NS ? (int)((timeout_ns + MS_NS - 1) / MS_NS) : 1000);
@@ -120,7 +118,7 @@ void child_wait(struct child *const *children, size_t count, uint64_t timeout_ns
 void child_stop(struct child *child)
 {
     if (!child->gone)
-        shutdown(child->keeper_fd, SHUT_WR);
+        shutdown(child->reaper_fd, SHUT_WR);
 }
 
 void child_finish(struct child *child)
@@ -128,20 +126,6 @@ void child_finish(struct child *child)
     child_stop(child);
     while (!child->gone)
         child_wait(&child, 1, SECOND_NS);
-}
-
-int child_run(struct child *child, const struct child_spec *spec, uint64_t timeout_ns,
-              bool *timed_out, struct error *error)
-{
-    int result = child_start(child, spec, error);
-    if (result)
-        return result;
-    uint64_t deadline_ns = sys_now_ns() + timeout_ns, now_ns;
-    while (!child->exited && !interrupt_signal() && (now_ns = sys_now_ns()) < deadline_ns)
-        child_wait(&child, 1, deadline_ns - now_ns);
-    *timed_out = !child->exited;
-    child_finish(child);
-    return 0;
 }
 
 static const char *signal_name(int number)

@@ -1,27 +1,14 @@
 /* Runs a command on a pseudo-terminal, and leaves none of its descendants behind.
  *
- * Each child has a keeper process that is its subreaper, so several can run side by side, and a
+ * Each child has a reaper process that is its subreaper, so several can run side by side, and a
  * tree ends even if we are killed. The terminal is the child's own: Ctrl-C reaches only us. */
 #pragma once
 
+#include "cli/process/reaper.h"
 #include "common/error.h"
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
-
-struct child_spec {
-    char *const *argv; /* argv[0] is looked up in the PATH of `env` */
-    char *const *env;
-    uint64_t grace_ns; /* from SIGTERM to SIGKILL; zero for 5 seconds */
-    /* Gets stdout and stderr as they come, with no carriage return added. May be NULL. */
-    void (*on_output)(void *context, const char *bytes, size_t count);
-    void *context;
-    /* Runs in the keeper, once the tree has ended, if we were killed meanwhile. May be NULL. */
-    void (*on_orphaned)(const void *orphan_context);
-    const void *orphan_context;
-};
 
 struct child {
     bool exited;        /* the command itself has ended, and whatever it left is being stopped */
@@ -30,8 +17,8 @@ struct child {
     unsigned survivors; /* then: processes that even SIGKILL did not end */
 
     struct child_spec spec;
-    pid_t keeper;
-    int terminal_fd, keeper_fd;
+    pid_t reaper;
+    int terminal_fd, reaper_fd;
 };
 
 /* Standard input is /dev/null. Returns 0, or the exit code to end with: 125, 126 or 127. */
@@ -46,11 +33,6 @@ void child_stop(struct child *child);
 
 /* Stops the child and waits until it is gone. A child that is gone holds no resources. */
 void child_finish(struct child *child);
-
-/* Starts a child and sees it out. Returns as child_start does. `timed_out` is also set when an
- * interrupt cut the run short. */
-int child_run(struct child *child, const struct child_spec *spec, uint64_t timeout_ns,
-              bool *timed_out, struct error *error);
 
 struct status_text {
     char text[64];

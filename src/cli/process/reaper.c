@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -19,7 +20,7 @@
 #define KILL_WAIT_NS (60 * SECOND_NS)
 #define KILL_ROUND_NS (50 * MS_NS)
 
-struct keeper {
+struct reaper {
     int socket_fd;
     pid_t command; /* 0 once it has been reaped */
 };
@@ -33,10 +34,10 @@ static void on_signal(int number)
 }
 
 /* False if nobody is listening any more. */
-static bool tell(const struct keeper *keeper, enum keeper_news news, int value)
+static bool tell(const struct reaper *reaper, enum reaper_news news, int value)
 {
-    struct keeper_message message = {news, value};
-    return send(keeper->socket_fd, &message, sizeof message, MSG_NOSIGNAL) >= 0;
+    struct reaper_message message = {news, value};
+    return send(reaper->socket_fd, &message, sizeof message, MSG_NOSIGNAL) >= 0;
 }
 
 /* Inherited descriptors stay open: MPI launchers pass one to each rank. */
@@ -61,18 +62,18 @@ __attribute__((noreturn)) static void become_command(const struct child_spec *sp
 }
 
 /* Returns 0 or an errno value. */
-static int start_command(struct keeper *keeper, const struct child_spec *spec, int terminal_fd)
+static int start_command(struct reaper *reaper, const struct child_spec *spec, int terminal_fd)
 {
     int report[2], cause = 0;
-    if (pipe2(report, O_CLOEXEC) || (keeper->command = fork()) < 0)
+    if (pipe2(report, O_CLOEXEC) || (reaper->command = fork()) < 0)
         return errno;
-    if (!keeper->command)
+    if (!reaper->command)
         become_command(spec, terminal_fd, report[1]);
     close(report[1]);
     return read(report[0], &cause, sizeof cause) < 0 ? errno : cause;
 }
 
-/* Another child's socket, held open here, would hide our parent's death from that one's keeper. */
+/* Another child's socket, held open here, would hide our parent's death from that one's reaper. */
 static void close_all_but(int first_fd, int second_fd)
 {
     DIR *list = opendir("/proc/self/fd");
@@ -86,14 +87,14 @@ static void close_all_but(int first_fd, int second_fd)
 }
 
 /* Returns whether any descendant is left. */
-static bool reap(struct keeper *keeper)
+static bool reap(struct reaper *reaper)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        if (pid == keeper->command) {
-            keeper->command = 0;
-            tell(keeper, KEEPER_EXITED, status);
+        if (pid == reaper->command) {
+            reaper->command = 0;
+            tell(reaper, REAPER_EXITED, status);
         }
     }
     return pid == 0;
@@ -109,31 +110,31 @@ static bool doze(int fd, uint64_t duration_ns)
     return ppoll(&watch, 1, &time, &none) > 0;
 }
 
-static unsigned signal_tree(const struct keeper *keeper, int number)
+static unsigned signal_tree(const struct reaper *reaper, int number)
 {
     unsigned count = descendants_signal(number);
-    if (!count && keeper->command) /* no /proc */
-        kill(-keeper->command, number);
+    if (!count && reaper->command) /* no /proc */
+        kill(-reaper->command, number);
     return count;
 }
 
 /* Returns how many processes could not be ended. */
-static unsigned end_tree(struct keeper *keeper, uint64_t grace_ns)
+static unsigned end_tree(struct reaper *reaper, uint64_t grace_ns)
 {
-    if (!reap(keeper))
+    if (!reap(reaper))
         return 0;
-    signal_tree(keeper, SIGTERM);
-    signal_tree(keeper, SIGCONT);
+    signal_tree(reaper, SIGTERM);
+    signal_tree(reaper, SIGCONT);
     uint64_t kill_at_ns = sys_now_ns() + grace_ns;
-    bool command_lived = keeper->command;
-    while (reap(keeper)) {
+    bool command_lived = reaper->command;
+    while (reap(reaper)) {
         /* What the command forked while we were listing its tree has had no signal yet. */
-        if (command_lived && !keeper->command) {
+        if (command_lived && !reaper->command) {
             command_lived = false;
-            signal_tree(keeper, SIGTERM);
+            signal_tree(reaper, SIGTERM);
         }
         uint64_t now_ns = sys_now_ns();
-        unsigned left = now_ns >= kill_at_ns ? signal_tree(keeper, SIGKILL) : 0;
+        unsigned left = now_ns >= kill_at_ns ? signal_tree(reaper, SIGKILL) : 0;
         if (now_ns >= kill_at_ns + KILL_WAIT_NS)
             return left;
         doze(-1, KILL_ROUND_NS);
@@ -141,7 +142,7 @@ static unsigned end_tree(struct keeper *keeper, uint64_t grace_ns)
     return 0;
 }
 
-void keeper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
+void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
 {
     static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP, SIGINT};
     sigset_t all;
@@ -152,16 +153,16 @@ void keeper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     setsid();
     ioctl(terminal_fd, TIOCSCTTY, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_NAME, "bsguard-keeper");
+    prctl(PR_SET_NAME, "bsguard-reaper");
 
-    struct keeper keeper = {.socket_fd = socket_fd};
-    int cause = start_command(&keeper, spec, terminal_fd);
+    struct reaper reaper = {.socket_fd = socket_fd};
+    int cause = start_command(&reaper, spec, terminal_fd);
     close_all_but(terminal_fd, socket_fd);
-    tell(&keeper, KEEPER_STARTED, cause);
-    while (reap(&keeper) && keeper.command && !told_to_stop && !doze(socket_fd, 3600 * SECOND_NS))
+    tell(&reaper, REAPER_STARTED, cause);
+    while (reap(&reaper) && reaper.command && !told_to_stop && !doze(socket_fd, 3600 * SECOND_NS))
         continue;
-    unsigned survivors = end_tree(&keeper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
-    if (!tell(&keeper, KEEPER_DONE, (int)survivors) && spec->on_orphaned)
+    unsigned survivors = end_tree(&reaper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
+    if (!tell(&reaper, REAPER_DONE, (int)survivors) && spec->on_orphaned)
         spec->on_orphaned(spec->orphan_context);
     _exit(0);
 }

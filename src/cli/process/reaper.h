@@ -1,19 +1,32 @@
 /* The process that stands between us and a child: it adopts the child's orphans and ends them. */
 #pragma once
 
-#include "cli/process/child.h"
+#include <stddef.h>
+#include <stdint.h>
 
-enum keeper_news {
-    KEEPER_STARTED, /* the value is exec's errno, or 0 */
-    KEEPER_EXITED,  /* the command's status */
-    KEEPER_DONE,    /* how many processes survived */
+struct child_spec {
+    char *const *argv; /* argv[0] is looked up in the PATH of `env` */
+    char *const *env;
+    uint64_t grace_ns; /* from SIGTERM to SIGKILL; zero for 5 seconds */
+    /* Gets stdout and stderr as they come, with no carriage return added. May be NULL. */
+    void (*on_output)(void *context, const char *bytes, size_t count);
+    void *context;
+    /* Runs in the reaper, once the tree has ended, if we were killed meanwhile. May be NULL. */
+    void (*on_orphaned)(const void *orphan_context);
+    const void *orphan_context;
 };
 
-struct keeper_message {
-    enum keeper_news news;
+enum reaper_news {
+    REAPER_STARTED, /* the value is exec's errno, or 0 */
+    REAPER_EXITED,  /* the command's status */
+    REAPER_DONE,    /* how many processes survived */
+};
+
+struct reaper_message {
+    enum reaper_news news;
     int value;
 };
 
 /* Call it in a fresh fork. The tree is stopped when the other end of `socket_fd` stops writing. */
-__attribute__((noreturn)) void keeper_run(const struct child_spec *spec, int terminal_fd,
+__attribute__((noreturn)) void reaper_run(const struct child_spec *spec, int terminal_fd,
                                           int socket_fd);

@@ -1,6 +1,5 @@
 #include "cli/render/advice.h"
 
-#include "cli/base/command.h"
 #include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "search/batches.h"
@@ -13,7 +12,8 @@
 #define DOUBTFUL_SCALE 32
 
 enum {
-    KEY_BASE_BATCH = 0x100,
+    KEY_GLOBAL_BATCH = 0x100,
+    KEY_BASE_BATCH,
     KEY_BASE_LR,
     KEY_LR_RULE,
 };
@@ -21,6 +21,8 @@ enum {
 static const char *const rule_names[] = {[LR_LINEAR] = "linear", [LR_SQRT] = "sqrt", NULL};
 
 static const struct argp_option flags[] = {
+    {"global-batch", KEY_GLOBAL_BATCH, "N", 0, "A batch, over all GPUs, to keep by accumulating",
+     0},
     {"base-batch", KEY_BASE_BATCH, "N", 0, "The batch, over all GPUs, that --base-lr suits", 0},
     {"base-lr", KEY_BASE_LR, "RATE", 0, "A learning rate to scale to the effective batch", 0},
     {"lr-rule", KEY_LR_RULE, "RULE", 0, "How to scale it: linear (the default) or sqrt", 0},
@@ -41,14 +43,17 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
 {
     struct advice_options *options = state->input;
     switch (key) {
+    case KEY_GLOBAL_BATCH:
+        options->global_batch = flags_number("--global-batch", value, 1, BATCH_MAX);
+        return 0;
     case KEY_BASE_BATCH:
-        options->base_batch = command_number("--base-batch", value, 1, BATCH_MAX);
+        options->base_batch = flags_number("--base-batch", value, 1, BATCH_MAX);
         return 0;
     case KEY_BASE_LR:
         options->base_lr = parse_rate(value);
         return 0;
     case KEY_LR_RULE:
-        options->lr_rule = choice_parse("--lr-rule", value, rule_names);
+        options->lr_rule = flags_choice("--lr-rule", value, rule_names);
         return 0;
     case ARGP_KEY_END:
         if (options->base_lr > 0 && !options->base_batch)

@@ -1,12 +1,12 @@
-/* The flags for learning-rate advice, which `find` and `estimate` share, and its wording. */
+/* The flags for advice on accumulation and learning rate, which `find` and `estimate` share, and
+ * its wording. */
 #pragma once
 
 #include "search/advice.h"
 
 #include <argp.h>
 
-/* A child for --base-batch, --base-lr and --lr-rule. Its input is a zeroed struct advice_options.
- */
+/* An argp child whose input is a zeroed struct advice_options. */
 extern const struct argp advice_argp;
 
 #define ADVICE_MAX_LINES 3

@@ -1,43 +1,33 @@
 #include "cli/render/html.h"
 
-/* The length of the well-formed UTF-8 sequence of two or more bytes at `text`, or zero. */
-static size_t sequence_length(const unsigned char *text)
-{
-    static const unsigned smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    size_t length = text[0] >= 0xf8 ? 0 : text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc0 || !length)
-        return 0;
-    unsigned code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        return 0;
-    return length;
-}
+#include "cli/base/text.h"
+#include "cli/render/style.h"
 
-void html_text(FILE *out, const char *text)
+static const char *entity_of(uint32_t letter)
 {
     static const char *const entities[128] = {
         ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;",
     };
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        size_t length = sequence_length(at);
-        if (length)
-            fwrite(at, 1, length, out);
-        else if (*at >= 0x7f || (*at < ' ' && *at != '\n' && *at != '\t'))
-            fputs("&#xfffd;", out);
-        else if (entities[*at])
-            fputs(entities[*at], out);
-        else
-            fputc(*at, out);
-        at += length ?: 1;
-    }
+    /* XML also forbids U+FFFE and U+FFFF. */
+    if ((letter < ' ' && letter != '\n' && letter != '\t') || letter == 0x7f ||
+        (letter >= TEXT_REPLACEMENT && letter <= 0xffff))
+        return "&#xfffd;";
+    return letter < 128 ? entities[letter] : NULL;
 }
 
-void html_begin(FILE *out, const char *title, const char *style)
+void html_text(FILE *out, const char *text)
+{
+    text_write(out, text, entity_of);
+}
+
+void html_element(FILE *out, const char *tag, const char *class, const char *text)
+{
+    fprintf(out, class ? "<%s class=\"%s\">" : "<%s>", tag, class);
+    html_text(out, text);
+    fprintf(out, "</%s>\n", tag);
+}
+
+void html_begin(FILE *out, const char *title)
 {
     fputs("<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -45,7 +35,7 @@ void html_begin(FILE *out, const char *title, const char *style)
           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<title>",
           out);
     html_text(out, title);
-    fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n", style);
+    fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n", style_sheet);
 }
 
 void html_end(FILE *out)

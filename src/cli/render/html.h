@@ -9,6 +9,9 @@
  */
 void html_text(FILE *out, const char *text);
 
-/* The doctype, a policy that forbids scripts and all loading, the title and the open body tag. */
-void html_begin(FILE *out, const char *title, const char *style);
+/* The tag and the class, which may be NULL, are our own. */
+void html_element(FILE *out, const char *tag, const char *class, const char *text);
+
+/* The head, with a policy that forbids scripts and all loading, and the open body tag. */
+void html_begin(FILE *out, const char *title);
 void html_end(FILE *out);

@@ -3,48 +3,38 @@
 #include "cli/base/memory.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
+/* A shell expands commas inside braces, so a bare word may have one or the other. */
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.:@%"
 
-static size_t room_for(const char *word)
+static char *quote(char *const *words, const char *plain, bool is_command)
 {
-    return 4 * strlen(word) + 3;
-}
-
-static char *append(char *end, const char *word, bool force)
-{
-    if (!force && *word && !word[strspn(word, PLAIN)])
-        return stpcpy(end, word);
-    *end++ = '\'';
-    for (; *word; word++) {
-        if (*word == '\'')
-            end = stpcpy(end, "'\\''");
-        else
-            *end++ = *word;
+    struct xtext line;
+    FILE *out = xtext_open(&line);
+    for (char *const *word = words; *word; word++) {
+        /* A bare first word with an equals sign would be an assignment. */
+        bool bare = **word && !(*word)[strspn(*word, plain)] &&
+                    !(is_command && word == words && strchr(*word, '='));
+        fprintf(out, "%s%s", word == words ? "" : " ", bare ? "" : "'");
+        for (const char *at = *word; *at; at++)
+            fputs(*at == '\'' ? "'\\''" : (char[]){*at, '\0'}, out);
+        fputs(bare ? "" : "'", out);
     }
-    return stpcpy(end, "'");
+    return xtext_close(&line);
 }
 
 char *quote_word(const char *word)
 {
-    char *text = xcalloc(room_for(word), 1);
-    append(text, word, false);
-    return text;
+    return quote((char *[]){(char *)word, NULL}, PLAIN ",", false);
 }
 
 char *quote_argv(char *const *argv)
 {
-    size_t room = 1;
-    for (char *const *word = argv; *word; word++)
-        room += room_for(*word);
-    char *text = xcalloc(room, 1), *end = text;
-    for (char *const *word = argv; *word; word++) {
-        if (word != argv)
-            *end++ = ' ';
-        /* A bare first word with an equals sign would be an assignment. */
-        end = append(end, *word, word == argv && strchr(*word, '='));
-    }
-    return text;
+    return quote(argv, PLAIN ",", true);
+}
+
+char *quote_as_typed(char *const *argv)
+{
+    return quote(argv, PLAIN "{}", true);
 }

@@ -98,7 +98,7 @@ static void grant(struct holdings *holdings, struct process_holdings *process,
     if (holdings->now.bytes > holdings->at[MOMENT_PEAK].held.bytes) {
         holdings->peak_number++;
         holdings->at[MOMENT_PEAK] =
-            (struct snapshot){true, item->time_ns, holdings->now, holdings->footprint_bytes};
+            (struct moment_holdings){true, item->time_ns, holdings->now, holdings->footprint_bytes};
     }
 }
 
@@ -160,7 +160,8 @@ static void refuse(struct holdings *holdings, const struct reader_item *item)
     *(item->type == TRACE_INJECTED ? &holdings->injected : &holdings->refusals) += 1;
     if (holdings->at[MOMENT_REFUSAL].happened)
         return;
-    holdings->at[MOMENT_REFUSAL] = (struct snapshot){.happened = true, .time_ns = item->time_ns};
+    holdings->at[MOMENT_REFUSAL] =
+        (struct moment_holdings){.happened = true, .time_ns = item->time_ns};
     holdings->refusal = *item;
     for (size_t i = 0; i < holdings->process_count; i++)
         count_process(holdings, MOMENT_REFUSAL, &holdings->processes[i], item->seat.device);

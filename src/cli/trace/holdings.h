@@ -23,7 +23,7 @@ struct site_holdings {
     uint64_t peak_number; /* the peak that at[MOMENT_PEAK] was last brought up to date for */
 };
 
-struct snapshot {
+struct moment_holdings {
     bool happened;
     uint64_t time_ns;
     struct held held;
@@ -47,7 +47,7 @@ struct holdings {
     struct held now;
     uint64_t footprint_bytes, peak_footprint_bytes;
     uint64_t peak_number;
-    struct snapshot at[MOMENT_COUNT];
+    struct moment_holdings at[MOMENT_COUNT];
     struct reader_item refusal; /* the first, if at[MOMENT_REFUSAL] happened */
     uint64_t events, grants, refusals, injected, bad_frees;
 };
@@ -66,4 +66,9 @@ const struct site_holdings **holdings_ranked(const struct holdings *holdings, en
 static inline bool holdings_is_refusal(int type)
 {
     return type == TRACE_REFUSED || type == TRACE_DRIVER_REFUSED || type == TRACE_INJECTED;
+}
+
+static inline const char *holdings_refusal_cause(int type)
+{
+    return type == TRACE_REFUSED ? "limit" : type == TRACE_INJECTED ? "injected" : "driver";
 }

@@ -165,13 +165,13 @@ json_t *site_json(struct site *site)
     for (size_t i = 0; i < site->depth; i++) {
         for (const struct place_in_code *at = place_of(site->frames[i]); at; at = at->caller) {
             char *text = site_place_text(at);
-            json_array_append_new(lines, output_string(text));
+            json_array_append_new(lines, text_json(text));
             free(text);
         }
     }
     const struct place_in_code *place = site_place(site);
-    return json_pack("{ss so so so so so}", "site", site->id_text, "api", output_string(site->api),
-                     "function", output_string(place->function), "file",
-                     place->file ? output_string(place->file) : json_null(), "line",
+    return json_pack("{ss so so so so so}", "site", site->id_text, "api", text_json(site->api),
+                     "function", text_json(place->function), "file",
+                     place->file ? text_json(place->file) : json_null(), "line",
                      place->file ? json_integer(place->line) : json_null(), "stack", lines);
 }

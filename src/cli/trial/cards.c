@@ -19,26 +19,6 @@ static const struct field fields[] = {
     F(free_bytes), F(limit_bytes), F(limit_is_default), F(trial_bytes), {0},
 };
 
-/* The job builds on LD_PRELOAD and LD_LIBRARY_PATH, so --env cannot be applied after it. */
-int cards_open_job(struct job *job, const struct guard_options *guard, char *const *env,
-                   struct error *error)
-{
-    struct env merged;
-    env_init(&merged, environ);
-    for (; *env; env++) {
-        char *name = xstrdup(*env), *value = name;
-        strsep(&value, "=");
-        env_set(&merged, name, "%s", value ? value : "");
-        free(name);
-    }
-    char **own = environ;
-    environ = merged.entries;
-    int result = job_open(job, guard, error);
-    environ = own;
-    env_free(&merged);
-    return result;
-}
-
 /* The probe is held by what we inherited and by --group, but by no limit of the search's own. */
 static int open_probe_job(struct job *job, const struct guard_options *guard, char *const *env,
                           struct error *error)
@@ -48,7 +28,7 @@ static int open_probe_job(struct job *job, const struct guard_options *guard, ch
     struct guard_options plain = {.sim = guard->sim};
     plain.settings.text[SETTING_DIR] = guard->settings.text[SETTING_DIR];
     plain.settings.text[SETTING_GROUP] = guard->settings.text[SETTING_GROUP];
-    if (cards_open_job(job, &plain, env, error))
+    if (job_open_with(job, &plain, env, error))
         return -1;
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
         env_unset(&job->env, setting_table[unwanted[i]].variable);
@@ -63,17 +43,24 @@ static const struct device_usage *usage_of(const struct usage *usage, const char
     return NULL;
 }
 
-int cards_probe(struct cards *cards, const struct guard_options *guard, char *const *env,
-                struct error *error)
+static int probe_begin(struct cards_probe *asking, const struct guard_options *guard,
+                       char *const *env, struct error *error)
 {
-    struct job job;
+    if (open_probe_job(&asking->job, guard, env, error))
+        return -1;
+    if (!probe_start(&asking->ask, PROBE_DEVICES, asking->job.env.entries, error))
+        return 0;
+    job_close(&asking->job);
+    return CARDS_NO_DRIVER;
+}
+
+static int probe_end(struct cards_probe *asking, struct cards *cards, struct error *error)
+{
     struct probe probe;
     struct usage usage;
-    if (open_probe_job(&job, guard, env, error))
-        return -1;
-    int result = probe_run(job.env.entries, &probe, error);
-    usage_read(&job.file, &usage);
-    job_close(&job);
+    int result = probe_finish(&asking->ask, &probe, error);
+    usage_read(&asking->job.file, &usage);
+    job_close(&asking->job);
     for (unsigned i = 0; !result && i < probe.device_count; i++) {
         const struct probe_device *device = &probe.devices[i];
         struct card card = {
@@ -85,6 +72,13 @@ int cards_probe(struct cards *cards, const struct guard_options *guard, char *co
         cards_add(cards, &card);
     }
     return result ? CARDS_NO_DRIVER : 0;
+}
+
+int cards_probe(struct cards *cards, const struct guard_options *guard, char *const *env,
+                struct error *error)
+{
+    struct cards_probe asking;
+    return probe_begin(&asking, guard, env, error) ?: probe_end(&asking, cards, error);
 }
 
 static struct card *with_uuid(const struct cards *cards, const char *uuid)
@@ -172,21 +166,31 @@ static bool has_room(const struct cards *cards, const struct cards *now, const s
     return true;
 }
 
-bool cards_wait_for_memory(const struct cards *cards, const struct usage *used,
-                           const struct guard_options *guard, char *const *env)
+bool cards_poll_memory(struct memory_wait *wait, const struct cards *cards,
+                       const struct usage *used, const struct guard_options *guard,
+                       char *const *env)
 {
+    struct error ignored;
     /* Each trial gets a new simulated card. */
-    bool back = guard->sim || !used->allocations;
-    for (uint64_t end_ns = sys_now_ns() + MEMORY_WAIT_NS; !back && sys_now_ns() < end_ns;) {
-        struct cards now = {0};
-        struct error ignored;
-        back = interrupt_signal() || cards_probe(&now, guard, env, &ignored) ||
-               has_room(cards, &now, used);
-        free(now.items);
-        if (!back)
-            sys_sleep(MEMORY_POLL_NS);
+    if (guard->sim || !used->allocations || !cards->count)
+        return true;
+    wait->end_ns = wait->end_ns ?: sys_now_ns() + MEMORY_WAIT_NS;
+    if (!wait->is_asking) {
+        if (sys_now_ns() < wait->next_ns)
+            return false;
+        wait->is_asking = !interrupt_signal() && !probe_begin(&wait->asking, guard, env, &ignored);
+        return !wait->is_asking;
     }
-    return back;
+    if (!ask_poll(&wait->asking.ask, 0))
+        return false;
+    struct cards now = {0};
+    wait->is_missing = !probe_end(&wait->asking, &now, &ignored) && !has_room(cards, &now, used);
+    free(now.items);
+    wait->is_asking = false;
+    wait->next_ns = sys_now_ns() + MEMORY_POLL_NS;
+    bool is_over = !wait->is_missing || wait->next_ns >= wait->end_ns;
+    wait->is_missing &= is_over;
+    return is_over;
 }
 
 json_t *cards_pack(const struct cards *cards)

@@ -4,6 +4,7 @@
 #include "cli/base/fields.h"
 #include "cli/job/job.h"
 #include "cli/job/usage.h"
+#include "cli/process/ask.h"
 
 struct card {
     char uuid[41], name[96];
@@ -19,10 +20,6 @@ struct cards {
     struct card *items;
     size_t count, capacity;
 };
-
-/* Opens a job as though the NAME=value entries of `env` had been in our own environment. */
-int cards_open_job(struct job *job, const struct guard_options *guard, char *const *env,
-                   struct error *error);
 
 /* What cards_probe returns, besides 0 and -1, when the driver gave no answer. The error is set. */
 enum {
@@ -48,9 +45,21 @@ char *cards_limit_text(const struct cards *cards);
 /* The card with this UUID, or else the first. */
 const struct card *cards_find(const struct cards *cards, const char *uuid);
 
-/* Waits a bounded time for the devices in `used` to have room for a trial again. */
-bool cards_wait_for_memory(const struct cards *cards, const struct usage *used,
-                           const struct guard_options *guard, char *const *env);
+/* All zero at first. */
+struct memory_wait {
+    bool is_missing; /* the outcome: it did not come back in time */
+    bool is_asking;
+    struct cards_probe {
+        struct job job;
+        struct ask ask;
+    } asking;
+    uint64_t next_ns, end_ns;
+};
+
+/* Never blocks. True once the devices in `used` have room for a trial again, or time is up. */
+bool cards_poll_memory(struct memory_wait *wait, const struct cards *cards,
+                       const struct usage *used, const struct guard_options *guard,
+                       char *const *env);
 
 json_t *cards_pack(const struct cards *cards);
 int cards_unpack(struct cards *cards, const json_t *list, struct error *error);

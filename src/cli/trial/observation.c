@@ -8,6 +8,8 @@
 #define STALL_NS (60 * SECOND_NS)
 
 #define F(member) FIELD(struct observation, member)
+#define NOTE(member) FIELD_AS(struct observation, notes.member, #member, false)
+#define LATER(member) FIELD_AS(struct observation, member, #member, true)
 const struct field observation_fields[] = {
     F(exited),
     F(status),
@@ -37,14 +39,15 @@ const struct field observation_fields[] = {
     F(messages.gpu_oom),
     F(messages.any_oom),
     F(messages.killed),
-    F(unsupported),
-    F(not_modelled),
-    F(data_dependent),
-    F(byte_read),
-    F(static_runtime),
+    NOTE(unsupported),
+    NOTE(not_modelled),
+    NOTE(data_dependent),
+    NOTE(byte_read),
+    NOTE(static_runtime),
     F(cleaned_up),
     F(survivors),
     F(memory_missing),
+    LATER(slow_lines),
     {0},
 };
 
@@ -64,12 +67,13 @@ void observation_merge(struct observation *total, const struct observation *node
     total->driver_refusals += node->driver_refusals;
     total->left_refused += node->left_refused;
     total->activity += node->activity;
+    total->slow_lines += node->slow_lines;
     total->survivors += node->survivors;
     total->holding |= node->holding;
     total->died_refused |= node->died_refused;
     total->detected |= node->detected;
-    total->byte_read |= node->byte_read;
-    total->static_runtime |= node->static_runtime;
+    total->notes.byte_read |= node->notes.byte_read;
+    total->notes.static_runtime |= node->notes.static_runtime;
     total->memory_missing |= node->memory_missing;
     if (node->peak_bytes > total->peak_bytes) {
         total->peak_bytes = node->peak_bytes;
@@ -90,9 +94,9 @@ void observation_merge(struct observation *total, const struct observation *node
     KEEP_FIRST(messages.gpu_oom);
     KEEP_FIRST(messages.any_oom);
     KEEP_FIRST(messages.killed);
-    KEEP_FIRST(unsupported);
-    KEEP_FIRST(not_modelled);
-    KEEP_FIRST(data_dependent);
+    KEEP_FIRST(notes.unsupported);
+    KEEP_FIRST(notes.not_modelled);
+    KEEP_FIRST(notes.data_dependent);
 }
 
 bool observation_is_final(struct observation *seen, struct deadline *deadline, uint64_t now_ns)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/base/fields.h"
+#include "cli/job/sim_notes.h"
 
 /* The first line of output of each kind, or "". */
 struct messages {
@@ -36,12 +37,10 @@ struct observation {
     double step_seconds, step_spread, speed_error; /* of the slowest process */
     double launches_per_step;
     double rise_bytes_per_step; /* zero unless memory was still rising */
+    uint64_t slow_lines;        /* of output, on which --step-regex ran out of time */
 
     struct messages messages;
-
-    /* The simulator's notes. */
-    char unsupported[256], not_modelled[512], data_dependent[256];
-    bool byte_read, static_runtime;
+    struct sim_notes notes;
 
     /* Known only after the trial. */
     bool cleaned_up;

@@ -1,33 +1,31 @@
-/* Fills in {batch}, {tmp} and {config} in arguments, variables and a config file. */
+/* Where a trial is run: named values, such as the batch, and the filling in of each {name}. */
 #pragma once
 
-#include "common/error.h"
-
 #include <stdbool.h>
+#include <stddef.h>
 
-struct placeholders {
-    const char *batch, *tmp, *config;
+#define POINT_BATCH "batch"
+#define POINT_TMP "tmp"
+#define POINT_CONFIG "config"
+
+struct point_value {
+    const char *name, *text;
 };
 
-/* Both are NULL without --template. */
-struct config_template {
-    const char *path;
-    char *text;
+struct point {
+    const struct point_value *values;
+    size_t count;
 };
 
-/* Other braces stay, and so does ${batch}, which belongs to a shell or to OmegaConf. */
-char *placeholders_fill(const char *text, const struct placeholders *values);
+/* Other braces stay, and so does ${batch}, which belongs to a shell or to OmegaConf. The caller
+ * frees the result. */
+char *point_fill(struct point point, const char *text);
 
-/* Each word of a list that ends with NULL. */
-char **placeholders_fill_all(char *const *words, const struct placeholders *values);
-void placeholders_free_all(char **words);
+bool point_is_named_in(const char *name, const char *text);
 
-bool placeholders_appear_in(const char *text);
+/* "batch-8": short, and safe as a folder's name whatever the values are. */
+struct point_label {
+    char text[48];
+};
 
-/* The bytes are kept as they are, line ends and byte order mark included. */
-int placeholders_read_template(struct config_template *config, const char *path,
-                               struct error *error);
-
-/* Fails if the batch could not reach the program. */
-int placeholders_check(char *const *command, char *const *env, const struct config_template *config,
-                       struct error *error);
+struct point_label point_label(struct point point);

@@ -1,91 +1,22 @@
 #include "cli/trial/printed.h"
 
 #include "cli/base/memory.h"
-#include "common/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define PATTERN_MAX_BYTES 1024
-#define GROUPS_MAX 32
 #define INTERVALS_MAX 65536
-
-/* Copies a bracket expression, in which POSIX knows no escapes. Returns what follows it. */
-static const char *translate_set(const char *at, char **out)
-{
-    const char *first = at + 1 + (at[1] == '^');
-    bool dash = false;
-    *out = mempcpy(*out, at, (size_t)(first - at));
-    for (at = first; *at && (*at != ']' || at == first); at++) {
-        const char *class_end = strncmp(at, "[:", 2) == 0 ? strstr(at, ":]") : NULL;
-        if (class_end) {
-            *out = mempcpy(*out, at, (size_t)(class_end + 2 - at));
-            at = class_end + 1;
-        } else if (*at == '\\' && at[1] && strchr("dsw", at[1])) {
-            at++;
-            *out = stpcpy(*out, *at == 'd' ? "0-9" : *at == 's' ? "[:space:]" : "[:alnum:]_");
-        } else if (*at == '\\' && at[1] == '-') {
-            dash = *++at;
-        } else {
-            *(*out)++ = *at;
-        }
-    }
-    *out = stpcpy(stpcpy(*out, dash ? "-" : ""), *at ? "]" : "");
-    return *at ? at + 1 : at;
-}
-
-/* People write these patterns as they would in Python. */
-static int translate(const char *at, char *out, size_t *number_group, struct error *error)
-{
-    for (size_t groups = 0; *at;) {
-        if (*at == '[') {
-            at = translate_set(at, &out);
-        } else if (*at == '\\' && at[1]) {
-            const char *set = at[1] == 'd' ? "[0-9]" : at[1] == 'D' ? "[^0-9]" : NULL;
-            out = set ? stpcpy(out, set) : at[1] == 't' ? stpcpy(out, "\t") : mempcpy(out, at, 2);
-            at += 2;
-        } else if (*at == '(') {
-            bool captures = at[1] != '?';
-            if (!captures && at[2] != ':')
-                return error_set(error, "'%.3s' is not supported; of the (? forms only (?: is", at);
-            if (++groups >= GROUPS_MAX)
-                return error_set(error, "the pattern has more than %d groups", GROUPS_MAX - 1);
-            if (captures && !*number_group)
-                *number_group = groups;
-            *out++ = '(';
-            at += captures ? 1 : 3;
-        } else if (strchr("*+", *at) && at[1] == '?') {
-            return error_set(error, "'%.2s' is not supported; write [^0-9]* to skip to a number",
-                             at);
-        } else {
-            *out++ = *at++;
-        }
-    }
-    *out = '\0';
-    return 0;
-}
 
 int printed_open(struct printed_steps *printed, const char *pattern, uint64_t skip_steps,
                  struct error *error)
 {
     *printed = (struct printed_steps){.skip_steps = skip_steps};
-    char posix[5 * PATTERN_MAX_BYTES + 1], flaw[128];
-    if (strlen(pattern) > PATTERN_MAX_BYTES)
-        return error_set(error, "the pattern is longer than %d bytes", PATTERN_MAX_BYTES);
-    if (!*pattern)
-        return error_set(error, "the pattern is empty");
-    if (translate(pattern, posix, &printed->group, error))
-        return -1;
-    int code = regcomp(&printed->regex, posix, REG_EXTENDED);
-    if (!code)
-        return 0;
-    regerror(code, &printed->regex, flaw, sizeof flaw);
-    return error_set(error, "'%.80s' is not a regular expression: %s", pattern, flaw);
+    return pattern_open(&printed->pattern, pattern, error);
 }
 
 void printed_close(struct printed_steps *printed)
 {
-    regfree(&printed->regex);
+    pattern_close(&printed->pattern);
     free(printed->intervals);
 }
 
@@ -145,15 +76,13 @@ static bool read_number(const char *at, const char *end, uint64_t *number)
 void printed_take(struct printed_steps *printed, const char *line, uint64_t time_ns,
                   uint64_t processes)
 {
-    regmatch_t groups[GROUPS_MAX];
-    if (regexec(&printed->regex, line, printed->group + 1, groups, 0))
+    struct span group;
+    if (!pattern_match(&printed->pattern, line, &group))
         return;
     if (strstr(line, "[00:00<?") || strstr(line, "[00:00, ?"))
         return; /* tqdm, before its first step */
-    regmatch_t group = groups[printed->group];
     uint64_t number;
-    if (printed->group && group.rm_so >= 0 &&
-        read_number(line + group.rm_so, line + group.rm_eo, &number))
+    if (group.start && read_number(group.start, group.start + group.length, &number))
         take_number(printed, number, time_ns, processes);
     else
         advance(printed, 1, time_ns, true);

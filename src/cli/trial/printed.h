@@ -1,11 +1,8 @@
 /* Counts and times the steps that a program reports in its output, by --step-regex. */
 #pragma once
 
-#include "common/error.h"
+#include "cli/trial/pattern.h"
 #include "steps/timing.h"
-
-#include <regex.h>
-#include <stdbool.h>
 
 struct printed_steps {
     uint64_t steps;
@@ -13,14 +10,12 @@ struct printed_steps {
     struct interval *intervals;
     size_t interval_count, interval_capacity;
 
-    regex_t regex;
-    size_t group; /* holds the step number; 0 for none */
+    struct pattern pattern;
     uint64_t skip_steps, last_ns;
     bool last_was_timed;
     uint64_t first, highest, previous, changes; /* of the numbers since the count last began anew */
 };
 
-/* `pattern` is a POSIX extended expression, which may also use \d, \s, \w, \b and (?:...). */
 int printed_open(struct printed_steps *printed, const char *pattern, uint64_t skip_steps,
                  struct error *error);
 void printed_close(struct printed_steps *printed);

@@ -12,7 +12,8 @@
 
 #define F(member) FIELD(struct request, member)
 static const struct field fields[] = {
-    F(skip_steps), F(steps), F(timed_steps), F(timed), F(read_byte), F(timeout_ns), {0},
+    F(skip_steps), F(steps),    F(timed_steps),  F(timed), F(read_byte),
+    F(timeout_ns), F(grace_ns), F(counts_steps), {0},
 };
 
 static int check_encoding(char *const *words, struct error *error)

@@ -8,13 +8,18 @@ struct request {
     char **env; /* NAME=value, on top of what the node has */
     struct guard_options guard;
     struct cards cards;
+    uint64_t timeout_ns;
+    uint64_t grace_ns; /* as in struct child_spec */
+    bool has_job_peak; /* the peak is that of the named job, which a node's other tasks share */
+
+    /* Without this, the program is left alone until it ends, and the rest is unused. */
+    bool counts_steps;
     const char *step_regex; /* or NULL */
     uint64_t skip_steps;
     uint64_t steps;       /* after those; zero lets the program finish */
     uint64_t timed_steps; /* how many of them must be timed before it is stopped */
     bool timed;
     uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
-    uint64_t timeout_ns;
 };
 
 int request_save(const struct request *request, const char *folder, struct error *error);

@@ -1,5 +1,6 @@
 #include "cli/trial/transcript.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "common/size.h"
 #include "common/sys.h"
@@ -97,9 +98,11 @@ static void keep(struct transcript *transcript, const char *bytes, size_t count)
     uint64_t room =
         transcript->total_bytes < LOG_MAX_BYTES ? LOG_MAX_BYTES - transcript->total_bytes : 0;
     size_t logged = count < room ? count : room;
-    fwrite(bytes, 1, logged, transcript->log);
-    fflush(transcript->log);
-    for (size_t i = logged; i < count; i++)
+    if (transcript->log) {
+        fwrite(bytes, 1, logged, transcript->log);
+        fflush(transcript->log);
+    }
+    for (size_t i = 0; i < count; i++)
         transcript->tail[(transcript->total_bytes + i) % TRANSCRIPT_TAIL_BYTES] = bytes[i];
     transcript->total_bytes += count;
 }
@@ -108,8 +111,7 @@ void transcript_take(void *context, const char *bytes, size_t count)
 {
     struct transcript *transcript = context;
     uint64_t time_ns = sys_now_ns();
-    if (transcript->log)
-        keep(transcript, bytes, count);
+    keep(transcript, bytes, count);
     for (size_t i = 0; i < count; i++)
         if (add_byte(transcript, bytes[i]))
             end_line(transcript, time_ns);
@@ -117,8 +119,11 @@ void transcript_take(void *context, const char *bytes, size_t count)
 
 void transcript_end(struct transcript *transcript)
 {
+    if (transcript->has_ended)
+        return;
+    transcript->has_ended = true;
     end_line(transcript, sys_now_ns());
-    uint64_t from = LOG_MAX_BYTES, end = transcript->total_bytes;
+    uint64_t from = LOG_MAX_BYTES, end = transcript->log ? transcript->total_bytes : 0;
     if (end > from + TRANSCRIPT_TAIL_BYTES) {
         from = end - TRANSCRIPT_TAIL_BYTES;
         fprintf(transcript->log, "\n" OWN_PREFIX "%s of output left out\n",
@@ -126,6 +131,15 @@ void transcript_end(struct transcript *transcript)
     }
     for (; from < end; from++)
         fputc(transcript->tail[from % TRANSCRIPT_TAIL_BYTES], transcript->log);
+}
+
+char *transcript_last_bytes(const struct transcript *transcript, size_t most)
+{
+    uint64_t end = transcript->total_bytes, from = end > most ? end - most : 0;
+    char *text = xcalloc(end - from + 1, 1);
+    for (uint64_t i = from; i < end; i++)
+        text[i - from] = (char)(transcript->tail[i % TRANSCRIPT_TAIL_BYTES] ?: '?');
+    return text;
 }
 
 void transcript_show_tail(const char *path)

@@ -21,7 +21,8 @@ struct transcript {
     struct messages messages;
 
     uint64_t total_bytes;
-    char tail[TRANSCRIPT_TAIL_BYTES]; /* a ring, in use once the log is at its limit */
+    bool has_ended;
+    char tail[TRANSCRIPT_TAIL_BYTES]; /* a ring */
     char line[TRANSCRIPT_LINE_BYTES];
     size_t length;
     enum {
@@ -34,8 +35,11 @@ struct transcript {
 /* A child's `on_output`, whose context is the transcript. */
 void transcript_take(void *context, const char *bytes, size_t count);
 
-/* Takes a last line that had no end, and completes the log. Call it once. */
+/* Takes a last line that had no end, and completes the log. */
 void transcript_end(struct transcript *transcript);
+
+/* Up to TRANSCRIPT_TAIL_BYTES of them, as they came. The caller frees the string. */
+char *transcript_last_bytes(const struct transcript *transcript, size_t most);
 
 /* Prints the last lines of a log on stderr, as a terminal would have left them. */
 void transcript_show_tail(const char *path);

@@ -66,10 +66,10 @@ enum verdict verdict_of(const struct observation *seen, struct verdict_rules rul
                         struct error *why)
 {
     *why->message = '\0';
-    if (seen->static_runtime)
+    if (seen->notes.static_runtime)
         return BECAUSE(VERDICT_UNSUPPORTED, "uses a statically linked CUDA runtime");
-    if (*seen->unsupported)
-        return BECAUSE(VERDICT_UNSUPPORTED, "called %s", seen->unsupported);
+    if (*seen->notes.unsupported)
+        return BECAUSE(VERDICT_UNSUPPORTED, "called %s", seen->notes.unsupported);
     if (seen->timed_out)
         return judge_timed_out(seen, rules, why);
     if (seen->exited && seen->status)

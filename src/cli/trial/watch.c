@@ -2,87 +2,92 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
-#include "cli/job/sim.h"
+#include "cli/trial/rings.h"
 #include "common/sys.h"
+#include "steps/trend.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define LOOK_NS (10 * MS_NS)
 #define SAMPLES_MAX (1 << 20)
 /* The step in which a refusal came proves nothing; the one after it does. */
 #define STEPS_PAST_REFUSAL 2
 #define ROUNDS_SURVIVED 3
 
-static int open_shared(struct watch *watch, struct error *error)
+struct watch {
+    struct job job;
+    struct ledger_file shared; /* see `has_job_peak` */
+    struct printed_steps printed;
+    struct rings rings;
+    struct memory_wait memory;
+
+    uint64_t most_living;
+    uint64_t refusals, first_refusal_step, last_refusal_step, refusal_rounds;
+    struct memory_sample *samples;
+    size_t sample_count, sample_capacity;
+};
+
+static int open_shared(struct watch *watch, const struct settings *settings, struct error *error)
 {
-    const struct settings *settings = &watch->request->guard.settings;
     struct place place;
     return place_init(&place, PLACE_JOB, settings->text[SETTING_JOB], settings->text[SETTING_DIR],
                       error) ||
            ledger_open(&watch->shared, &place, LEDGER_CREATE, 0, error);
 }
 
-static int start(struct watch *watch, bool job_peak, struct error *error)
+static int prepare_for_steps(struct trial_run *run, struct error *error)
 {
-    const struct request *request = watch->request;
-    if (request->step_regex) {
-        if (printed_open(&watch->printed, request->step_regex, request->skip_steps, error))
-            return EXIT_OWN_ERROR;
-        watch->transcript.printed = &watch->printed;
-    }
-    if (cards_open_job(&watch->job, &request->guard, request->env, error) ||
-        !(watch->rings.folder = job_watch_launches(&watch->job, error)) ||
-        (job_peak && open_shared(watch, error)))
-        return EXIT_OWN_ERROR;
-
+    struct watch *watch = run->state;
+    const struct request *request = watch->rings.request = &run->request;
     struct env *env = &watch->job.env;
     if (!env_get(env, "WANDB_MODE"))
         env_set(env, "WANDB_MODE", "disabled");
     if (request->guard.sim)
         env_set(env, "BSSIM_READ_BYTE", "%" PRIu64, request->read_byte);
-    struct child_spec spec = {request->argv,
-                              env->entries,
-                              .on_output = transcript_take,
-                              .context = &watch->transcript,
-                              .on_orphaned = job_remove_leftovers,
-                              .orphan_context = &watch->job};
-    return child_start(&watch->child, &spec, error);
+    if (request->step_regex) {
+        if (printed_open(&watch->printed, request->step_regex, request->skip_steps, error))
+            return -1;
+        run->transcript.printed = &watch->printed;
+    }
+    return (watch->rings.folder = job_watch_launches(&watch->job, error)) ? 0 : -1;
 }
 
-static void release(struct watch *watch)
+static void release(struct trial_run *run)
 {
-    if (watch->transcript.printed)
+    struct watch *watch = run->state;
+    if (run->transcript.printed)
         printed_close(&watch->printed);
+    run->transcript.printed = NULL;
     if (watch->shared.ledger)
         ledger_close(&watch->shared);
     rings_close(&watch->rings);
     if (watch->job.file.ledger)
         job_close(&watch->job);
     free(watch->samples);
-    free(watch);
 }
 
-struct watch *watch_start(const struct request *request, FILE *log, bool job_peak,
-                          struct observation *seen)
+static int start(struct trial_run *run, struct error *error)
 {
-    struct watch *watch = xcalloc(1, sizeof *watch);
-    watch->request = watch->rings.request = request;
-    watch->transcript.log = log;
-    struct error error;
-    *seen = (struct observation){.start_code = (uint64_t)start(watch, job_peak, &error)};
-    if (!seen->start_code)
-        return watch;
-    seen->exited = seen->cleaned_up = true;
-    snprintf(seen->start_error, sizeof seen->start_error, "%s", error.message);
-    release(watch);
-    return NULL;
+    struct watch *watch = run->state = xcalloc(1, sizeof *watch);
+    const struct request *request = &run->request;
+    bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
+                  (request->counts_steps && prepare_for_steps(run, error)) ||
+                  (request->has_job_peak && open_shared(watch, &request->guard.settings, error));
+    struct child_spec spec = {request->argv,   watch->job.env.entries, request->grace_ns,
+                              transcript_take, &run->transcript,       job_remove_leftovers,
+                              &watch->job};
+    int code = failed ? EXIT_OWN_ERROR : child_start(&run->child, &spec, error);
+    if (code) {
+        release(run);
+        free(watch);
+    }
+    return code;
 }
 
-static void read_ledger(struct watch *watch, struct observation *seen)
+static void read_ledger(struct watch *watch, struct usage *usage, struct observation *seen)
 {
-    struct usage *usage = &watch->usage, shared;
+    struct usage shared;
     usage_read(&watch->job.file, usage);
     seen->attached = usage->processes;
     seen->allocations = usage->allocations;
@@ -108,13 +113,13 @@ static void read_ledger(struct watch *watch, struct observation *seen)
         }
     }
     seen->died_refused = seen->attached > living && seen->left_refused > living_refused;
-    watch->transcript.processes = watch->most_living = MAX(watch->most_living, living);
+    watch->most_living = MAX(watch->most_living, living);
 }
 
-static void read_printed(const struct watch *watch, struct observation *seen)
+static void read_printed(const struct printed_steps *printed, const struct request *request,
+                         struct observation *seen)
 {
-    const struct request *request = watch->request;
-    const struct printed_steps *printed = &watch->printed;
+    seen->slow_lines = printed->pattern.slow_lines;
     seen->steps = printed->steps;
     seen->activity += printed->steps;
     seen->reached = request->steps && printed->steps >= request->skip_steps + request->steps &&
@@ -159,76 +164,78 @@ static void sample_memory(struct watch *watch, const struct observation *seen)
     watch->samples[watch->sample_count++] = (struct memory_sample){seen->steps, seen->peak_bytes};
 }
 
-static void read_everything(struct watch *watch, struct observation *seen)
+static void read_everything(struct trial_run *run)
 {
+    struct watch *watch = run->state;
+    struct observation *seen = &run->seen;
     *seen = (struct observation){
-        .exited = watch->child.exited,
-        .status = (uint64_t)watch->child.status,
-        .messages = watch->transcript.messages,
+        .exited = run->child.exited,
+        .status = (uint64_t)run->child.status,
+        .messages = run->transcript.messages,
     };
-    read_ledger(watch, seen);
-    rings_read(&watch->rings, watch->job.file.ledger, seen);
-    if (watch->transcript.printed)
-        read_printed(watch, seen);
+    read_ledger(watch, &run->usage, seen);
+    run->transcript.processes = watch->most_living;
+    if (run->request.counts_steps)
+        rings_read(&watch->rings, watch->job.file.ledger, seen);
+    if (run->transcript.printed)
+        read_printed(&watch->printed, &run->request, seen);
     if (!seen->workers || seen->workers > watch->most_living)
         seen->workers = watch->most_living;
 }
 
-void watch_look(struct watch *watch, struct observation *seen)
+static void poll(struct trial_run *run)
 {
-    struct child *child = &watch->child;
-    if (!child->gone) {
-        child_wait(&child, 1, LOOK_NS);
-        read_everything(watch, seen);
+    struct watch *watch = run->state;
+    struct observation *seen = &run->seen;
+    struct child *child = &run->child;
+    if (!child->exited && run->request.counts_steps) {
+        read_everything(run);
         /* Steps printed before a refusal must not pass for steps that followed it. */
         if (seen->refusals != watch->refusals)
             child_wait(&child, 1, 0);
-        if (child->exited) {
-            child_finish(child);
-            transcript_end(&watch->transcript);
-        }
     }
-    if (child->gone || seen->refusals != watch->refusals)
-        read_everything(watch, seen);
-    seen->holding = !seen->exited && refusal_is_unsettled(watch, seen);
+    if (child->gone)
+        transcript_end(&run->transcript);
+    if (child->gone || (!child->exited && seen->refusals != watch->refusals))
+        read_everything(run);
+    /* Nothing is concluded about one that is leaving, either. */
+    seen->holding = !seen->exited && (refusal_is_unsettled(watch, seen) || child->exited);
     sample_memory(watch, seen);
 }
 
-static void join_names(char *text, size_t size, const struct sim_names *names)
+void watch_complete(struct trial_run *run)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < names->count && length < size; i++)
-        length +=
-            (size_t)snprintf(text + length, size - length, "%s%s", i ? ", " : "", names->names[i]);
+    const struct watch *watch = run->state;
+    struct trend trend = trend_of(watch->samples, watch->sample_count, run->seen.peak_bytes);
+    run->seen.rise_bytes_per_step = trend.rising ? trend.bytes_per_step : 0;
+    sim_notes_read(watch->job.sim_state, &run->seen.notes);
 }
 
-void watch_complete(const struct watch *watch, struct observation *seen)
+static void stop(struct trial_run *run)
 {
-    struct trend trend = trend_of(watch->samples, watch->sample_count, seen->peak_bytes);
-    seen->rise_bytes_per_step = trend.rising ? trend.bytes_per_step : 0;
-    if (!watch->job.sim_state)
-        return;
-    struct sim_notes notes;
-    sim_notes_read(watch->job.sim_state, &notes);
-    join_names(seen->unsupported, sizeof seen->unsupported, &notes.unsupported);
-    join_names(seen->not_modelled, sizeof seen->not_modelled, &notes.not_modelled);
-    join_names(seen->data_dependent, sizeof seen->data_dependent, &notes.data_dependent);
-    seen->byte_read = notes.byte_read;
-    seen->static_runtime = notes.static_runtime;
-    sim_notes_free(&notes);
+    watch_complete(run);
+    child_stop(&run->child);
 }
 
-void watch_finish(struct watch *watch, struct observation *seen)
+static bool finish(struct trial_run *run)
 {
-    if (!watch->child.gone) {
-        child_finish(&watch->child);
-        transcript_end(&watch->transcript);
+    struct watch *watch = run->state;
+    const struct request *request = &run->request;
+    if (!run->child.gone)
+        return false;
+    if (watch->job.file.ledger) {
+        transcript_end(&run->transcript);
+        usage_read(&watch->job.file, &run->usage);
+        release(run);
     }
-    const struct request *request = watch->request;
-    struct usage used = watch->usage;
-    seen->survivors = watch->child.survivors;
-    release(watch);
-    seen->memory_missing =
-        !cards_wait_for_memory(&request->cards, &used, &request->guard, request->env);
-    seen->cleaned_up = true;
+    if (!cards_poll_memory(&watch->memory, &request->cards, &run->usage, &request->guard,
+                           request->env))
+        return false;
+    run->seen.survivors = run->child.survivors;
+    run->seen.memory_missing = watch->memory.is_missing;
+    run->seen.cleaned_up = true;
+    free(watch);
+    return true;
 }
+
+const struct executor watch_executor = {start, poll, stop, finish};

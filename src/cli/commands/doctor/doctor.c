@@ -1,10 +1,10 @@
 /* bsguard doctor: checks that guarding works on this machine, and says how to mend it. */
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "cli/commands/doctor/machine.h"
 #include "cli/commands/doctor/program.h"
-#include "cli/commands/doctor/witness.h"
 #include "cli/job/job.h"
+#include "cli/job/probe.h"
 #include "cli/job/sim.h"
 #include "cli/process/interrupt.h"
 
@@ -41,7 +41,7 @@ static error_t parse_flag(int key, char *argument, struct argp_state *state)
         guard_set(&options->guard, SETTING_DIR, argument);
         return 0;
     case ARGP_KEY_ARG:
-        options->program = command_take_program(state);
+        options->program = flags_take_program(state);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -80,7 +80,7 @@ static void choose_proof_settings(struct guard_options *guard)
                                             SETTING_RESERVE, SETTING_TRACE, SETTING_LAUNCHES};
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
         unsetenv(setting_table[unwanted[i]].variable);
-    guard_set(guard, SETTING_LIMIT, WITNESS_LIMIT);
+    guard_set(guard, SETTING_LIMIT, PROBE_LIMIT);
     guard_set(guard, SETTING_OVERHEAD, "0");
     guard_set(guard, SETTING_LOG_LEVEL, "quiet");
     struct error already_reported;
@@ -89,10 +89,8 @@ static void choose_proof_settings(struct guard_options *guard)
 
 static int doctor_main(int argc, char **argv)
 {
-    if (witness_is_wanted(argc, argv))
-        return witness_main(argv);
     struct doctor_options options = {0};
-    command_parse(&doctor_argp, argc, argv, &options);
+    flags_parse(&doctor_argp, argc, argv, &options);
     job_announce_simulator(&options.guard);
 
     struct findings findings = {.list = json_array()};

@@ -3,7 +3,6 @@
 #include "cli/base/command.h"
 #include "cli/base/output.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -14,12 +13,12 @@ __attribute__((format(printf, 3, 0))) static json_t *show(const char *status, co
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
         output_fail(EXIT_OWN_ERROR, "no memory is left on the host");
-    json_t *kept = output_string(text);
-    for (char *c = text; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = ' ';
-    if (output_wants_text())
-        printf("%-8s %-10s %s\n", status, topic, text);
+    json_t *kept = text_json(text);
+    if (output_wants_text()) {
+        printf("%-8s %-10s ", status, topic);
+        text_write(stdout, text, text_on_one_line);
+        putchar('\n');
+    }
     fflush(stdout);
     free(text);
     return kept;

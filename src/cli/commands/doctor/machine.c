@@ -2,10 +2,8 @@
 
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
-#include "cli/commands/doctor/witness.h"
 #include "cli/job/job.h"
 #include "cli/job/probe.h"
-#include "cli/job/sim.h"
 #include "cli/job/usage.h"
 
 #include <stdlib.h>
@@ -26,9 +24,9 @@ static void check_own_file(struct findings *findings, const char *topic, enum ow
 }
 
 /* This is the caller's own LD_PRELOAD: `bsguard run` puts the guard first by itself. */
-static void check_preload_order(struct findings *findings, const struct witness *witness)
+static void check_preload_order(struct findings *findings, const struct probe *found)
 {
-    const char *first = basename(witness->first_dlsym), *list = getenv("LD_PRELOAD");
+    const char *first = basename(found->first_dlsym), *list = getenv("LD_PRELOAD");
     static const char *const harmless[] = {"libc.so", "libdl.so", "libbsguard.so"};
     for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
         if (!*first || strncmp(first, harmless[i], strlen(harmless[i])) == 0)
@@ -36,13 +34,13 @@ static void check_preload_order(struct findings *findings, const struct witness 
     bool behind = list && strstr(list, "libbsguard.so");
     findings_add(findings, behind ? HEALTH_PROBLEM : HEALTH_WARNING, "preload",
                  "%s replaces dlsym%s, so lookups of CUDA functions can bypass the guard%s",
-                 witness->first_dlsym, behind ? " ahead of libbsguard.so" : "",
+                 found->first_dlsym, behind ? " ahead of libbsguard.so" : "",
                  behind ? "" : " if it is preloaded first");
     findings_advise(findings,
                     "put libbsguard.so first in LD_PRELOAD, or use 'bsguard run', which does");
 }
 
-static void advise_on_driver(struct findings *findings, const struct witness *witness,
+static void advise_on_driver(struct findings *findings, const struct probe *found,
                              const char *failure)
 {
     /* By the CUresult that ends the message. */
@@ -53,8 +51,8 @@ static void advise_on_driver(struct findings *findings, const struct witness *wi
         {"(803)", "libcuda and the kernel module differ in version: reboot after a driver update"},
         {"(804)", "this card cannot use the cuda-compat libcuda: take it out of the library path"},
     };
-    const char *advice = *witness->driver ? "see whether nvidia-smi works"
-                                          : "install NVIDIA's driver, or give the container a GPU";
+    const char *advice = *found->driver ? "see whether nvidia-smi works"
+                                        : "install NVIDIA's driver, or give the container a GPU";
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         if (strstr(failure, causes[i][0]))
             advice = causes[i][1];
@@ -70,7 +68,7 @@ static void report_cards(struct findings *findings, const struct probe *probe, j
                      size_text(card->free_bytes).text, size_text(card->total_bytes).text,
                      uuid.text);
         json_array_append_new(devices, json_pack("{ss so sI sI}", "uuid", uuid.text, "name",
-                                                 output_string(card->name), "total_bytes",
+                                                 text_json(card->name), "total_bytes",
                                                  (json_int_t)card->total_bytes, "free_bytes",
                                                  (json_int_t)card->free_bytes));
     }
@@ -80,38 +78,37 @@ static void report_cards(struct findings *findings, const struct probe *probe, j
 static bool check_driver(char *const *env, struct findings *findings, json_t *fields)
 {
     struct error error;
-    struct witness witness;
-    struct probe probe;
-    if (witness_run(env, WITNESS_LOOK, &witness, &error)) {
+    struct probe found, probe;
+    if (probe_run(PROBE_LIBRARIES, env, &found, &error)) {
         findings_add(findings, HEALTH_PROBLEM, "driver", "%s", error.message);
         return false;
     }
-    check_preload_order(findings, &witness);
-    findings_add(findings, *witness.unwinder ? HEALTH_OK : HEALTH_WARNING, "stacks", "%s",
-                 *witness.unwinder ? witness.unwinder : "libunwind.so.8 was not found");
-    if (!*witness.unwinder)
+    check_preload_order(findings, &found);
+    findings_add(findings, *found.unwinder ? HEALTH_OK : HEALTH_WARNING, "stacks", "%s",
+                 *found.unwinder ? found.unwinder : "libunwind.so.8 was not found");
+    if (!*found.unwinder)
         findings_advise(findings, "install libunwind8 before using --trace or torture");
-    if (*witness.driver) {
-        findings_add(findings, HEALTH_OK, "libcuda", "%s", witness.driver);
-        findings_add(findings, *witness.nvml ? HEALTH_OK : HEALTH_WARNING, "nvml", "%s",
-                     *witness.nvml ? witness.nvml
-                                   : "libnvidia-ml.so.1 was not found, so context memory is "
-                                     "measured less exactly");
+    if (*found.driver) {
+        findings_add(findings, HEALTH_OK, "libcuda", "%s", found.driver);
+        findings_add(findings, *found.nvml ? HEALTH_OK : HEALTH_WARNING, "nvml", "%s",
+                     *found.nvml ? found.nvml
+                                 : "libnvidia-ml.so.1 was not found, so context memory is "
+                                   "measured less exactly");
     }
-    if (probe_run(env, &probe, &error)) {
+    if (probe_run(PROBE_DEVICES, env, &probe, &error)) {
         findings_add(findings, HEALTH_PROBLEM, "driver", "no usable GPU: %s", error.message);
-        advise_on_driver(findings, &witness, error.message);
+        advise_on_driver(findings, &found, error.message);
         return false;
     }
 
     bool old = probe.driver_version < OLDEST_CUDA;
     findings_add(findings, old ? HEALTH_WARNING : HEALTH_OK, "driver", "%s, for CUDA %d.%d%s",
-                 *witness.driver_release ? witness.driver_release : "unknown release",
+                 *found.driver_release ? found.driver_release : "unknown release",
                  probe.driver_version / 1000, probe.driver_version % 1000 / 10,
                  old ? "; bsguard is made for 11.8 and later" : "");
     json_object_set_new(fields, "driver",
-                        json_pack("{so so si}", "path", output_string(witness.driver), "release",
-                                  output_string(witness.driver_release), "cuda_version",
+                        json_pack("{so so si}", "path", text_json(found.driver), "release",
+                                  text_json(found.driver_release), "cuda_version",
                                   probe.driver_version));
     report_cards(findings, &probe, json_object_get(fields, "devices"));
     return true;
@@ -120,15 +117,15 @@ static bool check_driver(char *const *env, struct findings *findings, json_t *fi
 static void prove_guard(const struct job *job, struct findings *findings)
 {
     struct error error;
-    struct witness seen;
+    struct probe seen;
     struct usage usage;
-    if (witness_run(job->env.entries, WITNESS_ALLOCATE, &seen, &error)) {
+    if (probe_run(PROBE_GUARD, job->env.entries, &seen, &error)) {
         findings_add(findings, HEALTH_PROBLEM, "guard", "%s", error.message);
         return;
     }
     usage_read(&job->file, &usage);
-    struct short_text fits = size_text(WITNESS_FITS_BYTES), limit = size_text(WITNESS_LIMIT_BYTES);
-    struct short_text exceeds = size_text(WITNESS_EXCEEDS_BYTES);
+    struct short_text fits = size_text(PROBE_FITS_BYTES), limit = size_text(PROBE_LIMIT_BYTES);
+    struct short_text exceeds = size_text(PROBE_EXCEEDS_BYTES);
 
     if (seen.context_result || seen.fitting_result) {
         findings_add(findings, HEALTH_PROBLEM, "guard",
@@ -144,7 +141,7 @@ static void prove_guard(const struct job *job, struct findings *findings)
                      limit.text, exceeds.text, fits.text, seen.exceeding_result, seen.first_dlsym);
         findings_advise(findings, "look for other CUDA interposers in LD_PRELOAD and "
                                   "/etc/ld.so.preload, and for a noexec mount under libbsguard.so");
-    } else if (!seen.total_bytes || seen.total_bytes > WITNESS_LIMIT_BYTES) {
+    } else if (!seen.total_bytes || seen.total_bytes > PROBE_LIMIT_BYTES) {
         findings_add(findings, HEALTH_PROBLEM, "guard", "a limit of %s held, but the card shows %s",
                      limit.text, size_text(seen.total_bytes).text);
     } else {
@@ -152,17 +149,6 @@ static void prove_guard(const struct job *job, struct findings *findings)
                      "limit %s on card 0: %s granted, %s more refused", limit.text, fits.text,
                      exceeds.text);
     }
-}
-
-static void add_simulator(const char *card, const struct job *job, struct env *env)
-{
-    struct error error;
-    struct sim_spec spec;
-    char *libraries = paths_own(OWN_SIMULATOR, &error);
-    /* job_open has just done the same, so these succeed. */
-    if (libraries && sim_parse(card, &spec, &error) == 0)
-        sim_apply(&spec, libraries, job->sim_state, env, &error);
-    free(libraries);
 }
 
 void machine_check(const struct guard_options *options, struct findings *findings, json_t *fields)
@@ -183,8 +169,8 @@ void machine_check(const struct guard_options *options, struct findings *finding
 
     struct env bare;
     env_init(&bare, environ);
-    if (options->sim)
-        add_simulator(options->sim, &job, &bare);
+    if (options->sim) /* job_open has just done the same, so it succeeds */
+        job_add_simulator(&job, options->sim, &bare, &error);
     if (check_driver(bare.entries, findings, fields) && opened)
         prove_guard(&job, findings);
     env_free(&bare);

@@ -1,5 +1,5 @@
 /* `bsguard estimate`: a batch size by arithmetic, with nothing run. */
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 
 #include "cli/base/output.h"
 #include "cli/commands/estimate/options.h"
@@ -109,7 +109,7 @@ static json_t *document(const struct estimate_options *options, const struct ans
 static int estimate_main(int argc, char **argv)
 {
     struct estimate_options options;
-    command_parse(&estimate_argp, argc, argv, &options);
+    flags_parse(&estimate_argp, argc, argv, &options);
     if (options.model.params < FEW_PARAMS)
         output_warn("--params is only %" PRIu64 ": is a suffix such as B or M missing?",
                     options.model.params);

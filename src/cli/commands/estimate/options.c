@@ -1,6 +1,5 @@
 #include "cli/commands/estimate/options.h"
 
-#include "cli/base/command.h"
 #include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "cli/commands/estimate/count.h"
@@ -21,7 +20,6 @@ enum {
     KEY_HEADROOM,
     KEY_NODES,
     KEY_GPUS_PER_NODE,
-    KEY_GLOBAL_BATCH,
 };
 
 const char *const estimate_precision_names[] = {
@@ -45,8 +43,6 @@ static const struct argp_option flags[] = {
      "Part of the limit to keep back: 5% (the default), a size, or 0", 0},
     {"nodes", KEY_NODES, "N", 0, "Machines in the job (default 1)", 0},
     {"gpus-per-node", KEY_GPUS_PER_NODE, "N", 0, "GPUs in each (default 1)", 0},
-    {"global-batch", KEY_GLOBAL_BATCH, "N", 0, "A batch, over all GPUs, to keep by accumulating",
-     0},
     {0},
 };
 
@@ -107,10 +103,10 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         options->model.trainable_params = params_flag("--trainable-params", value);
         break;
     case KEY_PRECISION:
-        options->model.precision = choice_parse("--precision", value, estimate_precision_names);
+        options->model.precision = flags_choice("--precision", value, estimate_precision_names);
         break;
     case KEY_OPTIMIZER:
-        options->model.optimizer = choice_parse("--optimizer", value, estimate_optimizer_names);
+        options->model.optimizer = flags_choice("--optimizer", value, estimate_optimizer_names);
         break;
     case KEY_MEMORY_PER_SAMPLE:
         options->sample_bytes = size_flag("--memory-per-sample", value);
@@ -120,13 +116,10 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
             output_fail(EXIT_OWN_ERROR, "--headroom: %s", error.message);
         break;
     case KEY_NODES:
-        options->nodes = command_number("--nodes", value, 1, MAX_NODES);
+        options->nodes = flags_number("--nodes", value, 1, MAX_NODES);
         break;
     case KEY_GPUS_PER_NODE:
-        options->gpus_per_node = command_number("--gpus-per-node", value, 1, MAX_GPUS_PER_NODE);
-        break;
-    case KEY_GLOBAL_BATCH:
-        options->advice.global_batch = command_number("--global-batch", value, 1, BATCH_MAX);
+        options->gpus_per_node = flags_number("--gpus-per-node", value, 1, MAX_GPUS_PER_NODE);
         break;
     case ARGP_KEY_ARG:
         output_fail(EXIT_OWN_ERROR,

@@ -29,7 +29,7 @@ static void check_program(const struct find_options *options)
     struct error error;
     char *path = NULL;
     int code =
-        placeholders_appear_in(name)
+        find_has_placeholder(name)
             ? 0
             : paths_find_program(name, search_path ? search_path : getenv("PATH"), &path, &error);
     if (code)
@@ -124,7 +124,7 @@ static void prepare(struct search *search)
     const struct find_options *options = &search->options;
     struct error error;
     check_program(options);
-    search->launcher.words = options->launcher;
+    search->launcher = launcher_of(options->launcher);
     if (store_open(&search->store, options, &error)) {
         error_prefix(&error, options->resume ? "--resume" : "--output-dir");
         give_up(search, EXIT_OWN_ERROR, &error);
@@ -148,7 +148,9 @@ static int find_main(int argc, char **argv)
 
     struct order order;
     struct record record;
-    for (replan(&search); history_next(&search.history, &search.options, &search.plan, &order);
+    struct confirm_options confirm = {search.options.steps, search.options.confirm_steps};
+    for (replan(&search);
+         confirm_next(history_trials(&search.history), confirm, &search.plan, &order);
          replan(&search)) {
         if (interrupt_signal() || !runner_run(&search, &order, &record)) {
             /* An answer that was not confirmed is no answer. */

@@ -1,16 +1,8 @@
-/* The trials that a search has run, and what follows from them: which to run next, and how. */
+/* The trials that a search has run: all that was seen of each, and the planner's view of it. */
 #pragma once
 
-#include "cli/commands/find/options.h"
 #include "cli/trial/observation.h"
-
-/* How a trial is run. */
-struct order {
-    uint64_t batch;
-    uint64_t steps; /* after the skipped ones; zero lets it finish */
-    uint64_t read_byte;
-    bool confirming;
-};
+#include "search/confirm.h"
 
 struct record {
     struct order order;
@@ -18,6 +10,7 @@ struct record {
     struct error why;
     char folder[64]; /* inside the output folder */
     struct observation seen;
+    struct trial measured; /* history_add fills it in */
 };
 
 struct history {
@@ -40,11 +33,3 @@ static inline const struct record *history_record(const struct history *history,
 }
 
 bool history_showed_steps_below(const struct history *history, uint64_t batch);
-
-/* The trusted pass of this size with `read_byte`, if there is one. */
-const struct record *history_pass(const struct history *history, uint64_t batch,
-                                  uint64_t read_byte);
-
-/* Turns a plan into the next trial: a new size, or a confirming run. False if there is none. */
-bool history_next(const struct history *history, const struct find_options *options,
-                  const struct plan *plan, struct order *order);

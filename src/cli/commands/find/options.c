@@ -1,13 +1,12 @@
 #include "cli/commands/find/options.h"
 
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/render/advice.h"
-#include "cli/trial/printed.h"
+#include "cli/trial/pattern.h"
 #include "common/sys.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +32,6 @@ enum {
     KEY_ENV,
     KEY_TEMPLATE,
     KEY_LAUNCHER,
-    KEY_GLOBAL_BATCH,
     KEY_OUTPUT_DIR,
     KEY_RESUME,
     KEY_CSV,
@@ -43,7 +41,7 @@ enum {
 enum {
     GROUP_SIZES = 1,
     GROUP_TRIALS,
-    GROUP_RESULTS,
+    GROUP_RESULTS = OUTPUT_HELP_GROUP,
     GROUP_ADVICE,
     GROUP_GUARD,
 };
@@ -78,8 +76,6 @@ static const struct argp_option flags[] = {
     {"resume", KEY_RESUME, "FOLDER", 0, "Continue the search that was kept there", 0},
     {"csv", KEY_CSV, "FILE", 0, "Write the table as CSV", 0},
     {"html", KEY_HTML, "FILE", 0, "Write the table and its plots as one page", 0},
-    {"global-batch", KEY_GLOBAL_BATCH, "N", 0,
-     "Advise on the accumulation that keeps this total over all GPUs", GROUP_ADVICE},
     {0},
 };
 
@@ -108,20 +104,50 @@ static char **split_launcher(const char *text)
     return words.we_wordv;
 }
 
-/* Finds out now, and leaves an existing file as it is until the search has ended. */
 static const char *report_path(const char *flag, const char *path)
 {
+    struct error error;
     if (strcmp(path, "-") == 0 || strcmp(path, "--") == 0)
         output_fail(EXIT_OWN_ERROR, "%s needs a file name: standard output holds the batch", flag);
-    struct stat status;
-    bool existed = lstat(path, &status) == 0;
-    int fd = sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
-    if (fd < 0)
-        output_fail(EXIT_OWN_ERROR, "%s: cannot write '%s': %s", flag, path, strerror(errno));
-    close(fd);
-    if (!existed)
-        unlink(path);
+    if (files_check_writable(path, &error))
+        output_fail(EXIT_OWN_ERROR, "%s: %s", flag, error.message);
     return path;
+}
+
+bool find_has_placeholder(const char *text)
+{
+    return point_is_named_in(POINT_BATCH, text) || point_is_named_in(POINT_TMP, text) ||
+           point_is_named_in(POINT_CONFIG, text);
+}
+
+static bool is_passed_on(const struct find_options *options, const char *name)
+{
+    bool named = false;
+    for (char **word = options->command; *word; word++)
+        named |= point_is_named_in(name, *word);
+    for (char **entry = options->env.entries; *entry; entry++)
+        named |= point_is_named_in(name, *entry);
+    return named;
+}
+
+/* Fails if the batch could not reach the program. */
+static int check_placeholders(const struct find_options *options, struct error *error)
+{
+    const struct config_template *config = &options->config;
+    bool names_config = is_passed_on(options, POINT_CONFIG);
+    if (names_config && !config->path)
+        return error_set(error, "the command has {config}, but no --template says what to copy");
+    if (config->path && !names_config)
+        return error_set(error, "the program would not get the filled-in --template; put {config} "
+                                "where the command names its config file");
+    if (is_passed_on(options, POINT_BATCH) ||
+        (config->path && point_is_named_in(POINT_BATCH, config->text)))
+        return 0;
+    if (config->path)
+        return error_set(error, "'%s' has no {batch}; write it in place of the batch size",
+                         config->path);
+    return error_set(error, "the command has no {batch}; write it where the batch size goes, as "
+                            "in --batch-size {batch}, or use --env or --template");
 }
 
 static void check_combinations(struct find_options *options)
@@ -130,7 +156,7 @@ static void check_combinations(struct find_options *options)
     if (!options->command)
         output_fail(EXIT_OWN_ERROR, "no command to run; write it after --, as in: bsguard find -- "
                                     "python train.py --batch-size {batch}");
-    if (placeholders_check(options->command, options->env.entries, &options->config, &error) ||
+    if (check_placeholders(options, &error) ||
         batch_set_init(&options->allowed, options->rules, &error))
         output_fail(EXIT_OWN_ERROR, "%s", error.message);
     if (options->prefer && !batch_allowed(&options->allowed, options->prefer))
@@ -153,12 +179,12 @@ static void check_combinations(struct find_options *options)
 static error_t parse_flag(int key, char *text, struct argp_state *state)
 {
     struct find_options *options = state->input;
-    struct printed_steps printed;
+    struct pattern pattern;
     struct error error;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->guard;
         state->child_inputs[1] = &options->advice;
+        state->child_inputs[2] = &options->guard;
         break;
     case KEY_HEADROOM:
         if (amount_parse(span_of(text), SIZE_ZERO_OK, &options->headroom, &error))
@@ -170,44 +196,41 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         options->goal = strcmp(text, "max") == 0 ? GOAL_MAX : GOAL_FASTEST;
         break;
     case KEY_PATIENCE:
-        options->patience = (unsigned)command_number("--patience", text, 1, PATIENCE_MAX);
+        options->patience = (unsigned)flags_number("--patience", text, 1, PATIENCE_MAX);
         break;
     case KEY_PREFER:
-        options->prefer = command_number("--prefer", text, 1, BATCH_MAX);
+        options->prefer = flags_number("--prefer", text, 1, BATCH_MAX);
         break;
     case KEY_MIN_BATCH:
-        options->rules.min = command_number("--min-batch", text, 1, BATCH_MAX);
+        options->rules.min = flags_number("--min-batch", text, 1, BATCH_MAX);
         break;
     case KEY_MAX_BATCH:
-        options->rules.max = command_number("--max-batch", text, 1, BATCH_MAX);
+        options->rules.max = flags_number("--max-batch", text, 1, BATCH_MAX);
         break;
     case KEY_MULTIPLE_OF:
-        options->rules.multiple_of = command_number("--multiple-of", text, 1, BATCH_MAX);
+        options->rules.multiple_of = flags_number("--multiple-of", text, 1, BATCH_MAX);
         break;
     case KEY_DIVIDES:
-        options->rules.divides = command_number("--divides", text, 1, BATCH_MAX);
-        break;
-    case KEY_GLOBAL_BATCH:
-        options->advice.global_batch = command_number("--global-batch", text, 1, BATCH_MAX);
+        options->rules.divides = flags_number("--divides", text, 1, BATCH_MAX);
         break;
     case KEY_STEPS:
-        options->steps = command_number("--steps", text, 0, STEPS_MAX);
+        options->steps = flags_number("--steps", text, 0, STEPS_MAX);
         break;
     case KEY_SKIP_STEPS:
-        options->skip_steps = command_number("--skip-steps", text, 0, STEPS_MAX);
+        options->skip_steps = flags_number("--skip-steps", text, 0, STEPS_MAX);
         break;
     case KEY_CONFIRM_STEPS:
-        options->confirm_steps = command_number("--confirm-steps", text, 0, STEPS_MAX);
+        options->confirm_steps = flags_number("--confirm-steps", text, 0, STEPS_MAX);
         break;
     case KEY_STEP_REGEX:
-        if (printed_open(&printed, text, 0, &error))
+        if (pattern_open(&pattern, text, &error))
             output_fail(EXIT_OWN_ERROR, "--step-regex: %s", error.message);
-        printed_close(&printed);
+        options->step_regex_has_group = pattern.has_group;
+        pattern_close(&pattern);
         options->step_regex = text;
         break;
     case KEY_TIMEOUT:
-        if (duration_parse(span_of(text), &options->timeout_ns, &error))
-            output_fail(EXIT_OWN_ERROR, "--timeout: %s", error.message);
+        options->timeout_ns = flags_duration_ns("--timeout", text);
         break;
     case KEY_ENV:
         add_variable(&options->env, text);
@@ -215,7 +238,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case KEY_TEMPLATE:
         if (options->config.path)
             output_fail(EXIT_OWN_ERROR, "--template was given twice; {config} names one file");
-        if (placeholders_read_template(&options->config, text, &error))
+        if (workspace_read_template(&options->config, text, &error))
             output_fail(EXIT_OWN_ERROR, "--template: %s", error.message);
         break;
     case KEY_LAUNCHER:
@@ -234,7 +257,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         options->html = report_path("--html", text);
         break;
     case ARGP_KEY_ARG:
-        options->command = command_take_program(state);
+        options->command = flags_take_program(state);
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -243,9 +266,9 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&guard_argp, 0, "Guarding (the default --limit is the memory that is free):", GROUP_GUARD},
+    {.argp = &output_argp},
     {&advice_argp, 0, "Advice, which is printed and never applied:", GROUP_ADVICE},
-    {&output_argp, 0, NULL, GROUP_RESULTS},
+    {&guard_argp, 0, "Guarding (the default --limit is the memory that is free):", GROUP_GUARD},
     {0},
 };
 
@@ -274,6 +297,6 @@ void find_options_parse(struct find_options *options, int argc, char **argv)
         .timeout_ns = 600 * SECOND_NS,
     };
     env_init(&options->env, (char *[]){NULL});
-    command_parse(&find_argp, argc, argv, options);
+    flags_parse(&find_argp, argc, argv, options);
     check_combinations(options);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/base/env.h"
 #include "cli/job/guard.h"
-#include "cli/trial/point.h"
+#include "cli/trial/workspace.h"
 #include "search/advice.h"
 #include "search/plan.h"
 
@@ -22,6 +22,7 @@ struct find_options {
 
     uint64_t steps, skip_steps, confirm_steps;
     const char *step_regex;
+    bool step_regex_has_group;
     uint64_t timeout_ns;
 
     struct advice_options advice;
@@ -33,3 +34,5 @@ extern const struct argp find_argp;
 
 /* Anything wrong ends the command, before a trial has cost any time. */
 void find_options_parse(struct find_options *options, int argc, char **argv);
+
+bool find_has_placeholder(const char *text);

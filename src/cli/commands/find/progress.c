@@ -1,6 +1,7 @@
 #include "cli/commands/find/progress.h"
 
 #include "cli/base/output.h"
+#include "common/size.h"
 #include "common/sys.h"
 
 #include <inttypes.h>

@@ -3,158 +3,87 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/base/paths.h"
 #include "cli/commands/find/progress.h"
 #include "cli/process/interrupt.h"
+#include "cli/trial/pool.h"
 #include "cli/trial/verdict.h"
 #include "cli/trial/watch.h"
-#include "common/sys.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What one trial has on disk. */
-struct workspace {
-    char *folder, *log_path, *tmp, *config, *trace;
-    FILE *log;
-};
-
-static int cannot_write(const char *path, struct error *error)
-{
-    return error_set(error, "cannot write %s: %s", path, strerror(errno));
-}
-
-static int open_workspace(struct workspace *space, const struct search *search, const char *label,
-                          struct error *error)
-{
-    *space = (struct workspace){.folder = store_make_folder(&search->store, label, error)};
-    if (!space->folder)
-        return -1;
-    space->log_path = xasprintf("%s/" TRANSCRIPT_FILE, space->folder);
-    space->tmp = xasprintf("%s/tmp", space->folder);
-    if (mkdir(space->tmp, 0777) || !(space->log = fopen(space->log_path, "we")))
-        return cannot_write(space->folder, error);
-    return 0;
-}
-
-static void close_workspace(struct workspace *space)
-{
-    if (space->log && (ferror(space->log) | fclose(space->log)))
-        output_warn("the trials' output could not all be kept; is the disk full?");
-    if (space->tmp)
-        paths_remove_tree(space->tmp);
-    free(space->folder);
-    free(space->log_path);
-    free(space->tmp);
-    free(space->config);
-    free(space->trace);
-}
-
-/* The copy keeps its name, by which programs tell the format. */
-static int write_config(struct workspace *space, const struct config_template *config,
-                        struct placeholders *values, struct error *error)
-{
-    char *folder = xasprintf("%s/config", space->folder);
-    values->config = space->config = xasprintf("%s/%s", folder, basename(config->path));
-    char *text = placeholders_fill(config->text, values);
-    FILE *file = mkdir(folder, 0700) ? NULL : fopen(space->config, "we");
-    bool failed = !file || (fputs(text, file) == EOF) | fclose(file);
-    int result = failed ? cannot_write(space->config, error) : 0;
-    free(text);
-    free(folder);
-    return result;
-}
-
-/* Traces of several trials in one folder would read as one program. */
-static void separate_trace(struct workspace *space, struct guard_options *guard)
-{
-    struct span chosen = guard->settings.text[SETTING_TRACE];
-    if (!chosen.length)
-        return;
-    char *parent = xasprintf("%.*s", (int)chosen.length, chosen.start);
-    mkdir(parent, 0777);
-    space->trace = xasprintf("%s/%s", parent, basename(space->folder));
-    guard_set(guard, SETTING_TRACE, space->trace);
-    free(parent);
-}
-
-static struct request request_of(const struct search *search)
+static struct trial_run *new_run(const struct search *search, const struct workspace *space)
 {
     const struct find_options *options = &search->options;
-    return (struct request){
+    struct trial_run *run = xcalloc(1, sizeof *run);
+    run->executor = options->launcher ? &search->launcher.executor : &watch_executor;
+    run->folder = space->folder;
+    run->transcript.log = space->log;
+    run->request = (struct request){
+        .argv = options->command,
+        .env = options->env.entries,
         .guard = options->guard,
         .cards = search->cards,
+        .timeout_ns = options->timeout_ns,
+        .counts_steps = true,
         .step_regex = options->step_regex,
         .skip_steps = options->skip_steps,
         .timed_steps = options->steps,
         .timed = !options->guard.sim,
-        .timeout_ns = options->timeout_ns,
     };
+    return run;
 }
 
 int runner_probe(struct search *search, struct error *error)
 {
     const struct env *given = &search->options.env;
-    struct request request = request_of(search);
-    request.argv = (char *[]){NULL};
-    request.env = xcalloc(given->count + 1, sizeof *request.env);
+    char **env = xcalloc(given->count + 1, sizeof *env);
     for (size_t i = 0, kept = 0; i < given->count; i++)
-        if (!placeholders_appear_in(given->entries[i]))
-            request.env[kept++] = given->entries[i];
+        if (!find_has_placeholder(given->entries[i]))
+            env[kept++] = given->entries[i];
 
     struct workspace space = {0};
     int result;
-    if (!search->launcher.words) {
-        result = cards_probe(&search->cards, &request.guard, request.env, error);
-    } else if (!(result = open_workspace(&space, search, "probe", error))) {
-        result = launcher_probe(&search->launcher, &request, space.folder, space.log,
-                                &search->cards, error);
+    if (!search->options.launcher) {
+        result = cards_probe(&search->cards, &search->options.guard, env, error);
+    } else if (!(result = workspace_open(&space, search->store.folder, "probe", error))) {
+        struct trial_run *run = new_run(search, &space);
+        run->request.argv = (char *[]){NULL};
+        run->request.env = env;
+        result = launcher_probe(&search->launcher, run, &search->cards, error);
         if (result == -1 && !interrupt_signal() && !fflush(space.log))
             transcript_show_tail(space.log_path);
+        free(run);
     }
-    close_workspace(&space);
-    free(request.env);
+    workspace_close(&space);
+    free(env);
     return result;
 }
 
-static void run_here(const struct request *request, FILE *log, struct observation *seen)
+static int run_at(struct point point, struct workspace *space, const struct search *search,
+                  struct record *record, struct error *error)
 {
-    struct deadline deadline = {request->timeout_ns, .start_ns = sys_now_ns()};
-    struct watch *watch = watch_start(request, log, false, seen);
-    if (!watch)
-        return;
-    do {
-        watch_look(watch, seen);
-        progress_show(seen);
-    } while (!interrupt_signal() && !observation_is_final(seen, &deadline, sys_now_ns()));
-    watch_complete(watch, seen);
-    watch_finish(watch, seen);
-}
-
-static void run_in(struct workspace *space, const struct search *search,
-                   const struct placeholders *values, struct record *record)
-{
-    struct request request = request_of(search);
-    request.argv = placeholders_fill_all(search->options.command, values);
-    request.env = placeholders_fill_all(search->options.env.entries, values);
-    request.steps = record->order.steps;
-    request.read_byte = record->order.read_byte;
+    struct trial_run *run = new_run(search, space);
     char *limit = cards_limit_text(&search->cards);
-    guard_set(&request.guard, SETTING_LIMIT, limit);
-    separate_trace(space, &request.guard);
-
-    progress_begin(&record->order);
-    if (search->launcher.words)
-        launcher_run(&search->launcher, &request, space->folder, space->log, progress_show,
-                     &record->seen);
-    else
-        run_here(&request, space->log, &record->seen);
-    progress_clear();
+    run->request.steps = record->order.steps;
+    run->request.read_byte = record->order.read_byte;
+    guard_set(&run->request.guard, SETTING_LIMIT, limit);
+    int code = EXIT_OWN_ERROR;
+    if (!workspace_fill(space, point, &search->options.config, &run->request, error)) {
+        struct pool pool = {0};
+        progress_begin(&record->order);
+        for (pool_start(&pool, run); pool.count && !pool_turn(&pool);)
+            progress_show(&run->seen);
+        progress_clear();
+        record->seen = run->seen;
+        snprintf(record->folder, sizeof record->folder, "%s", basename(space->folder));
+        if ((code = (int)run->seen.start_code))
+            error_set(error, "%s", run->seen.start_error);
+    }
     free(limit);
-    placeholders_free_all(request.argv);
-    placeholders_free_all(request.env);
+    free(run);
+    return code;
 }
 
 static void judge(const struct search *search, struct record *record)
@@ -172,23 +101,15 @@ static void judge(const struct search *search, struct record *record)
 static bool run_once(struct search *search, const struct order *order, struct record *record)
 {
     *record = (struct record){.order = *order};
-    const struct observation *seen = &record->seen;
-    char label[32];
-    snprintf(label, sizeof label, "batch-%" PRIu64, order->batch);
+    char batch[24];
+    snprintf(batch, sizeof batch, "%" PRIu64, order->batch);
+    struct point point = {&(struct point_value){POINT_BATCH, batch}, 1};
     struct workspace space;
-    int result = open_workspace(&space, search, label, &search->failure);
-    struct placeholders values = {.batch = strchr(label, '-') + 1, .tmp = space.tmp};
-    if (!result && search->options.config.path)
-        result = write_config(&space, &search->options.config, &values, &search->failure);
-    if (!result) {
-        snprintf(record->folder, sizeof record->folder, "%s", basename(space.folder));
-        run_in(&space, search, &values, record);
-    }
-    close_workspace(&space);
-
-    search->failure_code = result ? EXIT_OWN_ERROR : (int)seen->start_code;
-    if (seen->start_code)
-        error_set(&search->failure, "%s", seen->start_error);
+    search->failure_code =
+        workspace_open(&space, search->store.folder, point_label(point).text, &search->failure)
+            ? EXIT_OWN_ERROR
+            : run_at(point, &space, search, record, &search->failure);
+    workspace_close(&space);
     if (search->failure_code || interrupt_signal())
         return false;
     judge(search, record);

@@ -6,7 +6,6 @@
 #include "cli/render/quote.h"
 #include "common/sys.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,7 +28,7 @@ static const struct field fields[] = {
 
 static void describe(json_t *identity, const char *name, char *text)
 {
-    json_object_set_new(identity, name, output_string(text));
+    json_object_set_new(identity, name, text_json(text));
     free(text);
 }
 
@@ -214,28 +213,4 @@ int store_save(const struct store *store, const struct cards *cards, const struc
     int result = fields_save(path, KIND, document, true, error);
     free(path);
     return result;
-}
-
-char *store_make_folder(const struct store *store, const char *label, struct error *error)
-{
-    unsigned long last = 0;
-    DIR *list = opendir(store->folder);
-    for (struct dirent *entry; list && (entry = readdir(list));) {
-        char *end;
-        unsigned long number = strtoul(entry->d_name, &end, 10);
-        if (end == entry->d_name + 3 && *end == '-' && number > last)
-            last = number;
-    }
-    if (list)
-        closedir(list);
-    for (;;) {
-        char *path = xasprintf("%s/%03lu-%s", store->folder, ++last, label);
-        if (mkdir(path, 0777) == 0)
-            return path;
-        int cause = errno;
-        error_set(error, "cannot make %s: %s", path, strerror(cause));
-        free(path);
-        if (cause != EEXIST)
-            return NULL;
-    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/find/history.h"
+#include "cli/commands/find/options.h"
 #include "cli/trial/cards.h"
 
 struct store {
@@ -21,6 +22,3 @@ int store_resume(const struct store *store, const struct find_options *options, 
 
 int store_save(const struct store *store, const struct cards *cards, const struct history *history,
                struct error *error);
-
-/* Makes a folder named NUMBER-`label` with the next number. Returns its path, to free, or NULL. */
-char *store_make_folder(const struct store *store, const char *label, struct error *error);

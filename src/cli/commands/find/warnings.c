@@ -4,7 +4,6 @@
 #include "cli/base/memory.h"
 #include "cli/commands/find/runner.h"
 #include "cli/render/advice.h"
-#include "cli/trial/printed.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,18 +18,18 @@
 static void add(char **list, char *text)
 {
     size_t count = 0;
-    while (list[count] && strcmp(list[count], text) != 0)
+    while (text && list[count] && strcmp(list[count], text) != 0)
         count++;
-    if (list[count] || count == REMARKS_MAX)
+    if (list[count] || count == RESULTS_MOST_REMARKS)
         free(text);
     else
         list[count] = text;
 }
 
-#define WARN(...) add(remarks->warnings, xasprintf(__VA_ARGS__))
-#define NOTE(...) add(remarks->notes, xasprintf(__VA_ARGS__))
+#define WARN(...) add(results->warnings, xasprintf(__VA_ARGS__))
+#define NOTE(...) add(results->notes, xasprintf(__VA_ARGS__))
 
-static void remark_on_trials(const struct search *search, struct remarks *remarks)
+static void tell_of_trials(const struct search *search, struct results *results)
 {
     const struct find_options *options = &search->options;
     const struct record *disturbed = NULL;
@@ -52,16 +51,15 @@ static void remark_on_trials(const struct search *search, struct remarks *remark
              "have taken it");
     if (all.survivors)
         WARN("%" PRIu64 " processes outlived SIGKILL and may still hold memory", all.survivors);
-    if (*all.not_modelled)
-        WARN("not modelled by the simulator: %s; a real GPU needs more memory than this shows",
-             all.not_modelled);
-    if (*all.data_dependent)
-        WARN("the program read computed values (%s), which are zero on the simulator; if they "
-             "size tensors, a real GPU may need far more memory",
-             all.data_dependent);
+    if (all.slow_lines)
+        WARN("--step-regex ran out of time on %" PRIu64 " lines, which were not counted as steps; "
+             "repeats inside repeats, as in (\\w+ ?)+, are the usual cause",
+             all.slow_lines);
+    for (enum sim_note note = SIM_NOTE_NOT_MODELLED; note < SIM_NOTE_COUNT; note++)
+        add(results->warnings, sim_notes_sentence(&all.notes, note));
 }
 
-static void remark_on_bound(const struct search *search, struct remarks *remarks)
+static void tell_of_bound(const struct search *search, struct results *results)
 {
     const struct plan *plan = &search->plan;
     const struct find_options *options = &search->options;
@@ -84,18 +82,8 @@ static void remark_on_bound(const struct search *search, struct remarks *remarks
              plan->flat_from->batch, plan->batch);
 }
 
-static bool counts_every_match(const char *step_regex)
-{
-    struct printed_steps printed;
-    struct error ignored;
-    if (!step_regex || printed_open(&printed, step_regex, 0, &ignored))
-        return false;
-    printed_close(&printed);
-    return !printed.group;
-}
-
-static void remark_on_speed(const struct search *search, const struct observation *seen,
-                            struct remarks *remarks)
+static void tell_of_speed(const struct search *search, const struct observation *seen,
+                          struct results *results)
 {
     const struct plan *plan = &search->plan;
     if (plan->fastest)
@@ -109,15 +97,15 @@ static void remark_on_speed(const struct search *search, const struct observatio
     if (plan->mixed_units)
         WARN("at some sizes the detected step was another unit of work, so their speeds were not "
              "compared; --step-regex avoids that");
-    if (seen->workers > 1 && counts_every_match(search->options.step_regex))
+    if (seen->workers > 1 && search->options.step_regex && !search->options.step_regex_has_group)
         WARN("--step-regex has no group, so if several processes print each step, steps and "
              "speeds are too high; put the step number in parentheses");
     if (seen->workers > 1 && plan->trial->samples_per_second > 0)
         NOTE("Speeds are for one process, the slowest of %" PRIu64 ".", seen->workers);
 }
 
-static void remark_on_run(const struct search *search, const struct record *record,
-                          struct remarks *remarks)
+static void tell_of_run(const struct search *search, const struct record *record,
+                        struct results *results)
 {
     const struct observation *seen = &record->seen;
     uint64_t batch = record->order.batch;
@@ -134,19 +122,19 @@ static void remark_on_run(const struct search *search, const struct record *reco
     if (seen->rise_bytes_per_step > 0) {
         uint64_t limit_bytes = cards_find(&search->cards, seen->device)->limit_bytes;
         double room_bytes = (double)(limit_bytes - MIN(limit_bytes, seen->peak_bytes));
-        remarks->limit_step = seen->steps + (uint64_t)(room_bytes / seen->rise_bytes_per_step) + 1;
+        results->limit_step = seen->steps + (uint64_t)(room_bytes / seen->rise_bytes_per_step) + 1;
         WARN("memory was still rising at batch %" PRIu64 ", by %s a step; at that rate it reaches "
              "the limit at about step %" PRIu64,
-             batch, size_text((uint64_t)seen->rise_bytes_per_step).text, remarks->limit_step);
+             batch, size_text((uint64_t)seen->rise_bytes_per_step).text, results->limit_step);
     }
 }
 
-static void remark_on_coverage(const struct search *search, const struct record *record,
-                               struct remarks *remarks)
+static void tell_of_coverage(const struct search *search, const struct record *record,
+                             struct results *results)
 {
     const struct observation *seen = &record->seen;
     uint64_t batch = record->order.batch;
-    remarks->confirmed_steps = seen->steps;
+    results->confirmed_steps = seen->steps;
     if (!seen->exited)
         NOTE("Batch %" PRIu64 " %s %" PRIu64 " steps. What first happens later, such as "
              "evaluation or saving, is not covered; --steps 0 lets trials finish.",
@@ -159,13 +147,15 @@ static void remark_on_coverage(const struct search *search, const struct record 
         NOTE("No steps were found, so each trial ran to the program's end and none was timed; "
              "--step-regex can name the steps.");
 
-    const struct record *zeros = history_pass(&search->history, batch, 0);
-    const struct record *ones = history_pass(&search->history, batch, 1);
+    const struct history *history = &search->history;
+    const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);
+    const struct trial *ones = confirm_pass(history_trials(history), batch, 1);
     if (zeros && ones)
         WARN("the program reads values back from the GPU that can steer its memory, so batch "
              "%" PRIu64 " was confirmed both ways and the worse was kept (peak %s reading 0, %s "
              "reading 1)",
-             batch, size_text(zeros->seen.peak_bytes).text, size_text(ones->seen.peak_bytes).text);
+             batch, size_text(history_record(history, zeros)->seen.peak_bytes).text,
+             size_text(history_record(history, ones)->seen.peak_bytes).text);
     size_t from = trials_trusted_from(history_trials(&search->history));
     const struct record *failed = &search->history.records[from];
     if (from)
@@ -174,19 +164,18 @@ static void remark_on_coverage(const struct search *search, const struct record 
              failed->order.batch, failed->seen.steps);
 }
 
-void remarks_collect(const struct search *search, struct remarks *remarks)
+void warnings_collect(const struct search *search, struct results *results)
 {
     const struct plan *plan = &search->plan;
     const struct find_options *options = &search->options;
-    *remarks = (struct remarks){0};
-    remark_on_trials(search, remarks);
+    tell_of_trials(search, results);
     if (plan->state != PLAN_FOUND)
         return;
     const struct record *record = history_record(&search->history, plan->trial);
-    remark_on_coverage(search, record, remarks);
-    remark_on_run(search, record, remarks);
-    remark_on_bound(search, remarks);
-    remark_on_speed(search, &record->seen, remarks);
+    tell_of_coverage(search, record, results);
+    tell_of_run(search, record, results);
+    tell_of_bound(search, results);
+    tell_of_speed(search, &record->seen, results);
     if (plan->trial->verdict == VERDICT_RECOVERED) {
         char clean[96] = "no size ran without them, so there is no clean_batch";
         if (plan->clean_batch)
@@ -198,11 +187,11 @@ void remarks_collect(const struct search *search, struct remarks *remarks)
              plan->batch, clean);
     }
 
-    remarks->processes = MAX(record->seen.workers, 1);
-    remarks->advice =
-        advice_for(&options->advice, &options->allowed, plan->batch, remarks->processes);
+    results->processes = MAX(record->seen.workers, 1);
+    results->advice =
+        advice_for(&options->advice, &options->allowed, plan->batch, results->processes);
     struct advice_lines lines =
-        advice_describe(&options->advice, remarks->advice, remarks->processes);
+        advice_describe(&options->advice, results->advice, results->processes);
     for (size_t i = 0; i < lines.count; i++)
         NOTE("%s", lines.text[i]);
 }
@@ -222,7 +211,7 @@ static const char *remedy_for(const struct search *search, const struct record *
            "itself, or raise --timeout";
 }
 
-int remarks_explain_ending(const struct search *search, struct error *message)
+int warnings_explain_ending(const struct search *search, struct error *message)
 {
     const struct plan *plan = &search->plan;
     const struct record *record = history_record(&search->history, plan->trial);
@@ -238,8 +227,8 @@ int remarks_explain_ending(const struct search *search, struct error *message)
         return 1;
     case PLAN_UNSUPPORTED:
         error_set(message, "the simulator cannot run this program: it %s; %s", record->why.message,
-                  seen->static_runtime ? "link it with -cudart shared, or use a real GPU"
-                                       : "that is not modelled, so use a real GPU");
+                  seen->notes.static_runtime ? "link it with -cudart shared, or use a real GPU"
+                                             : "that is not modelled, so use a real GPU");
         break;
     case PLAN_NO_MEMORY:
         error_set(message, "the program allocated no GPU memory at batch %" PRIu64 "; %s", batch,

@@ -1,5 +1,5 @@
 /* bsguard quota: makes, resizes, lists and removes groups. */
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/text.h"
@@ -166,7 +166,7 @@ static void print_groups(const struct snapshot *groups)
 {
     int columns = (int)strlen("NAME");
     for (size_t i = 0; i < groups->entry_count; i++) {
-        int needed = printable_write(NULL, groups->entries[i].place.name, INT_MAX);
+        int needed = text_write_visible(NULL, groups->entries[i].place.name, INT_MAX);
         columns = needed > columns ? needed : columns;
     }
     printf("%-*s%12s%12s%12s%11s%9s  %s\n", columns, "NAME", "QUOTA", "USED", "PEAK", "PROCESSES",
@@ -174,7 +174,7 @@ static void print_groups(const struct snapshot *groups)
     for (size_t i = 0; i < groups->entry_count; i++) {
         const struct snapshot_entry *entry = &groups->entries[i];
         const struct device_usage *busiest = usage_busiest(&entry->usage);
-        printable_write_padded(stdout, entry->place.name, columns);
+        text_write_padded(stdout, entry->place.name, columns);
         printf("%12s%12s%12s%11u%9" PRIu64 "  %s\n", size_text(entry->quota_bytes).text,
                size_text(snapshot_most_used_bytes(entry)).text,
                size_text(busiest ? busiest->peak_bytes : 0).text, entry->process_count,
@@ -212,7 +212,7 @@ static void remove_group(const struct options *options)
                   place.name, place.folder);
     check(result, &error);
     output_note("removed group '%s'", place.name);
-    output_json(json_pack("{so}", "removed", output_string(place.name)));
+    output_json(json_pack("{so}", "removed", text_json(place.name)));
 }
 
 static const struct action {
@@ -232,7 +232,7 @@ static int quota_main(int argc, char **argv)
         if (argv[i][0] == '-' && isdigit((unsigned char)argv[i][1]))
             parse_quota(argv[i], NULL);
     struct options options = {0};
-    command_parse(&quota_argp, argc, argv, &options);
+    flags_parse(&quota_argp, argc, argv, &options);
     setlocale(LC_CTYPE, "");
     if (!options.word_count)
         output_fail(EXIT_OWN_ERROR, "quota needs one of: set NAME SIZE, list, remove NAME");

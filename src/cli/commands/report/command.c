@@ -1,7 +1,4 @@
 /* bsguard report: who held the memory in a trace. */
-#include "cli/base/command.h"
-
-#include "cli/base/files.h"
 #include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "cli/commands/report/report.h"
@@ -50,13 +47,13 @@ static error_t parse_flag(int key, char *argument, struct argp_state *state)
         options->files[key - KEY_FIRST_FORM] = argument;
         return 0;
     case KEY_AT:
-        report->folded_moment = choice_parse("--at", argument, report_moment_names);
+        report->folded_moment = flags_choice("--at", argument, report_moment_names);
         return 0;
     case KEY_TOP:
-        report->top_sites = command_number("--top", argument, 1, UINT32_MAX);
+        report->top_sites = flags_number("--top", argument, 1, UINT32_MAX);
         return 0;
     case KEY_FRAMES:
-        report->frames = command_number("--frames", argument, 1, UINT32_MAX);
+        report->frames = flags_number("--frames", argument, 1, UINT32_MAX);
         return 0;
     case KEY_DEVICE:
         choose_device(report, options->device = argument);
@@ -124,28 +121,28 @@ static void warn_of_gaps(const struct options *options)
 static int report_main(int argc, char **argv)
 {
     static struct options options = {.report = {.top_sites = 10, .frames = 4}};
-    command_parse(&report_argp, argc, argv, &options);
+    flags_parse(&report_argp, argc, argv, &options);
     struct report *report = &options.report;
     struct error error;
     if (reader_open(&report->reader, report->path, &report->sites, &error))
         output_fail(EXIT_OWN_ERROR, "%s", error.message);
 
-    FILE *files[FORM_COUNT];
+    struct out_file files[FORM_COUNT];
     bool stdout_is_free = output_wants_text();
     for (enum form form = 0; form < FORM_COUNT; form++) {
-        files[form] = file_create(form_flags[form], options.files[form]);
-        if (files[form] == stdout && !stdout_is_free)
+        files[form] = flags_create_file(form_flags[form], options.files[form]);
+        if (files[form].stream == stdout && !stdout_is_free)
             output_fail(EXIT_OWN_ERROR, "only one file can be standard output");
-        stdout_is_free &= files[form] != stdout;
+        stdout_is_free &= files[form].stream != stdout;
     }
-    report_read(report, files[FORM_PERFETTO]);
+    report_read(report, files[FORM_PERFETTO].stream);
     warn_of_gaps(&options);
-    if (files[FORM_HTML])
-        report_write_html(files[FORM_HTML], report);
-    if (files[FORM_FOLDED])
-        report_write_folded(files[FORM_FOLDED], report);
+    if (files[FORM_HTML].stream)
+        report_write_html(files[FORM_HTML].stream, report);
+    if (files[FORM_FOLDED].stream)
+        report_write_folded(files[FORM_FOLDED].stream, report);
     for (enum form form = 0; form < FORM_COUNT; form++)
-        file_finish(form_flags[form], options.files[form], files[form]);
+        flags_finish_file(form_flags[form], &files[form]);
     if (stdout_is_free)
         report_write_text(stdout, report);
     if (output_wants_json())

@@ -2,14 +2,13 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/commands/report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 static void write_string(FILE *out, const char *text)
 {
-    json_t *string = output_string(text);
+    json_t *string = text_json(text);
     json_dumpf(string, out, JSON_ENCODE_ANY);
     json_decref(string);
 }
@@ -59,7 +58,7 @@ static void write_request(FILE *out, const struct reader_item *item)
     fprintf(out, ",\"s\":\"%c\",\"args\":{\"bytes\":%" PRIu64 ",\"site\":\"%s\",",
             item->type == TRACE_GRANTED ? 't' : 'p', item->event.bytes, item->site->id_text);
     if (holdings_is_refusal(item->type))
-        fprintf(out, "\"cause\":\"%s\",", report_cause(item->type));
+        fprintf(out, "\"cause\":\"%s\",", holdings_refusal_cause(item->type));
     fputs("\"function\":", out);
     write_string(out, site_place(item->site)->function);
     fputs("}}", out);

@@ -70,7 +70,7 @@ char *report_overview(const struct report *report)
 char *report_heading(const struct report *report, enum moment moment)
 {
     static const char *const titles[] = {"At the peak", "At the first refusal"};
-    const struct snapshot *at = &report->holdings.at[moment];
+    const struct moment_holdings *at = &report->holdings.at[moment];
     if (!at->happened)
         return xstrdup(moment == MOMENT_PEAK ? "Nothing was allocated" : "No request was refused");
     if (moment == MOMENT_EXIT && !at->held.count)
@@ -102,9 +102,4 @@ const char *report_ending(const struct reader_process *process)
     return header->exit_ns   ? "exited"
            : header->gone_ns ? "killed or ended abruptly"
                              : "killed, ended abruptly or still running";
-}
-
-const char *report_cause(int type)
-{
-    return type == TRACE_REFUSED ? "limit" : type == TRACE_INJECTED ? "injected" : "driver";
 }

@@ -35,9 +35,6 @@ char *report_refusal(const struct report *report);
 /* "exited", or what is known of a process that ran no exit handlers. */
 const char *report_ending(const struct reader_process *process);
 
-/* "limit", "driver" or "injected". */
-const char *report_cause(int type);
-
 void report_write_text(FILE *out, const struct report *report);
 void report_write_folded(FILE *out, const struct report *report);
 void report_write_html(FILE *out, const struct report *report);

@@ -108,7 +108,7 @@ static json_t *site_with(struct site *site, json_t *fields)
 
 static json_t *moment_json(const struct report *report, enum moment moment)
 {
-    const struct snapshot *at = &report->holdings.at[moment];
+    const struct moment_holdings *at = &report->holdings.at[moment];
     if (!at->happened)
         return json_null();
     json_t *sites = json_array();
@@ -129,7 +129,7 @@ static json_t *moment_json(const struct report *report, enum moment moment)
         json_object_set_new(
             fields, "request",
             site_with(item->site, json_pack("{sI ss sI ss}", "bytes", number(item->event.bytes),
-                                            "cause", report_cause(item->type), "pid",
+                                            "cause", holdings_refusal_cause(item->type), "pid",
                                             number(item->process->stream.header.pid), "device",
                                             uuid_text(&item->seat.device->uuid).text)));
     return fields;
@@ -144,9 +144,9 @@ static json_t *processes_json(const struct report *report)
         json_array_append_new(
             processes,
             json_pack("{sI so so sb sb sI sI}", "pid", number(stream->header.pid), "host",
-                      output_string(stream->header.host), "command",
-                      output_string(stream->header.command), "exited", stream->header.exit_ns != 0,
-                      "complete", !stream->damage && !stream->header.stopped_errno, "peak_bytes",
+                      text_json(stream->header.host), "command", text_json(stream->header.command),
+                      "exited", stream->header.exit_ns != 0, "complete",
+                      !stream->damage && !stream->header.stopped_errno, "peak_bytes",
                       number(held->peak_bytes), "exit_bytes", number(held->exit_bytes)));
     }
     return processes;

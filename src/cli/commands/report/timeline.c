@@ -1,24 +1,12 @@
 #include "cli/commands/report/timeline.h"
 
 #include "cli/base/memory.h"
-#include "cli/render/axis.h"
-#include "cli/render/html.h"
+#include "cli/render/plot.h"
 #include "common/size.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-enum {
-    WIDTH = 1100,
-    HEIGHT = 290,
-    LEFT = 76,
-    RIGHT = WIDTH - 30,
-    TOP = 22,
-    BOTTOM = HEIGHT - 28,
-    SIZE_TICKS = 6,
-    TIME_TICKS = 10,
-};
 
 static void merge(struct timeline_slice *slice, struct timeline_slice other)
 {
@@ -63,107 +51,52 @@ void timeline_free(struct timeline *timeline)
         free(timeline->labels[i].text);
 }
 
-struct axes {
-    FILE *out;
-    double slice_ns, end_ns, top_bytes;
-};
-
-static double x_at(const struct axes *axes, double time_ns)
+static void write_area(const struct plot *plot, const struct timeline *timeline, double unit_bytes,
+                       bool footprint)
 {
-    return LEFT + time_ns / axes->end_ns * (RIGHT - LEFT);
-}
-
-static double y_at(const struct axes *axes, uint64_t bytes)
-{
-    return BOTTOM - (double)bytes / axes->top_bytes * (BOTTOM - TOP);
-}
-
-static void write_level(const struct axes *axes, const char *class, uint64_t bytes)
-{
-    fprintf(axes->out, "<path class=\"%s\" d=\"M%d %.1fH%d\"/>\n", class, LEFT, y_at(axes, bytes),
-            RIGHT);
-}
-
-static void write_axes(const struct axes *axes)
-{
-    uint64_t step_bytes = 1;
-    while ((double)step_bytes * SIZE_TICKS < axes->top_bytes)
-        step_bytes *= 2;
-    for (uint64_t i = 0; (double)i * (double)step_bytes <= axes->top_bytes; i++) {
-        write_level(axes, "grid", i * step_bytes);
-        fprintf(axes->out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 8,
-                y_at(axes, i * step_bytes) + 4, size_text(i * step_bytes).text);
-    }
-    double step_ns = axis_step(axes->end_ns, TIME_TICKS);
-    bool seconds = axes->end_ns >= 1e9;
-    for (int i = 0; i * step_ns <= axes->end_ns; i++)
-        fprintf(axes->out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%g %s</text>\n",
-                x_at(axes, i * step_ns), BOTTOM + 19, i * step_ns / (seconds ? 1e9 : 1e6),
-                seconds ? "s" : "ms");
-}
-
-static void write_area(const struct axes *axes, const struct timeline *timeline, bool footprint)
-{
-    fprintf(axes->out, "<path class=\"%s\" d=\"M%d %d", footprint ? "footprint" : "requested", LEFT,
-            BOTTOM);
-    uint64_t level = 0;
+    double heights[TIMELINE_SLICES];
     for (size_t i = 0; i <= timeline->last; i++) {
         const struct timeline_slice *slice = &timeline->slices[i];
-        uint64_t bytes = footprint ? slice->footprint_bytes : slice->requested_bytes;
-        if (bytes != level)
-            fprintf(axes->out, "H%.1fV%.1f", x_at(axes, (double)i * axes->slice_ns),
-                    y_at(axes, level = bytes));
+        heights[i] =
+            (double)(footprint ? slice->footprint_bytes : slice->requested_bytes) / unit_bytes;
     }
-    fprintf(axes->out, "H%dV%dZ\"/>\n", RIGHT, BOTTOM);
-}
-
-static void write_moments(const struct axes *axes, const struct timeline *timeline,
-                          const struct snapshot *peak)
-{
-    FILE *out = axes->out;
-    for (size_t i = 0; i <= timeline->last; i++)
-        if (timeline->slices[i].refusals)
-            fprintf(out,
-                    "<path class=\"refusal\" d=\"M%.1f %dv-14\"><title>%" PRIu64
-                    " refused</title></path>\n",
-                    x_at(axes, (double)i * axes->slice_ns), BOTTOM + 4,
-                    timeline->slices[i].refusals);
-    for (size_t i = 0; i < timeline->label_count; i++) {
-        fprintf(out, "<path class=\"label\" d=\"M%.1f %dl-5-9h10z\"><title>",
-                x_at(axes, (double)timeline->labels[i].time_ns), TOP - 6);
-        html_text(out, timeline->labels[i].text);
-        fputs("</title></path>\n", out);
-    }
-    if (peak->happened)
-        fprintf(out,
-                "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4\"><title>peak: "
-                "%s</title></circle>\n",
-                x_at(axes, (double)peak->time_ns), y_at(axes, peak->held.bytes),
-                size_text(peak->held.bytes).text);
+    plot_area(plot, footprint ? "footprint" : "requested", heights, timeline->last + 1);
 }
 
 void timeline_write_svg(FILE *out, const struct timeline *timeline, const struct holdings *holdings,
                         uint64_t limit_bytes)
 {
-    const struct snapshot *peak = &holdings->at[MOMENT_PEAK];
+    const struct moment_holdings *peak = &holdings->at[MOMENT_PEAK];
     double highest = fmax((double)holdings->peak_footprint_bytes, (double)peak->held.bytes);
     /* A far limit would flatten the curve, and matters only if something met it. */
     if ((double)limit_bytes > 2 * highest && !holdings->refusals)
         limit_bytes = 0;
-    struct axes axes = {.out = out, .slice_ns = ldexp(1, (int)timeline->shift)};
-    axes.end_ns = (double)(timeline->last + 1) * axes.slice_ns;
-    axes.top_bytes = 1.05 * fmax(fmax(highest, (double)limit_bytes), (double)KIB);
+    highest = fmax(highest, (double)limit_bytes);
+    double slice_ns = ldexp(1, (int)timeline->shift),
+           end_ns = (double)(timeline->last + 1) * slice_ns;
+    bool seconds = end_ns >= 1e9, gibibytes = highest >= 2 * GIB;
+    double unit_ns = seconds ? 1e9 : 1e6, unit_bytes = (double)(gibibytes ? GIB : MIB);
 
-    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Memory over time\">\n",
-            WIDTH, HEIGHT);
-    write_axes(&axes);
-    write_area(&axes, timeline, true);
-    write_area(&axes, timeline, false);
-    if (limit_bytes) {
-        write_level(&axes, "limit", limit_bytes);
-        fprintf(out, "<text x=\"%d\" y=\"%.1f\">limit %s</text>\n", LEFT + 6,
-                y_at(&axes, limit_bytes) - 5, size_text(limit_bytes).text);
+    struct plot plot = {out, end_ns / unit_ns, highest / unit_bytes, .is_timeline = true};
+    plot_begin(&plot, "Memory over time", seconds ? "seconds" : "milliseconds",
+               gibibytes ? "memory (GiB)" : "memory (MiB)");
+    write_area(&plot, timeline, unit_bytes, true);
+    write_area(&plot, timeline, unit_bytes, false);
+    char text[64];
+    snprintf(text, sizeof text, "limit %s", size_text(limit_bytes).text);
+    if (limit_bytes)
+        plot_level(&plot, (double)limit_bytes / unit_bytes, text);
+    for (size_t i = 0; i <= timeline->last; i++) {
+        snprintf(text, sizeof text, "%" PRIu64 " refused", timeline->slices[i].refusals);
+        if (timeline->slices[i].refusals)
+            plot_mark(&plot, MARK_TICK, "failed", (double)i * slice_ns / unit_ns, 0, text);
     }
-    write_moments(&axes, timeline, peak);
-    fputs("</svg>\n", out);
+    for (size_t i = 0; i < timeline->label_count; i++)
+        plot_mark(&plot, MARK_POINTER, "label", (double)timeline->labels[i].time_ns / unit_ns,
+                  plot.y_most, timeline->labels[i].text);
+    snprintf(text, sizeof text, "peak: %s", size_text(peak->held.bytes).text);
+    if (peak->happened)
+        plot_mark(&plot, MARK_DOT, "peak", (double)peak->time_ns / unit_ns,
+                  (double)peak->held.bytes / unit_bytes, text);
+    plot_end(&plot);
 }

@@ -1,11 +1,12 @@
 /* bsguard run: one program, guarded, with a report of what it used. */
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/run/foreground.h"
 #include "cli/commands/run/unguarded.h"
 #include "cli/job/job.h"
+#include "cli/job/sim_notes.h"
 #include "cli/job/usage.h"
 #include "common/fault_rules.h"
 #include "common/host_memory.h"
@@ -28,17 +29,15 @@ struct options {
 static error_t parse_flag(int key, char *argument, struct argp_state *state)
 {
     struct options *options = state->input;
-    struct error error;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->guard;
         return 0;
     case KEY_INTERVAL:
-        if (duration_parse(span_of(argument), &options->interval_ns, &error))
-            output_fail(EXIT_OWN_ERROR, "--interval: %s", error.message);
+        options->interval_ns = flags_duration_ns("--interval", argument);
         return 0;
     case ARGP_KEY_ARG:
-        options->program = command_take_program(state);
+        options->program = flags_take_program(state);
         return 0;
     case ARGP_KEY_NO_ARGS:
         output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard run --limit 8G -- ./train'");
@@ -130,7 +129,9 @@ static void report(const struct options *options, const struct job *job, int exi
         output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
                     "or it defeats preloading ('bsguard doctor -- COMMAND' tells which)");
     warn_of_idle_rules(options->guard.settings.text[SETTING_INJECT], usage.rules_fired);
-    job_tell_simulator_notes(job, output_keep_warning); /* the simulator has printed them */
+    struct sim_notes notes;
+    sim_notes_read(job->sim_state, &notes);
+    sim_notes_tell(&notes, output_keep_warning); /* the simulator has printed them */
     output_json(json_pack("{si sI sI sI sI sI sb so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
@@ -142,7 +143,7 @@ static void report(const struct options *options, const struct job *job, int exi
 static int run_main(int argc, char **argv)
 {
     static struct options options;
-    command_parse(&run_argp, argc, argv, &options);
+    flags_parse(&run_argp, argc, argv, &options);
 
     struct error error = {""};
     char *path;

@@ -60,7 +60,7 @@ static void name(pid_t pid)
     sys_read_text(path, words, sizeof words);
     FILE *out = fmemopen(shown, sizeof shown, "w");
     if (out) {
-        printable_write(out, words, COMMAND_COLUMNS);
+        text_write_visible(out, words, COMMAND_COLUMNS);
         fclose(out);
     }
     output_warn("process %d (%s) uses the GPU unguarded, so its memory is neither counted nor "

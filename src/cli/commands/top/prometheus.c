@@ -1,12 +1,9 @@
 #include "cli/commands/top/prometheus.h"
 
-#include "cli/base/memory.h"
+#include "cli/base/files.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Name after "bsguard_", type, value, help. */
 #define ENTRY_METRICS(X)                                                             \
@@ -105,36 +102,16 @@ static void write_metrics(FILE *out, const struct snapshot *snapshot)
     fprintf(out, "bsguard_unreadable_ledgers %zu\n", snapshot->problem_count);
 }
 
-/* The collector reads only *.prom, and runs as another user: so a suffix, and the umask's mode. */
-static bool replace_file(const struct snapshot *snapshot, const char *path)
-{
-    char *draft = xasprintf("%s.%d.new", path, getpid());
-    FILE *out = fopen(draft, "wxe");
-    bool saved = false;
-    if (out) {
-        write_metrics(out, snapshot);
-        saved = !ferror(out);
-        saved = fclose(out) == 0 && saved && rename(draft, path) == 0;
-        int cause = errno;
-        if (!saved)
-            unlink(draft);
-        errno = cause;
-    }
-    free(draft);
-    return saved;
-}
-
+/* The collector runs as another user, so the file gets the umask's mode. */
 int prometheus_save(const struct snapshot *snapshot, const char *path, struct error *error)
 {
-    if (strcmp(path, "-") == 0) {
-        write_metrics(stdout, snapshot);
-        return 0;
-    }
     struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (strcmp(path, "-") != 0 && lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, "'%s' is not a plain file; name one, or - for standard output",
                          path);
-    if (!replace_file(snapshot, path))
-        return error_set(error, "cannot write '%s': %s", path, strerror(errno));
-    return 0;
+    struct out_file file;
+    if (files_create(&file, path, FILES_REPLACE, error))
+        return -1;
+    write_metrics(file.stream, snapshot);
+    return files_finish(&file, error);
 }

@@ -31,10 +31,10 @@ static void paint(const struct table *table, const char *code)
 /* A name too long for its column goes on a line of its own in a file, where nothing is cut. */
 static void write_label(const struct table *table, char *label)
 {
-    if (table->cut_names || printable_write(NULL, label, INT_MAX) <= table->label_columns) {
-        printable_write_padded(table->out, label, table->label_columns);
+    if (table->cut_names || text_write_visible(NULL, label, INT_MAX) <= table->label_columns) {
+        text_write_padded(table->out, label, table->label_columns);
     } else {
-        printable_write(table->out, label, INT_MAX);
+        text_write_visible(table->out, label, INT_MAX);
         fprintf(table->out, "\n%*s", table->label_columns, "");
     }
     free(label);

@@ -1,5 +1,5 @@
 /* bsguard top: the jobs, groups and processes on this node, live or once. */
-#include "cli/base/command.h"
+#include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "cli/base/text.h"
 #include "cli/commands/top/prometheus.h"
@@ -32,7 +32,6 @@ struct options {
 static error_t parse_flag(int key, char *argument, struct argp_state *state)
 {
     struct options *options = state->input;
-    struct error error;
     switch (key) {
     case KEY_ONCE:
         options->once = true;
@@ -43,8 +42,7 @@ static error_t parse_flag(int key, char *argument, struct argp_state *state)
         options->prometheus = argument;
         return 0;
     case KEY_INTERVAL:
-        if (duration_parse(span_of(argument), &options->interval_ns, &error))
-            output_fail(EXIT_OWN_ERROR, "--interval: %s", error.message);
+        options->interval_ns = flags_duration_ns("--interval", argument);
         if (options->interval_ns < LEAST_INTERVAL_NS)
             output_fail(EXIT_OWN_ERROR, "--interval: the least is 50ms");
         return 0;
@@ -100,7 +98,7 @@ static bool wants_colour(void)
 
 static void draw_problem(FILE *out, const char *message)
 {
-    printable_write(out, message, INT_MAX);
+    text_write_visible(out, message, INT_MAX);
     fputc('\n', out);
 }
 
@@ -138,7 +136,7 @@ static void report_once(const struct options *options, bool print_table)
 static int top_main(int argc, char **argv)
 {
     struct options options = {0};
-    command_parse(&top_argp, argc, argv, &options);
+    flags_parse(&top_argp, argc, argv, &options);
     setlocale(LC_CTYPE, "");
     if (options.prometheus && strcmp(options.prometheus, "-") == 0 && !output_wants_text())
         output_fail(EXIT_OWN_ERROR, "--json and --prometheus cannot both use standard output");

@@ -207,11 +207,8 @@ static void put_settings(FILE *out, const struct guard_options *guard)
 
 char *cases_replay(const struct torture *torture, const struct torture_case *one)
 {
-    char *line = NULL;
-    size_t length;
-    FILE *out = open_memstream(&line, &length);
-    if (!out)
-        return xstrdup("");
+    struct xtext line;
+    FILE *out = xtext_open(&line);
     struct error error;
     put_word(out, "", paths_own(OWN_COMMAND, &error) ?: xstrdup("bsguard"));
     fputs(" run", out);
@@ -222,8 +219,7 @@ char *cases_replay(const struct torture *torture, const struct torture_case *one
     fputs(" --", out);
     for (char **word = torture->program; *word; word++)
         put_word(out, " ", xstrdup(*word));
-    fclose(out);
-    return line;
+    return xtext_close(&line);
 }
 
 bool cases_is_failure(const struct torture *torture, const struct torture_case *one)

@@ -1,7 +1,4 @@
 /* bsguard torture: fails each of a program's allocations in turn, and says how it coped. */
-#include "cli/base/command.h"
-
-#include "cli/base/files.h"
 #include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
@@ -32,23 +29,21 @@ enum {
 static error_t parse_flag(int key, char *argument, struct argp_state *state)
 {
     struct torture *torture = state->input;
-    struct error error;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &torture->guard;
         return 0;
     case KEY_EACH:
-        torture->each = choice_parse("--each", argument, torture_each_names);
+        torture->each = flags_choice("--each", argument, torture_each_names);
         return 0;
     case KEY_MODE:
-        torture->mode = choice_parse("--mode", argument, torture_mode_names);
+        torture->mode = flags_choice("--mode", argument, torture_mode_names);
         return 0;
     case KEY_PARALLEL:
-        torture->parallel = (unsigned)command_number("--parallel", argument, 1, MOST_PARALLEL);
+        torture->parallel = (unsigned)flags_number("--parallel", argument, 1, MOST_PARALLEL);
         return 0;
     case KEY_TIMEOUT:
-        if (duration_parse(span_of(argument), &torture->timeout_ns, &error))
-            output_fail(EXIT_OWN_ERROR, "--timeout: %s", error.message);
+        torture->timeout_ns = flags_duration_ns("--timeout", argument);
         return 0;
     case KEY_JUNIT:
         torture->junit = argument;
@@ -57,7 +52,7 @@ static error_t parse_flag(int key, char *argument, struct argp_state *state)
         torture->strict = true;
         return 0;
     case ARGP_KEY_ARG:
-        torture->program = command_take_program(state);
+        torture->program = flags_take_program(state);
         return 0;
     case ARGP_KEY_NO_ARGS:
         output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard torture -- ./train'");
@@ -148,8 +143,8 @@ static int exit_code_of(const struct torture *torture)
 static int torture_main(int argc, char **argv)
 {
     static struct torture torture = {.mode = MODE_BOTH, .parallel = 1};
-    command_parse(&torture_argp, argc, argv, &torture);
-    FILE *junit = file_create("--junit", torture.junit);
+    flags_parse(&torture_argp, argc, argv, &torture);
+    struct out_file junit = flags_create_file("--junit", torture.junit);
     job_announce_simulator(&torture.guard);
     forbid_core_files();
     interrupt_catch();
@@ -166,10 +161,10 @@ static int torture_main(int argc, char **argv)
     exit_code = exit_code_of(&torture);
     if (interrupt_signal())
         output_warn("interrupted: only the cases that had finished are reported");
-    if (junit)
-        show_junit(junit, &torture);
-    file_finish("--junit", torture.junit, junit);
-    if (output_wants_text() && junit != stdout)
+    if (junit.stream)
+        show_junit(junit.stream, &torture);
+    flags_finish_file("--junit", &junit);
+    if (output_wants_text() && junit.stream != stdout)
         show_summary(stdout, &torture);
     if (output_wants_json())
         output_json(show_json(&torture));

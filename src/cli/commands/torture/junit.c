@@ -1,4 +1,5 @@
 /* Torture's results in the XML that CI servers read. */
+#include "cli/base/memory.h"
 #include "cli/commands/torture/cases.h"
 #include "cli/commands/torture/show.h"
 #include "cli/render/html.h"
@@ -6,26 +7,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* XML also forbids U+FFFE and U+FFFF, which become U+FFFD. Frees `text`. */
+/* Frees `text`. */
 static void write_text(FILE *out, char *text)
 {
-    for (char *at = text; (at = strstr(at, "\xef\xbf")); at += 2)
-        if (at[2] == '\xbe' || at[2] == '\xbf')
-            at[2] = '\xbd';
     html_text(out, text);
     free(text);
 }
 
 static void write_details(FILE *out, const struct torture *torture, const struct torture_case *one)
 {
-    char *text;
-    size_t length;
-    FILE *buffer = open_memstream(&text, &length);
-    if (buffer) {
-        show_case(buffer, torture, one);
-        fclose(buffer);
-        write_text(out, text);
-    }
+    struct xtext details;
+    show_case(xtext_open(&details), torture, one);
+    write_text(out, xtext_close(&details));
 }
 
 static bool is_skipped(const struct torture *torture, const struct torture_case *one)

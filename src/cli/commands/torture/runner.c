@@ -6,10 +6,9 @@
 #include "cli/base/paths.h"
 #include "cli/commands/torture/cases.h"
 #include "cli/commands/torture/show.h"
-#include "cli/job/job.h"
-#include "cli/job/usage.h"
-#include "cli/process/child.h"
 #include "cli/process/interrupt.h"
+#include "cli/trial/pool.h"
+#include "cli/trial/watch.h"
 #include "common/sys.h"
 
 #include <stdlib.h>
@@ -22,100 +21,71 @@ enum {
     OUTPUT_BYTES = 2048,
 };
 
-struct run {
-    struct torture_case *one; /* NULL while the place is free */
-    struct job job;
-    struct child child;
-    char *trace;
-    uint64_t start_ns;
-    bool timed;
-    size_t output_bytes;
-    char output[OUTPUT_BYTES + 1];
+struct case_run {
+    struct trial_run run;
+    struct torture_case *one;
+    char *trace, *rules, *env[2];
 };
 
-static void keep_output(void *context, const char *bytes, size_t count)
+static void release(const struct torture *torture, struct case_run *running)
 {
-    struct run *run = context;
-    if (count > OUTPUT_BYTES) {
-        bytes += count - OUTPUT_BYTES;
-        count = OUTPUT_BYTES;
-    }
-    size_t kept =
-        run->output_bytes + count > OUTPUT_BYTES ? OUTPUT_BYTES - count : run->output_bytes;
-    memmove(run->output, run->output + run->output_bytes - kept, kept);
-    for (size_t i = 0; i < count; i++)
-        run->output[kept + i] = (char)(bytes[i] ?: '?');
-    run->output_bytes = kept + count;
-    run->output[run->output_bytes] = '\0';
-}
-
-static void release(const struct torture *torture, struct run *run)
-{
-    job_close(&run->job);
     if (!torture->keep_traces)
-        paths_remove_tree(run->trace);
-    free(run->trace);
-    run->one = NULL;
+        paths_remove_tree(running->trace);
+    free(running->trace);
+    free(running->rules);
+    free(running->env[0]);
+    free(running);
 }
 
 /* The clean run is a case with no site. */
-static int start(const struct torture *torture, struct run *run, struct torture_case *one,
+static int start(const struct torture *torture, struct pool *pool, struct torture_case *one,
                  struct error *error)
 {
-    *run = (struct run){.one = one};
-    run->trace = one->site ? xasprintf("%s/case-%td", torture->traces, one - torture->cases + 1)
-                           : xasprintf("%s/clean", torture->traces);
-    char *rules = one->site ? cases_rules(torture, one) : NULL;
-    struct guard_options guard = torture->guard;
-    guard.settings.text[SETTING_TRACE] = span_of(run->trace);
-    if (rules)
-        guard.settings.text[SETTING_INJECT] = span_of(rules);
-    int result = job_open(&run->job, &guard, error) ? EXIT_OWN_ERROR : 0;
-    free(rules);
+    struct case_run *running = xcalloc(1, sizeof *running);
+    struct trial_run *run = &running->run;
+    running->one = one;
+    running->trace = one->site ? xasprintf("%s/case-%td", torture->traces, one - torture->cases + 1)
+                               : xasprintf("%s/clean", torture->traces);
     /* ASan would turn the crash that it catches into exit code 1, which reads as a clean exit. */
-    if (!result)
-        env_prepend(&run->job.env, "ASAN_OPTIONS", "abort_on_error=1");
-    run->start_ns = sys_now_ns();
-    struct child_spec spec = {
-        torture->program, run->job.env.entries, SECOND_NS, keep_output, run, job_remove_leftovers,
-        &run->job};
-    if (result || (result = child_start(&run->child, &spec, error)))
-        release(torture, run);
-    return result;
+    const char *asan = getenv("ASAN_OPTIONS") ?: "";
+    running->env[0] = xasprintf("ASAN_OPTIONS=abort_on_error=1%s%s", *asan ? ":" : "", asan);
+    run->executor = &watch_executor;
+    run->owner = running;
+    run->request = (struct request){torture->program, running->env, torture->guard,
+                                    .timeout_ns = torture->timeout_ns ?: CLEAN_TIMEOUT_NS,
+                                    .grace_ns = SECOND_NS};
+    run->request.guard.settings.text[SETTING_TRACE] = span_of(running->trace);
+    if (one->site)
+        run->request.guard.settings.text[SETTING_INJECT] =
+            span_of(running->rules = cases_rules(torture, one));
+    int code = pool_start(pool, run);
+    if (code) {
+        error_set(error, "%s", run->seen.start_error);
+        release(torture, running);
+    }
+    return code;
 }
 
-/* Notes the run's end, or stops it when its time is up. Returns how long it can be left alone. */
-static uint64_t watch(struct run *run, uint64_t timeout_ns)
+static void read_ending(const struct trial_run *run, struct torture_case *one)
 {
-    if (run->timed)
-        return SECOND_NS;
-    uint64_t elapsed_ns = sys_now_ns() - run->start_ns;
-    if (!run->child.exited && elapsed_ns < timeout_ns && !interrupt_signal())
-        return timeout_ns - elapsed_ns;
-    run->timed = true;
-    run->one->elapsed_ns = elapsed_ns;
-    run->one->timed_out = !run->child.exited;
-    child_stop(&run->child);
-    return 0;
-}
-
-static void read_job(const struct run *run, struct usage *usage)
-{
-    usage_read(&run->job.file, usage);
-    job_tell_simulator_notes(&run->job, output_warn);
-    run->one->status = run->child.status;
-    run->one->injected = usage->injected;
-    if (run->child.survivors)
+    sim_notes_tell(&run->seen.notes, output_warn);
+    one->status = run->child.status;
+    one->timed_out = run->seen.timed_out;
+    one->elapsed_ns = run->elapsed_ns;
+    one->injected = run->usage.injected;
+    one->output = transcript_last_bytes(&run->transcript, OUTPUT_BYTES);
+    if (run->seen.survivors)
         output_warn("some of the program's processes could not be ended, even by SIGKILL");
 }
 
-static int check_clean_run(const struct run *run, const struct usage *usage, struct error *error)
+static int check_clean_run(const struct torture_case *one, const struct usage *usage,
+                           struct error *error)
 {
-    if (run->one->timed_out || run->one->status) {
-        show_output(stderr, run->output, "  | ");
+    if (one->timed_out || one->status) {
+        show_output(stderr, one->output, "  | ");
         return error_set(error, "with no fault injected the program %s; it must succeed first",
-                         run->one->timed_out ? "did not finish within the --timeout"
-                                             : child_status_text(run->one->status).text);
+                         one->timed_out ? "did not finish within the --timeout"
+                                        : child_status_text(one->status).text);
     }
     if (!usage->processes)
         return error_set(error, "no process attached: the program did not use CUDA, or it defeats "
@@ -126,19 +96,20 @@ static int check_clean_run(const struct run *run, const struct usage *usage, str
 int runner_clean(struct torture *torture, struct error *error)
 {
     struct torture_case clean = {0};
-    struct run run;
-    int result = start(torture, &run, &clean, error);
+    struct pool pool = {0};
+    int result = start(torture, &pool, &clean, error);
     if (result)
         return result;
-    uint64_t timeout_ns = torture->timeout_ns ?: CLEAN_TIMEOUT_NS;
-    for (uint64_t wait_ns = 0; !run.child.gone; wait_ns = watch(&run, timeout_ns))
-        child_wait(&(struct child *){&run.child}, 1, wait_ns);
-    struct usage usage;
-    read_job(&run, &usage);
+    struct trial_run *run;
+    while (!(run = pool_turn(&pool)))
+        continue;
+    struct case_run *running = run->owner;
+    read_ending(run, &clean);
     if (!interrupt_signal() &&
-        (check_clean_run(&run, &usage, error) || cases_plan(torture, run.trace, error)))
+        (check_clean_run(&clean, &run->usage, error) || cases_plan(torture, running->trace, error)))
         result = EXIT_OWN_ERROR;
-    release(torture, &run);
+    release(torture, running);
+    free(clean.output);
 
     /* Cases that outnumber the processors each get only a share of one. */
     long processors = sysconf(_SC_NPROCESSORS_ONLN);
@@ -149,46 +120,34 @@ int runner_clean(struct torture *torture, struct error *error)
     return result;
 }
 
-static void finish(struct torture *torture, struct run *run)
+static void judge(struct torture *torture, const struct case_run *running)
 {
-    struct usage usage;
-    read_job(run, &usage);
-    if (usage.driver_refusals && !torture->clean.refusals)
+    const struct usage *usage = &running->run.usage;
+    read_ending(&running->run, running->one);
+    if (usage->driver_refusals && !torture->clean.refusals)
         output_warn("the card really ran out of memory in some cases, which their replay lines "
                     "will not repeat%s",
                     torture->parallel > 1 ? "; lower --parallel" : "");
-    run->one->output = xstrdup(run->output);
-    cases_judge(torture, run->one, run->trace, usage.rules_fired & 1);
-    show_progress(torture, run->one);
+    cases_judge(torture, running->one, running->trace, usage->rules_fired & 1);
+    show_progress(torture, running->one);
 }
 
 int runner_cases(struct torture *torture, struct error *error)
 {
-    struct run *runs = xcalloc(torture->parallel, sizeof *runs);
-    struct child **children = xcalloc(torture->parallel, sizeof(void *));
+    struct pool pool = {0};
     int result = 0;
-    for (size_t next = 0, running = 1; running;) {
-        uint64_t wait_ns = SECOND_NS;
-        running = 0;
-        for (size_t i = 0; i < torture->parallel; i++) {
-            struct run *run = &runs[i];
-            bool giving_up = result || interrupt_signal();
-            uint64_t left_ns = run->one ? watch(run, giving_up ? 0 : torture->timeout_ns) : 0;
-            if (run->one && run->child.gone) {
-                if (!giving_up)
-                    finish(torture, run);
-                release(torture, run);
-            }
-            if (!run->one && !giving_up && next < torture->case_count)
-                result = start(torture, run, &torture->cases[next++], error);
-            children[i] = run->one ? &run->child : NULL;
-            running += run->one != NULL;
-            wait_ns = run->one && left_ns < wait_ns ? left_ns : wait_ns;
-        }
-        if (running)
-            child_wait(children, torture->parallel, wait_ns);
+    for (size_t next = 0;;) {
+        while (!result && !interrupt_signal() && next < torture->case_count &&
+               pool.count < torture->parallel)
+            result = start(torture, &pool, &torture->cases[next++], error);
+        if (!pool.count)
+            return result;
+        for (size_t i = 0; result && i < pool.count; i++)
+            pool.runs[i]->must_stop = true;
+        struct trial_run *run = pool_turn(&pool);
+        if (run && !result && !interrupt_signal())
+            judge(torture, run->owner);
+        if (run)
+            release(torture, run->owner);
     }
-    free(children);
-    free(runs);
-    return result;
 }

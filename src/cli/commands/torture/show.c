@@ -35,7 +35,7 @@ void show_output(FILE *out, const char *output, const char *prefix)
         lines[count++ % OUTPUT_LINES] = line;
     for (size_t i = count > OUTPUT_LINES ? count - OUTPUT_LINES : 0; i < count; i++) {
         fputs(prefix, out);
-        printable_write(out, lines[i % OUTPUT_LINES], OUTPUT_COLUMNS);
+        text_write_visible(out, lines[i % OUTPUT_LINES], OUTPUT_COLUMNS);
         fputc('\n', out);
     }
     free(copy);
@@ -178,7 +178,7 @@ static json_t *amounts_json(const struct site_amounts *amounts, const char *key)
 
 static json_t *owned_string(char *text)
 {
-    json_t *string = output_string(text);
+    json_t *string = text_json(text);
     free(text);
     return string;
 }
@@ -194,17 +194,17 @@ static json_t *case_json(const struct torture *torture, const struct torture_cas
     json_object_update_new(fields, site_json(one->site));
     json_object_update_new(
         fields,
-        json_pack(
-            "{so so so so sf sI so sI so so so}", "rule", owned_string(cases_rules(torture, one)),
-            "replay", owned_string(cases_replay(torture, one)), "exit_code",
-            exited ? json_integer(WEXITSTATUS(one->status)) : json_null(), "signal",
-            signalled ? json_integer(WTERMSIG(one->status)) : json_null(), "seconds",
-            (double)one->elapsed_ns / 1e9, "injected", (json_int_t)one->injected,
-            "last_fault_function",
-            one->last_fault ? output_string(site_place(one->last_fault)->function) : json_null(),
-            "leaked_bytes", (json_int_t)one->leaks.total, "leaks",
-            amounts_json(&one->leaks, "bytes"), "bad_frees", amounts_json(&one->bad_frees, "count"),
-            "output", output_string(one->output)));
+        json_pack("{so so so so sf sI so sI so so so}", "rule",
+                  owned_string(cases_rules(torture, one)), "replay",
+                  owned_string(cases_replay(torture, one)), "exit_code",
+                  exited ? json_integer(WEXITSTATUS(one->status)) : json_null(), "signal",
+                  signalled ? json_integer(WTERMSIG(one->status)) : json_null(), "seconds",
+                  (double)one->elapsed_ns / 1e9, "injected", (json_int_t)one->injected,
+                  "last_fault_function",
+                  one->last_fault ? text_json(site_place(one->last_fault)->function) : json_null(),
+                  "leaked_bytes", (json_int_t)one->leaks.total, "leaks",
+                  amounts_json(&one->leaks, "bytes"), "bad_frees",
+                  amounts_json(&one->bad_frees, "count"), "output", text_json(one->output)));
     return fields;
 }
 

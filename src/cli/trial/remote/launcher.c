@@ -3,10 +3,8 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
-#include "cli/process/child.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/remote/node.h"
-#include "cli/trial/transcript.h"
 #include "common/sys.h"
 
 #include <dirent.h>
@@ -22,49 +20,39 @@
 #define EXIT_NS (5 * SECOND_NS)
 
 struct launch {
-    struct child child;
-    struct transcript transcript;
-    const char *folder;
+    uint64_t look_ns, stop_ns; /* when next to read the reports, and when to end the launcher */
+    bool has_begun, nodes_are_done;
 };
 
-static int start(struct launch *launch, const struct launcher *launcher,
-                 const struct request *request, struct error *error)
+static const struct launcher *launcher_in(const struct trial_run *run)
 {
+    return (const struct launcher *)run->executor;
+}
+
+static int start(struct trial_run *run, struct error *error)
+{
+    char *const *words = launcher_in(run)->words;
     char *self = paths_own(OWN_COMMAND, error);
-    if (!self || request_save(request, launch->folder, error)) {
+    if (!self || request_save(&run->request, run->folder, error)) {
         free(self);
         return EXIT_OWN_ERROR;
     }
     size_t count = 0;
-    while (launcher->words[count])
+    while (words[count])
         count++;
     char **argv = xcalloc(count + 4, sizeof *argv);
-    memcpy(argv, launcher->words, count * sizeof *argv);
+    memcpy(argv, words, count * sizeof *argv);
     argv[count] = self;
     argv[count + 1] = NODE_COMMAND;
-    argv[count + 2] = (char *)launch->folder;
+    argv[count + 2] = (char *)run->folder;
     struct child_spec spec = {argv, environ, .on_output = transcript_take,
-                              .context = &launch->transcript};
-    int result = child_start(&launch->child, &spec, error);
+                              .context = &run->transcript};
+    int result = child_start(&run->child, &spec, error);
+    if (!result)
+        run->state = xcalloc(1, sizeof(struct launch));
     free(argv);
     free(self);
     return result;
-}
-
-static struct launch *launch_new(const char *folder, FILE *log)
-{
-    struct launch *launch = xcalloc(1, sizeof *launch);
-    launch->folder = folder;
-    launch->transcript.log = log;
-    return launch;
-}
-
-static void relay_for(struct launch *launch, uint64_t duration_ns)
-{
-    struct child *child = &launch->child;
-    uint64_t end_ns = sys_now_ns() + duration_ns;
-    for (uint64_t now_ns; !child->exited && (now_ns = sys_now_ns()) < end_ns;)
-        child_wait(&child, 1, end_ns - now_ns);
 }
 
 static int is_report(const struct dirent *entry)
@@ -103,36 +91,34 @@ static int read_cards(const json_t *reports, struct cards *cards, struct error *
     return 0;
 }
 
-int launcher_probe(struct launcher *launcher, const struct request *request, const char *folder,
-                   FILE *log, struct cards *cards, struct error *error)
+int launcher_probe(struct launcher *launcher, struct trial_run *run, struct cards *cards,
+                   struct error *error)
 {
-    struct launch *launch = launch_new(folder, log);
-    int result = start(launch, launcher, request, error);
-    if (result) {
-        free(launch);
+    struct child *child = &run->child;
+    int result = start(run, error);
+    if (result)
         return result;
-    }
-    uint64_t end_ns = sys_now_ns() + request->timeout_ns + STOP_NS;
-    while (!launch->child.exited && !interrupt_signal() && sys_now_ns() < end_ns)
-        relay_for(launch, LOOK_NS);
-    bool exited = launch->child.exited;
-    child_finish(&launch->child);
-    transcript_end(&launch->transcript);
+    free(run->state);
+    uint64_t end_ns = sys_now_ns() + run->request.timeout_ns + STOP_NS;
+    while (!child->exited && !interrupt_signal() && sys_now_ns() < end_ns)
+        child_wait(&child, 1, LOOK_NS);
+    bool exited = child->exited;
+    child_finish(child);
+    transcript_end(&run->transcript);
 
-    json_t *reports = read_reports(folder);
+    json_t *reports = read_reports(run->folder);
     launcher->tasks = json_array_size(reports);
     if (!exited)
         result = error_set(error, "the launcher did not start its tasks within --timeout; if it "
                                   "waits in a queue, run the search inside an allocation");
-    else if (launch->child.status)
-        result = error_set(error, "the launcher %s", child_status_text(launch->child.status).text);
+    else if (run->child.status)
+        result = error_set(error, "the launcher %s", child_status_text(run->child.status).text);
     else if (!launcher->tasks)
         result = error_set(error, "the launcher ended, and no node has reported; it must run the "
                                   "command added to it, and wait for it");
     else
         result = read_cards(reports, cards, error);
     json_decref(reports);
-    free(launch);
     return result;
 }
 
@@ -145,11 +131,10 @@ static bool is_done(const struct observation *node, const struct request *reques
 }
 
 /* Returns how many tasks have reported. */
-static size_t gather(const struct launch *launch, const struct launcher *launcher,
-                     const struct request *request, struct observation *seen)
+static size_t gather(const struct trial_run *run, struct observation *seen)
 {
     *seen = (struct observation){0};
-    json_t *reports = read_reports(launch->folder);
+    json_t *reports = read_reports(run->folder);
     size_t count = json_array_size(reports), exited = 0, done = 0, reached = 0, cleaned_up = 0;
     for (size_t i = 0; i < count; i++) {
         struct observation node = {0};
@@ -158,76 +143,80 @@ static size_t gather(const struct launch *launch, const struct launcher *launche
         observation_merge(seen, &node);
         exited += node.exited;
         reached += node.reached;
-        done += is_done(&node, request);
+        done += is_done(&node, &run->request);
         cleaned_up += node.cleaned_up;
     }
     json_decref(reports);
-    struct observation own = {.messages = launch->transcript.messages};
+    struct observation own = {.messages = run->transcript.messages};
     observation_merge(seen, &own);
 
-    bool complete = count >= launcher->tasks;
+    bool complete = count >= launcher_in(run)->tasks;
     seen->reached = complete && reached && done == count;
     seen->cleaned_up = complete && cleaned_up == count;
     seen->exited = seen->status || seen->start_code || (complete && exited == count);
-    if (!seen->exited && launch->child.exited) {
+    if (!seen->exited && run->child.exited) {
         /* Its tasks never end untold, so it has failed, whatever it says. */
         seen->exited = true;
-        seen->status = (uint64_t)(launch->child.status ? launch->child.status : W_EXITCODE(1, 0));
+        seen->status = (uint64_t)(run->child.status ? run->child.status : W_EXITCODE(1, 0));
     }
     return count;
 }
 
-static void stop(struct launch *launch, const struct launcher *launcher,
-                 const struct request *request, struct observation *last)
+static bool is_time_to_look(struct launch *launch)
 {
-    char *path = xasprintf("%s/" NODE_STOP_FILE, launch->folder);
-    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
-    free(path);
-    uint64_t end_ns = sys_now_ns() + STOP_NS;
-    /* With no report yet, it is still waiting for its nodes. */
-    while (gather(launch, launcher, request, last) && !last->cleaned_up && !launch->child.exited &&
-           sys_now_ns() < end_ns)
-        relay_for(launch, LOOK_NS);
-    if (last->cleaned_up)
-        relay_for(launch, EXIT_NS);
-    child_finish(&launch->child);
-    transcript_end(&launch->transcript);
-    gather(launch, launcher, request, last);
-    last->survivors += launch->child.survivors;
+    bool is_time = sys_now_ns() >= launch->look_ns;
+    if (is_time)
+        launch->look_ns = sys_now_ns() + LOOK_NS;
+    return is_time;
 }
 
-void launcher_run(const struct launcher *launcher, const struct request *request,
-                  const char *folder, FILE *log, void (*show)(const struct observation *),
-                  struct observation *seen)
+static void poll(struct trial_run *run)
 {
-    struct launch *launch = launch_new(folder, log);
-    struct error error;
-    *seen = (struct observation){.start_code = (uint64_t)start(launch, launcher, request, &error)};
-    if (seen->start_code) {
-        snprintf(seen->start_error, sizeof seen->start_error, "%s", error.message);
-        free(launch);
-        return;
+    struct launch *launch = run->state;
+    if ((is_time_to_look(launch) || run->child.exited) && gather(run, &run->seen) &&
+        !launch->has_begun) {
+        launch->has_begun = true; /* time in a queue is not the program's */
+        run->deadline.start_ns = sys_now_ns();
     }
-    struct deadline deadline = {request->timeout_ns, .start_ns = sys_now_ns()};
-    bool begun = false;
-    do {
-        relay_for(launch, LOOK_NS);
-        if (gather(launch, launcher, request, seen) && !begun) {
-            begun = true; /* time in a queue is not the program's */
-            deadline.start_ns = sys_now_ns();
-        }
-        show(seen);
-    } while (!interrupt_signal() && !observation_is_final(seen, &deadline, sys_now_ns()));
+}
 
-    struct observation last;
-    stop(launch, launcher, request, &last);
+static void stop(struct trial_run *run)
+{
+    char *path = xasprintf("%s/" NODE_STOP_FILE, run->folder);
+    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
+    free(path);
+    ((struct launch *)run->state)->stop_ns = sys_now_ns() + STOP_NS;
+}
+
+static bool finish(struct trial_run *run)
+{
+    struct launch *launch = run->state;
+    struct observation last, *seen = &run->seen;
+    if (!launch->nodes_are_done && is_time_to_look(launch)) {
+        /* With no report yet, it is still waiting for its nodes. */
+        launch->nodes_are_done = !gather(run, &last) || last.cleaned_up;
+        if (launch->nodes_are_done)
+            launch->stop_ns = sys_now_ns() + (last.cleaned_up ? EXIT_NS : 0);
+    }
+    if (sys_now_ns() >= launch->stop_ns)
+        child_stop(&run->child);
+    if (!run->child.gone)
+        return false;
+    transcript_end(&run->transcript);
+    gather(run, &last);
     if (seen->exited && seen->status) {
         /* The first node to fail may only have lost its peer: the refusal is in a later report. */
         last.exited = true;
         last.status = seen->status;
         *seen = last;
     }
-    seen->survivors = last.survivors;
+    seen->survivors = last.survivors + run->child.survivors;
     seen->memory_missing = last.memory_missing;
     free(launch);
+    return true;
+}
+
+struct launcher launcher_of(char *const *words)
+{
+    return (struct launcher){{start, poll, stop, finish}, .words = words};
 }

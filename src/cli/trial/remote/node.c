@@ -4,6 +4,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/process/interrupt.h"
+#include "cli/trial/pool.h"
 #include "cli/trial/watch.h"
 #include "common/sys.h"
 
@@ -18,7 +19,7 @@
 struct node {
     const char *folder;
     char name[48], *report_path, job[PLACE_NAME_MAX + 1];
-    struct request request;
+    struct trial_run run;
 };
 
 static void report(const struct node *node, json_t *document)
@@ -32,11 +33,11 @@ static void report_cards(const struct node *node)
 {
     struct cards cards = {0};
     struct error error;
-    int result = cards_probe(&cards, &node->request.guard, node->request.env, &error);
+    int result = cards_probe(&cards, &node->run.request.guard, node->run.request.env, &error);
     if (result)
         error_prefix(&error, "node %s", node->name);
     report(node, json_pack("{so so sb}", "cards", cards_pack(&cards), "error",
-                           output_string(result ? error.message : ""), "no_driver",
+                           text_json(result ? error.message : ""), "no_driver",
                            result == CARDS_NO_DRIVER));
     free(cards.items);
 }
@@ -53,7 +54,7 @@ static bool is_told_to_stop(const struct node *node)
 /* Tasks on one node may share a card, and must then share its limit. */
 static bool share_limit(struct node *node)
 {
-    struct guard_options *guard = &node->request.guard;
+    struct guard_options *guard = &node->run.request.guard;
     if (guard->settings.text[SETTING_JOB].length)
         return false;
     uint32_t hash = 0;
@@ -66,27 +67,30 @@ static bool share_limit(struct node *node)
 
 static void run_trial(struct node *node)
 {
-    struct observation seen;
-    struct watch *watch = watch_start(&node->request, stdout, share_limit(node), &seen);
-    uint64_t end_ns = sys_now_ns() + 2 * node->request.timeout_ns + ORPHAN_NS, due_ns = 0;
-    for (bool stop = !watch; !stop;) {
-        struct observation before = seen;
-        if (seen.exited)
-            sys_sleep(REPORT_NS / 4);
-        watch_look(watch, &seen);
+    struct trial_run *run = &node->run;
+    const struct observation *seen = &run->seen;
+    run->executor = &watch_executor;
+    run->transcript.log = stdout;
+    run->is_held = true;
+    run->request.has_job_peak = share_limit(node);
+    uint64_t end_ns = sys_now_ns() + 2 * run->request.timeout_ns + ORPHAN_NS, due_ns = 0;
+    struct pool pool = {0};
+    for (pool_start(&pool, run); pool.count;) {
+        bool had_exited = seen->exited, was_refused = seen->refusals;
+        pool_turn(&pool);
         uint64_t now_ns = sys_now_ns();
         /* A launcher may kill us as soon as a rank dies, so bad news cannot wait. */
-        bool news = seen.exited != before.exited || !seen.refusals != !before.refusals;
-        if (now_ns < due_ns && !news && !interrupt_signal())
+        bool news = seen->exited != had_exited || (seen->refusals && !was_refused);
+        if (run->phase == RUN_OVER || (now_ns < due_ns && !news && !interrupt_signal()))
             continue;
         due_ns = now_ns + REPORT_NS;
-        stop = is_told_to_stop(node) || now_ns > end_ns;
-        watch_complete(watch, &seen);
-        report(node, fields_pack(observation_fields, &seen));
+        run->must_stop = run->must_stop || is_told_to_stop(node) || now_ns > end_ns;
+        if (run->phase == RUN_GOING)
+            watch_complete(run);
+        if (run->phase == RUN_GOING || news)
+            report(node, fields_pack(observation_fields, seen));
     }
-    if (watch)
-        watch_finish(watch, &seen);
-    report(node, fields_pack(observation_fields, &seen));
+    report(node, fields_pack(observation_fields, seen));
 }
 
 /* Slurm's nodes may share a host, and then its name and /dev/shm. */
@@ -113,13 +117,13 @@ int node_main(int argc, char **argv)
         output_fail(EXIT_OWN_ERROR, NODE_COMMAND " is started by 'bsguard find --launcher'");
     node.folder = argv[1];
     name_node(&node);
-    if (request_load(&node.request, node.folder, &error))
+    if (request_load(&node.run.request, node.folder, &error))
         output_fail(EXIT_OWN_ERROR,
                     "node %s: %s; --output-dir must be a folder that every node sees", node.name,
                     error.message);
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN);
-    if (*node.request.argv)
+    if (*node.run.request.argv)
         run_trial(&node);
     else
         report_cards(&node);

@@ -25,33 +25,33 @@ static void mark_row(const struct plot *plot, const struct row *row, double y, c
         plot_mark(plot, MARK_RING, "answer", (double)trial->batch, y, tooltip);
 }
 
-void charts_write_memory(FILE *out, const struct view *view)
+void charts_write_memory(FILE *out, const struct results *results)
 {
-    double unit = (double)(view->usable_bytes >= 2 * GIB ? GIB : MIB);
-    double usable = (double)view->usable_bytes / unit, largest_pass = 0;
+    double unit = (double)(results->usable_bytes >= 2 * GIB ? GIB : MIB);
+    double usable = (double)results->usable_bytes / unit, largest_pass = 0;
     struct plot plot = {.out = out, .x_most = 1, .y_most = usable};
-    const struct row *end = view->rows + view->row_count;
-    for (const struct row *row = view->rows; row < end; row++) {
+    const struct row *end = results->by_size + results->trials.count;
+    for (const struct row *row = results->by_size; row < end; row++) {
         double batch = (double)row->trial->batch;
         if (verdict_passed(row->trial->verdict))
             largest_pass = batch;
         plot.y_most = fmax(plot.y_most, (double)row->trial->peak_bytes / unit);
     }
-    for (const struct row *row = view->rows; row < end; row++)
+    for (const struct row *row = results->by_size; row < end; row++)
         if (largest_pass == 0 || (double)row->trial->batch <= FURTHEST_FAILURE * largest_pass)
             plot.x_most = (double)row->trial->batch;
 
     plot_begin(&plot, "Peak memory against batch size", "batch size",
                unit == (double)GIB ? "peak memory (GiB)" : "peak memory (MiB)");
     char label[64];
-    snprintf(label, sizeof label, "limit in each trial: %s", size_text(view->usable_bytes).text);
+    snprintf(label, sizeof label, "limit in each trial: %s", size_text(results->usable_bytes).text);
     plot_level(&plot, usable, label);
-    if (view->cost.known) {
-        double fixed = view->cost.fixed_bytes / unit, slope = view->cost.sample_bytes / unit;
+    if (results->cost.known) {
+        double fixed = results->cost.fixed_bytes / unit, slope = results->cost.sample_bytes / unit;
         double last = fmax(0, fmin(plot.x_most, (plot.y_most - fixed) / slope));
         plot_line(&plot, "fit", 0, fixed, last, fixed + slope * last);
     }
-    for (const struct row *row = view->rows; row < end; row++)
+    for (const struct row *row = results->by_size; row < end; row++)
         if (row->stands && (double)row->trial->batch <= plot.x_most)
             mark_row(&plot, row, (double)row->trial->peak_bytes / unit,
                      size_text(row->trial->peak_bytes).text);
@@ -69,11 +69,11 @@ static double speed_at(const struct row *row, double sign)
     return row->samples_per_second / (1 + sign * fmin(row->trial->step_spread, 0.5));
 }
 
-void charts_write_speed(FILE *out, const struct view *view)
+void charts_write_speed(FILE *out, const struct results *results)
 {
     struct plot plot = {.out = out, .x_log = true, .x_least = (double)BATCH_MAX, .x_most = 1};
-    const struct row *end = view->rows + view->row_count;
-    for (const struct row *row = view->rows; row < end; row++) {
+    const struct row *end = results->by_size + results->trials.count;
+    for (const struct row *row = results->by_size; row < end; row++) {
         if (row->samples_per_second == 0)
             continue;
         plot.x_least = fmin(plot.x_least, (double)row->trial->batch);
@@ -83,7 +83,7 @@ void charts_write_speed(FILE *out, const struct view *view)
     plot_begin(&plot, "Samples per second against batch size", "batch size", "samples per second");
 
     const struct row *previous = NULL;
-    for (const struct row *row = view->rows; row < end; row++) {
+    for (const struct row *row = results->by_size; row < end; row++) {
         if (!has_speed(row))
             continue;
         double batch = (double)row->trial->batch;
@@ -93,8 +93,8 @@ void charts_write_speed(FILE *out, const struct view *view)
         plot_line(&plot, "spread", batch, speed_at(row, 1), batch, speed_at(row, -1));
         previous = row;
     }
-    for (const struct row *row = view->rows; row < end; row++)
+    for (const struct row *row = results->by_size; row < end; row++)
         if (has_speed(row))
-            mark_row(&plot, row, row->samples_per_second, view_speed_text(row).text);
+            mark_row(&plot, row, row->samples_per_second, results_speed_text(row).text);
     plot_end(&plot);
 }

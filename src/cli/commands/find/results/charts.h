@@ -1,12 +1,14 @@
 /* The page's two plots: memory against batch, and speed against batch. */
 #pragma once
 
-#include "cli/commands/find/results/view.h"
+#include "cli/commands/find/results/results.h"
 
-void charts_write_memory(FILE *out, const struct view *view);
+#include <stdio.h>
 
-/* Needs view->timed. */
-void charts_write_speed(FILE *out, const struct view *view);
+void charts_write_memory(FILE *out, const struct results *results);
+
+/* Needs results->timed. */
+void charts_write_speed(FILE *out, const struct results *results);
 
 /* The style class of a verdict: "fits", "recovered" or "failed". */
 const char *charts_class(enum verdict verdict);

@@ -1,29 +1,79 @@
-/* Shows a finished search as a table for the terminal, as CSV, and as one HTML page. */
+/* The one result of a search, from which the table, the CSV, the page and the JSON are written. */
 #pragma once
 
 #include "common/size.h"
-#include "search/plan.h"
+#include "search/advice.h"
+#include "search/cost.h"
+#include "search/goal.h"
 
-#include <stdio.h>
+enum {
+    RESULTS_MOST_REMARKS = 32
+};
+
+struct row {
+    const struct trial *trial; /* as it was measured */
+    const char *detail;        /* the reason for its verdict, with the program's words; or NULL */
+    char *log;
+    uint64_t refusals;
+    bool speed_is_estimate; /* its steps were detected */
+
+    /* From results_complete. */
+    bool is_answer;
+    bool stands;               /* it speaks for its size */
+    double samples_per_second; /* zero if there is no speed to show */
+    const char *remark;        /* ours, or "" */
+};
+
+struct prediction {
+    const char *card;
+    uint64_t memory_bytes;
+    uint64_t batch; /* zero if nothing would fit */
+};
 
 struct results {
     char *const *command; /* as the user typed it, ending with NULL */
     const char *device;   /* the card's name, or NULL */
+    const char *output_dir;
     bool simulated;
     uint64_t limit_bytes;   /* before the headroom is taken off */
     struct amount headroom; /* also kept back in the predictions for other cards */
     const struct batch_set *allowed;
     enum goal goal;
-    struct trials trials;
-    struct plan plan; /* the last one; any state, PLAN_RUN meaning "interrupted" */
-    /* NULL, or one for each trial, each of which may be NULL: why it failed, in one line. */
-    const char *const *details;
-    /* NULL, or ending with NULL. Only the page shows these: the caller prints them itself. */
-    const char *const *warnings;
-    const char *const *notes; /* such as the confirming run's length, and the advice */
+    struct trials trials; /* as the planner saw them */
+    struct row *rows;     /* one for each of those */
+    struct plan plan;     /* the last one; any state, PLAN_RUN meaning "interrupted" */
+    struct error failure; /* why there is no answer, or "" */
+
+    /* Both end with NULL. */
+    char *warnings[RESULTS_MOST_REMARKS + 1], *notes[RESULTS_MOST_REMARKS + 1];
+    struct advice advice; /* this and the next are all zero without an answer */
+    uint64_t processes, confirmed_steps;
+    uint64_t limit_step; /* where rising memory would reach the limit, or zero */
+
+    /* From results_complete. */
+    struct row *by_size;   /* a sorted copy of the rows */
+    uint64_t usable_bytes; /* the limit less the headroom */
+    bool timed;            /* some row has a speed */
+    bool speed_estimated;
+    struct cost cost;
+    struct prediction *predictions;
+    size_t prediction_count;
 };
 
-/* The trials by size, the fixed and per-sample cost, and the batch predicted for other cards. */
-void results_write_table(FILE *out, const struct results *results);
-void results_write_csv(FILE *out, const struct results *results);
-void results_write_html(FILE *out, const struct results *results);
+void results_complete(struct results *results);
+void results_free(struct results *results);
+
+struct short_text results_speed_text(const struct row *row);  /* "1234.5", or "-" */
+struct short_text results_spread_text(const struct row *row); /* "2.1%", or "-" */
+const char *results_failure_text(const struct row *row);      /* "" for a pass */
+
+struct sentence {
+    char text[256];
+};
+
+/* Both need a known cost. */
+struct sentence results_cost_text(const struct results *results);
+struct sentence results_prediction_text(const struct results *results);
+
+extern const char results_estimated_text[];
+extern const char results_simulated_text[];

@@ -1,0 +1,31 @@
+/* Reads where a simulated run fell short, and words it for every command. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Each list has commas between its names, and no repeats. */
+struct sim_notes {
+    char unsupported[256];    /* functions called that are not modelled */
+    char not_modelled[512];   /* memory that a real card would spend, as "cuDNN workspaces" */
+    char data_dependent[256]; /* operations whose shapes depend on computed values */
+    bool byte_read;           /* BSSIM_READ_BYTE may have steered the program */
+    bool static_runtime;      /* it uses NVIDIA's own runtime, which cannot be simulated */
+};
+
+/* Overwrites `notes`, which is empty if the run noted nothing or `state_dir` is NULL. */
+void sim_notes_read(const char *state_dir, struct sim_notes *notes);
+
+/* The first two end a search, whose error then names them. */
+enum sim_note {
+    SIM_NOTE_STATIC_RUNTIME,
+    SIM_NOTE_UNSUPPORTED,
+    SIM_NOTE_NOT_MODELLED,
+    SIM_NOTE_DATA_DEPENDENT,
+    SIM_NOTE_COUNT
+};
+
+/* NULL if that was not noted. The caller frees it. */
+char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note);
+
+/* Gives `warn` every sentence that there is. */
+void sim_notes_tell(const struct sim_notes *notes, void (*warn)(const char *format, ...));

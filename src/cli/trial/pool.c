@@ -1,0 +1,80 @@
+#include "cli/trial/pool.h"
+
+#include "cli/base/memory.h"
+#include "cli/process/interrupt.h"
+#include "common/sys.h"
+
+#include <stdlib.h>
+
+#define TURN_NS (10 * MS_NS)
+
+int pool_start(struct pool *pool, struct trial_run *run)
+{
+    struct error error;
+    int code = run->executor->start(run, &error);
+    if (code) {
+        run->phase = RUN_OVER;
+        run->seen =
+            (struct observation){.exited = true, .start_code = (uint64_t)code, .cleaned_up = true};
+        snprintf(run->seen.start_error, sizeof run->seen.start_error, "%s", error.message);
+        return code;
+    }
+    run->deadline = (struct deadline){run->request.timeout_ns, .start_ns = sys_now_ns()};
+    pool->runs = xreallocarray(pool->runs, pool->count + 1, sizeof(void *));
+    pool->runs[pool->count++] = run;
+    return 0;
+}
+
+static void look_at(struct trial_run *run)
+{
+    run->executor->poll(run);
+    uint64_t now_ns = sys_now_ns();
+    /* A program that has exited is not judged until what it left has ended and said its last. */
+    bool is_leaving = run->child.exited && !run->seen.exited;
+    bool stops = !is_leaving &&
+                 (run->must_stop ||
+                  (!run->is_held && (interrupt_signal() ||
+                                     observation_is_final(&run->seen, &run->deadline, now_ns))));
+    if (!run->elapsed_ns && (is_leaving || stops))
+        run->elapsed_ns = now_ns - run->deadline.start_ns;
+    if (stops) {
+        run->phase = RUN_STOPPING;
+        run->executor->stop(run);
+    }
+}
+
+static struct trial_run *take_one_over(struct pool *pool)
+{
+    for (size_t i = 0; i < pool->count; i++) {
+        struct trial_run *run = pool->runs[i];
+        if (run->phase != RUN_OVER)
+            continue;
+        pool->runs[i] = pool->runs[--pool->count];
+        if (!pool->count) {
+            free(pool->runs);
+            pool->runs = NULL;
+        }
+        return run;
+    }
+    return NULL;
+}
+
+struct trial_run *pool_turn(struct pool *pool)
+{
+    struct trial_run *over = take_one_over(pool);
+    if (over)
+        return over;
+    struct child **children = xcalloc(pool->count, sizeof(void *));
+    for (size_t i = 0; i < pool->count; i++)
+        children[i] = &pool->runs[i]->child;
+    child_wait(children, pool->count, TURN_NS);
+    free(children);
+    for (size_t i = 0; i < pool->count; i++) {
+        struct trial_run *run = pool->runs[i];
+        if (run->phase == RUN_GOING)
+            look_at(run);
+        if (run->phase == RUN_STOPPING && run->executor->finish(run))
+            run->phase = RUN_OVER;
+    }
+    return take_one_over(pool);
+}

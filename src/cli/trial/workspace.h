@@ -1,0 +1,36 @@
+/* What one trial has on disk, and its command and variables as they are at its point. */
+#pragma once
+
+#include "cli/trial/point.h"
+#include "cli/trial/request.h"
+
+#include <stdio.h>
+
+/* Both are NULL without --template. */
+struct config_template {
+    const char *path;
+    char *text;
+};
+
+struct workspace {
+    char *folder, *log_path, *tmp, *config, *trace;
+    FILE *log;
+    char **argv, **env;
+};
+
+/* The bytes are kept as they are, line ends and byte order mark included. */
+int workspace_read_template(struct config_template *config, const char *path, struct error *error);
+
+/* Makes a folder in `parent` named NUMBER-`label`, with the next number. Close it even on failure.
+ */
+int workspace_open(struct workspace *space, const char *parent, const char *label,
+                   struct error *error);
+
+/* Fills in the point, {tmp} and {config} in the request and in a copy of the template, and gives
+ * the request a trace folder of its own. The request then lasts as long as the workspace. */
+int workspace_fill(struct workspace *space, struct point point,
+                   const struct config_template *config, struct request *request,
+                   struct error *error);
+
+/* Keeps the log, and removes {tmp}. */
+void workspace_close(struct workspace *space);

@@ -1,0 +1,52 @@
+/* What a search is asked for, and the plans with which it answers. */
+#pragma once
+
+#include "search/batches.h"
+#include "search/trial.h"
+
+/* A peak that stays the same over this range of sizes ends the search. */
+#define PLAN_FLAT_RANGE 4096
+#define PLAN_DEFAULT_PATIENCE 3
+
+enum goal {
+    GOAL_MAX,
+    GOAL_FASTEST,
+};
+
+struct plan_options {
+    const struct batch_set *allowed;
+    enum goal goal;
+    uint64_t limit_bytes; /* what a trial may hold on one device: the limit less the headroom */
+    uint64_t prefer;      /* zero for none; no larger size is run. Must be an allowed size. */
+    unsigned patience;    /* for GOAL_FASTEST; zero for the default */
+};
+
+enum plan_state {
+    PLAN_RUN,          /* run `batch`, append the trial, and ask again */
+    PLAN_FOUND,        /* `batch` is the answer, and `trial` the run of it that passed */
+    PLAN_NOTHING_FITS, /* `trial`, of the smallest allowed size, ran out of memory */
+    PLAN_FAILED,       /* `trial` was `empty`, `error` or `timeout`, and no size has passed */
+    PLAN_UNSUPPORTED,  /* `trial` called something that the simulator does not model */
+    PLAN_NO_MEMORY,    /* `trial` passed without allocating anything */
+    PLAN_FLAT,         /* the peak stayed the same from `flat_from` up to `trial` */
+    PLAN_UNTIMED,      /* GOAL_FASTEST, and `trial` passed with no speed measured */
+};
+
+/* The pointers lead into the trials that were passed in. */
+struct plan {
+    enum plan_state state;
+    uint64_t batch;
+    const struct trial *trial;
+    const struct trial *flat_from; /* with PLAN_FOUND too, if sizes 8 times apart had one peak */
+
+    /* The rest is set with PLAN_FOUND. */
+    uint64_t clean_batch; /* the largest size that ran and was never refused, or zero */
+    /*
+     * The failure that stopped the search from going higher: warn unless it is `oom`. NULL if it
+     * stopped at the top of the allowed sizes, at `prefer`, or for lack of gain in speed.
+     */
+    const struct trial *bound;
+    const struct trial *fastest; /* GOAL_FASTEST: the best speed; `trial` is as good within noise */
+    bool noisy;       /* GOAL_FASTEST: the timings could not resolve a difference of 2% */
+    bool mixed_units; /* GOAL_FASTEST: sizes whose detected step was another unit were left out */
+};

@@ -1,0 +1,119 @@
+#include "unit.h"
+
+#include "cli/base/command.h"
+#include "cli/trial/pool.h"
+#include "common/sys.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* An executor of plain shell scripts. */
+static int start(struct trial_run *run, struct error *error)
+{
+    struct child_spec spec = {run->request.argv, environ, run->request.grace_ns, transcript_take,
+                              .context = &run->transcript};
+    return child_start(&run->child, &spec, error);
+}
+
+static void poll(struct trial_run *run)
+{
+    run->seen.exited = run->child.gone;
+}
+
+static void stop(struct trial_run *run)
+{
+    child_stop(&run->child);
+}
+
+static bool finish(struct trial_run *run)
+{
+    return run->child.gone;
+}
+
+static const struct executor executor = {start, poll, stop, finish};
+static struct trial_run first, second;
+static struct pool pool;
+
+/* Returns once the script has printed something. */
+static void start_script(struct trial_run *run, char *script, uint64_t timeout_ns)
+{
+    *run = (struct trial_run){.executor = &executor,
+                              .request = {(char *[]){"sh", "-c", script, NULL},
+                                          .timeout_ns = timeout_ns, .grace_ns = 600 * SECOND_NS}};
+    ck_assert_int_eq(pool_start(&pool, run), 0);
+    while (!run->transcript.total_bytes)
+        child_wait(&(struct child *){&run->child}, 1, SECOND_NS);
+}
+
+static struct trial_run *next_over(void)
+{
+    struct trial_run *over;
+    while (!(over = pool_turn(&pool)))
+        continue;
+    return over;
+}
+
+static void kill_printed_process(const struct trial_run *run)
+{
+    char *output = transcript_last_bytes(&run->transcript, 16);
+    pid_t pid = (pid_t)strtol(output, NULL, 10);
+    free(output);
+    ck_assert_int_gt(pid, 1);
+    ck_assert_int_eq(kill(pid, SIGKILL), 0);
+}
+
+START_TEST(a_trial_that_will_not_end_holds_up_no_other)
+{
+    start_script(&first, "trap '' TERM; echo $$; exec sleep 600", 600 * SECOND_NS);
+    first.must_stop = true;
+    start_script(&second, "echo; exec sleep 600", 50 * MS_NS);
+    ck_assert_ptr_eq(next_over(), &second);
+    ck_assert(second.seen.timed_out && second.elapsed_ns >= 50 * MS_NS);
+    ck_assert_int_eq(first.phase, RUN_STOPPING);
+    kill_printed_process(&first);
+    ck_assert_ptr_eq(next_over(), &first);
+    ck_assert(!first.seen.timed_out && !pool.count);
+}
+
+START_TEST(a_program_that_exited_does_not_time_out_while_its_children_end)
+{
+    start_script(&first, "trap '' TERM; sleep 600 & echo $!; exit 3", 1);
+    while (!first.child.exited)
+        child_wait(&(struct child *){&first.child}, 1, SECOND_NS);
+    ck_assert_ptr_null(pool_turn(&pool));
+    kill_printed_process(&first);
+    ck_assert_ptr_eq(next_over(), &first);
+    ck_assert(first.seen.exited && !first.seen.timed_out);
+    ck_assert_int_eq(WEXITSTATUS(first.child.status), 3);
+}
+
+START_TEST(a_held_trial_outlasts_its_program_until_it_is_stopped)
+{
+    start_script(&first, "echo", 1);
+    first.is_held = true;
+    while (!first.seen.exited)
+        ck_assert_ptr_null(pool_turn(&pool));
+    ck_assert_ptr_null(pool_turn(&pool));
+    first.must_stop = true;
+    ck_assert_ptr_eq(pool_turn(&pool), &first);
+}
+
+START_TEST(a_trial_that_cannot_start_says_why_and_takes_no_place)
+{
+    first = (struct trial_run){.executor = &executor,
+                               .request.argv = (char *[]){"no-such-program", NULL}};
+    ck_assert_int_eq(pool_start(&pool, &first), EXIT_NOT_FOUND);
+    ck_assert_ptr_nonnull(strstr(first.seen.start_error, "no-such-program"));
+    ck_assert_uint_eq(pool.count, 0);
+}
+
+const char *unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_trial_that_will_not_end_holds_up_no_other);
+    tcase_add_test(tests, a_program_that_exited_does_not_time_out_while_its_children_end);
+    tcase_add_test(tests, a_held_trial_outlasts_its_program_until_it_is_stopped);
+    tcase_add_test(tests, a_trial_that_cannot_start_says_why_and_takes_no_place);
+    return "pool";
+}
