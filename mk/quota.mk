@@ -2,7 +2,7 @@
 
 .PHONY: stress check-slurm
 
-$(BUILD)/tests/unit/test_growth: $(call objects,src/shim/share/growth.c)
+$(BUILD)/tests/unit/test_growth: $(call objects,src/shim/watch/growth.c)
 
 STRESS_KILLS ?= 10000
 STRESS_SEED  ?= $(shell date +%s)

@@ -67,8 +67,8 @@ $(BUILD)/tests/cuda.i:
 	@mkdir -p $(@D)
 	echo '#include <cuda.h>' | $(CC) -E -P $(CUDA_CFLAGS) - -o $@
 
-$(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/table.o
-$(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/table.c src/shim/hooks/mappings.c)
+$(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/base/table.o
+$(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/base/table.c src/shim/memory/mappings.c)
 
 check-threads: ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \

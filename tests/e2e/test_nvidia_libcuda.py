@@ -7,7 +7,7 @@ import pytest
 from driver_api import *
 from harness import ROOT
 
-SOURCE = (ROOT / "src/shim/functions.h").read_text()
+SOURCE = (ROOT / "src/shim/base/functions.h").read_text()
 HOOKS = {
     symbol: (base, int(version))
     for symbol, base, version in re.findall(r"\bX\((cu\w+), (cu\w+), (\d+),", SOURCE)

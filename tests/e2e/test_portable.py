@@ -14,4 +14,4 @@ def test_the_shim_needs_no_glibc_newer_than_2_28(build):
         for use in re.finditer(r"\S*GLIBC_(?:2\.(\d+)|\w+)", symbols)
         if not use[1] or int(use[1]) > 28
     ]
-    assert too_new == [], "pin an older version, as src/shim/lookup/dl.h does"
+    assert too_new == [], "pin an older version, as src/shim/base/dl.h does"

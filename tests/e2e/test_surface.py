@@ -34,7 +34,7 @@ def output(*argv):
 
 
 def listed_hooks():
-    hooks, _ = (ROOT / "src/shim/functions.h").read_text().split("#define DRIVER_CALLS")
+    hooks, _ = (ROOT / "src/shim/base/functions.h").read_text().split("#define DRIVER_CALLS")
     return set(re.findall(r"\bX\((\w+),", hooks))
 
 

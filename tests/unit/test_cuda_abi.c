@@ -1,7 +1,7 @@
 /* The shim's own declarations of CUDA's types agree with the toolkit's. */
 #include "unit.h"
 
-#include "shim/cuda_abi.h"
+#include "shim/base/cuda_abi.h"
 
 #include <cuda.h>
 

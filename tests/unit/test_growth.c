@@ -1,6 +1,6 @@
 #include "common/size.h"
 #include "common/sys.h"
-#include "shim/share/growth.h"
+#include "shim/watch/growth.h"
 #include "unit.h"
 
 static double bytes_per_second(struct growth_rate rate)

@@ -1,7 +1,7 @@
 /* Ranges of any size and alignment are found by every address in them, and by no other. */
 #include "unit.h"
 
-#include "shim/hooks/mappings.h"
+#include "shim/memory/mappings.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The shim's hash table, against a plain array. */
 #include "unit.h"
 
-#include "shim/table.h"
+#include "shim/base/table.h"
 
 #include <stdlib.h>
 

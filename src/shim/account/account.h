@@ -1,0 +1,147 @@
+/* Reserve, call, settle: the one path that every allocating hook takes. */
+#pragma once
+
+#include "shim/base/event.h"
+#include "shim/base/guest.h"
+#include "shim/driver/driver.h"
+#include "shim/state/charges.h"
+#include "shim/watch/inject.h"
+
+struct request {
+    struct event event;
+    uint64_t reserved_bytes;
+    uint64_t needed_bytes;      /* the footprint that did not fit */
+    struct shortfall shortfall; /* and where it did not */
+};
+
+/* Whether this process's last act was a refused request. */
+HIDDEN_EXTERN atomic_bool account_left_refused;
+
+cu_result account_inject(struct request *request);
+
+/* Starts a request, and gives the fault rules their turn. Anything but CU_OK is the hook's result.
+ * With no device the request is not ours to count, and nothing else may be called for it. */
+static inline cu_result account_begin(struct request *request, const char *api,
+                                      struct device *device, uint64_t bytes)
+{
+    request->event = (struct event){api, guest_thread.runtime_api, device, bytes, SPACE_ADDRESS, 0};
+    request->reserved_bytes = 0;
+    guest_thread.driver_was_asked = true;
+    return UNLIKELY(inject_enabled) && device ? account_inject(request) : CU_OK;
+}
+
+/* Raises the reservation to `bytes`; 0 asks only that nothing be over its limit. Before failing it
+ * collects what the driver has freed unseen, and waits out other members' reservations. */
+bool account_reserve(struct request *request, uint64_t bytes);
+
+/* Ends a request that account_reserve turned down. Returns CU_OUT_OF_MEMORY. */
+cu_result account_refuse(struct request *request);
+
+/* After the driver has failed a request: whether to call it again. If not, the request is over. */
+bool account_should_retry(struct request *request, cu_result result, unsigned attempt);
+
+/* Makes the driver call, again if that may help. After any result but CU_OK the request is over. */
+#define ACCOUNT_CALL(request, call)                                                  \
+    ({                                                                               \
+        cu_result outcome;                                                           \
+        guest_thread.pending_device = (request)->event.device;                       \
+        guest_thread.pending_bytes = (request)->reserved_bytes;                      \
+        for (unsigned attempt = 0; UNLIKELY((outcome = (call)) != CU_OK); attempt++) \
+            if (!account_should_retry(request, outcome, attempt))                    \
+                break;                                                               \
+        guest_thread.pending_bytes = 0;                                              \
+        outcome;                                                                     \
+    })
+
+/* Gives back what was reserved for a driver call from which this thread will never return. */
+void account_abandon_thread(void);
+
+/* Ends a request that was granted, and that added `footprint_bytes`, at most its reservation. */
+void account_grant(struct request *request, enum event_space space, uint64_t key,
+                   uint64_t footprint_bytes);
+
+/* Ends a request for which the host has no memory to keep a record. Returns CU_OUT_OF_MEMORY. */
+cu_result account_abandon(struct request *request);
+
+/* After the driver has freed an allocation. */
+void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
+                     uint64_t footprint_bytes);
+
+/* Tells the trace, the log and the warning level of a change made with shares_follow. */
+void account_announce_footprint(struct device *device);
+
+enum collect_effort {
+    COLLECT_SOME, /* in a time that does not grow with the number of exported handles */
+    COLLECT_ALL,
+    COLLECT_AND_TRIM, /* pools first give back idle memory, as before the driver says it is out */
+};
+
+/* Refunds what the driver has freed since we last looked. */
+void account_collect(enum collect_effort effort);
+
+void account_clear_refused(void);
+
+/* Passes on the result of freeing what we had no record of. A failure may be a second free. */
+cu_result account_unknown_free(const char *api, uint64_t key, cu_result result);
+
+/* For the line at exit. */
+struct account_counts {
+    counter allocations, refusals, driver_refusals, injected;
+};
+
+HIDDEN_EXTERN struct account_counts account_counts;
+
+/* account_grant and account_release in two halves each, for a caller that has the shares' lock for
+ * its own records: the first under the lock, the second after it. */
+
+/* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
+HIDDEN_EXTERN bool account_is_watched;
+
+void account_finish_unusual_grant(struct request *request, bool is_past_a_peak);
+
+/* Follows shares_unsettle_locked. The bytes stay reserved until the trace has the free, or it could
+ * show them taken again while they were still held. */
+void account_finish_release(const struct event *event, uint64_t footprint_bytes);
+
+HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
+{
+    struct device *device = request->event.device;
+    shares_settle_locked(device, footprint_bytes);
+    request->reserved_bytes -= footprint_bytes;
+    shares_add_locked(&account_counts.allocations, 1);
+    uint64_t requested_bytes =
+        shares_add_locked(&device->shares[0].own->requested_bytes, request->event.bytes);
+    if (UNLIKELY(requested_bytes > atomic_load(&device->peak_requested_bytes)))
+        atomic_store(&device->peak_requested_bytes, requested_bytes);
+}
+
+HOT void account_finish_grant(struct request *request, uint64_t key)
+{
+    struct device *device = request->event.device;
+    /* This is also the fence between settling our bytes and reading the others' for the peak. */
+    FOR_SHARES(share, device, atomic_fetch_add(&share->ledger->totals.allocations, 1));
+    if (request->reserved_bytes)
+        shares_unreserve(device, request->reserved_bytes);
+    bool is_past_a_peak = shares_are_past_a_peak(device);
+    if (UNLIKELY(is_past_a_peak || account_is_watched || atomic_load(&account_left_refused))) {
+        request->event.key = key;
+        account_finish_unusual_grant(request, is_past_a_peak);
+    }
+}
+
+/* The whole of a release, under the lock, unless account_is_watched. */
+HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
+{
+    shares_add_locked(&device->shares[0].own->requested_bytes, -bytes);
+    if (footprint_bytes)
+        shares_refund_locked(device, footprint_bytes);
+}
+
+/* account_reserve's first attempt, for a request that has reserved nothing yet. */
+HOT bool account_try_reserve(struct request *request, uint64_t bytes)
+{
+    if (UNLIKELY(account_is_watched || !shares_try_reserve(request->event.device, bytes)))
+        return false;
+    request->reserved_bytes = bytes;
+    return true;
+}

@@ -1,0 +1,49 @@
+/* The memory that contexts and modules take, which no allocation asks for and none can refuse. */
+#pragma once
+
+#include "shim/account/meter.h"
+
+struct context_probe {
+    struct meter_start start;
+    void *context; /* once it is made, if it may not be current */
+};
+
+/* The first and last around a call that may make a context, and the second between if it did. */
+void overhead_before_context(struct context_probe *probe, struct device *device, bool is_primary);
+void overhead_context_made(const struct context_probe *before, struct device *device,
+                           uint32_t owner);
+void overhead_after_context(const struct context_probe *probe, struct device *device);
+
+/* For a primary context that is current, whether or not we saw it made. */
+void overhead_context_seen(struct device *device);
+
+void overhead_context_ended(struct device *device, uint32_t owner);
+
+/* Around a call that may import another process's memory, and once such memory is let go. */
+void overhead_before_import(void);
+void overhead_after_import(bool is_new);
+void overhead_import_ended(void);
+
+/* Around a call that may load code. */
+struct meter_load overhead_before_load(void);
+void overhead_after_load(const struct meter_load *before);
+
+/* After such a call has failed: whether memory held for BSGUARD_RESERVE made way for a retry. */
+bool overhead_made_room(struct device *device, int result, unsigned attempt);
+
+#define OVERHEAD_CALL(device, call)                                               \
+    ({                                                                            \
+        int outcome;                                                              \
+        for (unsigned attempt = 0;                                                \
+             (outcome = (call)) && overhead_made_room(device, outcome, attempt);) \
+            attempt++;                                                            \
+        outcome;                                                                  \
+    })
+
+enum overhead_urgency {
+    OVERHEAD_IF_DUE, /* a few times a second at most */
+    OVERHEAD_NOW,
+};
+
+/* Kernels load lazily, at a launch that has no hook. Where NVML can tell, this catches up. */
+void overhead_refresh(struct device *device, enum overhead_urgency urgency);

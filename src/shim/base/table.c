@@ -1,0 +1,81 @@
+#include "shim/base/table.h"
+
+#include <sys/mman.h>
+
+enum {
+    FIRST_CAPACITY = 128
+};
+
+bool table_grow(struct table *table, size_t more)
+{
+    size_t capacity = FIRST_CAPACITY;
+    while (capacity < (table->count + more) * 2)
+        capacity *= 2;
+    struct table grown = {.mask = capacity - 1, .count = table->count, .most = capacity / 2};
+    grown.shift = 64 - (unsigned)__builtin_ctzll(capacity);
+    grown.entries = mmap(NULL, capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (grown.entries == MAP_FAILED)
+        return false;
+    size_t position = 0;
+    for (const struct entry *entry; (entry = table_next(table, &position));)
+        grown.entries[table_position(&grown, entry->key)] = *entry;
+    table_clear(table);
+    *table = grown;
+    return true;
+}
+
+void table_clear(struct table *table)
+{
+    if (table->entries)
+        munmap(table->entries, (table->mask + 1) * sizeof *table->entries);
+    *table = (struct table){0};
+}
+
+struct entry *table_put(struct table *table, struct entry entry)
+{
+    if (!table_make_room(table, 1))
+        return NULL;
+    struct entry *place = &table->entries[table_position(table, entry.key)];
+    table->count += !place->key;
+    *place = entry;
+    return place;
+}
+
+struct entry *table_next(const struct table *table, size_t *position)
+{
+    while (table->count && *position <= table->mask)
+        if (table->entries[(*position)++].key)
+            return &table->entries[*position - 1];
+    return NULL;
+}
+
+/* Other threads move entries while the lock is not held, so it goes round until it finds none. */
+void table_drain(struct table *table, struct lock *lock,
+                 bool (*matches)(const struct entry *, uint64_t), uint64_t wanted,
+                 void (*consume)(const struct entry *))
+{
+    lock_take(lock);
+    for (bool found = true; found;) {
+        found = false;
+        size_t position = 0;
+        for (struct entry *entry; (entry = table_next(table, &position));) {
+            if (!matches(entry, wanted))
+                continue;
+            struct entry taken = *entry;
+            table_remove(table, entry);
+            position--;
+            found = true;
+            lock_give(lock);
+            if (consume)
+                consume(&taken);
+            lock_take(lock);
+        }
+    }
+    lock_give(lock);
+}
+
+bool table_is_owned_by(const struct entry *entry, uint64_t owner)
+{
+    return entry->owner == owner;
+}

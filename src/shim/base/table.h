@@ -1,0 +1,109 @@
+/* A hash table of fixed entries in mapped memory, so that the host's malloc is never involved.
+ * The caller locks it. An entry's address holds only until the next insertion or removal. */
+#pragma once
+
+#include "common/lock.h"
+#include "shim/base/guest.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct entry {
+    uint64_t key; /* never zero */
+    uint64_t value;
+    uint32_t owner;
+    uint16_t kind;
+    uint16_t device;
+};
+
+/* All zero is an empty table. */
+struct table {
+    struct entry *entries;
+    size_t mask; /* the capacity, a power of two, less one */
+    size_t count, most;
+    unsigned shift;
+};
+
+bool table_grow(struct table *table, size_t more);
+
+/* Gives the memory back, and leaves an empty table. */
+void table_clear(struct table *table);
+
+static inline bool table_has_room(const struct table *table, size_t more)
+{
+    return table->count + more <= table->most;
+}
+
+/* Makes sure that `more` insertions will succeed. False if the host is out of memory. */
+static inline bool table_make_room(struct table *table, size_t more)
+{
+    return table_has_room(table, more) || table_grow(table, more);
+}
+
+/* Where a key belongs. Multiplying spreads evenly spaced addresses evenly. */
+static inline size_t table_home(const struct table *table, uint64_t key)
+{
+    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> table->shift;
+}
+
+/* Where this key is, or the empty place where it would go. The table must have entries mapped. */
+HOT size_t table_position(const struct table *table, uint64_t key)
+{
+    size_t at = table_home(table, key);
+    while (table->entries[at].key != key && table->entries[at].key)
+        at = (at + 1) & table->mask;
+    return at;
+}
+
+static inline struct entry *table_find(const struct table *table, uint64_t key)
+{
+    struct entry *entry = table->count ? &table->entries[table_position(table, key)] : NULL;
+    return entry && entry->key ? entry : NULL;
+}
+
+/* Adds or replaces. NULL if the host is out of memory. */
+struct entry *table_put(struct table *table, struct entry entry);
+
+/* Later entries move back into the gap, so searches never slow down with age. */
+HOT void table_remove_at(struct table *table, size_t gap)
+{
+    size_t mask = table->mask;
+    struct entry *entries = table->entries;
+    for (size_t at = (gap + 1) & mask; entries[at].key; at = (at + 1) & mask) {
+        if (((at - table_home(table, entries[at].key)) & mask) >= ((at - gap) & mask)) {
+            entries[gap] = entries[at];
+            gap = at;
+        }
+    }
+    entries[gap].key = 0;
+    table->count--;
+}
+
+static inline void table_remove(struct table *table, const struct entry *entry)
+{
+    table_remove_at(table, (size_t)(entry - table->entries));
+}
+
+/* Removes the entry with this key into `taken`, if there is one. */
+HOT bool table_take(struct table *table, uint64_t key, struct entry *taken)
+{
+    if (UNLIKELY(!table->count))
+        return false;
+    size_t at = table_position(table, key);
+    if (UNLIKELY(!table->entries[at].key))
+        return false;
+    *taken = table->entries[at];
+    table_remove_at(table, at);
+    return true;
+}
+
+/* The next entry at or after `*position`, which starts at 0, or NULL. */
+struct entry *table_next(const struct table *table, size_t *position);
+
+/* Removes the entries that `matches` picks, and passes each to `consume` with the lock not held. */
+void table_drain(struct table *table, struct lock *lock,
+                 bool (*matches)(const struct entry *, uint64_t), uint64_t wanted,
+                 void (*consume)(const struct entry *));
+
+bool table_is_owned_by(const struct entry *entry, uint64_t owner);

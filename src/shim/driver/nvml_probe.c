@@ -1,0 +1,101 @@
+#include "shim/driver/nvml_probe.h"
+
+#include "common/standard_fds.h"
+#include "common/sys.h"
+#include "shim/base/dl.h"
+#include "shim/driver/driver.h"
+#include "shim/state/process.h"
+
+enum {
+    UNTRIED,
+    USABLE,
+    UNUSABLE
+};
+
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC /* fixed by the kernel */
+#define VALUE_NOT_AVAILABLE UINT64_MAX
+
+static PER_PROCESS atomic_int state;
+static PER_PROCESS _Atomic(cu_handle) cards[LEDGER_DEVICES];
+
+/* With no lock, because dlopen waits for other threads' constructors. A race starts NVML twice,
+ * which it counts and allows. */
+static bool start(void)
+{
+    if (atomic_load(&state) == UNTRIED) {
+        standard_fds_cover(); /* NVML keeps descriptors open */
+        driver_resolve();
+        if (!driver_has(FN_nvmlInit_v2) &&
+            !dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE))
+            dlerror(); /* the host must not find our failure there */
+        driver_resolve();
+        atomic_store(&state, DRIVER(nvmlInit_v2)() == NVML_OK ? USABLE : UNUSABLE);
+        standard_fds_uncover();
+    }
+    driver_resolve(); /* the host may have unloaded the copy that it loaded */
+    return atomic_load(&state) == USABLE && driver_has(FN_nvmlInit_v2);
+}
+
+static cu_handle card_of(const struct device *device)
+{
+    if (!start())
+        return NULL;
+    cu_handle card = atomic_load(&cards[device->index]);
+    struct uuid_text uuid = uuid_text(&device->uuid);
+    if (!card && DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK) {
+        uuid.text[0] = 'M', uuid.text[1] = 'I', uuid.text[2] = 'G';
+        if (DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK)
+            return NULL;
+    }
+    atomic_store(&cards[device->index], card);
+    return card;
+}
+
+bool nvml_probe_free(const struct device *device, uint64_t *free_bytes)
+{
+    struct nvml_memory memory = {0};
+    cu_handle card = card_of(device);
+    bool known = card && DRIVER(nvmlDeviceGetMemoryInfo)(card, &memory) == NVML_OK;
+    *free_bytes = memory.free;
+    return known;
+}
+
+static bool list_processes(const struct device *device, struct nvml_list *list)
+{
+    unsigned count = NVML_LIST_MAX;
+    cu_handle card = card_of(device);
+    list->count = 0;
+    if (!card || (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
+                      ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
+                      : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(card, &count,
+                                                                         list->items) != NVML_OK)
+        return false;
+    /* Containers can see a PID with no figure beside it. */
+    for (unsigned i = 0; i < count && i < NVML_LIST_MAX; i++)
+        if (list->items[i].used_bytes && list->items[i].used_bytes != VALUE_NOT_AVAILABLE)
+            list->items[list->count++] = list->items[i];
+    return true;
+}
+
+bool nvml_probe_processes(const struct device *device, struct nvml_list *list)
+{
+    struct own_calls own = driver_begin_own_calls();
+    bool known = list_processes(device, list);
+    driver_end_own_calls(own);
+    return known;
+}
+
+uint64_t nvml_list_bytes(const struct nvml_list *list, unsigned pid)
+{
+    uint64_t bytes = 0;
+    unsigned matches = 0;
+    for (unsigned i = 0; i < list->count; i++)
+        if (list->items[i].pid == pid)
+            bytes = list->items[i].used_bytes, matches++;
+    return matches == 1 ? bytes : 0;
+}
+
+bool nvml_probe_pids_are_ours(void)
+{
+    return sys_pid_namespace() == FIRST_PID_NAMESPACE_INODE;
+}

@@ -1,0 +1,190 @@
+/* The functions of include/bsguard.h. */
+#define BSGUARD_IMPLEMENTATION
+#include "bsguard.h"
+
+#include "common/sys.h"
+#include "common/trace_format.h"
+#include "shim/base/guest.h"
+#include "shim/base/log.h"
+#include "shim/entry/launches.h"
+#include "shim/state/device.h"
+#include "shim/state/process.h"
+#include "shim/watch/inject.h"
+#include "shim/watch/trace.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+
+_Static_assert(BSGUARD_NO_LIMIT == LIMIT_NONE, "limits are passed on as they are");
+
+enum {
+    LINE_BYTES = 900,
+    LABEL_BYTES = 200
+};
+
+/* The value of `work`, which runs as a guest with the settings read. */
+#define AS_GUEST(work)             \
+    ({                             \
+        struct guest_call call;    \
+        int result = BSGUARD_BUSY; \
+        if (guest_enter(&call)) {  \
+            process_prepare();     \
+            result = (work);       \
+            guest_leave(&call);    \
+        }                          \
+        result;                    \
+    })
+
+static int invalid(const char *function, const char *cause)
+{
+    log_always("%s: %s", function, cause);
+    return BSGUARD_INVALID;
+}
+
+static struct device *find_device(int ordinal)
+{
+    if (!process_is_attached() || ordinal < BSGUARD_CURRENT_DEVICE)
+        return NULL;
+    return ordinal == BSGUARD_CURRENT_DEVICE ? device_current() : device_for_ordinal(ordinal);
+}
+
+static struct bsguard_usage usage_of(const struct device *device)
+{
+    return (struct bsguard_usage){
+        .requested_bytes = device_requested(device),
+        .peak_requested_bytes = device->peak_requested_bytes,
+        .footprint_bytes = device_footprint(device),
+        .peak_footprint_bytes = device->peak_bytes,
+        .limit_bytes = device_limit(device),
+    };
+}
+
+static int get_usage(const struct device *device, struct bsguard_usage *usage)
+{
+    if (!usage)
+        return invalid("bsguard_get_usage", "the output is null");
+    if (!device)
+        return BSGUARD_NO_DEVICE;
+    *usage = usage_of(device);
+    return BSGUARD_OK;
+}
+
+int bsguard_get_usage(int device, struct bsguard_usage *usage)
+{
+    return AS_GUEST(get_usage(find_device(device), usage));
+}
+
+static int reset_peaks(struct device *device)
+{
+    if (!device)
+        return BSGUARD_NO_DEVICE;
+    device_reset_peaks(device);
+    return BSGUARD_OK;
+}
+
+int bsguard_reset_peaks(int device)
+{
+    return AS_GUEST(reset_peaks(find_device(device)));
+}
+
+static uint64_t host_resident_bytes(void)
+{
+    char text[128];
+    sys_read_text("/proc/self/statm", text, sizeof text);
+    struct span rest = span_of(text);
+    span_split(&rest, ' ');
+    uint64_t pages;
+    if (!rest.start || !span_to_u64(span_split(&rest, ' '), &pages))
+        return 0;
+    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static int log_usage(const char *label)
+{
+    char line[LINE_BYTES];
+    size_t length = (size_t)snprintf(line, sizeof line, "%.*s: ", LABEL_BYTES, label);
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)line[i] < ' ')
+            line[i] = ' ';
+    for (int i = 0; i < device_count() && length < sizeof line; i++) {
+        struct bsguard_usage usage = usage_of(&devices[i]);
+        if (devices[i].ordinal < 0 || (!usage.peak_footprint_bytes && device_count() > 1))
+            continue;
+        length += (size_t)snprintf(
+            line + length, sizeof line - length,
+            "device %d requested %s (peak %s), footprint %s (peak %s); ", devices[i].ordinal,
+            size_text(usage.requested_bytes).text, size_text(usage.peak_requested_bytes).text,
+            size_text(usage.footprint_bytes).text, size_text(usage.peak_footprint_bytes).text);
+    }
+    uint64_t host_bytes = host_resident_bytes();
+    struct rusage resources = {0};
+    getrusage(RUSAGE_SELF, &resources);
+    uint64_t host_peak_bytes = (uint64_t)resources.ru_maxrss * KIB;
+    log_always("%shost %s (peak %s)", line, size_text(host_bytes).text,
+               size_text(host_peak_bytes > host_bytes ? host_peak_bytes : host_bytes).text);
+    trace_mark(label);
+    return BSGUARD_OK;
+}
+
+int bsguard_log(const char *label)
+{
+    return AS_GUEST(log_usage(label ?: "usage"));
+}
+
+static int mark_step(void)
+{
+    launches_mark_step();
+    trace_mark(TRACE_STEP_LABEL);
+    return BSGUARD_OK;
+}
+
+int bsguard_mark_step(void)
+{
+    return AS_GUEST(mark_step());
+}
+
+static int set_limit(struct device *device, uint64_t limit_bytes)
+{
+    if (!limit_bytes)
+        return invalid("bsguard_tighten_limit", "the limit is zero; 1 refuses every request");
+    if (!device)
+        return BSGUARD_NO_DEVICE;
+    device->own_limit_bytes = limit_bytes;
+    return BSGUARD_OK;
+}
+
+int bsguard_tighten_limit(int device, uint64_t limit_bytes)
+{
+    return AS_GUEST(set_limit(find_device(device), limit_bytes));
+}
+
+int bsguard_restore_limit(int device)
+{
+    return AS_GUEST(set_limit(find_device(device), LIMIT_NONE));
+}
+
+static int set_rules(const char *rules)
+{
+    struct error error;
+    if (inject_set_own(span_of(rules), &error))
+        return invalid("bsguard_inject", error.message);
+    return BSGUARD_OK;
+}
+
+int bsguard_inject(const char *rules)
+{
+    return AS_GUEST(set_rules(rules ?: ""));
+}
+
+static int get_injected(uint64_t *count)
+{
+    if (!count)
+        return invalid("bsguard_get_injected", "the output is null");
+    *count = inject_own_faults();
+    return BSGUARD_OK;
+}
+
+int bsguard_get_injected(uint64_t *count)
+{
+    return AS_GUEST(get_injected(count));
+}

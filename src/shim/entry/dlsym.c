@@ -1,0 +1,72 @@
+#include "shim/base/dl.h"
+
+#include "shim/base/guest.h"
+#include "shim/entry/exports.h"
+
+static _Atomic(dlsym_function *) glibc_dlsym, next_dlsym;
+
+/* Sanitizers and allocators call dlsym before any constructor, and before their own strcmp and
+ * malloc work. So nothing on the way to an ordinary lookup allocates, locks or calls libc. */
+static dlsym_function *find_next_dlsym(void)
+{
+    dlsym_function *next = atomic_load_explicit(&next_dlsym, memory_order_acquire);
+    if (UNLIKELY(!next)) {
+        dlsym_function *own = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", DL_VERSION);
+        atomic_store(&glibc_dlsym, own);
+        /* Asking again finds an interposer that was preloaded after us. */
+        next = (dlsym_function *)own(RTLD_NEXT, "dlsym");
+        atomic_store(&next_dlsym, next = next ? next : own);
+    }
+    return next;
+}
+
+static int hook_named(const char *name)
+{
+    if (!name || !((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')))
+        return -1;
+    for (int id = 0; id < FN_HOOK_COUNT; id++) {
+        const char *a = name, *b = driver_symbols[id];
+        while (*a && *a == *b)
+            a++, b++;
+        if (*a == *b)
+            return id;
+    }
+    return -1;
+}
+
+/* The host's own lookup is the last dl call, so dlerror tells of that one. */
+static void *look_up_hooked(void *handle, const char *name)
+{
+    int saved_errno = errno;
+    enum function id = (enum function)hook_named(name);
+    driver_resolve();
+    errno = saved_errno;
+
+    dlsym_function *next = find_next_dlsym(), *plain = atomic_load(&glibc_dlsym);
+    void *hook = exports[id].function;
+    void *unhooked = next == plain ? NULL : plain(handle, name);
+    void *found = next(handle, name);
+    if (next == plain)
+        unhooked = found;
+
+    if (found == hook) {
+        /* With no driver loaded, our export must not make the host believe that there is one. */
+        if (!driver_has_next(id))
+            found = plain(RTLD_NEXT, name);
+        else if (!exports_wanted(id))
+            found = atomic_load(&driver_next[id]);
+    } else if (found && unhooked == atomic_load(&driver_own[id]) && exports_wanted(id)) {
+        if (found != unhooked)
+            atomic_store(&driver_next[id], found);
+        found = hook;
+    }
+    __asm__ volatile("" ::: "memory"); /* no tail call: RTLD_NEXT above means "after the shim" */
+    return found;
+}
+
+dlsym_function *dlsym_route(void *handle, const char *name)
+{
+    if (handle != RTLD_NEXT && hook_named(name) >= 0 && !guest_is_inside())
+        return look_up_hooked;
+    return find_next_dlsym();
+}

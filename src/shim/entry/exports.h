@@ -1,0 +1,42 @@
+/* The exported hooks, and what a lookup needs in order to choose among them. */
+#pragma once
+
+#include "shim/driver/driver.h"
+#include "shim/state/process.h"
+
+enum default_stream {
+    STREAM_ANY,
+    STREAM_LEGACY,
+    STREAM_PER_THREAD,
+};
+
+struct export_info {
+    const char *base_name;
+    int first_version;
+    enum default_stream stream;
+    void *function;
+};
+
+extern const struct export_info exports[FN_HOOK_COUNT];
+
+/* False for a kernel launch outside a trial: the host then gets the driver's own pointer. */
+bool exports_wanted(enum function id);
+
+/* Finds the driver, and returns whether it has this function. */
+bool exports_resolve(enum function id);
+
+#define DEFINE_EXPORT(symbol, parameters, arguments, is_ready)                            \
+    EXPORT cu_result symbol parameters                                                    \
+    {                                                                                     \
+        struct guest_call call;                                                           \
+        if (!guest_enter(&call))                                                          \
+            return DRIVER(symbol) arguments;                                              \
+        cu_result result = (is_ready) ? hook_##symbol arguments : NEXT(symbol) arguments; \
+        guest_leave(&call);                                                               \
+        return result;                                                                    \
+    }
+
+/* Applied to a list of hooks, this defines their exported functions. */
+#define CUDA_EXPORT(symbol, base, version, stream, parameters, arguments) \
+    DEFINE_EXPORT(symbol, parameters, arguments,                          \
+                  process_is_attached() || (exports_resolve(FN_##symbol) && process_attach()))

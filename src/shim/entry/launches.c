@@ -1,0 +1,164 @@
+#include "shim/entry/launches.h"
+
+#include "common/lock.h"
+#include "common/sys.h"
+#include "shim/account/context.h"
+#include "shim/base/log.h"
+#include "shim/state/process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* How far the host may run ahead of the device, in passes, before some go untimed. */
+enum {
+    MAX_EVENTS = 256
+};
+
+PER_PROCESS _Atomic(enum launch_state) launches_state;
+PER_PROCESS struct launch_ring *launches_ring;
+PER_PROCESS atomic_bool launches_marked;
+
+static PER_PROCESS struct lock start_lock;
+
+/* Events from `oldest` up to `next` are recorded. They all belong to the first marker's context.
+ * One thread at a time is busy with them. It may block in the driver, so no other waits for it. */
+static PER_PROCESS struct {
+    _Atomic uint32_t context; /* 1 + its owner, or 0 */
+    atomic_bool is_busy, context_has_ended, skipped;
+    uint64_t oldest, next;
+    uint64_t marker;
+    cu_handle events[MAX_EVENTS];
+    bool follows_a_gap[MAX_EVENTS];
+} timing;
+
+bool launches_are_watched(void)
+{
+    const char *folder = secure_getenv(setting_table[SETTING_LAUNCHES].variable);
+    return folder && *folder;
+}
+
+static struct launch_ring *make_ring(struct span folder)
+{
+    char path[PLACE_FOLDER_MAX + 128];
+    snprintf(path, sizeof path, "%.*s/" LAUNCH_RING_PREFIX "%d-%lx", (int)folder.length,
+             folder.start, getpid(), (unsigned long)sys_now_ns());
+    struct launch_ring *ring = MAP_FAILED;
+    int fd = sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0 && !(errno = sys_allocate(fd, 0, sizeof *ring)))
+        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        log_warn("cannot make %s (%m), so this process's steps cannot be seen", path);
+    sys_close(fd);
+    if (ring == MAP_FAILED)
+        return NULL;
+    ring->pid = (uint32_t)getpid();
+    atomic_store(&ring->version, LAUNCH_RING_VERSION);
+    return ring;
+}
+
+bool launches_start(void)
+{
+    process_prepare();
+    lock_take(&start_lock);
+    if (atomic_load(&launches_state) == LAUNCHES_UNDECIDED) {
+        struct span folder = process_settings.text[SETTING_LAUNCHES];
+        launches_ring = folder.length ? make_ring(folder) : NULL;
+        atomic_store(&launches_state, launches_ring ? LAUNCHES_RECORDED : LAUNCHES_IGNORED);
+    }
+    lock_give(&start_lock);
+    return launches_ring;
+}
+
+void launches_mark_step(void)
+{
+    if (!launches_start())
+        return;
+    launches_append(launches_ring, LAUNCH_STEP_MARK);
+    if (atomic_load(&launches_ring->marker) == LAUNCH_STEP_MARK)
+        atomic_store(&launches_marked, true);
+}
+
+static void read_finished(struct launch_ring *ring)
+{
+    for (; timing.oldest + 1 < timing.next; timing.oldest++) {
+        size_t start = timing.oldest % MAX_EVENTS, end = (timing.oldest + 1) % MAX_EVENTS;
+        float ms = 0;
+        cu_result result = DRIVER(cuEventQuery)(timing.events[end]);
+        if (result == CU_OK)
+            result = DRIVER(cuEventElapsedTime)(&ms, timing.events[start], timing.events[end]);
+        if (result != CU_OK) {
+            if (result != CU_NOT_READY)
+                atomic_store(&ring->timing_failed, 1);
+            return;
+        }
+        if (timing.follows_a_gap[end] || ms < 0)
+            continue;
+        uint64_t pass = atomic_load(&ring->passes_timed);
+        atomic_store(&ring->pass_ns[pass % LAUNCH_RING_PASSES], (uint64_t)((double)ms * 1e6));
+        atomic_store(&ring->passes_timed, pass + 1);
+    }
+}
+
+static void record_event(struct launch_ring *ring, cu_handle stream)
+{
+    size_t index = timing.next % MAX_EVENTS;
+    uint64_t marker = atomic_load(&ring->marker);
+    if (timing.next - timing.oldest == MAX_EVENTS || driver_is_capturing(stream)) {
+        timing.skipped = true;
+    } else if ((timing.events[index] || DRIVER(cuEventCreate)(&timing.events[index], 0) == CU_OK) &&
+               DRIVER(cuEventRecord)(timing.events[index], stream) == CU_OK) {
+        timing.follows_a_gap[index] =
+            atomic_exchange(&timing.skipped, false) || marker != timing.marker;
+        timing.marker = marker;
+        timing.next++;
+    } else {
+        atomic_store(&ring->timing_failed, 1);
+    }
+}
+
+/* Reads the finished events, and records one on `*stream` unless that is NULL. */
+static void tend_events(const cu_handle *stream)
+{
+    struct launch_ring *ring = launches_ring;
+    if (atomic_exchange(&timing.is_busy, true)) {
+        if (stream)
+            timing.skipped = true;
+        return;
+    }
+    if (atomic_exchange(&timing.context_has_ended, false)) {
+        timing.oldest = timing.next;
+        for (size_t i = 0; i < MAX_EVENTS; i++)
+            timing.events[i] = NULL;
+    }
+    if ((stream || timing.oldest + 1 < timing.next) && !atomic_load(&ring->timing_failed)) {
+        struct own_calls own = driver_begin_own_calls();
+        read_finished(ring);
+        if (stream)
+            record_event(ring, *stream);
+        driver_end_own_calls(own);
+    }
+    atomic_store(&timing.is_busy, false);
+}
+
+void launches_begin_pass(cu_handle stream)
+{
+    uint32_t current = context_current()->owner + 1, timed = 0;
+    atomic_store(&launches_marked, false);
+    if (atomic_compare_exchange_strong(&timing.context, &timed, current) || timed == current)
+        tend_events(&stream);
+}
+
+void launches_read_events(void)
+{
+    if (atomic_load(&launches_state) == LAUNCHES_RECORDED)
+        tend_events(NULL);
+}
+
+void launches_context_ended(uint32_t owner)
+{
+    if (timing.context != owner + 1)
+        return;
+    timing.context_has_ended = true;
+    timing.context = 0;
+}

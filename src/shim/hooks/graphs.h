@@ -1,7 +1,0 @@
-/* Graph memory, which arrives at upload or launch and stays charged until it is trimmed. */
-#pragma once
-
-#include "shim/device.h"
-
-/* Rereads what the driver holds for graphs on this device. */
-void graphs_reread(struct device *device);

@@ -1,0 +1,177 @@
+#include "shim/memory/gauge.h"
+
+#include "common/lock.h"
+#include "common/sys.h"
+#include "shim/state/process.h"
+
+#define TURN_NS (50 * MS_NS)
+#define BUSY_WAIT_NS (MS_NS / 10)
+
+/* Held for arithmetic only. */
+static PER_PROCESS struct lock lock;
+static PER_PROCESS counter turn_count;
+
+static THREAD_LOCAL struct visit {
+    struct gauge *gauge;
+    uint64_t turn, claimed_bytes;
+} visit;
+
+bool gauge_try_start(struct gauge *gauge, struct device *device,
+                     uint64_t (*read)(struct gauge *, uint64_t))
+{
+    lock_take(&lock);
+    bool is_idle = !gauge->charged_bytes && !gauge->request_count;
+    if (is_idle) {
+        gauge->device = device;
+        if (!gauge->read) /* a thread that found the gauge in its last life may be calling it */
+            gauge->read = read;
+        gauge->version++;
+    }
+    lock_give(&lock);
+    return is_idle;
+}
+
+/* Returns with the lock held, and a size that is no older than what is charged. */
+static uint64_t read_and_lock(struct gauge *gauge, uint64_t likely_growth_bytes)
+{
+    for (;;) {
+        uint64_t version = gauge->version;
+        uint64_t bytes = gauge->read(gauge, gauge->charged_bytes + likely_growth_bytes);
+        lock_take(&lock);
+        if (version == gauge->version)
+            return bytes;
+        lock_give(&lock);
+    }
+}
+
+void gauge_follow(struct gauge *gauge)
+{
+    uint64_t bytes = read_and_lock(gauge, 0), old_bytes = gauge->charged_bytes;
+    struct device *device = gauge->device;
+    bool changes = bytes < old_bytes || (bytes > old_bytes && !gauge->request_count);
+    if (changes) {
+        gauge->charged_bytes = bytes;
+        gauge->version++;
+        if (bytes > old_bytes) {
+            shares_follow(device, old_bytes, bytes);
+        } else {
+            shares_lock();
+            shares_unsettle_locked(device, old_bytes - bytes);
+            shares_unlock();
+        }
+    }
+    lock_give(&lock);
+    if (changes)
+        account_announce_footprint(device);
+    if (bytes < old_bytes) /* only now, for the trace's sake, as in account_finish_release */
+        shares_unreserve(device, old_bytes - bytes);
+}
+
+static void take_turn(struct gauge *gauge, uint64_t own_turn)
+{
+    uint64_t awaited = 0, since_ns = 0;
+    for (uint64_t turn = 0; !atomic_compare_exchange_strong(&gauge->turn, &turn, own_turn);) {
+        uint64_t now_ns = sys_now_ns();
+        if (turn != awaited)
+            awaited = turn, since_ns = now_ns;
+        if (now_ns - since_ns > TURN_NS)
+            continue; /* expecting the one that has lasted */
+        if (now_ns - since_ns < BUSY_WAIT_NS)
+            syscall(SYS_sched_yield);
+        else
+            sys_sleep(BUSY_WAIT_NS);
+        turn = 0;
+    }
+}
+
+void gauge_enter(struct gauge *gauge)
+{
+    visit = (struct visit){gauge, ++turn_count, 0};
+    take_turn(gauge, visit.turn);
+    gauge_follow(gauge);
+    lock_take(&lock);
+    gauge->request_count++;
+    lock_give(&lock);
+}
+
+bool gauge_is_entered(const struct gauge *gauge)
+{
+    return visit.gauge == gauge;
+}
+
+static void claim_locked(uint64_t bytes)
+{
+    visit.gauge->claimed_bytes += bytes - visit.claimed_bytes;
+    visit.claimed_bytes = bytes;
+}
+
+void gauge_abandon_thread(void)
+{
+    struct gauge *gauge = visit.gauge;
+    if (!gauge)
+        return;
+    lock_take(&lock);
+    claim_locked(0);
+    gauge->request_count--;
+    gauge->version++;
+    lock_give(&lock);
+    atomic_compare_exchange_strong(&gauge->turn, &visit.turn, 0);
+    visit.gauge = NULL;
+}
+
+void gauge_leave(void)
+{
+    struct gauge *gauge = visit.gauge;
+    gauge_abandon_thread();
+    gauge_follow(gauge);
+}
+
+bool gauge_reserve(struct request *request, uint64_t bytes)
+{
+    lock_take(&lock);
+    claim_locked(bytes);
+    lock_give(&lock);
+    return account_reserve(request, bytes);
+}
+
+bool gauge_has_grown(struct gauge *gauge)
+{
+    bool has_grown = read_and_lock(gauge, 0) > gauge->charged_bytes;
+    lock_give(&lock);
+    return has_grown;
+}
+
+static uint64_t excess(uint64_t bytes, uint64_t over_bytes)
+{
+    return bytes > over_bytes ? bytes - over_bytes : 0;
+}
+
+/* While we wait for room, another request may pay for part of the growth, so a refusal stands only
+ * if as much is still due. */
+bool gauge_settle(struct request *request, uint64_t *growth_bytes)
+{
+    struct gauge *gauge = visit.gauge;
+    for (uint64_t refused_bytes = UINT64_MAX;;) {
+        uint64_t bytes = read_and_lock(gauge, visit.claimed_bytes);
+        bytes = excess(bytes, gauge->charged_bytes);
+        uint64_t due_bytes = excess(bytes, gauge->claimed_bytes - visit.claimed_bytes);
+        if (due_bytes <= request->reserved_bytes) {
+            *growth_bytes = bytes < request->reserved_bytes ? bytes : request->reserved_bytes;
+            break;
+        }
+        lock_give(&lock);
+        if (due_bytes >= refused_bytes)
+            return false;
+        if (!gauge_reserve(request, due_bytes))
+            refused_bytes = due_bytes;
+    }
+    shares_lock();
+    shares_settle_locked(gauge->device, *growth_bytes);
+    shares_unlock();
+    request->reserved_bytes -= *growth_bytes;
+    gauge->charged_bytes += *growth_bytes;
+    gauge->version++;
+    claim_locked(0);
+    lock_give(&lock);
+    return true;
+}

@@ -1,7 +1,0 @@
-/* BSGUARD_WARN: a warning, and a signal, when use passes a soft level. */
-#pragma once
-
-#include "shim/device.h"
-
-/* After every change of footprint, if a level is set. */
-void warn_check(struct device *device);

@@ -1,0 +1,197 @@
+#include "shim/state/device.h"
+
+#include "common/lock.h"
+#include "shim/account/context.h"
+#include "shim/base/log.h"
+#include "shim/driver/driver.h"
+#include "shim/state/process.h"
+
+#include <string.h>
+
+enum {
+    MAX_ORDINALS = 128
+};
+
+struct device devices[LEDGER_DEVICES];
+
+static PER_PROCESS atomic_int complete_count;
+static PER_PROCESS _Atomic(struct device *) by_ordinal[MAX_ORDINALS];
+static PER_PROCESS struct lock devices_lock;
+
+int device_count(void)
+{
+    return atomic_load(&complete_count);
+}
+
+static void join_ledgers(struct device *device)
+{
+    device->share_count = process_ledgers.count;
+    for (unsigned i = 0; i < device->share_count; i++) {
+        struct share *share = &device->shares[i];
+        struct ledger_file *file = &process_ledgers.files[i];
+        share->index = ledger_device_index(file->ledger, &device->uuid, device->total_bytes);
+        if (share->index < 0)
+            process_fail("%s '%s' already counts %d devices, which is the most; use another for %s",
+                         place_kind_name(file->place.kind), file->place.name, LEDGER_DEVICES,
+                         uuid_text(&device->uuid).text);
+        share->file = file;
+        share->ledger = file->ledger;
+        share->entry = &file->ledger->devices[share->index];
+        share->cells = file->ledger->cells[share->index];
+        share->own = &share->cells[file->slot];
+        share->limit_bytes =
+            file->place.kind == PLACE_GROUP ? &file->ledger->quota_bytes : &share->job_limit_bytes;
+    }
+}
+
+static uint64_t lowest_limit(const struct device *device, unsigned file, int ordinal)
+{
+    uint64_t lowest = LIMIT_NONE;
+    for (unsigned i = 0; i < process_scopes.count; i++) {
+        struct limit limit;
+        struct error ignored; /* it was checked when it was read */
+        struct span text = process_scopes.items[i].limit;
+        if (process_ledgers.file_of_scope[i] != file || !text.length ||
+            limit_parse(text, &limit, &ignored))
+            continue;
+        uint64_t bytes = limit_for(&limit, ordinal, &device->uuid, device->total_bytes);
+        lowest = bytes < lowest ? bytes : lowest;
+    }
+    return lowest;
+}
+
+static void apply_limits(struct device *device, int ordinal)
+{
+    for (unsigned i = 0; i < device->share_count; i++) {
+        struct share *share = &device->shares[i];
+        uint64_t bytes = lowest_limit(device, i, ordinal);
+        atomic_store(&share->job_limit_bytes, bytes);
+        if (bytes == LIMIT_NONE || device->ordinal < 0)
+            continue;
+        atomic_store(&share->own->limit_bytes, bytes);
+        for (uint64_t old = atomic_load(&share->entry->limit_bytes); !old || old > bytes;)
+            if (atomic_compare_exchange_weak(&share->entry->limit_bytes, &old, bytes))
+                break;
+    }
+}
+
+static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_certain,
+                                  uint64_t total_bytes)
+{
+    lock_take(&devices_lock);
+    int count = device_count(), index = 0;
+    while (index < count && memcmp(&devices[index].uuid, uuid, sizeof *uuid) != 0)
+        index++;
+    if (index == LEDGER_DEVICES)
+        process_fail("this process uses more than %d devices; narrow CUDA_VISIBLE_DEVICES",
+                     LEDGER_DEVICES);
+
+    struct device *device = &devices[index];
+    if (index == count) {
+        *device = (struct device){.index = index,
+                                  .ordinal = -1,
+                                  .uuid = *uuid,
+                                  .total_bytes = total_bytes,
+                                  .own_limit_bytes = LIMIT_NONE};
+        join_ledgers(device);
+    }
+    if (device->ordinal < 0 && (is_certain || index == count)) {
+        device->ordinal = is_certain ? ordinal : -1;
+        device->total_bytes = total_bytes;
+        apply_limits(device, ordinal);
+    }
+    if (index == count)
+        atomic_store(&complete_count, count + 1);
+    lock_give(&devices_lock);
+    return device;
+}
+
+/* The second form names a MIG instance, and not its parent. */
+static void read_uuid(struct uuid *uuid, int ordinal)
+{
+    if (DRIVER(cuDeviceGetUuid_v2)(uuid, ordinal) != CU_OK &&
+        DRIVER(cuDeviceGetUuid)(uuid, ordinal) != CU_OK)
+        *uuid = (struct uuid){.bytes[15] = (unsigned char)ordinal};
+}
+
+struct device *device_for_ordinal(int ordinal)
+{
+    if (ordinal < 0 || ordinal >= MAX_ORDINALS)
+        return NULL;
+    struct device *device = atomic_load(&by_ordinal[ordinal]);
+    if (device || !process_is_attached())
+        return device;
+
+    size_t total_bytes = SIZE_MAX_BYTES;
+    if (driver_has(FN_cuDeviceTotalMem_v2) &&
+        DRIVER(cuDeviceTotalMem_v2)(&total_bytes, ordinal) != CU_OK)
+        return NULL;
+    struct uuid uuid;
+    read_uuid(&uuid, ordinal);
+    device = find_or_add(&uuid, ordinal, true, total_bytes);
+    int is_integrated = 0;
+    DRIVER(cuDeviceGetAttribute)(&is_integrated, CU_DEVICE_INTEGRATED, ordinal);
+    device->is_unified = is_integrated;
+    atomic_store(&by_ordinal[ordinal], device);
+    return device;
+}
+
+struct device *device_at(const struct cu_location *location)
+{
+    static PER_PROCESS atomic_int last_unknown;
+    if (location->type == CU_LOCATION_DEVICE)
+        return device_for_ordinal(location->id);
+    if (location->type == CU_LOCATION_LOCALITY_DOMAIN)
+        return device_for_ordinal(*(const unsigned char *)&location->id);
+    if ((unsigned)location->type > CU_LOCATION_LAST_ON_HOST &&
+        atomic_exchange(&last_unknown, location->type) != location->type)
+        log_warn("memory was asked for at location type %d, which this bsguard does not know, so "
+                 "it is not counted; upgrade bsguard",
+                 location->type);
+    return NULL;
+}
+
+struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes)
+{
+    return find_or_add(uuid, likely_ordinal, false, total_bytes);
+}
+
+struct device *device_current(void)
+{
+    return process_is_attached() ? context_current()->device : NULL;
+}
+
+void device_check_limit_names(void)
+{
+    const struct limit *limit = &process_settings.limit;
+    int count = 0;
+    if (!limit->entry_count || DRIVER(cuDeviceGetCount)(&count) != CU_OK)
+        return;
+    for (unsigned i = 0; i < limit->entry_count; i++) {
+        bool found = false;
+        for (int ordinal = 0; ordinal < count && !found; ordinal++) {
+            struct uuid uuid;
+            read_uuid(&uuid, ordinal);
+            found = limit_entry_names(&limit->entries[i], ordinal, &uuid);
+        }
+        if (!found)
+            log_warn("BSGUARD_LIMIT=%.*s: entry %u names no device that this program can see",
+                     SPAN_ARGS(process_settings.text[SETTING_LIMIT]), i + 1);
+    }
+}
+
+uint64_t device_limit(const struct device *device)
+{
+    uint64_t lowest = atomic_load(&device->own_limit_bytes);
+    for (unsigned i = 0; i < device->share_count; i++) {
+        uint64_t bytes = atomic_load(device->shares[i].limit_bytes);
+        lowest = bytes < lowest ? bytes : lowest;
+    }
+    return lowest;
+}
+
+void device_reset_peaks(struct device *device)
+{
+    atomic_store(&device->peak_bytes, device_footprint(device));
+    atomic_store(&device->peak_requested_bytes, device_requested(device));
+}

@@ -1,0 +1,83 @@
+/* A GPU as this process knows it: its place in each ledger, its limits, and what it holds. */
+#pragma once
+
+#include "common/ledger_file.h"
+#include "common/scope.h"
+#include "shim/base/cuda_abi.h"
+#include "shim/base/guest.h"
+
+#define PAGE_BYTES (2 * MIB)
+
+/* The device's column in one ledger. */
+struct share {
+    struct ledger *ledger;
+    struct ledger_cell *cells, *own;
+    struct ledger_device *entry;
+    const counter *limit_bytes; /* a group's quota, which can change, or else job_limit_bytes */
+    counter job_limit_bytes;    /* LIMIT_NONE if there is none */
+    struct ledger_file *file;
+    int index; /* of the device in that ledger */
+};
+
+struct device {
+    int index;
+    int ordinal; /* -1 while it is known only through NVML */
+    struct uuid uuid;
+    uint64_t total_bytes; /* the real card's */
+    counter peak_bytes, peak_requested_bytes, peak_overhead_bytes;
+    counter own_limit_bytes; /* on this process's footprint alone; LIMIT_NONE unless tightened */
+    counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
+    atomic_bool is_unified;  /* its memory is the host's own */
+    counter uncharged_count; /* live allocations whose size the driver may count unlike us */
+    unsigned share_count;
+    struct share shares[SCOPE_MAX]; /* the first is the process's own job */
+};
+
+HIDDEN_EXTERN struct device devices[LEDGER_DEVICES];
+
+/* How many of `devices` are complete. */
+int device_count(void);
+
+/* NULL if the driver knows no such ordinal, as before cuInit. */
+struct device *device_for_ordinal(int ordinal);
+
+/* The device that holds memory made at a location. NULL for the host's memory, and with a warning
+ * for a kind of location that is newer than this build. */
+struct device *device_at(const struct cu_location *location);
+
+/* For NVML, which must not start CUDA. `likely_ordinal` is used until CUDA tells the real one. */
+struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes);
+
+/* The current context's device, or NULL. */
+struct device *device_current(void);
+
+/* Warns of entries in a list of limits that name no visible device, and so limit nothing. */
+void device_check_limit_names(void);
+
+/* The lowest of all its limits and quotas, or LIMIT_NONE. */
+uint64_t device_limit(const struct device *device);
+
+void device_reset_peaks(struct device *device);
+
+static inline uint64_t device_footprint(const struct device *device)
+{
+    return atomic_load(&device->shares[0].own->settled_bytes);
+}
+
+static inline uint64_t device_requested(const struct device *device)
+{
+    return atomic_load(&device->shares[0].own->requested_bytes);
+}
+
+static inline uint64_t device_overhead(const struct device *device)
+{
+    return atomic_load(&device->shares[0].own->overhead_bytes);
+}
+
+/* Bounded, so that an absurd request cannot overflow a sum. */
+static inline uint64_t round_to_pages(uint64_t bytes)
+{
+    if (UNLIKELY(bytes / SIZE_MAX_BYTES))
+        bytes = SIZE_MAX_BYTES + 1;
+    return (bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
+}

@@ -1,0 +1,47 @@
+/* This process's life as a guest: reading the settings, joining ledgers, fork, and exit. */
+#pragma once
+
+#include "common/ledger_file.h"
+#include "common/scope.h"
+#include "shim/base/guest.h"
+
+/* State that belongs to one process, and that a forked child must start without: it holds none of
+ * its parent's device memory, and none of its threads. Such variables are zeroed in the child. */
+#define PER_PROCESS __attribute__((section("bsguard_process")))
+
+/* Valid after process_prepare. */
+extern struct settings process_settings;
+extern struct scopes process_scopes;
+
+/* Valid after process_join. The first ledger is the process's own job's, or a private one. */
+struct process_ledgers {
+    unsigned count;
+    struct ledger_file files[SCOPE_MAX];
+    unsigned file_of_scope[SCOPE_MAX];
+};
+
+extern struct process_ledgers process_ledgers;
+HIDDEN_EXTERN atomic_bool process_attached;
+
+/* Each stage includes the earlier ones and happens once. A failure ends the process. */
+void process_prepare(void); /* reads the settings */
+void process_join(void);    /* claims a slot in each ledger */
+bool process_attach(void);  /* is counted as a user of CUDA; returns true */
+
+static inline bool process_is_attached(void)
+{
+    return __builtin_expect(atomic_load_explicit(&process_attached, memory_order_acquire), 1);
+}
+
+/* Prints one line and exits with 125. Failing the CUDA call would send PyTorch to the CPU. */
+__attribute__((format(printf, 1, 2), noreturn)) void process_fail(const char *format, ...);
+
+void process_note_rule_fired(unsigned rule);
+
+/* Adds to one of the totals in every ledger, as in process_count(refusals, 1). */
+#define process_count(total, amount)                                            \
+    do {                                                                        \
+        for (unsigned each = 0; each < process_ledgers.count; each++)           \
+            atomic_fetch_add(&process_ledgers.files[each].ledger->totals.total, \
+                             (uint64_t)(amount));                               \
+    } while (0)

@@ -1,0 +1,198 @@
+#include "shim/watch/inject.h"
+
+#include "common/fault_rules.h"
+#include "common/lock.h"
+#include "shim/base/log.h"
+#include "shim/state/device.h"
+#include "shim/state/process.h"
+#include "shim/watch/symbol.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum source {
+    FROM_SETTING,
+    FROM_PROGRAM,
+    SOURCES
+};
+
+struct rule_set {
+    struct fault_rules parsed;
+    struct fault_state states[FAULT_RULES_MAX];
+    uint64_t generation; /* never 0, and never used again */
+    bool has_site, has_glob;
+    char text[];
+};
+
+_Atomic bool inject_enabled;
+
+static _Atomic bool needs_stack, needs_names;
+static _Atomic uint64_t own_faults;
+
+static struct lock lock;
+static struct rule_set *sets[SOURCES];
+static uint64_t generations;
+
+static void report_unfired(const struct fault_rule *rule, struct fault_state state)
+{
+    if (state.fired)
+        return;
+    const char *hint = "";
+    if (!state.matched && rule->site_glob.length)
+        hint = " (an inlined or stripped function has no name to match)";
+    else if (!state.matched && rule->api && strcmp(rule->api, "cudaMalloc") == 0)
+        hint = " (a statically linked runtime is seen as api=cuMemAlloc)";
+    log_warn("fault rule '%.*s' never fired: %" PRIu64 " request%s passed its filters%s",
+             SPAN_ARGS(rule->text), state.matched, state.matched == 1 ? "" : "s", hint);
+}
+
+/* Takes a set that no other thread can reach any more. */
+static void retire(struct rule_set *set)
+{
+    for (unsigned i = 0; set && i < set->parsed.count; i++)
+        report_unfired(&set->parsed.items[i], set->states[i]);
+    free(set);
+}
+
+/* Returns the set that was replaced. */
+static struct rule_set *install(enum source source, struct rule_set *set)
+{
+    lock_take(&lock);
+    struct rule_set *old = sets[source];
+    if (set)
+        set->generation = ++generations;
+    if (set && source == FROM_PROGRAM)
+        own_faults = 0;
+    sets[source] = set;
+    const struct rule_set *other = sets[!source];
+    needs_stack = (set && set->has_site) || (other && other->has_site);
+    needs_names = (set && set->has_glob) || (other && other->has_glob);
+    inject_enabled = set || other;
+    lock_give(&lock);
+    return old;
+}
+
+static int replace(enum source source, struct span text, struct error *error)
+{
+    struct rule_set *set = calloc(1, sizeof *set + text.length);
+    if (!set)
+        return error_set(error, "out of host memory");
+    if (text.length)
+        memcpy(set->text, text.start, text.length);
+    int failed = fault_rules_parse((struct span){set->text, text.length}, &set->parsed, error);
+    for (unsigned i = 0; i < set->parsed.count; i++) {
+        set->has_glob |= set->parsed.items[i].site_glob.length > 0;
+        set->has_site |= set->has_glob || set->parsed.items[i].by_site_id;
+    }
+    if (failed || !set->parsed.count) {
+        free(set);
+        set = NULL;
+    }
+    if (!failed)
+        retire(install(source, set));
+    return failed;
+}
+
+int inject_configure(struct span rules, struct error *error)
+{
+    return replace(FROM_SETTING, rules, error);
+}
+
+int inject_set_own(struct span rules, struct error *error)
+{
+    return replace(FROM_PROGRAM, rules, error);
+}
+
+uint64_t inject_own_faults(void)
+{
+    return own_faults;
+}
+
+/* Bit N: rule N has a pattern, and a function on the stack matches it. */
+static uint64_t glob_matches(enum source source, struct stack *stack)
+{
+    const struct rule_set *set = sets[source];
+    if (stack->globs[source].generation != set->generation) {
+        uint64_t matches = 0;
+        for (unsigned i = 0; i < set->parsed.count; i++) {
+            struct span pattern = set->parsed.items[i].site_glob;
+            if (!pattern.length)
+                continue;
+            char glob[FAULT_GLOB_MAX_BYTES + 1];
+            *(char *)mempcpy(glob, pattern.start, pattern.length) = '\0';
+            matches |= (uint64_t)symbol_stack_matches(stack, glob) << i;
+        }
+        stack->globs[source].matches = matches;
+        stack->globs[source].generation = set->generation;
+    }
+    return stack->globs[source].matches;
+}
+
+static bool names_api(const struct fault_rule *rule, const char *api)
+{
+    return api && strcmp(rule->api, api) == 0;
+}
+
+static bool passes_filters(const struct fault_rule *rule, const struct event *event,
+                           const struct stack *stack, bool glob_matched)
+{
+    return event->bytes >= rule->min_bytes &&
+           (rule->device == FAULT_ANY_DEVICE || rule->device == event->device->ordinal) &&
+           (!rule->api || names_api(rule, event->api) || names_api(rule, event->runtime_api)) &&
+           (!rule->by_site_id || (stack && stack->site_id == rule->site_id)) &&
+           (!rule->site_glob.length || glob_matched);
+}
+
+/* Bit N: rule N fails the request. Every rule counts it, whatever the others decide. */
+static uint64_t apply(enum source source, const struct event *event, struct stack *stack)
+{
+    struct rule_set *set = sets[source];
+    if (!set)
+        return 0;
+    uint64_t globs = stack && set->has_glob ? glob_matches(source, stack) : 0, fired = 0;
+    for (unsigned i = 0; i < set->parsed.count; i++) {
+        const struct fault_rule *rule = &set->parsed.items[i];
+        bool passes = passes_filters(rule, event, stack, globs >> i & 1);
+        fired |= (uint64_t)fault_rule_fires(rule, &set->states[i], passes) << i;
+    }
+    return fired;
+}
+
+bool inject_should_fail(const struct event *event)
+{
+    struct stack *stack = needs_stack ? stack_capture(event) : NULL;
+    if (needs_names && stack)
+        symbol_prepare(stack);
+    lock_take(&lock);
+    uint64_t fired = apply(FROM_SETTING, event, stack);
+    bool own_fired = apply(FROM_PROGRAM, event, stack) != 0;
+    lock_give(&lock);
+    for (uint64_t left = fired; left; left &= left - 1)
+        process_note_rule_fired((unsigned)__builtin_ctzll(left));
+    if (own_fired)
+        own_faults++;
+    return fired || own_fired;
+}
+
+void inject_forget(void)
+{
+    lock = (struct lock){0};
+    own_faults = 0;
+    stack_forget();
+    for (int source = 0; source < SOURCES; source++)
+        if (sets[source])
+            memset(sets[source]->states, 0, sizeof sets[source]->states);
+}
+
+void inject_report(void)
+{
+    retire(install(FROM_PROGRAM, NULL));
+    /* The setting's rules are never replaced, and still apply to later exit handlers. */
+    const struct rule_set *set = sets[FROM_SETTING];
+    for (unsigned i = 0; set && i < set->parsed.count; i++) {
+        lock_take(&lock);
+        struct fault_state state = set->states[i];
+        lock_give(&lock);
+        report_unfired(&set->parsed.items[i], state);
+    }
+}

@@ -1,0 +1,28 @@
+/* Decides which requests the fault rules fail. */
+#pragma once
+
+#include "common/error.h"
+#include "common/text.h"
+#include "shim/base/event.h"
+
+/* Whether there is any rule. */
+extern _Atomic bool inject_enabled;
+
+/* Sets the rules of BSGUARD_INJECT. Empty text clears them. */
+int inject_configure(struct span rules, struct error *error);
+
+/* Sets the program's own rules, which apply beside those. The rules replaced are reported if they
+ * never fired; after an error they stay. */
+int inject_set_own(struct span rules, struct error *error);
+
+/* Requests failed by the program's own rules since it last set any. */
+uint64_t inject_own_faults(void);
+
+/* Once for each request. Hold no lock. */
+bool inject_should_fail(const struct event *event);
+
+/* In a forked child: the rules stay, and count from 1 again. */
+void inject_forget(void);
+
+/* At exit: warns of each rule that never fired. */
+void inject_report(void);

@@ -1,0 +1,31 @@
+/* Call stacks, each kept once, with a site ID that is the same in every run. */
+#pragma once
+
+#include "shim/base/event.h"
+#include "shim/watch/module.h"
+
+struct frame {
+    struct module *module; /* NULL for code in no file */
+    uintptr_t address;     /* a return address, less the module's bias */
+};
+
+/* Never freed. The shim's own frames are left out. */
+struct stack {
+    struct stack *next;
+    uint64_t key;
+    uint64_t site_id;
+    const char *api;
+    uint32_t trace_file, trace_number; /* the trace's, under its lock */
+    struct {
+        uint64_t generation, matches;
+    } globs[2]; /* for each set of fault rules, under their lock */
+    _Atomic bool demangler_sought;
+    int depth;
+    struct frame frames[];
+};
+
+/* The calling thread's stack, or NULL if there is none to be had. Hold no lock. */
+struct stack *stack_capture(const struct event *event);
+
+/* In a forked child. */
+void stack_forget(void);

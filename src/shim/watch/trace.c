@@ -1,0 +1,246 @@
+#include "shim/watch/trace.h"
+
+#include "common/limit.h"
+#include "common/lock.h"
+#include "common/sys.h"
+#include "shim/base/log.h"
+#include "shim/state/device.h"
+#include "shim/watch/stack.h"
+#include "shim/watch/trace_file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LABEL_MAX_BYTES = 255,
+    /* Looking for dead processes takes at most this part of the time. */
+    DEATH_CHECK_SHARE = 200,
+};
+
+_Static_assert((int)SPACE_GRAPH == (int)TRACE_SPACE_GRAPH, "the trace stores this number");
+
+_Atomic bool trace_enabled;
+
+static struct lock lock;
+static struct trace_file file;
+static uint32_t file_number = 1; /* raised by fork: what the parent wrote must be written again */
+static struct written {
+    uint32_t modules, stacks;
+    uint64_t next_death_check_ns;
+    uint64_t limits[TRACE_MAX_DEVICES]; /* 0 until the device has a record */
+} written;
+
+static bool is_full(int failure)
+{
+    return failure == ENOSPC || failure == EDQUOT || failure == EFBIG;
+}
+
+static void stop(const char *folder, int failure)
+{
+    trace_enabled = false;
+    log_warn("tracing stopped, and the program goes on: cannot write in '%s': %s", folder,
+             strerror(failure));
+}
+
+/* Returns an errno value. */
+static int make_folders(char *path)
+{
+    int failure = 0;
+    for (char *end = path; *end && !failure;) {
+        end = strchrnul(end + 1, '/');
+        char kept = *end;
+        *end = '\0';
+        if (access(path, F_OK) && mkdir(path, 0777) && errno != EEXIST)
+            failure = errno;
+        *end = kept;
+    }
+    return failure;
+}
+
+int trace_configure(struct span folder, struct error *error)
+{
+    if (!folder.length)
+        return 0;
+    char *path = strndup(folder.start, folder.length);
+    if (!path)
+        return error_set(error, "out of host memory");
+    /* Absolute, because the program may change its working folder. */
+    int failure = make_folders(path);
+    if (!failure && !(file.folder = realpath(path, NULL)))
+        failure = errno;
+    if (!failure) {
+        trace_file_create(&file);
+        failure = file.failure;
+    }
+    trace_enabled = !failure;
+    if (is_full(failure))
+        stop(path, failure);
+    free(path);
+    if (failure && !is_full(failure))
+        return error_set(error, "cannot write a trace there: %s; name a folder that you can write",
+                         strerror(failure));
+    return 0;
+}
+
+static uint32_t write_module(struct module *module)
+{
+    if (module->trace_file != file_number) {
+        size_t length = strnlen(module->path, PATH_MAX);
+        struct trace_module *record =
+            trace_file_begin(&file, TRACE_MODULE, sizeof *record + length + 1);
+        if (!record)
+            return 0;
+        record->bias = module->bias;
+        record->build_id_bytes = module->build_id_bytes;
+        memcpy(record->build_id, module->build_id, sizeof record->build_id);
+        memcpy(record->path, module->path, length);
+        trace_file_commit(&file, &record->head);
+        module->trace_file = file_number;
+        module->trace_number = ++written.modules;
+    }
+    return module->trace_number;
+}
+
+static uint32_t write_stack(struct stack *stack)
+{
+    if (stack->trace_file != file_number) {
+        for (int i = 0; i < stack->depth; i++)
+            if (stack->frames[i].module)
+                write_module(stack->frames[i].module);
+        struct trace_stack *record = trace_file_begin(
+            &file, TRACE_STACK, sizeof *record + (size_t)stack->depth * sizeof *record->frames);
+        if (!record)
+            return 0;
+        record->site_id = stack->site_id;
+        snprintf(record->api, sizeof record->api, "%s", stack->api);
+        for (int i = 0; i < stack->depth; i++) {
+            struct frame frame = stack->frames[i];
+            record->frames[i] =
+                (struct trace_frame){frame.address, frame.module ? frame.module->trace_number : 0};
+        }
+        trace_file_commit(&file, &record->head);
+        stack->trace_file = file_number;
+        stack->trace_number = ++written.stacks;
+    }
+    return stack->trace_number;
+}
+
+static void write_device(const struct device *device, uint64_t limit_bytes)
+{
+    struct trace_device *record = trace_file_begin(&file, TRACE_DEVICE, sizeof *record);
+    if (!record)
+        return;
+    record->device = (uint8_t)device->index;
+    record->ordinal = device->ordinal;
+    record->limit_bytes = limit_bytes == LIMIT_NONE ? 0 : limit_bytes;
+    record->uuid = device->uuid;
+    trace_file_commit(&file, &record->head);
+    written.limits[(uint8_t)device->index] = limit_bytes;
+}
+
+/* Returns the failure so far, for leave(). */
+static int enter(int *cancel_state)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
+    lock_take(&lock);
+    int failure = file.failure;
+    if (!file.header && !failure)
+        trace_file_create(&file);
+    return failure;
+}
+
+static void leave(int earlier_failure, int cancel_state)
+{
+    int failure = file.failure;
+    lock_give(&lock);
+    if (failure && !earlier_failure)
+        stop(file.folder, failure);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* Before memory is counted as taken, so that it is never added to that of a dead process. */
+static void check_for_deaths(uint64_t now_ns)
+{
+    if (now_ns < written.next_death_check_ns || !file.header)
+        return;
+    trace_file_note_deaths(&file, now_ns - 1);
+    written.next_death_check_ns = now_ns + (trace_file_now_ns() - now_ns) * DEATH_CHECK_SHARE;
+}
+
+static void write_event(enum trace_type type, const struct event *event)
+{
+    bool is_release = type == TRACE_FREED || type == TRACE_FOOTPRINT;
+    struct stack *stack = is_release ? NULL : stack_capture(event);
+    struct device *device = event->device;
+    uint64_t limit_bytes = device ? device_limit(device) ?: 1 : 0;
+
+    int cancel_state, failure = enter(&cancel_state);
+    if (device && written.limits[(uint8_t)device->index] != limit_bytes)
+        write_device(device, limit_bytes);
+    uint32_t stack_number = stack ? write_stack(stack) : 0;
+    struct trace_event *record = trace_file_begin(&file, type, sizeof *record);
+    if (record) {
+        record->time_ns = trace_file_now_ns();
+        record->key = event->key;
+        record->bytes = event->bytes;
+        record->footprint_bytes = device ? device_footprint(device) : 0;
+        record->stack = stack_number;
+        record->device = device ? (uint8_t)device->index : 0;
+        record->space = (uint8_t)event->space;
+        trace_file_commit(&file, &record->head);
+        if (type != TRACE_FREED)
+            check_for_deaths(record->time_ns);
+    }
+    leave(failure, cancel_state);
+}
+
+void trace_record(enum event_kind kind, const struct event *event)
+{
+    static const enum trace_type types[] = {
+        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
+        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
+        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
+    };
+    write_event(types[kind], event);
+}
+
+void trace_bad_free(const struct event *event)
+{
+    write_event(TRACE_BAD_FREE, event);
+}
+
+void trace_mark(const char *label)
+{
+    if (!trace_enabled)
+        return;
+    size_t length = strnlen(label, LABEL_MAX_BYTES);
+    int cancel_state, failure = enter(&cancel_state);
+    struct trace_mark *record = trace_file_begin(&file, TRACE_MARK, sizeof *record + length + 1);
+    if (record) {
+        record->time_ns = trace_file_now_ns();
+        memcpy(record->label, label, length);
+        trace_file_commit(&file, &record->head);
+    }
+    leave(failure, cancel_state);
+}
+
+void trace_forget(void)
+{
+    if (!file.folder)
+        return;
+    lock = (struct lock){0};
+    written = (struct written){0};
+    file_number++;
+    trace_file_forget(&file);
+    stack_forget();
+}
+
+void trace_finish(void)
+{
+    struct trace_header *header = atomic_load(&file.header);
+    if (header)
+        header->exit_ns = trace_file_now_ns();
+}

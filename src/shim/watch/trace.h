@@ -1,0 +1,29 @@
+/* Records each event, with its call stack, for `bsguard report`. */
+#pragma once
+
+#include "common/error.h"
+#include "common/text.h"
+#include "shim/base/event.h"
+
+/* Goes back to false if the trace can no longer be written. */
+extern _Atomic bool trace_enabled;
+
+/* Makes the folder if need be. An empty name leaves tracing off. */
+int trace_configure(struct span folder, struct error *error);
+
+/* On the thread that made the call. Hold no lock, except for EVENT_FREED and EVENT_FOOTPRINT, which
+ * take no stack. */
+void trace_record(enum event_kind kind, const struct event *event);
+
+/* The driver rejected a free of memory that we did not know, as it does a second free. Only `api`
+ * and `key` are needed. Hold no lock. */
+void trace_bad_free(const struct event *event);
+
+/* A labelled moment on the timeline. Does nothing unless tracing is on. */
+void trace_mark(const char *label);
+
+/* In a forked child, which starts a file of its own at its first event. */
+void trace_forget(void);
+
+/* At exit; it takes no lock. Later events are still recorded. */
+void trace_finish(void);
