@@ -30,7 +30,7 @@ static void log_and_warn(enum event_kind kind, const struct event *event)
     if (log_level == LOG_DEBUG)
         summary_log_event(kind, event);
     if (amount_is_set(process_settings.warn))
-        warn_check(event->device);
+        warnings_check(event->device);
 }
 
 static void announce(enum event_kind kind, const struct event *event)
@@ -42,7 +42,7 @@ static void announce(enum event_kind kind, const struct event *event)
 
 static void unreserve(struct request *request)
 {
-    shares_unreserve(request->event.device, request->reserved_bytes);
+    charges_unreserve(request->event.device, request->reserved_bytes);
     request->reserved_bytes = 0;
 }
 
@@ -65,7 +65,7 @@ void account_clear_refused(void)
 void account_abandon_thread(void)
 {
     if (guest_thread.pending_bytes)
-        shares_unreserve(guest_thread.pending_device, guest_thread.pending_bytes);
+        charges_unreserve(guest_thread.pending_device, guest_thread.pending_bytes);
     guest_thread.pending_bytes = 0;
 }
 
@@ -113,7 +113,7 @@ void account_collect(enum collect_effort effort)
 static bool fits_beside_settled(struct request *request, uint64_t bytes)
 {
     struct shortfall *tightest = &request->shortfall;
-    *tightest = shares_tightest(request->event.device);
+    *tightest = charges_tightest(request->event.device);
     return tightest->limit_bytes == LIMIT_NONE ||
            tightest->used_bytes + bytes <= tightest->limit_bytes;
 }
@@ -132,7 +132,7 @@ static bool reserve_patiently(struct request *request, uint64_t bytes)
             continue;
         }
         /* With nothing to reserve, other members' reservations are no obstacle. */
-        if (!bytes || shares_try_reserve(request->event.device, bytes))
+        if (!bytes || charges_try_reserve(request->event.device, bytes))
             return true;
         uint64_t now_ns = sys_now_ns();
         if (now_ns > deadline_ns)
@@ -146,7 +146,7 @@ static bool reserve_patiently(struct request *request, uint64_t bytes)
 bool account_reserve(struct request *request, uint64_t bytes)
 {
     struct device *device = request->event.device;
-    if (!shares_try_reserve(device, bytes - request->reserved_bytes) &&
+    if (!charges_try_reserve(device, bytes - request->reserved_bytes) &&
         !reserve_patiently(request, bytes))
         return false;
     request->reserved_bytes = bytes;
@@ -167,7 +167,7 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
             ballast_release_for_retry(device, round_to_pages(request->event.bytes), attempt))
             return true;
         /* A slot clears at its owner's death, which can be before the driver frees its memory. */
-        if (attempt < LATE_RETURN_TRIES && shares_await_the_dead(device)) {
+        if (attempt < LATE_RETURN_TRIES && charges_await_the_dead(device)) {
             sys_sleep(20 * MS_NS);
             return true;
         }
@@ -183,7 +183,7 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
 static void await_overtaken_frees(const struct device *device)
 {
     for (unsigned tries = 0; tries < OVERTAKEN_FREE_TRIES &&
-                             device_requested(device) > device->shares[0].own->held_bytes &&
+                             device_requested(device) > device->charges[0].own->held_bytes &&
                              addresses_stamp().taken_count;
          tries++)
         sys_sleep(MS_NS / 20);
@@ -194,7 +194,7 @@ void account_finish_unusual_grant(struct request *request, bool is_past_a_peak)
     struct device *device = request->event.device;
     if (atomic_load(&account_left_refused))
         account_clear_refused();
-    bool is_own_peak = is_past_a_peak && shares_raise_peaks(device);
+    bool is_own_peak = is_past_a_peak && charges_raise_peaks(device);
     if (trace_enabled)
         await_overtaken_frees(device);
     announce(EVENT_GRANTED, &request->event);
@@ -206,9 +206,9 @@ void account_grant(struct request *request, enum event_space space, uint64_t key
                    uint64_t footprint_bytes)
 {
     request->event.space = space;
-    shares_lock();
+    charges_lock();
     account_book_grant(request, footprint_bytes);
-    shares_unlock();
+    charges_unlock();
     account_finish_grant(request, key);
 }
 
@@ -217,10 +217,10 @@ void account_finish_release(const struct event *event, uint64_t footprint_bytes)
     struct device *device = event->device;
     if (trace_enabled)
         trace_record(EVENT_FREED, event);
-    shares_lock();
-    shares_add_locked(&device->shares[0].own->requested_bytes, -event->bytes);
-    shares_unlock();
-    shares_unreserve(device, footprint_bytes);
+    charges_lock();
+    charges_add_locked(&device->charges[0].own->requested_bytes, -event->bytes);
+    charges_unlock();
+    charges_unreserve(device, footprint_bytes);
     if (process_settings.reserve)
         ballast_hand_over(device);
     log_and_warn(EVENT_FREED, event);
@@ -229,9 +229,9 @@ void account_finish_release(const struct event *event, uint64_t footprint_bytes)
 void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
                      uint64_t footprint_bytes)
 {
-    shares_lock();
-    shares_unsettle_locked(device, footprint_bytes);
-    shares_unlock();
+    charges_lock();
+    charges_unsettle_locked(device, footprint_bytes);
+    charges_unlock();
     account_finish_release(
         &(struct event){.device = device, .bytes = bytes, .space = space, .key = key},
         footprint_bytes);

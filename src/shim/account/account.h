@@ -67,7 +67,7 @@ cu_result account_abandon(struct request *request);
 void account_release(struct device *device, enum event_space space, uint64_t key, uint64_t bytes,
                      uint64_t footprint_bytes);
 
-/* Tells the trace, the log and the warning level of a change made with shares_follow. */
+/* Tells the trace, the log and the warning level of a change made with charges_follow. */
 void account_announce_footprint(struct device *device);
 
 enum collect_effort {
@@ -91,7 +91,7 @@ struct account_counts {
 
 HIDDEN_EXTERN struct account_counts account_counts;
 
-/* account_grant and account_release in two halves each, for a caller that has the shares' lock for
+/* account_grant and account_release in two halves each, for a caller that has the charges' lock for
  * its own records: the first under the lock, the second after it. */
 
 /* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
@@ -99,18 +99,18 @@ HIDDEN_EXTERN bool account_is_watched;
 
 void account_finish_unusual_grant(struct request *request, bool is_past_a_peak);
 
-/* Follows shares_unsettle_locked. The bytes stay reserved until the trace has the free, or it could
- * show them taken again while they were still held. */
+/* Follows charges_unsettle_locked. The bytes stay reserved until the trace has the free, or it
+ * could show them taken again while they were still held. */
 void account_finish_release(const struct event *event, uint64_t footprint_bytes);
 
 HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
 {
     struct device *device = request->event.device;
-    shares_settle_locked(device, footprint_bytes);
+    charges_settle_locked(device, footprint_bytes);
     request->reserved_bytes -= footprint_bytes;
-    shares_add_locked(&account_counts.allocations, 1);
+    charges_add_locked(&account_counts.allocations, 1);
     uint64_t requested_bytes =
-        shares_add_locked(&device->shares[0].own->requested_bytes, request->event.bytes);
+        charges_add_locked(&device->charges[0].own->requested_bytes, request->event.bytes);
     if (UNLIKELY(requested_bytes > atomic_load(&device->peak_requested_bytes)))
         atomic_store(&device->peak_requested_bytes, requested_bytes);
 }
@@ -119,10 +119,10 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
 {
     struct device *device = request->event.device;
     /* This is also the fence between settling our bytes and reading the others' for the peak. */
-    FOR_SHARES(share, device, atomic_fetch_add(&share->ledger->totals.allocations, 1));
+    FOR_CHARGES(charge, device, atomic_fetch_add(&charge->ledger->totals.allocations, 1));
     if (request->reserved_bytes)
-        shares_unreserve(device, request->reserved_bytes);
-    bool is_past_a_peak = shares_are_past_a_peak(device);
+        charges_unreserve(device, request->reserved_bytes);
+    bool is_past_a_peak = charges_are_past_a_peak(device);
     if (UNLIKELY(is_past_a_peak || account_is_watched || atomic_load(&account_left_refused))) {
         request->event.key = key;
         account_finish_unusual_grant(request, is_past_a_peak);
@@ -132,15 +132,15 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
 /* The whole of a release, under the lock, unless account_is_watched. */
 HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
 {
-    shares_add_locked(&device->shares[0].own->requested_bytes, -bytes);
+    charges_add_locked(&device->charges[0].own->requested_bytes, -bytes);
     if (footprint_bytes)
-        shares_refund_locked(device, footprint_bytes);
+        charges_refund_locked(device, footprint_bytes);
 }
 
 /* account_reserve's first attempt, for a request that has reserved nothing yet. */
 HOT bool account_try_reserve(struct request *request, uint64_t bytes)
 {
-    if (UNLIKELY(account_is_watched || !shares_try_reserve(request->event.device, bytes)))
+    if (UNLIKELY(account_is_watched || !charges_try_reserve(request->event.device, bytes)))
         return false;
     request->reserved_bytes = bytes;
     return true;

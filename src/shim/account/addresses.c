@@ -9,20 +9,20 @@ PER_PROCESS struct address_book address_book;
 bool addresses_have_open_page(const struct device *device)
 {
     const struct entry *page = NULL;
-    shares_lock();
+    charges_lock();
     for (size_t position = 0; (page = table_next(&address_book.pages, &position)) &&
                               (int)(page->key >> 56) != device->index + 1;)
         continue;
-    shares_unlock();
+    charges_unlock();
     return page;
 }
 
 struct address_stamp addresses_stamp(void)
 {
-    shares_lock();
+    charges_lock();
     struct address_stamp stamp = {account_counts.allocations, address_book.records.count,
                                   address_book.taken_count};
-    shares_unlock();
+    charges_unlock();
     return stamp;
 }
 
@@ -35,10 +35,10 @@ uint64_t addresses_grant(struct request *request, const struct entry *record)
         struct entry stale;
         if (addresses_take(record->key, &stale))
             addresses_release(&stale);
-        shares_lock();
+        charges_lock();
         bool has_room =
             table_make_room(&address_book.records, 1) && table_make_room(&address_book.pages, 2);
-        shares_unlock();
+        charges_unlock();
         if (!has_room)
             return ADDRESS_NO_HOST_MEMORY;
     }
@@ -47,27 +47,27 @@ uint64_t addresses_grant(struct request *request, const struct entry *record)
 
 void addresses_put_back(const struct entry *record)
 {
-    shares_lock();
+    charges_lock();
     table_put(&address_book.records, *record);
     address_book.taken_count--;
-    shares_unlock();
+    charges_unlock();
 }
 
 void addresses_release(const struct entry *record)
 {
     struct device *device = &devices[record->device];
     bool is_pooled = record->kind == ADDRESS_POOLED;
-    shares_lock();
+    charges_lock();
     uint64_t footprint_bytes = is_pooled ? 0 : addresses_count_pages(record, false);
-    shares_unsettle_locked(device, footprint_bytes);
-    shares_unlock();
+    charges_unsettle_locked(device, footprint_bytes);
+    charges_unlock();
     account_finish_release(
         &(struct event){
             .device = device, .bytes = record->value, .space = SPACE_ADDRESS, .key = record->key},
         footprint_bytes);
-    shares_lock();
+    charges_lock();
     address_book.taken_count--;
-    shares_unlock();
+    charges_unlock();
     if (is_pooled)
         pools_note_freed(record->owner);
     if (record->kind == ADDRESS_MANAGED)
@@ -79,7 +79,7 @@ void addresses_release_owner(uint32_t owner)
 {
     struct table ended = {0};
     const struct entry *record;
-    shares_lock();
+    charges_lock();
     for (size_t position = 0; (record = table_next(&address_book.records, &position));)
         if (record->owner == owner && record->kind != ADDRESS_POOLED &&
             table_make_room(&ended, ended.count ? 1 : address_book.records.count))
@@ -87,7 +87,7 @@ void addresses_release_owner(uint32_t owner)
     for (size_t position = 0; (record = table_next(&ended, &position));)
         table_remove(&address_book.records, table_find(&address_book.records, record->key));
     address_book.taken_count += ended.count;
-    shares_unlock();
+    charges_unlock();
     for (size_t position = 0; (record = table_next(&ended, &position));)
         addresses_release(record);
     table_clear(&ended);

@@ -12,7 +12,7 @@ enum address_kind {
     ADDRESS_POOLED,  /* the owner is its pool's number, and the pool carries the footprint */
 };
 
-/* Under the shares' lock. What every allocation runs is inline here. */
+/* Under the charges' lock. What every allocation runs is inline here. */
 struct address_book {
     struct table records;
     /* Only pages that an allocation covers in part can be shared, so only they are counted here.
@@ -51,11 +51,11 @@ void addresses_release_owner(uint32_t owner);
 /* Takes a record out before the driver frees it, since another thread may then get the address. */
 HOT bool addresses_take(cu_address address, struct entry *record)
 {
-    shares_lock();
+    charges_lock();
     bool known = table_take(&address_book.records, address, record);
     if (known)
         address_book.taken_count++;
-    shares_unlock();
+    charges_unlock();
     return known;
 }
 
@@ -120,9 +120,9 @@ HOT bool addresses_book(struct request *request, const struct entry *record, uin
 HOT bool addresses_try_grant(struct request *request, const struct entry *record,
                              uint64_t *cost_bytes)
 {
-    shares_lock();
+    charges_lock();
     bool booked = addresses_book(request, record, cost_bytes);
-    shares_unlock();
+    charges_unlock();
     if (booked)
         account_finish_grant(request, record->key);
     return booked;
@@ -132,8 +132,8 @@ HOT bool addresses_try_grant(struct request *request, const struct entry *record
 HOT void addresses_release_pages(const struct entry *record)
 {
     struct device *device = &devices[record->device];
-    shares_lock();
+    charges_lock();
     address_book.taken_count--;
     account_book_release(device, record->value, addresses_count_pages(record, false));
-    shares_unlock();
+    charges_unlock();
 }

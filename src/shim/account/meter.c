@@ -42,7 +42,7 @@ struct holdings {
 
 static struct holdings holdings_of(const struct device *device)
 {
-    const struct ledger_cell *own = device->shares[0].own;
+    const struct ledger_cell *own = device->charges[0].own;
     uint64_t held_bytes = own->held_bytes, overhead_bytes = own->overhead_bytes;
     return (struct holdings){held_bytes - overhead_bytes + device->ballast_bytes, overhead_bytes,
                              account_counts.allocations, import_version,
@@ -102,14 +102,14 @@ enum presence {
 static unsigned count_members(const struct device *device, unsigned wanted)
 {
     unsigned count = 0;
-    for (const struct share *share = device->shares; share < device->shares + device->share_count;
-         share++) {
-        for (uint32_t i = 0; i < ledger_slots_used(share->ledger); i++) {
-            const struct ledger_slot *slot = &share->ledger->slots[i];
+    for (const struct charge *charge = device->charges;
+         charge < device->charges + device->charge_count; charge++) {
+        for (uint32_t i = 0; i < ledger_slots_used(charge->ledger); i++) {
+            const struct ledger_slot *slot = &charge->ledger->slots[i];
             bool is_starting = slot->pid && (slot->flags & SLOT_STARTING) >> SLOT_STARTING_SHIFT ==
-                                                (uint32_t)share->index + 1;
-            unsigned presence = is_starting ? STARTING : share->cells[i].held_bytes ? HOLDING : 0;
-            count += (int)i != share->file->slot && presence & wanted;
+                                                (uint32_t)charge->index + 1;
+            unsigned presence = is_starting ? STARTING : charge->cells[i].held_bytes ? HOLDING : 0;
+            count += (int)i != charge->file->slot && presence & wanted;
         }
     }
     return count;
@@ -117,21 +117,21 @@ static unsigned count_members(const struct device *device, unsigned wanted)
 
 static void reap_members(const struct device *device)
 {
-    FOR_SHARES(share, device, share_reap(share));
+    FOR_CHARGES(charge, device, charge_reap(charge));
 }
 
 void meter_after_context(struct device *device)
 {
-    FOR_SHARES(share, device,
-               share->ledger->slots[share->file->slot].flags &= ~(uint32_t)SLOT_STARTING);
+    FOR_CHARGES(charge, device,
+                charge->ledger->slots[charge->file->slot].flags &= ~(uint32_t)SLOT_STARTING);
 }
 
 void meter_before_context(struct device *device, struct meter_start *start)
 {
     meter_after_context(device); /* another thread's mark would spoil ours */
-    FOR_SHARES(share, device,
-               share->ledger->slots[share->file->slot].flags |= (uint32_t)(share->index + 1)
-                                                                << SLOT_STARTING_SHIFT);
+    FOR_CHARGES(charge, device,
+                charge->ledger->slots[charge->file->slot].flags |= (uint32_t)(charge->index + 1)
+                                                                   << SLOT_STARTING_SHIFT);
     reap_members(device);
     start->has_looked = true;
     start->member_count = count_members(device, HOLDING);

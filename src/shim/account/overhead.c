@@ -36,17 +36,17 @@ static bool is_live(uint32_t owner)
 static void charge_and_unlock(struct device *device, uint64_t bytes, enum overhead_method method)
 {
     uint64_t old_bytes = device_overhead(device);
-    for (unsigned i = 0; i < device->share_count; i++) {
-        atomic_store(&device->shares[i].own->overhead_bytes, bytes);
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        atomic_store(&device->charges[i].own->overhead_bytes, bytes);
         if (method)
-            atomic_store(&device->shares[i].entry->overhead_method, method);
+            atomic_store(&device->charges[i].entry->overhead_method, method);
     }
-    shares_follow(device, old_bytes, bytes);
+    charges_follow(device, old_bytes, bytes);
     lock_give(&overhead_lock);
     if (bytes == old_bytes)
         return;
     counter_raise(&device->peak_overhead_bytes, bytes);
-    shares_raise_peaks(device);
+    charges_raise_peaks(device);
     account_announce_footprint(device);
 }
 

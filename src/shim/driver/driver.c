@@ -54,13 +54,13 @@ static bool search_library(const struct library *library, void *context)
     if ((cuda && !found->has_cuda) || (nvml && !found->has_nvml)) {
         for (enum function id = 0; id < FN_COUNT; id++)
             if (is_nvml(id) == nvml)
-                found->own[id] = symbols_find(library, driver_symbols[id], NULL);
+                found->own[id] = elf_find(library, driver_symbols[id], NULL);
         found->has_cuda |= cuda;
         found->has_nvml |= nvml;
     } else if (library->is_next_in_line && !cuda && !nvml) {
         for (enum function id = 0; id < FN_HOOK_COUNT; id++)
             if (!found->next[id] && !found->own[id])
-                found->next[id] = symbols_find(library, driver_symbols[id], NULL);
+                found->next[id] = elf_find(library, driver_symbols[id], NULL);
     }
     return false;
 }
@@ -68,12 +68,12 @@ static bool search_library(const struct library *library, void *context)
 void driver_resolve(void)
 {
     static _Atomic unsigned long long resolved;
-    unsigned long long generation = symbols_generation();
+    unsigned long long generation = elf_generation();
     if (generation == atomic_load(&resolved))
         return;
 
     struct found found = {0};
-    symbols_each_library(search_library, &found);
+    elf_each_library(search_library, &found);
     for (enum function id = 0; id < FN_COUNT; id++) {
         void *absent = is_nvml(id) ? no_nvml : found.has_cuda ? no_function : no_driver;
         void *own = found.own[id] ? found.own[id] : absent;

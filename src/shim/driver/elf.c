@@ -15,7 +15,7 @@ struct walk {
     bool after_shim, after_libc;
 };
 
-bool symbols_object_holds(const struct dl_phdr_info *object, uintptr_t address)
+bool elf_object_holds(const struct dl_phdr_info *object, uintptr_t address)
 {
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -30,9 +30,9 @@ bool symbols_object_holds(const struct dl_phdr_info *object, uintptr_t address)
  * gVisor's vDSO is linked above where it is loaded. NULL if neither reading is in the object. */
 static const void *table_at(const struct dl_phdr_info *object, ElfW(Addr) address)
 {
-    if (!symbols_object_holds(object, address))
+    if (!elf_object_holds(object, address))
         address += object->dlpi_addr;
-    return symbols_object_holds(object, address) ? (const void *)address : NULL;
+    return elf_object_holds(object, address) ? (const void *)address : NULL;
 }
 
 static void read_dynamic(struct library *library, const struct dl_phdr_info *object,
@@ -81,7 +81,7 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
     return library.symbols && library.strings && walk->visit(&library, walk->context);
 }
 
-void symbols_each_library(bool (*visit)(const struct library *, void *), void *context)
+void elf_each_library(bool (*visit)(const struct library *, void *), void *context)
 {
     fork_gate_enter();
     dl_iterate_phdr(visit_object, &(struct walk){.visit = visit, .context = context});
@@ -116,7 +116,7 @@ static void *if_match(const struct library *library, uint32_t index, const char 
     return (void *)(library->base + symbol->st_value);
 }
 
-void *symbols_find(const struct library *library, const char *name, const char *version)
+void *elf_find(const struct library *library, const char *name, const char *version)
 {
     void *found = NULL;
     const uint32_t *header = library->gnu_hash;
@@ -147,7 +147,7 @@ static int read_generation(struct dl_phdr_info *object, size_t size, void *gener
     return 1;
 }
 
-unsigned long long symbols_generation(void)
+unsigned long long elf_generation(void)
 {
     unsigned long long generation = 0;
     fork_gate_enter();

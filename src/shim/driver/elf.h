@@ -20,13 +20,13 @@ struct library {
 };
 
 /* Visits each library but the shim, in load order, until `visit` returns true. */
-void symbols_each_library(bool (*visit)(const struct library *, void *), void *context);
+void elf_each_library(bool (*visit)(const struct library *, void *), void *context);
 
 /* A function's address or NULL. With a `version`, a definition must have that one or none. */
-void *symbols_find(const struct library *library, const char *name, const char *version);
+void *elf_find(const struct library *library, const char *name, const char *version);
 
 /* Changes whenever a library is loaded or unloaded. */
-unsigned long long symbols_generation(void);
+unsigned long long elf_generation(void);
 
 /* Whether an address lies in one of an object's loaded segments. */
-bool symbols_object_holds(const struct dl_phdr_info *object, uintptr_t address);
+bool elf_object_holds(const struct dl_phdr_info *object, uintptr_t address);

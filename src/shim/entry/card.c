@@ -15,9 +15,9 @@ static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
 {
     if (device->is_unified)
         real_free_bytes = host_memory_free_for_gpu(real_free_bytes, device->total_bytes);
-    for (unsigned i = 0; i < device->share_count; i++)
-        real_free_bytes += atomic_load(&device->shares[i].entry->ballast_bytes);
-    uint64_t bytes = lesser(shares_room(device), real_free_bytes);
+    for (unsigned i = 0; i < device->charge_count; i++)
+        real_free_bytes += atomic_load(&device->charges[i].entry->ballast_bytes);
+    uint64_t bytes = lesser(charges_room(device), real_free_bytes);
     return lesser(bytes, device->total_bytes) & ~(PAGE_BYTES - 1);
 }
 

@@ -36,20 +36,20 @@ static bool search_library(const struct library *library, void *context)
     if (!library->is_next_in_line && !library->version_names)
         return false;
     if (!search->malloc)
-        search->malloc = symbols_find(library, "cudaMalloc", search->version);
+        search->malloc = elf_find(library, "cudaMalloc", search->version);
     if (!search->free)
-        search->free = symbols_find(library, "cudaFree", search->version);
+        search->free = elf_find(library, "cudaFree", search->version);
     return search->malloc && search->free;
 }
 
 /* Looks again after any load or unload, because the runtime may have moved. */
 static void resolve(struct runtime *runtime)
 {
-    unsigned long long generation = symbols_generation();
+    unsigned long long generation = elf_generation();
     if (generation == atomic_load(&runtime->generation))
         return;
     struct search search = {.version = runtime->version};
-    symbols_each_library(search_library, &search);
+    elf_each_library(search_library, &search);
     atomic_store(&runtime->malloc, (malloc_type *)search.malloc);
     atomic_store(&runtime->free, (free_type *)search.free);
     atomic_store(&runtime->generation, generation);

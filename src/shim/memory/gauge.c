@@ -53,18 +53,18 @@ void gauge_follow(struct gauge *gauge)
         gauge->charged_bytes = bytes;
         gauge->version++;
         if (bytes > old_bytes) {
-            shares_follow(device, old_bytes, bytes);
+            charges_follow(device, old_bytes, bytes);
         } else {
-            shares_lock();
-            shares_unsettle_locked(device, old_bytes - bytes);
-            shares_unlock();
+            charges_lock();
+            charges_unsettle_locked(device, old_bytes - bytes);
+            charges_unlock();
         }
     }
     lock_give(&lock);
     if (changes)
         account_announce_footprint(device);
     if (bytes < old_bytes) /* only now, for the trace's sake, as in account_finish_release */
-        shares_unreserve(device, old_bytes - bytes);
+        charges_unreserve(device, old_bytes - bytes);
 }
 
 static void take_turn(struct gauge *gauge, uint64_t own_turn)
@@ -165,9 +165,9 @@ bool gauge_settle(struct request *request, uint64_t *growth_bytes)
         if (!gauge_reserve(request, due_bytes))
             refused_bytes = due_bytes;
     }
-    shares_lock();
-    shares_settle_locked(gauge->device, *growth_bytes);
-    shares_unlock();
+    charges_lock();
+    charges_settle_locked(gauge->device, *growth_bytes);
+    charges_unlock();
     request->reserved_bytes -= *growth_bytes;
     gauge->charged_bytes += *growth_bytes;
     gauge->version++;

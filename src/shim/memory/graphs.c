@@ -119,7 +119,7 @@ static cu_result gate(const char *api, cuGraphLaunch_type *next, cu_handle exec,
         struct device *device = &devices[__builtin_ctzll(involved)];
         graphs_reread(device);
         if (result == CU_OK)
-            shares_raise_peaks(device);
+            charges_raise_peaks(device);
     }
     return result;
 }

@@ -36,7 +36,7 @@ enum {
 
 struct ballast {
     struct device *device;
-    const struct share *job;
+    const struct charge *job;
     atomic_bool is_busy; /* one thread has what follows; others wait a bounded time, if at all */
     uint64_t ceiling_bytes, ceiling_until_ns;
     struct chunks chunks;
@@ -48,26 +48,26 @@ static PER_PROCESS atomic_bool stopping;
 static PER_PROCESS atomic_int resizing;
 
 /* The innermost job with a limit on this device, or NULL. */
-static const struct share *reserving_share(const struct device *device)
+static const struct charge *reserving_job(const struct device *device)
 {
-    for (unsigned i = 0; i < device->share_count; i++) {
-        const struct share *share = &device->shares[i];
-        if (share->file->place.kind != PLACE_GROUP && share->job_limit_bytes != LIMIT_NONE)
-            return share;
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        const struct charge *charge = &device->charges[i];
+        if (charge->file->place.kind != PLACE_GROUP && charge->job_limit_bytes != LIMIT_NONE)
+            return charge;
     }
     return NULL;
 }
 
-static bool is_holder(const struct share *job)
+static bool is_holder(const struct charge *job)
 {
     return atomic_load(&job->entry->ballast_slot) == (uint32_t)job->file->slot + 1;
 }
 
 /* Also clears dead members, whose memory is then the job's to hold again. */
-static bool try_to_hold(const struct share *job)
+static bool try_to_hold(const struct charge *job)
 {
     uint32_t nobody = 0;
-    share_reap(job);
+    charge_reap(job);
     atomic_compare_exchange_strong(&job->entry->ballast_slot, &nobody,
                                    (uint32_t)job->file->slot + 1);
     return is_holder(job);
@@ -76,11 +76,11 @@ static bool try_to_hold(const struct share *job)
 static uint64_t unspent_bytes(const struct device *device)
 {
     uint64_t least = SIZE_MAX_BYTES;
-    for (unsigned i = 0; i < device->share_count; i++) {
-        const struct share *share = &device->shares[i];
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        const struct charge *charge = &device->charges[i];
         uint64_t room = shortfall_room((struct shortfall){
-            share, ledger_sum(&share->cells[0].held_bytes, ledger_slots_used(share->ledger)),
-            *share->limit_bytes});
+            charge, ledger_sum(&charge->cells[0].held_bytes, ledger_slots_used(charge->ledger)),
+            *charge->limit_bytes});
         least = room < least ? room : least;
     }
     return least & ~(PAGE_BYTES - 1);
@@ -166,7 +166,7 @@ static void take_or_fail(struct ballast *ballast)
     uint64_t deadline_ns = sys_now_ns() + START_PATIENCE_NS;
     cu_result result;
     while ((result = rebalance(ballast)) == CU_OUT_OF_MEMORY &&
-           (shares_await_the_dead(device) || sys_now_ns() < deadline_ns))
+           (charges_await_the_dead(device) || sys_now_ns() < deadline_ns))
         sys_sleep(20 * MS_NS);
     if (result == CU_OUT_OF_MEMORY)
         process_fail("BSGUARD_RESERVE=1: cannot reserve %s on device %d: the card has room for "
@@ -181,7 +181,7 @@ static void take_or_fail(struct ballast *ballast)
 
 void ballast_start(struct device *device)
 {
-    const struct share *job = reserving_share(device);
+    const struct charge *job = reserving_job(device);
     if (!job || atomic_exchange(&started[device->index], true))
         return;
     struct ballast *ballast = calloc(1, sizeof *ballast);
@@ -190,7 +190,7 @@ void ballast_start(struct device *device)
     ballast->device = device;
     ballast->job = job;
     chunks_init(&ballast->chunks, device, job->job_limit_bytes);
-    promise_make(device, job);
+    group_reserve_make(device, job);
     if (try_to_hold(job))
         take_or_fail(ballast);
     atomic_store(&ballasts[device->index], ballast);
@@ -198,7 +198,7 @@ void ballast_start(struct device *device)
 }
 
 /* Has the holder, in this process or another, come down to the unspent limit and `most_bytes`. */
-static void ask_holder(const struct device *device, const struct share *job, uint64_t most_bytes,
+static void ask_holder(const struct device *device, const struct charge *job, uint64_t most_bytes,
                        uint64_t patience_ns)
 {
     struct ballast *own = atomic_load(&ballasts[device->index]);
@@ -212,14 +212,14 @@ static void ask_holder(const struct device *device, const struct share *job, uin
         if (held_bytes <= most_bytes && held_bytes <= unspent_bytes(device))
             break;
         if (round % 32 == 0) /* the holder may have died */
-            share_reap(job);
+            charge_reap(job);
         sys_sleep(MS_NS / 10);
     }
 }
 
 void ballast_hand_over(struct device *device)
 {
-    const struct share *job = reserving_share(device);
+    const struct charge *job = reserving_job(device);
     if (job && atomic_load(&job->entry->ballast_slot))
         ask_holder(device, job, SIZE_MAX_BYTES, HAND_OVER_PATIENCE_NS);
 }
@@ -230,8 +230,8 @@ bool ballast_release_for_retry(struct device *device, uint64_t bytes, unsigned a
         return false;
     bool worth_retrying = false;
     /* An enclosing job's reserve is ours to use too. */
-    for (unsigned i = 0; i < device->share_count; i++) {
-        const struct share *job = &device->shares[i];
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        const struct charge *job = &device->charges[i];
         if (!atomic_load(&job->entry->ballast_slot))
             continue;
         uint64_t held_bytes = job->entry->ballast_bytes;

@@ -17,45 +17,46 @@ enum {
     CROWD_SWEEP_SHARE = 100,
 };
 
-PER_PROCESS atomic_bool shares_locked;
+PER_PROCESS atomic_bool charges_locked;
 
 /* Set for good once a ledger could not be opened. This process cannot then clear its dead members,
  * so it leaves out of its sums those that it knows by their PIDs. */
 static PER_PROCESS atomic_bool is_shut_out;
 
 /* It sleeps in the end, because the holder may have lost its processor, perhaps to us. */
-void shares_wait_for_lock(void)
+void charges_wait_for_lock(void)
 {
-    for (unsigned spins = 0; atomic_load(&shares_locked) || atomic_exchange(&shares_locked, true);)
+    for (unsigned spins = 0;
+         atomic_load(&charges_locked) || atomic_exchange(&charges_locked, true);)
         if (++spins > SPINS_BEFORE_SLEEP)
             sys_sleep(20000);
 }
 
-static void reap(const struct share *share, enum ledger_reaping whom)
+static void reap(const struct charge *charge, enum ledger_reaping whom)
 {
-    if (share_is_alone(share))
+    if (charge_is_alone(charge))
         return;
-    ledger_keep_descriptor(share->file);
-    if (!ledger_reap(share->file, share->index, whom))
+    ledger_keep_descriptor(charge->file);
+    if (!ledger_reap(charge->file, charge->index, whom))
         atomic_store(&is_shut_out, true);
 }
 
-void share_reap(const struct share *share)
+void charge_reap(const struct charge *charge)
 {
-    reap(share, REAP_ALL);
+    reap(charge, REAP_ALL);
 }
 
-static void reap_in_linear_time(const struct share *share)
+static void reap_in_linear_time(const struct charge *charge)
 {
     static PER_PROCESS counter next_sweeps_ns[SCOPE_MAX][LEDGER_DEVICES];
-    counter *next_ns = &next_sweeps_ns[share->file - process_ledgers.files][share->index];
-    if (ledger_slots_used(share->ledger) <= CROWD) {
-        reap(share, REAP_ALL);
+    counter *next_ns = &next_sweeps_ns[charge->file - process_ledgers.files][charge->index];
+    if (ledger_slots_used(charge->ledger) <= CROWD) {
+        reap(charge, REAP_ALL);
         return;
     }
     uint64_t start_ns = sys_now_ns();
     bool is_due = start_ns >= *next_ns;
-    reap(share, is_due ? REAP_ALL : REAP_GONE);
+    reap(charge, is_due ? REAP_ALL : REAP_GONE);
     if (is_due)
         *next_ns = start_ns + MIN((sys_now_ns() - start_ns) * CROWD_SWEEP_SHARE, SECOND_NS);
 }
@@ -65,88 +66,89 @@ static bool is_gone(const void *file, uint32_t slot)
     return ledger_owner_is_gone(file, slot);
 }
 
-uint64_t share_count(const struct share *share, bool settled, uint64_t unpromised_key)
+uint64_t charge_sum(const struct charge *charge, bool settled, uint64_t unpromised_key)
 {
     return ledger_sum_promised(
-        share->ledger, share->index,
-        (struct ledger_count){settled, unpromised_key, is_shut_out ? is_gone : NULL, share->file});
+        charge->ledger, charge->index,
+        (struct ledger_count){settled, unpromised_key, is_shut_out ? is_gone : NULL, charge->file});
 }
 
-uint64_t share_held_by_all(const struct share *share)
+uint64_t charge_held_by_all(const struct charge *charge)
 {
-    if (UNLIKELY(promise_any(share) || atomic_load(&is_shut_out)))
-        return share_count(share, false, share->own->promise_key);
-    return ledger_sum(&share->cells->held_bytes, ledger_slots_used(share->ledger));
+    if (UNLIKELY(promise_any(charge) || atomic_load(&is_shut_out)))
+        return charge_sum(charge, false, charge->own->promise_key);
+    return ledger_sum(&charge->cells->held_bytes, ledger_slots_used(charge->ledger));
 }
 
-uint64_t share_settled_by_all(const struct share *share)
+uint64_t charge_settled_by_all(const struct charge *charge)
 {
-    uint32_t count = ledger_slots_used(share->ledger);
+    uint32_t count = ledger_slots_used(charge->ledger);
     if (!UNLIKELY(atomic_load(&is_shut_out)))
-        return ledger_sum(&share->cells->settled_bytes, count);
+        return ledger_sum(&charge->cells->settled_bytes, count);
     uint64_t sum = 0;
     for (uint32_t slot = 0; slot < count; slot++) {
-        uint64_t bytes = share->cells[slot].settled_bytes;
-        sum += bytes && !ledger_owner_is_gone(share->file, slot) ? bytes : 0;
+        uint64_t bytes = charge->cells[slot].settled_bytes;
+        sum += bytes && !ledger_owner_is_gone(charge->file, slot) ? bytes : 0;
     }
     return sum;
 }
 
 /* A sum is no snapshot: it can count one member's bytes just before they are freed and another's
  * just after they are granted. Twice in a row is very unlikely. */
-static uint64_t settled_twice(const struct share *share)
+static uint64_t settled_twice(const struct charge *charge)
 {
-    uint64_t first = share_settled_by_all(share);
-    uint64_t second = share_settled_by_all(share);
+    uint64_t first = charge_settled_by_all(charge);
+    uint64_t second = charge_settled_by_all(charge);
     return first < second ? first : second;
 }
 
-void shares_unreserve(const struct device *device, uint64_t bytes)
+void charges_unreserve(const struct device *device, uint64_t bytes)
 {
-    FOR_SHARES(share, device, atomic_fetch_sub(&share->own->held_bytes, bytes));
+    FOR_CHARGES(charge, device, atomic_fetch_sub(&charge->own->held_bytes, bytes));
 }
 
-void shares_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes)
+void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes)
 {
-    shares_lock();
+    charges_lock();
     if (new_bytes > old_bytes) {
-        FOR_SHARES(share, device, atomic_fetch_add(&share->own->held_bytes, new_bytes - old_bytes));
-        shares_settle_locked(device, new_bytes - old_bytes);
+        FOR_CHARGES(charge, device,
+                    atomic_fetch_add(&charge->own->held_bytes, new_bytes - old_bytes));
+        charges_settle_locked(device, new_bytes - old_bytes);
     } else {
-        shares_refund_locked(device, old_bytes - new_bytes);
+        charges_refund_locked(device, old_bytes - new_bytes);
     }
-    shares_unlock();
+    charges_unlock();
 }
 
-bool shares_raise_peaks(struct device *device)
+bool charges_raise_peaks(struct device *device)
 {
     uint64_t footprint_bytes = device_footprint(device);
-    for (const struct share *share = device->shares; share < device->shares + device->share_count;
-         share++) {
-        counter_raise(&share->own->peak_bytes, footprint_bytes);
-        if (!share_is_past_peak(share))
+    for (const struct charge *charge = device->charges;
+         charge < device->charges + device->charge_count; charge++) {
+        counter_raise(&charge->own->peak_bytes, footprint_bytes);
+        if (!charge_is_past_peak(charge))
             continue;
-        share_reap(share);
-        if (counter_raise(&share->entry->peak_bytes, settled_twice(share)))
+        charge_reap(charge);
+        if (counter_raise(&charge->entry->peak_bytes, settled_twice(charge)))
             atomic_store(
-                &share->entry->overhead_at_peak_bytes,
-                ledger_sum(&share->cells->overhead_bytes, ledger_slots_used(share->ledger)));
+                &charge->entry->overhead_at_peak_bytes,
+                ledger_sum(&charge->cells->overhead_bytes, ledger_slots_used(charge->ledger)));
     }
     return counter_raise(&device->peak_bytes, footprint_bytes);
 }
 
 static struct shortfall tightest_after(const struct device *device,
-                                       void (*reap_share)(const struct share *))
+                                       void (*reap_one)(const struct charge *))
 {
     struct shortfall tightest = {NULL, device_footprint(device), device->own_limit_bytes};
-    for (const struct share *share = device->shares; share < device->shares + device->share_count;
-         share++) {
-        struct shortfall next = {share, 0, atomic_load(share->limit_bytes)};
+    for (const struct charge *charge = device->charges;
+         charge < device->charges + device->charge_count; charge++) {
+        struct shortfall next = {charge, 0, atomic_load(charge->limit_bytes)};
         if (next.limit_bytes == LIMIT_NONE)
             continue;
-        reap_share(share);
-        next.used_bytes = promise_any(share) ? share_count(share, true, share->own->promise_key)
-                                             : settled_twice(share);
+        reap_one(charge);
+        next.used_bytes = promise_any(charge) ? charge_sum(charge, true, charge->own->promise_key)
+                                              : settled_twice(charge);
         if (tightest.limit_bytes == LIMIT_NONE ||
             next.limit_bytes + tightest.used_bytes < tightest.limit_bytes + next.used_bytes)
             tightest = next;
@@ -154,23 +156,23 @@ static struct shortfall tightest_after(const struct device *device,
     return tightest;
 }
 
-struct shortfall shares_tightest(const struct device *device)
+struct shortfall charges_tightest(const struct device *device)
 {
-    return tightest_after(device, share_reap);
+    return tightest_after(device, charge_reap);
 }
 
-uint64_t shares_room(const struct device *device)
+uint64_t charges_room(const struct device *device)
 {
     return shortfall_room(tightest_after(device, reap_in_linear_time));
 }
 
-bool shares_await_the_dead(const struct device *device)
+bool charges_await_the_dead(const struct device *device)
 {
     bool recent = false;
-    for (const struct share *share = device->shares; share < device->shares + device->share_count;
-         share++) {
-        share_reap(share);
-        uint64_t reaped_ns = atomic_load(&share->ledger->reaped_ns);
+    for (const struct charge *charge = device->charges;
+         charge < device->charges + device->charge_count; charge++) {
+        charge_reap(charge);
+        uint64_t reaped_ns = atomic_load(&charge->ledger->reaped_ns);
         recent |= reaped_ns && sys_now_ns() - reaped_ns < LATE_RETURN_NS;
     }
     return recent;

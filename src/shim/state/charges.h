@@ -9,134 +9,134 @@
 
 /* Guards this process's settled and requested bytes, and its record of addresses. It is held for a
  * few dozen instructions, so it spins, and giving it back is a plain store. */
-HIDDEN_EXTERN atomic_bool shares_locked;
+HIDDEN_EXTERN atomic_bool charges_locked;
 
-void shares_wait_for_lock(void);
+void charges_wait_for_lock(void);
 
-HOT void shares_lock(void)
+HOT void charges_lock(void)
 {
-    if (UNLIKELY(atomic_exchange_explicit(&shares_locked, true, memory_order_acquire)))
-        shares_wait_for_lock();
+    if (UNLIKELY(atomic_exchange_explicit(&charges_locked, true, memory_order_acquire)))
+        charges_wait_for_lock();
 }
 
-HOT void shares_unlock(void)
+HOT void charges_unlock(void)
 {
-    atomic_store_explicit(&shares_locked, false, memory_order_release);
+    atomic_store_explicit(&charges_locked, false, memory_order_release);
 }
 
 /* For a counter that is written only under that lock. Returns the new value. */
-HOT uint64_t shares_add_locked(counter *total, uint64_t amount)
+HOT uint64_t charges_add_locked(counter *total, uint64_t amount)
 {
     uint64_t sum = atomic_load_explicit(total, memory_order_relaxed) + amount;
     atomic_store_explicit(total, sum, memory_order_release);
     return sum;
 }
 
-/* Runs `statement` for each share of a device. Most have only one, which so costs no loop. */
-#define FOR_SHARES(share, device, statement)                                      \
-    do {                                                                          \
-        const struct share *share = (device)->shares;                             \
-        statement;                                                                \
-        for (unsigned left = (device)->share_count - 1; UNLIKELY(left); left--) { \
-            (share)++;                                                            \
-            statement;                                                            \
-        }                                                                         \
+/* Runs `statement` for each charge of a device. Most have only one, which so costs no loop. */
+#define FOR_CHARGES(charge, device, statement)                                     \
+    do {                                                                           \
+        const struct charge *charge = (device)->charges;                           \
+        statement;                                                                 \
+        for (unsigned left = (device)->charge_count - 1; UNLIKELY(left); left--) { \
+            (charge)++;                                                            \
+            statement;                                                             \
+        }                                                                          \
     } while (0)
 
 /* Over all members. The first counts each other job as at least what it has reserved. */
-uint64_t share_held_by_all(const struct share *share);
-uint64_t share_settled_by_all(const struct share *share);
+uint64_t charge_held_by_all(const struct charge *charge);
+uint64_t charge_settled_by_all(const struct charge *charge);
 
 /* The same with promises, from which the job `unpromised_key` is exempt unless that is 0. */
-uint64_t share_count(const struct share *share, bool settled, uint64_t unpromised_key);
+uint64_t charge_sum(const struct charge *charge, bool settled, uint64_t unpromised_key);
 
 /* Strikes out what dead members held. */
-void share_reap(const struct share *share);
+void charge_reap(const struct charge *charge);
 
 /* Then the only cell is ours, and there is nothing to sum. */
-HOT bool share_is_alone(const struct share *share)
+HOT bool charge_is_alone(const struct charge *charge)
 {
-    return !UNLIKELY(atomic_load(&share->ledger->slots_used) != 1);
+    return !UNLIKELY(atomic_load(&charge->ledger->slots_used) != 1);
 }
 
-HOT bool share_has_room(const struct share *share, uint64_t bytes)
+HOT bool charge_has_room(const struct charge *charge, uint64_t bytes)
 {
-    uint64_t held_bytes =
-        share_is_alone(share) ? atomic_load(&share->own->held_bytes) : share_held_by_all(share);
-    return held_bytes + bytes <= atomic_load(share->limit_bytes);
+    uint64_t held_bytes = charge_is_alone(charge) ? atomic_load(&charge->own->held_bytes)
+                                                  : charge_held_by_all(charge);
+    return held_bytes + bytes <= atomic_load(charge->limit_bytes);
 }
 
-HOT bool shares_have_room(const struct device *device, uint64_t bytes)
+HOT bool charges_have_room(const struct device *device, uint64_t bytes)
 {
-    FOR_SHARES(share, device, if (UNLIKELY(!share_has_room(share, bytes))) return false);
+    FOR_CHARGES(charge, device, if (UNLIKELY(!charge_has_room(charge, bytes))) return false);
     return true;
 }
 
-void shares_unreserve(const struct device *device, uint64_t bytes);
+void charges_unreserve(const struct device *device, uint64_t bytes);
 
 /* One attempt, with no system call. A request that cannot fit is never published, so it never
  * stands in a neighbour's way. */
-HOT bool shares_try_reserve(const struct device *device, uint64_t bytes)
+HOT bool charges_try_reserve(const struct device *device, uint64_t bytes)
 {
-    if (UNLIKELY(!shares_have_room(device, bytes)))
+    if (UNLIKELY(!charges_have_room(device, bytes)))
         return false;
-    FOR_SHARES(share, device, atomic_fetch_add(&share->own->held_bytes, bytes));
-    if (UNLIKELY(!shares_have_room(device, 0) || atomic_load(&device->shares[0].own->held_bytes) >
-                                                     atomic_load(&device->own_limit_bytes))) {
-        shares_unreserve(device, bytes);
+    FOR_CHARGES(charge, device, atomic_fetch_add(&charge->own->held_bytes, bytes));
+    if (UNLIKELY(!charges_have_room(device, 0) || atomic_load(&device->charges[0].own->held_bytes) >
+                                                      atomic_load(&device->own_limit_bytes))) {
+        charges_unreserve(device, bytes);
         return false;
     }
     return true;
 }
 
 /* Turns `bytes` of a reservation into footprint. */
-HOT void shares_settle_locked(const struct device *device, uint64_t bytes)
+HOT void charges_settle_locked(const struct device *device, uint64_t bytes)
 {
-    FOR_SHARES(share, device, shares_add_locked(&share->own->settled_bytes, bytes));
+    FOR_CHARGES(charge, device, charges_add_locked(&charge->own->settled_bytes, bytes));
 }
 
 /* Turns `bytes` of footprint back into a reservation, which still keeps others from them. */
-HOT void shares_unsettle_locked(const struct device *device, uint64_t bytes)
+HOT void charges_unsettle_locked(const struct device *device, uint64_t bytes)
 {
-    shares_settle_locked(device, -bytes);
+    charges_settle_locked(device, -bytes);
 }
 
 /* `held` is never below `settled`, so it falls last. */
-HOT void shares_refund_locked(const struct device *device, uint64_t bytes)
+HOT void charges_refund_locked(const struct device *device, uint64_t bytes)
 {
-    FOR_SHARES(share, device, {
-        shares_add_locked(&share->own->settled_bytes, -bytes);
-        atomic_fetch_sub(&share->own->held_bytes, bytes);
+    FOR_CHARGES(charge, device, {
+        charges_add_locked(&charge->own->settled_bytes, -bytes);
+        atomic_fetch_sub(&charge->own->held_bytes, bytes);
     });
 }
 
 /* Follows a footprint that changed with no request, whatever the limit. */
-void shares_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes);
+void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes);
 
-HOT bool share_is_past_peak(const struct share *share)
+HOT bool charge_is_past_peak(const struct charge *charge)
 {
-    uint64_t settled_bytes = share_is_alone(share) ? atomic_load(&share->own->settled_bytes)
-                                                   : share_settled_by_all(share);
-    return settled_bytes > atomic_load(&share->entry->peak_bytes);
+    uint64_t settled_bytes = charge_is_alone(charge) ? atomic_load(&charge->own->settled_bytes)
+                                                     : charge_settled_by_all(charge);
+    return settled_bytes > atomic_load(&charge->entry->peak_bytes);
 }
 
-HOT bool shares_are_past_a_peak(const struct device *device)
+HOT bool charges_are_past_a_peak(const struct device *device)
 {
-    FOR_SHARES(share, device, if (UNLIKELY(share_is_past_peak(share))) return true);
+    FOR_CHARGES(charge, device, if (UNLIKELY(charge_is_past_peak(charge))) return true);
     return device_footprint(device) > atomic_load(&device->peak_bytes);
 }
 
 /* Raises the peaks to what is settled now. Returns whether this process's own rose. */
-bool shares_raise_peaks(struct device *device);
+bool charges_raise_peaks(struct device *device);
 
 /* Why a request does not fit, or how full the tightest limit is. */
 struct shortfall {
-    const struct share *share; /* NULL for the process's own tightened limit */
+    const struct charge *charge; /* NULL for the process's own tightened limit */
     uint64_t used_bytes, limit_bytes;
 };
 
 /* Clears dead members, and reports the limit with the least room left by settled memory. */
-struct shortfall shares_tightest(const struct device *device);
+struct shortfall charges_tightest(const struct device *device);
 
 static inline uint64_t shortfall_room(struct shortfall tightest)
 {
@@ -146,7 +146,7 @@ static inline uint64_t shortfall_room(struct shortfall tightest)
 
 /* That limit's room, for a program that asks how much is free. Among many members, one that cannot
  * be told dead by its PID may count for a moment longer. */
-uint64_t shares_room(const struct device *device);
+uint64_t charges_room(const struct device *device);
 
 /* Whether a member died so recently that the driver may still be freeing its memory. */
-bool shares_await_the_dead(const struct device *device);
+bool charges_await_the_dead(const struct device *device);

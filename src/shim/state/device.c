@@ -25,22 +25,22 @@ int device_count(void)
 
 static void join_ledgers(struct device *device)
 {
-    device->share_count = process_ledgers.count;
-    for (unsigned i = 0; i < device->share_count; i++) {
-        struct share *share = &device->shares[i];
+    device->charge_count = process_ledgers.count;
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        struct charge *charge = &device->charges[i];
         struct ledger_file *file = &process_ledgers.files[i];
-        share->index = ledger_device_index(file->ledger, &device->uuid, device->total_bytes);
-        if (share->index < 0)
+        charge->index = ledger_device_index(file->ledger, &device->uuid, device->total_bytes);
+        if (charge->index < 0)
             process_fail("%s '%s' already counts %d devices, which is the most; use another for %s",
                          place_kind_name(file->place.kind), file->place.name, LEDGER_DEVICES,
                          uuid_text(&device->uuid).text);
-        share->file = file;
-        share->ledger = file->ledger;
-        share->entry = &file->ledger->devices[share->index];
-        share->cells = file->ledger->cells[share->index];
-        share->own = &share->cells[file->slot];
-        share->limit_bytes =
-            file->place.kind == PLACE_GROUP ? &file->ledger->quota_bytes : &share->job_limit_bytes;
+        charge->file = file;
+        charge->ledger = file->ledger;
+        charge->entry = &file->ledger->devices[charge->index];
+        charge->cells = file->ledger->cells[charge->index];
+        charge->own = &charge->cells[file->slot];
+        charge->limit_bytes =
+            file->place.kind == PLACE_GROUP ? &file->ledger->quota_bytes : &charge->job_limit_bytes;
     }
 }
 
@@ -62,15 +62,15 @@ static uint64_t lowest_limit(const struct device *device, unsigned file, int ord
 
 static void apply_limits(struct device *device, int ordinal)
 {
-    for (unsigned i = 0; i < device->share_count; i++) {
-        struct share *share = &device->shares[i];
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        struct charge *charge = &device->charges[i];
         uint64_t bytes = lowest_limit(device, i, ordinal);
-        atomic_store(&share->job_limit_bytes, bytes);
+        atomic_store(&charge->job_limit_bytes, bytes);
         if (bytes == LIMIT_NONE || device->ordinal < 0)
             continue;
-        atomic_store(&share->own->limit_bytes, bytes);
-        for (uint64_t old = atomic_load(&share->entry->limit_bytes); !old || old > bytes;)
-            if (atomic_compare_exchange_weak(&share->entry->limit_bytes, &old, bytes))
+        atomic_store(&charge->own->limit_bytes, bytes);
+        for (uint64_t old = atomic_load(&charge->entry->limit_bytes); !old || old > bytes;)
+            if (atomic_compare_exchange_weak(&charge->entry->limit_bytes, &old, bytes))
                 break;
     }
 }
@@ -183,8 +183,8 @@ void device_check_limit_names(void)
 uint64_t device_limit(const struct device *device)
 {
     uint64_t lowest = atomic_load(&device->own_limit_bytes);
-    for (unsigned i = 0; i < device->share_count; i++) {
-        uint64_t bytes = atomic_load(device->shares[i].limit_bytes);
+    for (unsigned i = 0; i < device->charge_count; i++) {
+        uint64_t bytes = atomic_load(device->charges[i].limit_bytes);
         lowest = bytes < lowest ? bytes : lowest;
     }
     return lowest;

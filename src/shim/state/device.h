@@ -8,8 +8,8 @@
 
 #define PAGE_BYTES (2 * MIB)
 
-/* The device's column in one ledger. */
-struct share {
+/* What the device is charged in one ledger: its column there. */
+struct charge {
     struct ledger *ledger;
     struct ledger_cell *cells, *own;
     struct ledger_device *entry;
@@ -29,8 +29,8 @@ struct device {
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
     atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
-    unsigned share_count;
-    struct share shares[SCOPE_MAX]; /* the first is the process's own job */
+    unsigned charge_count;
+    struct charge charges[SCOPE_MAX]; /* the first is the process's own job */
 };
 
 HIDDEN_EXTERN struct device devices[LEDGER_DEVICES];
@@ -61,17 +61,17 @@ void device_reset_peaks(struct device *device);
 
 static inline uint64_t device_footprint(const struct device *device)
 {
-    return atomic_load(&device->shares[0].own->settled_bytes);
+    return atomic_load(&device->charges[0].own->settled_bytes);
 }
 
 static inline uint64_t device_requested(const struct device *device)
 {
-    return atomic_load(&device->shares[0].own->requested_bytes);
+    return atomic_load(&device->charges[0].own->requested_bytes);
 }
 
 static inline uint64_t device_overhead(const struct device *device)
 {
-    return atomic_load(&device->shares[0].own->overhead_bytes);
+    return atomic_load(&device->charges[0].own->overhead_bytes);
 }
 
 /* Bounded, so that an absurd request cannot overflow a sum. */

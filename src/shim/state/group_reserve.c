@@ -9,7 +9,7 @@ enum {
 };
 
 /* A job is known by its ledger's file. A process in no job is known by its slot in the group. */
-static uint64_t key_of(const struct share *job, const struct share *group)
+static uint64_t key_of(const struct charge *job, const struct charge *group)
 {
     if (!job->file->inode)
         return (uint64_t)group->file->slot + 1;
@@ -17,7 +17,7 @@ static uint64_t key_of(const struct share *job, const struct share *group)
 }
 
 /* A promise that has passed its check, and is not merely on trial, is also in `limit_bytes`. */
-static bool is_promised(const struct share *group, uint64_t key, uint64_t bytes)
+static bool is_promised(const struct charge *group, uint64_t key, uint64_t bytes)
 {
     for (uint32_t i = 0; i < ledger_slots_used(group->ledger); i++)
         if (group->cells[i].promise_key == key && group->cells[i].limit_bytes >= bytes)
@@ -26,18 +26,18 @@ static bool is_promised(const struct share *group, uint64_t key, uint64_t bytes)
 }
 
 /* Published and then checked, like a reservation. Two that race may both step back, and retry. */
-static void promise_in(const struct device *device, const struct share *job,
-                       const struct share *group)
+static void promise_in(const struct device *device, const struct charge *job,
+                       const struct charge *group)
 {
     uint64_t bytes = job->job_limit_bytes, key = key_of(job, group);
     atomic_store(&group->entry->has_promises, true);
     atomic_store(&group->own->promise_key, key);
     for (unsigned round = 0; round < PROMISE_TRIES; round++) {
-        share_reap(group);
+        charge_reap(group);
         bool stands = is_promised(group, key, bytes);
         atomic_store(&group->own->promised_bytes, bytes);
         /* Joining a job whose promise stands asks for nothing, even under a shrunken quota. */
-        if (stands || share_count(group, false, 0) <= *group->limit_bytes) {
+        if (stands || charge_sum(group, false, 0) <= *group->limit_bytes) {
             atomic_store(&group->own->limit_bytes, bytes);
             return;
         }
@@ -47,12 +47,12 @@ static void promise_in(const struct device *device, const struct share *job,
     process_fail("BSGUARD_RESERVE=1: cannot reserve %s on device %d: group '%s' has %s of its %s "
                  "in use or reserved; lower BSGUARD_LIMIT, or wait for its other jobs",
                  size_text(bytes).text, device->ordinal, group->file->place.name,
-                 size_text(share_held_by_all(group)).text, size_text(*group->limit_bytes).text);
+                 size_text(charge_held_by_all(group)).text, size_text(*group->limit_bytes).text);
 }
 
-void promise_make(const struct device *device, const struct share *job)
+void group_reserve_make(const struct device *device, const struct charge *job)
 {
-    for (unsigned i = 0; i < device->share_count; i++)
-        if (device->shares[i].file->place.kind == PLACE_GROUP)
-            promise_in(device, job, &device->shares[i]);
+    for (unsigned i = 0; i < device->charge_count; i++)
+        if (device->charges[i].file->place.kind == PLACE_GROUP)
+            promise_in(device, job, &device->charges[i]);
 }

@@ -7,9 +7,9 @@
 #include "shim/state/device.h"
 
 /* Promises `job`'s limit in each of the device's groups, or ends the process with a message. */
-void promise_make(const struct device *device, const struct share *job);
+void group_reserve_make(const struct device *device, const struct charge *job);
 
-static inline bool promise_any(const struct share *share)
+static inline bool promise_any(const struct charge *charge)
 {
-    return __builtin_expect(atomic_load(&share->entry->has_promises), 0);
+    return __builtin_expect(atomic_load(&charge->entry->has_promises), 0);
 }

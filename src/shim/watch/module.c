@@ -17,7 +17,7 @@ static size_t read_build_id(const struct dl_phdr_info *info, unsigned char id[TR
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type != PT_NOTE || !symbols_object_holds(info, start))
+        if (segment->p_type != PT_NOTE || !elf_object_holds(info, start))
             continue;
         size_t round = segment->p_align == 8 ? 7 : 3;
         for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
@@ -62,7 +62,7 @@ static struct module *module_for(const struct dl_phdr_info *info)
         module->bias = info->dlpi_addr;
         module->name_hash = hash_text(0, slash ? slash + 1 : info->dlpi_name);
         module->identity = identity;
-        module->is_shim = symbols_object_holds(info, (uintptr_t)&known);
+        module->is_shim = elf_object_holds(info, (uintptr_t)&known);
         module->build_id_bytes = read_build_id(info, module->build_id);
         module->next = known;
         while (!atomic_compare_exchange_weak(&known, &module->next, module))
@@ -84,7 +84,7 @@ static int claim_addresses(struct dl_phdr_info *info, size_t size, void *context
     const struct search *search = context;
     struct module *module = NULL;
     for (int i = 0; i < search->count; i++)
-        if (!search->modules[i] && symbols_object_holds(info, (uintptr_t)search->addresses[i] - 1))
+        if (!search->modules[i] && elf_object_holds(info, (uintptr_t)search->addresses[i] - 1))
             search->modules[i] = module = module ?: module_for(info);
     return 0;
 }

@@ -33,14 +33,14 @@ static const char *api_name(const struct event *event)
 }
 
 /* Which member holds most, where there is more than one. */
-static void add_holder(struct line *line, const struct share *share)
+static void add_holder(struct line *line, const struct charge *charge)
 {
-    uint32_t own = (uint32_t)share->file->slot, largest = own;
-    uint64_t most_bytes = share->own->settled_bytes;
+    uint32_t own = (uint32_t)charge->file->slot, largest = own;
+    uint64_t most_bytes = charge->own->settled_bytes;
     bool has_company = false;
-    for (uint32_t i = 0; i < ledger_slots_used(share->ledger); i++) {
-        uint64_t bytes = share->cells[i].settled_bytes;
-        if (i == own || !bytes || ledger_owner_is_gone(share->file, i))
+    for (uint32_t i = 0; i < ledger_slots_used(charge->ledger); i++) {
+        uint64_t bytes = charge->cells[i].settled_bytes;
+        if (i == own || !bytes || ledger_owner_is_gone(charge->file, i))
             continue;
         has_company = true;
         if (bytes > most_bytes)
@@ -48,7 +48,7 @@ static void add_holder(struct line *line, const struct share *share)
     }
     if (!has_company)
         return;
-    const struct ledger_slot *slot = &share->ledger->slots[largest];
+    const struct ledger_slot *slot = &charge->ledger->slots[largest];
     char command[sizeof slot->command] = "";
     for (size_t i = 0; i + 1 < sizeof command && slot->command[i]; i++)
         command[i] =
@@ -57,7 +57,7 @@ static void add_holder(struct line *line, const struct share *share)
         add(line, "; this process");
     else
         add(line, "; process %u (%s, user %u%s)", slot->pid, command, slot->uid,
-            slot->pid_namespace == share->ledger->slots[own].pid_namespace
+            slot->pid_namespace == charge->ledger->slots[own].pid_namespace
                 ? ""
                 : ", in another PID namespace");
     add(line, " holds the most, %s ('bsguard top' lists all)", size_text(most_bytes).text);
@@ -66,25 +66,26 @@ static void add_holder(struct line *line, const struct share *share)
 static void add_shortfall(struct line *line, const struct request *request)
 {
     const struct shortfall *shortfall = &request->shortfall;
-    const struct share *share = shortfall->share;
+    const struct charge *charge = shortfall->charge;
     uint64_t overhead_bytes = device_overhead(request->event.device);
-    if (share)
+    if (charge)
         overhead_bytes =
-            ledger_sum(&share->cells[0].overhead_bytes, ledger_slots_used(share->ledger));
+            ledger_sum(&charge->cells[0].overhead_bytes, ledger_slots_used(charge->ledger));
     if (request->needed_bytes > request->event.bytes && request->event.bytes < SIZE_MAX_BYTES)
         add(line, " (%s in pages)", size_text(request->needed_bytes).text);
     add(line, ", held %s", size_text(shortfall->used_bytes).text);
     if (overhead_bytes)
         add(line, " (%s of it overhead)", size_text(overhead_bytes).text);
     add(line, ", limit %s", size_text(shortfall->limit_bytes).text);
-    if (!share)
+    if (!charge)
         add(line, " (set by the program)");
-    else if (share->file->place.kind)
-        add(line, " (%s '%s')", place_kind_name(share->file->place.kind), share->file->place.name);
+    else if (charge->file->place.kind)
+        add(line, " (%s '%s')", place_kind_name(charge->file->place.kind),
+            charge->file->place.name);
     if (shortfall->used_bytes + request->needed_bytes <= shortfall->limit_bytes)
         add(line, "; the rest is reserved by a call that has not returned");
-    if (share)
-        add_holder(line, share);
+    if (charge)
+        add_holder(line, charge);
 }
 
 /* No wording here may look like a framework's own out-of-memory message. */
@@ -127,14 +128,14 @@ void summary_log_event(enum event_kind kind, const struct event *event)
 
 static void add_device(struct line *line, const struct device *device)
 {
-    const struct share *share = &device->shares[0];
-    add(line, "device %d peak %s", device->ordinal, size_text(share->own->peak_bytes).text);
+    const struct charge *charge = &device->charges[0];
+    add(line, "device %d peak %s", device->ordinal, size_text(charge->own->peak_bytes).text);
     if (device_limit(device) != LIMIT_NONE)
         add(line, " of %s", size_text(device_limit(device)).text);
     add(line, " (requested %s", size_text(device->peak_requested_bytes).text);
     if (device->peak_overhead_bytes)
         add(line, ", overhead %s, %s", size_text(device->peak_overhead_bytes).text,
-            overhead_method_name(share->entry->overhead_method));
+            overhead_method_name(charge->entry->overhead_method));
     add(line, "); ");
 }
 
@@ -147,7 +148,7 @@ void summary_print(void)
 {
     struct line line = {""};
     for (int i = 0; i < device_count(); i++)
-        if (devices[i].shares[0].own->peak_bytes)
+        if (devices[i].charges[0].own->peak_bytes)
             add_device(&line, &devices[i]);
     add_count(&line, "", account_counts.allocations, "allocation");
     add_count(&line, ", ", account_counts.refusals, "refusal");

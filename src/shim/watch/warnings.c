@@ -27,7 +27,7 @@ struct level_watch {
 };
 
 struct crossing {
-    const struct share *share;
+    const struct charge *charge;
     uint64_t used_bytes, limit_bytes;
     struct growth_rate rate;
 };
@@ -36,29 +36,28 @@ struct phrase {
     char text[200];
 };
 
-static PER_PROCESS struct lock warn_lock;
-static PER_PROCESS struct level_watch *watches[LEDGER_DEVICES]; /* one for each share */
+static PER_PROCESS struct lock lock;
+static PER_PROCESS struct level_watch *watches[LEDGER_DEVICES]; /* one for each charge */
 static PER_PROCESS uint64_t warning_count, warned_ns;
 
-/* What the level is measured against in this share, or LIMIT_NONE if the share is not watched. A
- * percentage watches every limit and quota; a size watches the job. With no limit, it is the card.
- */
-static uint64_t watched_limit(const struct device *device, const struct share *share)
+/* What the level is measured against in this ledger, or LIMIT_NONE if that is not watched. A
+ * percentage watches every limit and quota; a size, the job. With no limit, it is the card. */
+static uint64_t watched_limit(const struct device *device, const struct charge *charge)
 {
-    bool is_size = !process_settings.warn.millionths, is_own = share == device->shares;
+    bool is_size = !process_settings.warn.millionths, is_own = charge == device->charges;
     if (is_own && device_limit(device) == LIMIT_NONE)
         return device->total_bytes;
     if (is_size)
         return is_own ? device_limit(device) : LIMIT_NONE;
-    return is_own && device->own_limit_bytes < *share->limit_bytes ? device->own_limit_bytes
-                                                                   : *share->limit_bytes;
+    return is_own && device->own_limit_bytes < *charge->limit_bytes ? device->own_limit_bytes
+                                                                    : *charge->limit_bytes;
 }
 
 /* Returns whether use has just gone from below the level to at or above it. */
 static bool follow(struct level_watch *watch, struct crossing *now)
 {
     uint64_t level_bytes = amount_of(process_settings.warn, now->limit_bytes);
-    now->used_bytes = share_settled_by_all(now->share);
+    now->used_bytes = charge_settled_by_all(now->charge);
     if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&watch->growth))
         return watch->above = false;
 
@@ -66,9 +65,9 @@ static bool follow(struct level_watch *watch, struct crossing *now)
     uint64_t now_ns = sys_now_ns();
     if ((now->used_bytes >= level_bytes && !watch->above) ||
         now_ns - watch->reaped_ns > REAP_INTERVAL_NS) {
-        share_reap(now->share);
+        charge_reap(now->charge);
         watch->reaped_ns = now_ns;
-        now->used_bytes = share_settled_by_all(now->share);
+        now->used_bytes = charge_settled_by_all(now->charge);
     }
     growth_note(&watch->growth, now_ns, now->used_bytes);
     now->rate = growth_recent(&watch->growth, now_ns);
@@ -108,7 +107,7 @@ static struct phrase describe_growth(const struct crossing *crossing)
 static void print_warning(const struct device *device, const struct crossing *crossing,
                           bool signalled)
 {
-    const struct place *place = &crossing->share->file->place;
+    const struct place *place = &crossing->charge->file->place;
     struct phrase who = {"this process"}, action = {""};
     if (place->kind)
         snprintf(who.text, sizeof who.text, "%s '%s'", place_kind_name(place->kind), place->name);
@@ -135,7 +134,7 @@ static bool is_time_to_print(void)
 static struct level_watch *watches_of(const struct device *device)
 {
     struct level_watch **list = &watches[device->index];
-    if (*list || !(*list = calloc(device->share_count, sizeof **list)))
+    if (*list || !(*list = calloc(device->charge_count, sizeof **list)))
         return *list;
     if (process_settings.warn.bytes > device_limit(device))
         log_warn(
@@ -145,24 +144,24 @@ static struct level_watch *watches_of(const struct device *device)
     return *list;
 }
 
-void warn_check(struct device *device)
+void warnings_check(struct device *device)
 {
     struct crossing first = {0};
-    lock_take(&warn_lock);
+    lock_take(&lock);
     struct level_watch *list = watches_of(device);
-    for (unsigned i = 0; list && i < device->share_count; i++) {
-        const struct share *share = &device->shares[i];
-        struct crossing now = {.share = share, .limit_bytes = watched_limit(device, share)};
+    for (unsigned i = 0; list && i < device->charge_count; i++) {
+        const struct charge *charge = &device->charges[i];
+        struct crossing now = {.charge = charge, .limit_bytes = watched_limit(device, charge)};
         if (now.limit_bytes && now.limit_bytes != LIMIT_NONE && follow(&list[i], &now) &&
-            !first.share)
+            !first.charge)
             first = now;
     }
-    bool print = first.share && is_time_to_print();
-    lock_give(&warn_lock);
+    bool print = first.charge && is_time_to_print();
+    lock_give(&lock);
 
     int number = process_settings.warn_signal;
     /* With no handler, the signal would kill the program that it is meant to save. */
-    bool signalled = first.share && number && guest_has_handler(number);
+    bool signalled = first.charge && number && guest_has_handler(number);
     if (print)
         print_warning(device, &first, signalled);
     if (signalled) /* no thread takes it while it is inside the shim; see guest_configure */

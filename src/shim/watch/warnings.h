@@ -4,4 +4,4 @@
 #include "shim/state/device.h"
 
 /* After every change of footprint, if a level is set. */
-void warn_check(struct device *device);
+void warnings_check(struct device *device);
