@@ -1,7 +1,6 @@
 #include "shim/account/addresses.h"
 
 #include "shim/memory/pools.h"
-#include "shim/state/process.h"
 
 PER_PROCESS struct address_book address_book;
 

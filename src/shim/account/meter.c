@@ -4,7 +4,6 @@
 #include "common/lock.h"
 #include "common/sys.h"
 #include "shim/account/account.h"
-#include "shim/state/process.h"
 
 #include <stdlib.h>
 #include <string.h>

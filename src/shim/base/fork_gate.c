@@ -1,7 +1,9 @@
 #include "shim/base/fork_gate.h"
 
 #include "common/sys.h"
-#include "shim/state/process.h"
+#include "shim/base/guest.h"
+
+#include <stdatomic.h>
 
 /* Bounded, because a thread inside may itself be waiting for the one that forks. */
 #define PATIENCE_NS SECOND_NS

@@ -13,6 +13,10 @@
 #define HOT static ALWAYS_INLINE
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* State that belongs to one process, and that a forked child must start without: it holds none of
+ * its parent's device memory, and none of its threads. Such variables are zeroed in the child. */
+#define PER_PROCESS __attribute__((section("bsguard_process")))
+
 enum guest_state {
     GUEST_INSIDE = 1,
     GUEST_CAREFUL = 2, /* the thread is new to us, or there is a signal to hold back */

@@ -4,7 +4,6 @@
 #include "common/sys.h"
 #include "shim/base/dl.h"
 #include "shim/driver/driver.h"
-#include "shim/state/process.h"
 
 enum {
     UNTRIED,

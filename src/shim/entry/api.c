@@ -7,8 +7,8 @@
 #include "shim/base/guest.h"
 #include "shim/base/log.h"
 #include "shim/entry/launches.h"
+#include "shim/life.h"
 #include "shim/state/device.h"
-#include "shim/state/process.h"
 #include "shim/watch/inject.h"
 #include "shim/watch/trace.h"
 
@@ -28,7 +28,7 @@ enum {
         struct guest_call call;    \
         int result = BSGUARD_BUSY; \
         if (guest_enter(&call)) {  \
-            process_prepare();     \
+            life_prepare();        \
             result = (work);       \
             guest_leave(&call);    \
         }                          \

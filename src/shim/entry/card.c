@@ -3,7 +3,7 @@
 #include "shim/account/account.h"
 #include "shim/account/overhead.h"
 #include "shim/driver/visible.h"
-#include "shim/state/process.h"
+#include "shim/life.h"
 
 static uint64_t lesser(uint64_t a, uint64_t b)
 {
@@ -51,7 +51,7 @@ static struct device *limited_device(cu_handle card, uint64_t total_bytes)
     char text[96];
     struct uuid uuid;
     unsigned index = 0;
-    process_join();
+    life_join();
     if (DRIVER(nvmlDeviceGetUUID)(card, text, sizeof text) != NVML_OK ||
         uuid_parse(span_of(text), &uuid) != 32)
         return NULL;

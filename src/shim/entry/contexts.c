@@ -5,7 +5,6 @@
 #include "shim/memory/arrays.h"
 #include "shim/memory/graphs.h"
 #include "shim/memory/late_frees.h"
-#include "shim/state/process.h"
 
 cu_result hook_cuInit(unsigned flags)
 {

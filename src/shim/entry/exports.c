@@ -2,7 +2,6 @@
 
 #include "shim/base/guest.h"
 #include "shim/entry/launches.h"
-#include "shim/state/process.h"
 
 bool exports_resolve(enum function id)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shim/driver/driver.h"
-#include "shim/state/process.h"
+#include "shim/life.h"
 
 enum default_stream {
     STREAM_ANY,
@@ -39,4 +39,4 @@ bool exports_resolve(enum function id);
 /* Applied to a list of hooks, this defines their exported functions. */
 #define CUDA_EXPORT(symbol, base, version, stream, parameters, arguments) \
     DEFINE_EXPORT(symbol, parameters, arguments,                          \
-                  process_is_attached() || (exports_resolve(FN_##symbol) && process_attach()))
+                  process_is_attached() || (exports_resolve(FN_##symbol) && life_attach()))

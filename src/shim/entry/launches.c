@@ -4,7 +4,7 @@
 #include "common/sys.h"
 #include "shim/account/context.h"
 #include "shim/base/log.h"
-#include "shim/state/process.h"
+#include "shim/life.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +59,7 @@ static struct launch_ring *make_ring(struct span folder)
 
 bool launches_start(void)
 {
-    process_prepare();
+    life_prepare();
     lock_take(&start_lock);
     if (atomic_load(&launches_state) == LAUNCHES_UNDECIDED) {
         struct span folder = process_settings.text[SETTING_LAUNCHES];

@@ -1,7 +1,6 @@
 /* cuGetProcAddress: the driver answers first, and our hook takes the place of the same variant. */
 #include "shim/base/log.h"
 #include "shim/entry/exports.h"
-#include "shim/state/process.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +33,7 @@ static bool is_unknown_variant(const char *name, void *function, int version, ui
         NEXT(cuGetProcAddress)(name, &known, NEWEST_KNOWN_CUDA, flags);
     if (known == function)
         return false;
-    process_prepare();
+    life_prepare();
     log_warn("%s has a variant for CUDA %d.%d that this bsguard does not know, so its memory is "
              "not counted; upgrade bsguard",
              name, version / 1000, version % 1000 / 10);

@@ -4,7 +4,7 @@
 #include "shim/base/log.h"
 #include "shim/driver/elf.h"
 #include "shim/entry/linear.h"
-#include "shim/state/process.h"
+#include "shim/life.h"
 
 enum {
     RUNTIME_NOT_LOADED = 35
@@ -63,7 +63,7 @@ static cu_result undo_by_runtime(cu_address address)
 static cu_result charge_unseen(struct runtime *runtime, void **address, size_t bytes)
 {
     driver_resolve();
-    process_attach();
+    life_attach();
     struct context context = *context_current();
     if (!context.device && !(context.device = device_for_ordinal(0)))
         return CU_OK;

@@ -4,7 +4,6 @@
 #include "shim/base/table.h"
 #include "shim/memory/array_size.h"
 #include "shim/memory/handles.h"
-#include "shim/state/process.h"
 
 static PER_PROCESS struct lock arrays_lock;
 static PER_PROCESS struct table arrays; /* handle -> bytes; 0 if it is backed by mapping */

@@ -2,7 +2,6 @@
 
 #include "common/lock.h"
 #include "common/sys.h"
-#include "shim/state/process.h"
 
 #define TURN_NS (50 * MS_NS)
 #define BUSY_WAIT_NS (MS_NS / 10)

@@ -4,7 +4,6 @@
 #include "shim/entry/launches.h"
 #include "shim/memory/gauge.h"
 #include "shim/memory/graph_needs.h"
-#include "shim/state/process.h"
 
 static PER_PROCESS struct lock needs_lock;
 static PER_PROCESS struct table needs; /* needs_key -> bytes, for graphs with allocation nodes */

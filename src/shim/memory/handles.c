@@ -3,7 +3,6 @@
 #include "shim/account/overhead.h"
 #include "shim/memory/exported.h"
 #include "shim/memory/mappings.h"
-#include "shim/state/process.h"
 
 /* A handle's value can be reused while its memory is still mapped, so each block of memory has a
  * number of its own. An entry that refers to a block has that number as its owner. */

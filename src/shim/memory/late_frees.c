@@ -1,7 +1,6 @@
 #include "shim/memory/late_frees.h"
 
 #include "shim/account/context.h"
-#include "shim/state/process.h"
 
 /* Both are keyed by the event that follows the free. */
 static PER_PROCESS struct table waiting;   /* the record, with the event's context as its owner */

@@ -1,19 +1,15 @@
-/* This process's life as a guest: reading the settings, joining ledgers, fork, and exit. */
+/* This process's settings, and the ledgers that it belongs to. */
 #pragma once
 
 #include "common/ledger_file.h"
 #include "common/scope.h"
 #include "shim/base/guest.h"
 
-/* State that belongs to one process, and that a forked child must start without: it holds none of
- * its parent's device memory, and none of its threads. Such variables are zeroed in the child. */
-#define PER_PROCESS __attribute__((section("bsguard_process")))
-
-/* Valid after process_prepare. */
+/* Valid after process_read_settings. */
 extern struct settings process_settings;
 extern struct scopes process_scopes;
 
-/* Valid after process_join. The first ledger is the process's own job's, or a private one. */
+/* Valid after process_join_ledgers. The first is the process's own job's, or a private one. */
 struct process_ledgers {
     unsigned count;
     struct ledger_file files[SCOPE_MAX];
@@ -23,10 +19,11 @@ struct process_ledgers {
 extern struct process_ledgers process_ledgers;
 HIDDEN_EXTERN atomic_bool process_attached;
 
-/* Each stage includes the earlier ones and happens once. A failure ends the process. */
-void process_prepare(void); /* reads the settings */
-void process_join(void);    /* claims a slot in each ledger */
-bool process_attach(void);  /* is counted as a user of CUDA; returns true */
+/* Each happens once, and ends the process if it fails. */
+void process_read_settings(void);
+void process_join_ledgers(void);
+
+void process_leave_ledgers(void);
 
 static inline bool process_is_attached(void)
 {
