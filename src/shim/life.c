@@ -5,9 +5,13 @@
 #include "common/standard_fds.h"
 #include "common/sys.h"
 #include "shim/account/context.h"
+#include "shim/account/overhead.h"
 #include "shim/base/fork_gate.h"
 #include "shim/base/log.h"
 #include "shim/memory/gauge.h"
+#include "shim/memory/handles.h"
+#include "shim/memory/late_frees.h"
+#include "shim/memory/pools.h"
 #include "shim/reserve/ballast.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
@@ -28,6 +32,13 @@ static void configure(enum setting id, int (*apply)(struct span, struct error *)
         process_fail("%s=%.*s: %s", setting_table[id].variable, SPAN_ARGS(text), error.message);
 }
 
+static void collect(enum collect_effort effort)
+{
+    late_frees_collect();
+    handles_collect(effort != COLLECT_SOME);
+    pools_collect(effort == COLLECT_AND_TRIM);
+}
+
 static void on_thread_abandoned(void)
 {
     account_abandon_thread();
@@ -36,13 +47,14 @@ static void on_thread_abandoned(void)
 
 static void prepare(void)
 {
+    account_callbacks = (struct account_callbacks){collect, pools_release, overhead_refresh};
     process_read_settings();
     guest_configure(process_settings.warn_signal, on_thread_abandoned);
     if (!process_settings.text[SETTING_WITHIN].length) /* or else the command has said so */
         settings_warn_unknown(log_warn);
     configure(SETTING_INJECT, inject_configure);
     configure(SETTING_TRACE, trace_configure);
-    account_is_watched = trace_enabled || log_level == LOG_DEBUG || process_settings.reserve ||
+    process_is_watched = trace_enabled || log_level == LOG_DEBUG || process_settings.reserve ||
                          amount_is_set(process_settings.warn);
 }
 

@@ -1,14 +1,8 @@
 #include "shim/account/account.h"
 
 #include "common/sys.h"
-#include "shim/account/addresses.h"
-#include "shim/account/overhead.h"
 #include "shim/base/log.h"
-#include "shim/memory/handles.h"
-#include "shim/memory/late_frees.h"
-#include "shim/memory/pools.h"
 #include "shim/reserve/ballast.h"
-#include "shim/state/process.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
 #include "shim/watch/warnings.h"
@@ -21,9 +15,9 @@ enum {
     OVERTAKEN_FREE_TRIES = 1000,
 };
 
-bool account_is_watched;
-PER_PROCESS struct account_counts account_counts;
+struct account_callbacks account_callbacks;
 PER_PROCESS atomic_bool account_left_refused;
+PER_PROCESS uint64_t account_frees_pending;
 
 static void log_and_warn(enum event_kind kind, const struct event *event)
 {
@@ -80,14 +74,14 @@ cu_result account_inject(struct request *request)
 {
     if (!inject_should_fail(&request->event))
         return CU_OK;
-    atomic_fetch_add(&account_counts.injected, 1);
+    atomic_fetch_add(&process_tally.injected, 1);
     process_count(injected, 1);
     return end_refused(request, EVENT_INJECTED);
 }
 
 cu_result account_refuse(struct request *request)
 {
-    atomic_fetch_add(&account_counts.refusals, 1);
+    atomic_fetch_add(&process_tally.refusals, 1);
     process_count(refusals, 1);
     for (unsigned i = 0; i < process_ledgers.count; i++) {
         const struct ledger_file *file = &process_ledgers.files[i];
@@ -101,13 +95,6 @@ cu_result account_abandon(struct request *request)
     unreserve(request);
     log_warn("the host has no memory left for the record of a %s, so it fails", request->event.api);
     return CU_OUT_OF_MEMORY;
-}
-
-void account_collect(enum collect_effort effort)
-{
-    late_frees_collect();
-    handles_collect(effort != COLLECT_SOME);
-    pools_collect(effort == COLLECT_AND_TRIM);
 }
 
 static bool fits_beside_settled(struct request *request, uint64_t bytes)
@@ -172,19 +159,27 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
             return true;
         }
     }
-    atomic_fetch_add(&account_counts.driver_refusals, 1);
+    atomic_fetch_add(&process_tally.driver_refusals, 1);
     process_count(driver_refusals, 1);
     end_refused(request, EVENT_DRIVER_REFUSED);
     return false;
+}
+
+static bool has_frees_pending(void)
+{
+    charges_lock();
+    bool any = account_frees_pending;
+    charges_unlock();
+    return any;
 }
 
 /* Within a page or a pool, the driver can give out again what another thread has freed and has yet
  * to trace. More is then requested than is held, and that free must go into the trace first. */
 static void await_overtaken_frees(const struct device *device)
 {
-    for (unsigned tries = 0; tries < OVERTAKEN_FREE_TRIES &&
-                             device_requested(device) > device->charges[0].own->held_bytes &&
-                             addresses_stamp().taken_count;
+    for (unsigned tries = 0;
+         tries < OVERTAKEN_FREE_TRIES &&
+         device_requested(device) > device->charges[0].own->held_bytes && has_frees_pending();
          tries++)
         sys_sleep(MS_NS / 20);
 }
@@ -199,7 +194,7 @@ void account_finish_unusual_grant(struct request *request, bool is_past_a_peak)
         await_overtaken_frees(device);
     announce(EVENT_GRANTED, &request->event);
     if (is_own_peak)
-        overhead_refresh(device, OVERHEAD_IF_DUE);
+        account_callbacks.on_new_peak(device);
 }
 
 void account_grant(struct request *request, enum event_space space, uint64_t key,

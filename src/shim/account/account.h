@@ -1,21 +1,17 @@
 /* Reserve, call, settle: the one path that every allocating hook takes. */
 #pragma once
 
-#include "shim/base/event.h"
-#include "shim/base/guest.h"
+#include "shim/base/table.h"
 #include "shim/driver/driver.h"
 #include "shim/state/charges.h"
+#include "shim/state/process.h"
 #include "shim/watch/inject.h"
-
-struct request {
-    struct event event;
-    uint64_t reserved_bytes;
-    uint64_t needed_bytes;      /* the footprint that did not fit */
-    struct shortfall shortfall; /* and where it did not */
-};
 
 /* Whether this process's last act was a refused request. */
 HIDDEN_EXTERN atomic_bool account_left_refused;
+
+/* Under the charges' lock: addresses whose records are out while the driver frees them. */
+HIDDEN_EXTERN uint64_t account_frees_pending;
 
 cu_result account_inject(struct request *request);
 
@@ -76,26 +72,29 @@ enum collect_effort {
     COLLECT_AND_TRIM, /* pools first give back idle memory, as before the driver says it is out */
 };
 
+/* What accounting needs of the modules above it, never on the steady path. life.c sets these before
+ * any hook runs, and a forked child keeps them. */
+struct account_callbacks {
+    void (*collect)(enum collect_effort effort);
+    void (*release_stale)(const struct entry *record); /* an address that was freed unseen */
+    void (*on_new_peak)(struct device *device);
+};
+
+HIDDEN_EXTERN struct account_callbacks account_callbacks;
+
 /* Refunds what the driver has freed since we last looked. */
-void account_collect(enum collect_effort effort);
+static inline void account_collect(enum collect_effort effort)
+{
+    account_callbacks.collect(effort);
+}
 
 void account_clear_refused(void);
 
 /* Passes on the result of freeing what we had no record of. A failure may be a second free. */
 cu_result account_unknown_free(const char *api, uint64_t key, cu_result result);
 
-/* For the line at exit. */
-struct account_counts {
-    counter allocations, refusals, driver_refusals, injected;
-};
-
-HIDDEN_EXTERN struct account_counts account_counts;
-
 /* account_grant and account_release in two halves each, for a caller that has the charges' lock for
  * its own records: the first under the lock, the second after it. */
-
-/* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
-HIDDEN_EXTERN bool account_is_watched;
 
 void account_finish_unusual_grant(struct request *request, bool is_past_a_peak);
 
@@ -108,7 +107,7 @@ HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
     struct device *device = request->event.device;
     charges_settle_locked(device, footprint_bytes);
     request->reserved_bytes -= footprint_bytes;
-    charges_add_locked(&account_counts.allocations, 1);
+    charges_add_locked(&process_tally.allocations, 1);
     uint64_t requested_bytes =
         charges_add_locked(&device->charges[0].own->requested_bytes, request->event.bytes);
     if (UNLIKELY(requested_bytes > atomic_load(&device->peak_requested_bytes)))
@@ -123,13 +122,13 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
     if (request->reserved_bytes)
         charges_unreserve(device, request->reserved_bytes);
     bool is_past_a_peak = charges_are_past_a_peak(device);
-    if (UNLIKELY(is_past_a_peak || account_is_watched || atomic_load(&account_left_refused))) {
+    if (UNLIKELY(is_past_a_peak || process_is_watched || atomic_load(&account_left_refused))) {
         request->event.key = key;
         account_finish_unusual_grant(request, is_past_a_peak);
     }
 }
 
-/* The whole of a release, under the lock, unless account_is_watched. */
+/* The whole of a release, under the lock, unless process_is_watched. */
 HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
 {
     charges_add_locked(&device->charges[0].own->requested_bytes, -bytes);
@@ -140,7 +139,7 @@ HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t fo
 /* account_reserve's first attempt, for a request that has reserved nothing yet. */
 HOT bool account_try_reserve(struct request *request, uint64_t bytes)
 {
-    if (UNLIKELY(account_is_watched || !charges_try_reserve(request->event.device, bytes)))
+    if (UNLIKELY(process_is_watched || !charges_try_reserve(request->event.device, bytes)))
         return false;
     request->reserved_bytes = bytes;
     return true;

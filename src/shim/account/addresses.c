@@ -1,7 +1,5 @@
 #include "shim/account/addresses.h"
 
-#include "shim/memory/pools.h"
-
 PER_PROCESS struct address_book address_book;
 
 /* A search, since it is asked only at the limit; the first entry nearly always answers it. */
@@ -19,8 +17,8 @@ bool addresses_have_open_page(const struct device *device)
 struct address_stamp addresses_stamp(void)
 {
     charges_lock();
-    struct address_stamp stamp = {account_counts.allocations, address_book.records.count,
-                                  address_book.taken_count};
+    struct address_stamp stamp = {process_tally.allocations, address_book.records.count,
+                                  account_frees_pending};
     charges_unlock();
     return stamp;
 }
@@ -33,7 +31,7 @@ uint64_t addresses_grant(struct request *request, const struct entry *record)
         /* An address that the driver gives out again was freed by a way unseen. */
         struct entry stale;
         if (addresses_take(record->key, &stale))
-            addresses_release(&stale);
+            account_callbacks.release_stale(&stale);
         charges_lock();
         bool has_room =
             table_make_room(&address_book.records, 1) && table_make_room(&address_book.pages, 2);
@@ -48,16 +46,16 @@ void addresses_put_back(const struct entry *record)
 {
     charges_lock();
     table_put(&address_book.records, *record);
-    address_book.taken_count--;
+    account_frees_pending--;
     charges_unlock();
 }
 
 void addresses_release(const struct entry *record)
 {
     struct device *device = &devices[record->device];
-    bool is_pooled = record->kind == ADDRESS_POOLED;
     charges_lock();
-    uint64_t footprint_bytes = is_pooled ? 0 : addresses_count_pages(record, false);
+    uint64_t footprint_bytes =
+        record->kind == ADDRESS_POOLED ? 0 : addresses_count_pages(record, false);
     charges_unsettle_locked(device, footprint_bytes);
     charges_unlock();
     account_finish_release(
@@ -65,10 +63,8 @@ void addresses_release(const struct entry *record)
             .device = device, .bytes = record->value, .space = SPACE_ADDRESS, .key = record->key},
         footprint_bytes);
     charges_lock();
-    address_book.taken_count--;
+    account_frees_pending--;
     charges_unlock();
-    if (is_pooled)
-        pools_note_freed(record->owner);
     if (record->kind == ADDRESS_MANAGED)
         atomic_fetch_sub(&device->uncharged_count, 1);
 }
@@ -85,7 +81,7 @@ void addresses_release_owner(uint32_t owner)
             table_put(&ended, *record);
     for (size_t position = 0; (record = table_next(&ended, &position));)
         table_remove(&address_book.records, table_find(&address_book.records, record->key));
-    address_book.taken_count += ended.count;
+    account_frees_pending += ended.count;
     charges_unlock();
     for (size_t position = 0; (record = table_next(&ended, &position));)
         addresses_release(record);

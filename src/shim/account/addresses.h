@@ -2,7 +2,6 @@
 #pragma once
 
 #include "shim/account/account.h"
-#include "shim/base/table.h"
 
 /* An entry's key is the address and its value the requested bytes. */
 enum address_kind {
@@ -18,7 +17,6 @@ struct address_book {
     /* Only pages that an allocation covers in part can be shared, so only they are counted here.
      * The key's top byte is 1 + the device. */
     struct table pages;
-    uint64_t taken_count; /* records that are out while the driver frees them */
 };
 
 HIDDEN_EXTERN struct address_book address_book;
@@ -42,7 +40,8 @@ uint64_t addresses_grant(struct request *request, const struct entry *record);
 
 void addresses_put_back(const struct entry *record);
 
-/* Refunds a record that was taken, now that the driver has freed it. */
+/* Refunds a record that was taken, now that the driver has freed it. For one that may be a
+ * pool's, call pools_release. */
 void addresses_release(const struct entry *record);
 
 /* Refunds what a context's end has freed, which leaves out pools. */
@@ -54,7 +53,7 @@ HOT bool addresses_take(cu_address address, struct entry *record)
     charges_lock();
     bool known = table_take(&address_book.records, address, record);
     if (known)
-        address_book.taken_count++;
+        account_frees_pending++;
     charges_unlock();
     return known;
 }
@@ -128,12 +127,12 @@ HOT bool addresses_try_grant(struct request *request, const struct entry *record
     return booked;
 }
 
-/* addresses_release for a record of plain linear memory, unless account_is_watched. */
+/* addresses_release for a record of plain linear memory, unless process_is_watched. */
 HOT void addresses_release_pages(const struct entry *record)
 {
     struct device *device = &devices[record->device];
     charges_lock();
-    address_book.taken_count--;
+    account_frees_pending--;
     account_book_release(device, record->value, addresses_count_pages(record, false));
     charges_unlock();
 }

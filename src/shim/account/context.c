@@ -63,6 +63,11 @@ void context_look_up(cu_handle handle)
     context_last_seen = found;
 }
 
+struct device *context_device(void)
+{
+    return process_is_attached() ? context_current()->device : NULL;
+}
+
 struct device *context_device_of_stream(cu_handle stream)
 {
     const struct context *current = context_current();

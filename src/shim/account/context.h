@@ -31,6 +31,9 @@ static inline const struct context *context_current(void)
     return &context_last_seen;
 }
 
+/* The current context's device, or NULL. */
+struct device *context_device(void);
+
 /* The device on which a stream's work runs, or NULL. */
 struct device *context_device_of_stream(cu_handle stream);
 

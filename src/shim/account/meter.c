@@ -3,7 +3,9 @@
 #include "common/hash.h"
 #include "common/lock.h"
 #include "common/sys.h"
-#include "shim/account/account.h"
+#include "shim/driver/driver.h"
+#include "shim/state/charges.h"
+#include "shim/state/process.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +46,7 @@ static struct holdings holdings_of(const struct device *device)
     const struct ledger_cell *own = device->charges[0].own;
     uint64_t held_bytes = own->held_bytes, overhead_bytes = own->overhead_bytes;
     return (struct holdings){held_bytes - overhead_bytes + device->ballast_bytes, overhead_bytes,
-                             account_counts.allocations, import_version,
+                             process_tally.allocations, import_version,
                              held_bytes != own->settled_bytes || device->uncharged_count ||
                                  imports_under_way};
 }
@@ -59,14 +61,14 @@ static bool excess_of(const struct device *device, const struct holdings *before
            *excess_bytes >= 0;
 }
 
-static uint64_t listed_bytes(const struct device *device, unsigned pid)
+static uint64_t listed_bytes(struct device *device, unsigned pid)
 {
     struct nvml_list list;
-    nvml_probe_processes(device, &list);
+    nvml_probe_processes(&device->nvml, &list);
     return nvml_list_bytes(&list, pid);
 }
 
-static bool excess_of_entry(const struct device *device, unsigned pid, int64_t *excess_bytes)
+static bool excess_of_entry(struct device *device, unsigned pid, int64_t *excess_bytes)
 {
     struct holdings before = holdings_of(device);
     return !before.is_unsettled &&
@@ -134,8 +136,8 @@ void meter_before_context(struct device *device, struct meter_start *start)
     reap_members(device);
     start->has_looked = true;
     start->member_count = count_members(device, HOLDING);
-    start->has_free = nvml_probe_free(device, &start->free_bytes);
-    if (nvml_probe_processes(device, &start->processes) &&
+    start->has_free = nvml_probe_free(&device->nvml, &start->free_bytes);
+    if (nvml_probe_processes(&device->nvml, &start->processes) &&
         !nvml_list_bytes(&start->processes, (unsigned)getpid()))
         atomic_store(&states[device->index].pid_was_absent, true);
 }
@@ -191,9 +193,9 @@ static unsigned find_by_signature(struct device *device, const struct nvml_list 
     cu_address handle;
     if (OWN_CALL(DRIVER(cuMemCreate)(&handle, bytes, &properties, 0)) != CU_OK)
         return 0;
-    nvml_probe_processes(device, &during);
+    nvml_probe_processes(&device->nvml, &during);
     OWN_CALL(DRIVER(cuMemRelease)(handle));
-    nvml_probe_processes(device, &after);
+    nvml_probe_processes(&device->nvml, &after);
     unsigned found = 0, matches = 0;
     for (unsigned i = 0; i < candidates->count; i++) {
         const struct nvml_process *entry = &candidates->items[i];
@@ -211,7 +213,7 @@ static unsigned find_alias(struct device *device, const struct meter_start *star
 {
     unsigned alias = 0;
     for (int tries = 0; !alias && tries < SIGNATURE_TRIES; tries++) {
-        nvml_probe_processes(device, now);
+        nvml_probe_processes(&device->nvml, now);
         struct nvml_list newcomers = {0};
         for (unsigned i = 0; i < now->count; i++)
             if (!nvml_list_bytes(&start->processes, now->items[i].pid))
@@ -241,7 +243,7 @@ static bool excess_of_idle_card(struct device *device, const struct meter_start 
         return false;
     int64_t cost_bytes = *excess_bytes - (int64_t)device_overhead(device);
     uint64_t free_bytes;
-    if (start->has_free && nvml_probe_free(device, &free_bytes) &&
+    if (start->has_free && nvml_probe_free(&device->nvml, &free_bytes) &&
         cost_bytes - (int64_t)(start->free_bytes - free_bytes) >= SLACK_BYTES)
         return false;
     return cost_bytes <= LARGEST_LONE_CONTEXT;
@@ -261,7 +263,7 @@ static bool excess_by_difference(struct device *device, const struct meter_start
         reap_members(device);
     struct nvml_list now = {0};
     if (device_overhead(device)) { /* our entry is not a new one */
-        nvml_probe_processes(device, &now);
+        nvml_probe_processes(&device->nvml, &now);
     } else {
         state->alias = alias = find_alias(device, start, &now);
         if (alias)
@@ -326,7 +328,7 @@ bool meter_after_load(const struct meter_load *before, int64_t taken_bytes, uint
     if (!states[device->index].had_card_alone)
         return false;
     struct nvml_list list;
-    nvml_probe_processes(device, &list);
+    nvml_probe_processes(&device->nvml, &list);
     if (list.count || count_members(device, HOLDING | STARTING) ||
         !excess_of_card(device, &excess_bytes))
         return false;

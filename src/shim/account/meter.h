@@ -4,7 +4,7 @@
  * A reading is given only where there is evidence that it is ours alone. */
 #pragma once
 
-#include "shim/driver/nvml_probe.h"
+#include "shim/state/device.h"
 
 /* What the card looked like before a context was made. All zero if nobody looked. */
 struct meter_start {

@@ -3,11 +3,8 @@
 #include "common/lock.h"
 #include "common/sys.h"
 #include "shim/account/account.h"
-#include "shim/account/context.h"
 #include "shim/base/log.h"
-#include "shim/base/table.h"
 #include "shim/reserve/ballast.h"
-#include "shim/state/process.h"
 
 #define ASSUMED_CONTEXT (512 * MIB)
 #define REFRESH_INTERVAL_NS (200 * MS_NS)
@@ -56,25 +53,29 @@ static void charge_whole(struct device *device, uint64_t bytes, enum overhead_me
     charge_and_unlock(device, states[device->index].context_count ? bytes : 0, method);
 }
 
-void overhead_refresh(struct device *device, enum overhead_urgency urgency)
+static void refresh_now(struct device *device)
 {
-    struct state *state = &states[device->index];
+    uint64_t bytes;
     if (!meter_is_exact(device))
         return;
-    uint64_t now_ns = sys_now_ns(), bytes;
-    if (urgency == OVERHEAD_IF_DUE && now_ns - state->refreshed_ns < REFRESH_INTERVAL_NS)
-        return;
-    atomic_store(&state->refreshed_ns, now_ns);
+    atomic_store(&states[device->index].refreshed_ns, sys_now_ns());
     account_collect(COLLECT_ALL);
     if (meter_exactly(device, &bytes))
         charge_whole(device, bytes, OVERHEAD_NVML);
+}
+
+void overhead_refresh(struct device *device)
+{
+    if (meter_is_exact(device) &&
+        sys_now_ns() - states[device->index].refreshed_ns >= REFRESH_INTERVAL_NS)
+        refresh_now(device);
 }
 
 /* So that what is about to be taken is told from what was imported since the last reading. */
 static void mark_imports(struct device *device)
 {
     if (meter_needs_mark(device))
-        overhead_refresh(device, OVERHEAD_NOW);
+        refresh_now(device);
 }
 
 void overhead_before_context(struct context_probe *probe, struct device *device, bool is_primary)
@@ -136,7 +137,7 @@ void overhead_context_ended(struct device *device, uint32_t owner)
         bytes =
             !--states[device->index].context_count || cost.value > bytes ? 0 : bytes - cost.value;
     charge_and_unlock(device, bytes, OVERHEAD_UNKNOWN);
-    overhead_refresh(device, OVERHEAD_NOW);
+    refresh_now(device);
 }
 
 bool overhead_made_room(struct device *device, int result, unsigned attempt)
@@ -145,9 +146,8 @@ bool overhead_made_room(struct device *device, int result, unsigned attempt)
            ballast_release_for_retry(device, ASSUMED_CONTEXT, attempt);
 }
 
-struct meter_load overhead_before_load(void)
+struct meter_load overhead_before_load(struct device *device)
 {
-    struct device *device = process_settings.overhead_fixed ? NULL : context_current()->device;
     if (!device)
         return (struct meter_load){0};
     mark_imports(device);
@@ -162,7 +162,7 @@ void overhead_after_load(const struct meter_load *before)
     if (!taken_bytes)
         return;
     if (meter_is_exact(device)) {
-        overhead_refresh(device, OVERHEAD_NOW);
+        refresh_now(device);
         return;
     }
     account_collect(COLLECT_ALL);
@@ -179,7 +179,7 @@ static void refresh_for_import(void)
         return;
     uint64_t start_ns = sys_now_ns();
     for (int i = 0; i < device_count(); i++)
-        overhead_refresh(&devices[i], OVERHEAD_NOW);
+        refresh_now(&devices[i]);
     spent_on_imports_ns += sys_now_ns() - start_ns;
 }
 

@@ -24,8 +24,8 @@ void overhead_before_import(void);
 void overhead_after_import(bool is_new);
 void overhead_import_ended(void);
 
-/* Around a call that may load code. */
-struct meter_load overhead_before_load(void);
+/* Around a call that may load code. With no device, nothing is measured. */
+struct meter_load overhead_before_load(struct device *device);
 void overhead_after_load(const struct meter_load *before);
 
 /* After such a call has failed: whether memory held for BSGUARD_RESERVE made way for a retry. */
@@ -40,10 +40,6 @@ bool overhead_made_room(struct device *device, int result, unsigned attempt);
         outcome;                                                                  \
     })
 
-enum overhead_urgency {
-    OVERHEAD_IF_DUE, /* a few times a second at most */
-    OVERHEAD_NOW,
-};
-
-/* Kernels load lazily, at a launch that has no hook. Where NVML can tell, this catches up. */
-void overhead_refresh(struct device *device, enum overhead_urgency urgency);
+/* Kernels load lazily, at a launch that has no hook. Where NVML can tell, this catches up,
+ * a few times a second at most. */
+void overhead_refresh(struct device *device);

@@ -13,8 +13,3 @@
 __asm__(".symver dlopen, dlopen@" DL_VERSION);
 __asm__(".symver dlvsym, dlvsym@" DL_VERSION);
 __asm__(".symver dlerror, dlerror@" DL_VERSION);
-
-typedef void *dlsym_function(void *handle, const char *name);
-
-/* Called by the exported dlsym, which then jumps to the result. */
-dlsym_function *dlsym_route(void *handle, const char *name);

@@ -101,6 +101,12 @@ bool driver_has_next(enum function id)
     return is_present(atomic_load(&driver_next[id]));
 }
 
+bool driver_provides(enum function id)
+{
+    driver_resolve();
+    return driver_has_next(id);
+}
+
 struct own_calls driver_begin_own_calls(void)
 {
     struct own_calls before = {.capture_mode = CU_CAPTURE_RELAXED};

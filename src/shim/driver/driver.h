@@ -16,8 +16,7 @@ enum function {
 #undef FUNCTION_ID
 
 #define HOOK_TYPE(symbol, base, version, stream, parameters, arguments) \
-    typedef cu_result symbol##_type parameters;                         \
-    symbol##_type hook_##symbol;
+    CALL_TYPE(symbol, parameters)
 #define CALL_TYPE(symbol, parameters) typedef cu_result symbol##_type parameters;
 ALL_HOOKS(HOOK_TYPE)
 DRIVER_CALLS(CALL_TYPE)
@@ -43,6 +42,9 @@ void driver_resolve(void);
 
 bool driver_has(enum function id);
 bool driver_has_next(enum function id);
+
+/* Finds the driver, and returns whether it has this function. */
+bool driver_provides(enum function id);
 
 struct own_calls {
     int capture_mode, cancel_state;

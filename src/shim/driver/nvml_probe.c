@@ -15,7 +15,6 @@ enum {
 #define VALUE_NOT_AVAILABLE UINT64_MAX
 
 static PER_PROCESS atomic_int state;
-static PER_PROCESS _Atomic(cu_handle) cards[LEDGER_DEVICES];
 
 /* With no lock, because dlopen waits for other threads' constructors. A race starts NVML twice,
  * which it counts and allows. */
@@ -35,39 +34,39 @@ static bool start(void)
     return atomic_load(&state) == USABLE && driver_has(FN_nvmlInit_v2);
 }
 
-static cu_handle card_of(const struct device *device)
+static cu_handle handle_of(struct nvml_card *card)
 {
     if (!start())
         return NULL;
-    cu_handle card = atomic_load(&cards[device->index]);
-    struct uuid_text uuid = uuid_text(&device->uuid);
-    if (!card && DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK) {
+    cu_handle handle = atomic_load(&card->handle);
+    struct uuid_text uuid = uuid_text(card->uuid);
+    if (!handle && DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &handle) != NVML_OK) {
         uuid.text[0] = 'M', uuid.text[1] = 'I', uuid.text[2] = 'G';
-        if (DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &card) != NVML_OK)
+        if (DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &handle) != NVML_OK)
             return NULL;
     }
-    atomic_store(&cards[device->index], card);
-    return card;
+    atomic_store(&card->handle, handle);
+    return handle;
 }
 
-bool nvml_probe_free(const struct device *device, uint64_t *free_bytes)
+bool nvml_probe_free(struct nvml_card *card, uint64_t *free_bytes)
 {
     struct nvml_memory memory = {0};
-    cu_handle card = card_of(device);
-    bool known = card && DRIVER(nvmlDeviceGetMemoryInfo)(card, &memory) == NVML_OK;
+    cu_handle handle = handle_of(card);
+    bool known = handle && DRIVER(nvmlDeviceGetMemoryInfo)(handle, &memory) == NVML_OK;
     *free_bytes = memory.free;
     return known;
 }
 
-static bool list_processes(const struct device *device, struct nvml_list *list)
+static bool list_processes(struct nvml_card *card, struct nvml_list *list)
 {
     unsigned count = NVML_LIST_MAX;
-    cu_handle card = card_of(device);
+    cu_handle handle = handle_of(card);
     list->count = 0;
-    if (!card || (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
-                      ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
-                      : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(card, &count,
-                                                                         list->items) != NVML_OK)
+    if (!handle || (driver_has(FN_nvmlDeviceGetComputeRunningProcesses_v3)
+                        ? DRIVER(nvmlDeviceGetComputeRunningProcesses_v3)
+                        : DRIVER(nvmlDeviceGetComputeRunningProcesses_v2))(handle, &count,
+                                                                           list->items) != NVML_OK)
         return false;
     /* Containers can see a PID with no figure beside it. */
     for (unsigned i = 0; i < count && i < NVML_LIST_MAX; i++)
@@ -76,10 +75,10 @@ static bool list_processes(const struct device *device, struct nvml_list *list)
     return true;
 }
 
-bool nvml_probe_processes(const struct device *device, struct nvml_list *list)
+bool nvml_probe_processes(struct nvml_card *card, struct nvml_list *list)
 {
     struct own_calls own = driver_begin_own_calls();
-    bool known = list_processes(device, list);
+    bool known = list_processes(card, list);
     driver_end_own_calls(own);
     return known;
 }

@@ -1,9 +1,16 @@
 /* The shim's own questions to NVML, which it loads only to measure overhead. */
 #pragma once
 
-#include "shim/state/device.h"
+#include "shim/base/cuda_abi.h"
 
-bool nvml_probe_free(const struct device *device, uint64_t *free_bytes);
+#include <stdbool.h>
+
+struct nvml_card {
+    const struct uuid *uuid;
+    _Atomic(cu_handle) handle; /* NULL until it is first needed */
+};
+
+bool nvml_probe_free(struct nvml_card *card, uint64_t *free_bytes);
 
 enum {
     NVML_LIST_MAX = 256
@@ -15,7 +22,7 @@ struct nvml_list {
 };
 
 /* The card's processes that have a figure. False, with an empty list, if NVML will not say. */
-bool nvml_probe_processes(const struct device *device, struct nvml_list *list);
+bool nvml_probe_processes(struct nvml_card *card, struct nvml_list *list);
 
 /* The figure of the one entry that has this PID, or 0. */
 uint64_t nvml_list_bytes(const struct nvml_list *list, unsigned pid);

@@ -4,12 +4,10 @@
 
 #include "common/sys.h"
 #include "common/trace_format.h"
-#include "shim/base/guest.h"
+#include "shim/account/context.h"
 #include "shim/base/log.h"
 #include "shim/entry/launches.h"
 #include "shim/life.h"
-#include "shim/state/device.h"
-#include "shim/watch/inject.h"
 #include "shim/watch/trace.h"
 
 #include <stdio.h>
@@ -45,7 +43,7 @@ static struct device *find_device(int ordinal)
 {
     if (!process_is_attached() || ordinal < BSGUARD_CURRENT_DEVICE)
         return NULL;
-    return ordinal == BSGUARD_CURRENT_DEVICE ? device_current() : device_for_ordinal(ordinal);
+    return ordinal == BSGUARD_CURRENT_DEVICE ? context_device() : device_for_ordinal(ordinal);
 }
 
 static struct bsguard_usage usage_of(const struct device *device)

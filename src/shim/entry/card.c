@@ -1,9 +1,10 @@
 /* The smaller card that the program sees, through the driver and through NVML. */
 #include "common/host_memory.h"
 #include "shim/account/account.h"
+#include "shim/account/context.h"
 #include "shim/account/overhead.h"
 #include "shim/driver/visible.h"
-#include "shim/life.h"
+#include "shim/entry/exports.h"
 
 static uint64_t lesser(uint64_t a, uint64_t b)
 {
@@ -24,11 +25,11 @@ static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
 cu_result hook_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 {
     cu_result result = NEXT(cuMemGetInfo_v2)(free_bytes, total_bytes);
-    struct device *device = result == CU_OK ? device_current() : NULL;
+    struct device *device = result == CU_OK ? context_device() : NULL;
     if (!device || device_limit(device) == LIMIT_NONE)
         return result;
     account_collect(COLLECT_ALL);
-    overhead_refresh(device, OVERHEAD_IF_DUE);
+    overhead_refresh(device);
     if (free_bytes)
         *free_bytes = shown_free(device, *free_bytes);
     if (total_bytes)

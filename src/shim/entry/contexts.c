@@ -1,6 +1,7 @@
 /* The start of CUDA, and the making and ending of contexts. */
 #include "shim/account/context.h"
 #include "shim/account/overhead.h"
+#include "shim/entry/exports.h"
 #include "shim/entry/launches.h"
 #include "shim/memory/arrays.h"
 #include "shim/memory/graphs.h"

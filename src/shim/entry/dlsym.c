@@ -1,7 +1,8 @@
+/* dlsym: our hook takes the place of the driver's own function, and nothing else changes. */
 #include "shim/base/dl.h"
-
-#include "shim/base/guest.h"
 #include "shim/entry/exports.h"
+
+typedef void *dlsym_function(void *handle, const char *name);
 
 static _Atomic(dlsym_function *) glibc_dlsym, next_dlsym;
 
@@ -64,6 +65,7 @@ static void *look_up_hooked(void *handle, const char *name)
     return found;
 }
 
+/* Called by the exported dlsym, which then jumps to the result. */
 dlsym_function *dlsym_route(void *handle, const char *name)
 {
     if (handle != RTLD_NEXT && hook_named(name) >= 0 && !guest_is_inside())

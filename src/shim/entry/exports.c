@@ -1,13 +1,6 @@
 #include "shim/entry/exports.h"
 
-#include "shim/base/guest.h"
 #include "shim/entry/launches.h"
-
-bool exports_resolve(enum function id)
-{
-    driver_resolve();
-    return driver_has_next(id);
-}
 
 /* The hooks that must be fastest are exported beside their code, so that it is inlined. */
 MEMORY_HOOKS(CUDA_EXPORT)
@@ -15,7 +8,7 @@ MODULE_HOOKS(CUDA_EXPORT)
 
 /* Neither a lookup nor NVML is a use of CUDA. */
 #define PASSIVE_EXPORT(symbol, base, version, stream, parameters, arguments) \
-    DEFINE_EXPORT(symbol, parameters, arguments, exports_resolve(FN_##symbol))
+    DEFINE_EXPORT(symbol, parameters, arguments, driver_provides(FN_##symbol))
 LOOKUP_HOOKS(PASSIVE_EXPORT)
 NVML_HOOKS(PASSIVE_EXPORT)
 

@@ -4,6 +4,9 @@
 #include "shim/driver/driver.h"
 #include "shim/life.h"
 
+#define DECLARE_HOOK(symbol, ...) symbol##_type hook_##symbol;
+ALL_HOOKS(DECLARE_HOOK)
+
 enum default_stream {
     STREAM_ANY,
     STREAM_LEGACY,
@@ -22,9 +25,6 @@ extern const struct export_info exports[FN_HOOK_COUNT];
 /* False for a kernel launch outside a trial: the host then gets the driver's own pointer. */
 bool exports_wanted(enum function id);
 
-/* Finds the driver, and returns whether it has this function. */
-bool exports_resolve(enum function id);
-
 #define DEFINE_EXPORT(symbol, parameters, arguments, is_ready)                            \
     EXPORT cu_result symbol parameters                                                    \
     {                                                                                     \
@@ -39,4 +39,4 @@ bool exports_resolve(enum function id);
 /* Applied to a list of hooks, this defines their exported functions. */
 #define CUDA_EXPORT(symbol, base, version, stream, parameters, arguments) \
     DEFINE_EXPORT(symbol, parameters, arguments,                          \
-                  process_is_attached() || (exports_resolve(FN_##symbol) && life_attach()))
+                  process_is_attached() || (driver_provides(FN_##symbol) && life_attach()))

@@ -158,8 +158,8 @@ ALWAYS_INLINE cu_result hook_cuMemFree_v2(cu_address address)
         addresses_put_back(&entry);
         return result;
     }
-    if (UNLIKELY(entry.kind != ADDRESS_LINEAR || account_is_watched)) {
-        addresses_release(&entry);
+    if (UNLIKELY(entry.kind != ADDRESS_LINEAR || process_is_watched)) {
+        pools_release(&entry);
         if (entry.kind != ADDRESS_LINEAR)
             pools_collect(false);
         return CU_OK;

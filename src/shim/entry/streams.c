@@ -1,4 +1,5 @@
 /* Stream-ordered allocation and freeing, and the synchronisations at which pools shrink. */
+#include "shim/entry/exports.h"
 #include "shim/entry/launches.h"
 #include "shim/memory/late_frees.h"
 #include "shim/memory/pools.h"
@@ -36,7 +37,7 @@ static cu_result free_in_order(cuMemFreeAsync_type *next, cu_address address, cu
     if (result != CU_OK)
         addresses_put_back(&record);
     else if (record.kind == ADDRESS_POOLED)
-        addresses_release(&record); /* the pool stays charged until it shrinks */
+        pools_release(&record); /* the pool stays charged until it shrinks */
     else
         late_frees_add(&record, driver_stream(stream, per_thread));
     return result;

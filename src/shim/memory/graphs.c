@@ -1,6 +1,7 @@
 #include "shim/memory/graphs.h"
 
 #include "shim/base/table.h"
+#include "shim/entry/exports.h"
 #include "shim/entry/launches.h"
 #include "shim/memory/gauge.h"
 #include "shim/memory/graph_needs.h"

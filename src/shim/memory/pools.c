@@ -129,9 +129,11 @@ void pools_collect(bool trim)
     }
 }
 
-void pools_note_freed(uint32_t pool_number)
+void pools_release(const struct entry *record)
 {
-    atomic_fetch_sub(&pools[pool_number].live_count, 1);
+    addresses_release(record);
+    if (record->kind == ADDRESS_POOLED)
+        atomic_fetch_sub(&pools[record->owner].live_count, 1);
 }
 
 struct pool_call {
@@ -222,7 +224,7 @@ static cu_result register_pool(cu_result result, const cu_handle *handle,
     bool managed = type == CU_ALLOCATION_MANAGED;
     struct device *device = device_at(location);
     if (!device && managed)
-        device = device_current();
+        device = context_device();
     if (device && managed)
         atomic_fetch_add(&device->uncharged_count, 1);
     if (device && !(managed && process_settings.ignore_managed))

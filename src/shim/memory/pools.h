@@ -6,8 +6,8 @@
 /* Rereads every pool that holds memory; with `trim`, after having it give back what is idle. */
 void pools_collect(bool trim);
 
-/* One of a pool's allocations is gone. Safe under any lock. */
-void pools_note_freed(uint32_t pool_number);
+/* addresses_release, which also tells the pool if the record is one of its allocations. */
+void pools_release(const struct entry *record);
 
 /* Allocates from a pool that the host named, or from the stream's if that is NULL. */
 cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *named,

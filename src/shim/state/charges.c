@@ -2,7 +2,6 @@
 
 #include "common/ledger_slot.h"
 #include "common/sys.h"
-#include "shim/state/group_reserve.h"
 #include "shim/state/process.h"
 
 #include <sys/param.h>
@@ -75,7 +74,7 @@ uint64_t charge_sum(const struct charge *charge, bool settled, uint64_t unpromis
 
 uint64_t charge_held_by_all(const struct charge *charge)
 {
-    if (UNLIKELY(promise_any(charge) || atomic_load(&is_shut_out)))
+    if (UNLIKELY(atomic_load(&charge->entry->has_promises) || atomic_load(&is_shut_out)))
         return charge_sum(charge, false, charge->own->promise_key);
     return ledger_sum(&charge->cells->held_bytes, ledger_slots_used(charge->ledger));
 }
@@ -147,8 +146,9 @@ static struct shortfall tightest_after(const struct device *device,
         if (next.limit_bytes == LIMIT_NONE)
             continue;
         reap_one(charge);
-        next.used_bytes = promise_any(charge) ? charge_sum(charge, true, charge->own->promise_key)
-                                              : settled_twice(charge);
+        next.used_bytes = UNLIKELY(atomic_load(&charge->entry->has_promises))
+                              ? charge_sum(charge, true, charge->own->promise_key)
+                              : settled_twice(charge);
         if (tightest.limit_bytes == LIMIT_NONE ||
             next.limit_bytes + tightest.used_bytes < tightest.limit_bytes + next.used_bytes)
             tightest = next;

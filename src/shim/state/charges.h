@@ -4,7 +4,7 @@
  * last bytes at least one sees the other. What every allocation runs is inline here. */
 #pragma once
 
-#include "shim/base/guest.h"
+#include "shim/base/event.h"
 #include "shim/state/device.h"
 
 /* Guards this process's settled and requested bytes, and its record of addresses. It is held for a
@@ -133,6 +133,14 @@ bool charges_raise_peaks(struct device *device);
 struct shortfall {
     const struct charge *charge; /* NULL for the process's own tightened limit */
     uint64_t used_bytes, limit_bytes;
+};
+
+/* One call for memory, from its start until it is granted or refused. */
+struct request {
+    struct event event;
+    uint64_t reserved_bytes;
+    uint64_t needed_bytes;      /* the footprint that did not fit */
+    struct shortfall shortfall; /* and where it did not */
 };
 
 /* Clears dead members, and reports the limit with the least room left by settled memory. */

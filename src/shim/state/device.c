@@ -1,7 +1,6 @@
 #include "shim/state/device.h"
 
 #include "common/lock.h"
-#include "shim/account/context.h"
 #include "shim/base/log.h"
 #include "shim/driver/driver.h"
 #include "shim/state/process.h"
@@ -92,7 +91,8 @@ static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_
                                   .ordinal = -1,
                                   .uuid = *uuid,
                                   .total_bytes = total_bytes,
-                                  .own_limit_bytes = LIMIT_NONE};
+                                  .own_limit_bytes = LIMIT_NONE,
+                                  .nvml.uuid = &device->uuid};
         join_ledgers(device);
     }
     if (device->ordinal < 0 && (is_certain || index == count)) {
@@ -154,11 +154,6 @@ struct device *device_at(const struct cu_location *location)
 struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes)
 {
     return find_or_add(uuid, likely_ordinal, false, total_bytes);
-}
-
-struct device *device_current(void)
-{
-    return process_is_attached() ? context_current()->device : NULL;
 }
 
 void device_check_limit_names(void)

@@ -3,8 +3,8 @@
 
 #include "common/ledger_file.h"
 #include "common/scope.h"
-#include "shim/base/cuda_abi.h"
 #include "shim/base/guest.h"
+#include "shim/driver/nvml_probe.h"
 
 #define PAGE_BYTES (2 * MIB)
 
@@ -29,6 +29,7 @@ struct device {
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
     atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
+    struct nvml_card nvml;
     unsigned charge_count;
     struct charge charges[SCOPE_MAX]; /* the first is the process's own job */
 };
@@ -47,9 +48,6 @@ struct device *device_at(const struct cu_location *location);
 
 /* For NVML, which must not start CUDA. `likely_ordinal` is used until CUDA tells the real one. */
 struct device *device_for_uuid(const struct uuid *uuid, int likely_ordinal, uint64_t total_bytes);
-
-/* The current context's device, or NULL. */
-struct device *device_current(void);
 
 /* Warns of entries in a list of limits that name no visible device, and so limit nothing. */
 void device_check_limit_names(void);

@@ -8,8 +8,3 @@
 
 /* Promises `job`'s limit in each of the device's groups, or ends the process with a message. */
 void group_reserve_make(const struct device *device, const struct charge *job);
-
-static inline bool promise_any(const struct charge *charge)
-{
-    return __builtin_expect(atomic_load(&charge->entry->has_promises), 0);
-}

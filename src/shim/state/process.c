@@ -15,6 +15,8 @@ enum {
 struct settings process_settings;
 struct scopes process_scopes;
 struct process_ledgers process_ledgers;
+bool process_is_watched;
+PER_PROCESS struct process_tally process_tally;
 PER_PROCESS atomic_bool process_attached;
 
 void process_fail(const char *format, ...)

@@ -19,6 +19,16 @@ struct process_ledgers {
 extern struct process_ledgers process_ledgers;
 HIDDEN_EXTERN atomic_bool process_attached;
 
+/* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
+HIDDEN_EXTERN bool process_is_watched;
+
+/* For the line at exit. */
+struct process_tally {
+    counter allocations, refusals, driver_refusals, injected;
+};
+
+HIDDEN_EXTERN struct process_tally process_tally;
+
 /* Each happens once, and ends the process if it fails. */
 void process_read_settings(void);
 void process_join_ledgers(void);

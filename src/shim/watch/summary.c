@@ -150,11 +150,11 @@ void summary_print(void)
     for (int i = 0; i < device_count(); i++)
         if (devices[i].charges[0].own->peak_bytes)
             add_device(&line, &devices[i]);
-    add_count(&line, "", account_counts.allocations, "allocation");
-    add_count(&line, ", ", account_counts.refusals, "refusal");
-    if (account_counts.driver_refusals)
-        add_count(&line, ", ", account_counts.driver_refusals, "driver refusal");
-    if (account_counts.injected)
-        add_count(&line, ", ", account_counts.injected, "injected failure");
+    add_count(&line, "", process_tally.allocations, "allocation");
+    add_count(&line, ", ", process_tally.refusals, "refusal");
+    if (process_tally.driver_refusals)
+        add_count(&line, ", ", process_tally.driver_refusals, "driver refusal");
+    if (process_tally.injected)
+        add_count(&line, ", ", process_tally.injected, "injected failure");
     log_summary("%s[%d]: %s", program_invocation_short_name, getpid(), line.text);
 }

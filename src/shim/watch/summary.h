@@ -1,7 +1,7 @@
 /* What the shim tells the user about requests: why one was refused, and the line at exit. */
 #pragma once
 
-#include "shim/account/account.h"
+#include "shim/state/charges.h"
 
 /* The first few refusals only, unless the level is debug. */
 void summary_explain(enum event_kind kind, const struct request *request);
