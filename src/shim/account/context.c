@@ -86,9 +86,7 @@ struct device *context_device_of_stream(cu_handle stream)
 bool context_take(cu_handle handle, struct context *taken)
 {
     struct entry entry;
-    lock_take(&contexts_lock);
-    bool known = table_take(&contexts, (uintptr_t)handle, &entry);
-    lock_give(&contexts_lock);
+    bool known = table_take_under(&contexts, &contexts_lock, (uintptr_t)handle, &entry);
     atomic_fetch_add(&context_generation, 1);
     if (known)
         *taken = (struct context){handle, &devices[entry.device], entry.owner, 0};

@@ -55,14 +55,11 @@
       (cu_address * handle, size_t bytes, const struct cu_allocation_properties *properties,       \
        unsigned long long flags),                                                                  \
       (handle, bytes, properties, flags))                                                          \
-    X(cuMemRelease, cuMemRelease, 10020, ANY, (cu_address handle), (handle))                       \
     X(cuMemMap, cuMemMap, 10020, ANY,                                                              \
       (cu_address address, size_t bytes, size_t offset, cu_address handle,                         \
        unsigned long long flags),                                                                  \
       (address, bytes, offset, handle, flags))                                                     \
     X(cuMemUnmap, cuMemUnmap, 10020, ANY, (cu_address address, size_t bytes), (address, bytes))    \
-    X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, ANY,                        \
-      (cu_address * handle, void *address), (handle, address))                                     \
     X(cuMemExportToShareableHandle, cuMemExportToShareableHandle, 10020, ANY,                      \
       (void *shareable, cu_address handle, int type, unsigned long long flags),                    \
       (shareable, handle, type, flags))                                                            \
@@ -130,6 +127,11 @@
       (cu_handle * context, cu_handle resources, cu_device device, unsigned flags),                \
       (context, resources, device, flags))                                                         \
     X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, ANY, (cu_handle context), (context))
+
+#define REFERENCE_HOOKS(X)                                                  \
+    X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, ANY, \
+      (cu_address * handle, void *address), (handle, address))              \
+    X(cuMemRelease, cuMemRelease, 10020, ANY, (cu_address handle), (handle))
 
 #define MODULE_HOOKS(X)                                                                       \
     X(cuCtxSetLimit, cuCtxSetLimit, 3010, ANY, (int limit, size_t value), (limit, value))     \
@@ -241,7 +243,8 @@
       (cu_handle card, unsigned *count, struct nvml_process *processes))
 
 #define CUDA_HOOKS(X) \
-    FREQUENT_HOOKS(X) MEMORY_HOOKS(X) MODULE_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
+    FREQUENT_HOOKS(X) \
+    MEMORY_HOOKS(X) REFERENCE_HOOKS(X) MODULE_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
 #define ALL_HOOKS(X) CUDA_HOOKS(X) NVML_HOOKS(X)
 
 /* The runtime's symbol versions, under which cudaMalloc and cudaFree are exported. */

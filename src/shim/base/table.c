@@ -42,6 +42,14 @@ struct entry *table_put(struct table *table, struct entry entry)
     return place;
 }
 
+bool table_take_under(struct table *table, struct lock *lock, uint64_t key, struct entry *taken)
+{
+    lock_take(lock);
+    bool known = table_take(table, key, taken);
+    lock_give(lock);
+    return known;
+}
+
 struct entry *table_next(const struct table *table, size_t *position)
 {
     while (table->count && *position <= table->mask)

@@ -98,6 +98,9 @@ HOT bool table_take(struct table *table, uint64_t key, struct entry *taken)
     return true;
 }
 
+/* table_take, for a caller that does not hold the table's lock. */
+bool table_take_under(struct table *table, struct lock *lock, uint64_t key, struct entry *taken);
+
 /* The next entry at or after `*position`, which starts at 0, or NULL. */
 struct entry *table_next(const struct table *table, size_t *position);
 

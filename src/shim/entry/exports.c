@@ -12,10 +12,6 @@ MODULE_HOOKS(CUDA_EXPORT)
 LOOKUP_HOOKS(PASSIVE_EXPORT)
 NVML_HOOKS(PASSIVE_EXPORT)
 
-#define DECLARE_EXPORT(symbol, ...) symbol##_type symbol;
-FREQUENT_HOOKS(DECLARE_EXPORT)
-LAUNCH_HOOKS(DECLARE_EXPORT)
-
 #define EXPORT_ROW(symbol, base, version, stream, parameters, arguments) \
     {#base, version, STREAM_##stream, symbol},
 const struct export_info exports[FN_HOOK_COUNT] = {ALL_HOOKS(EXPORT_ROW)};

@@ -4,7 +4,7 @@
 #include "shim/driver/driver.h"
 #include "shim/life.h"
 
-#define DECLARE_HOOK(symbol, ...) symbol##_type hook_##symbol;
+#define DECLARE_HOOK(symbol, ...) symbol##_type symbol, hook_##symbol;
 ALL_HOOKS(DECLARE_HOOK)
 
 enum default_stream {

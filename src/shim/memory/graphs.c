@@ -1,8 +1,5 @@
 #include "shim/memory/graphs.h"
 
-#include "shim/base/table.h"
-#include "shim/entry/exports.h"
-#include "shim/entry/launches.h"
 #include "shim/memory/gauge.h"
 #include "shim/memory/graph_needs.h"
 
@@ -98,8 +95,7 @@ static uint64_t need_of(cu_handle exec, int device)
     return bytes;
 }
 
-/* Passes an upload or launch on, once the graph's memory is paid for. */
-static cu_result gate(const char *api, cuGraphLaunch_type *next, cu_handle exec, cu_handle stream,
+cu_result graphs_gate(const char *api, cuGraphLaunch_type *next, cu_handle exec, cu_handle stream,
                       bool per_thread)
 {
     struct graph_call call = {api, exec, driver_stream(stream, per_thread)};
@@ -124,32 +120,6 @@ static cu_result gate(const char *api, cuGraphLaunch_type *next, cu_handle exec,
     return result;
 }
 
-cu_result hook_cuGraphUpload(cu_handle exec, cu_handle stream)
-{
-    return gate("cuGraphUpload", NEXT(cuGraphUpload), exec, stream, false);
-}
-
-cu_result hook_cuGraphUpload_ptsz(cu_handle exec, cu_handle stream)
-{
-    return gate("cuGraphUpload", NEXT(cuGraphUpload_ptsz), exec, stream, true);
-}
-
-static cu_result launch(cuGraphLaunch_type *next, cu_handle exec, cu_handle stream, bool per_thread)
-{
-    launches_record((uintptr_t)exec << 1 | 1, stream, per_thread);
-    return gate("cuGraphLaunch", next, exec, stream, per_thread);
-}
-
-cu_result hook_cuGraphLaunch(cu_handle exec, cu_handle stream)
-{
-    return launch(NEXT(cuGraphLaunch), exec, stream, false);
-}
-
-cu_result hook_cuGraphLaunch_ptsz(cu_handle exec, cu_handle stream)
-{
-    return launch(NEXT(cuGraphLaunch_ptsz), exec, stream, true);
-}
-
 /* With `bytes` NULL, forgets the executable graph. */
 static void set_needs(cu_handle exec, const uint64_t *bytes)
 {
@@ -167,82 +137,15 @@ static void set_needs(cu_handle exec, const uint64_t *bytes)
     lock_give(&needs_lock);
 }
 
-static cu_result instantiated(cu_result result, const cu_handle *exec, cu_handle graph)
+void graphs_add(cu_handle exec, cu_handle graph)
 {
-    if (result == CU_OK) {
-        uint64_t bytes[LEDGER_DEVICES] = {0};
-        graph_needs(graph, bytes);
-        set_needs(*exec, bytes);
-    }
-    return result;
+    uint64_t bytes[LEDGER_DEVICES] = {0};
+    graph_needs(graph, bytes);
+    set_needs(exec, bytes);
 }
 
-cu_result hook_cuGraphInstantiate(cu_handle *exec, cu_handle graph, cu_handle *failed_node,
-                                  char *log, size_t log_size)
-{
-    return instantiated(NEXT(cuGraphInstantiate)(exec, graph, failed_node, log, log_size), exec,
-                        graph);
-}
-
-cu_result hook_cuGraphInstantiate_v2(cu_handle *exec, cu_handle graph, cu_handle *failed_node,
-                                     char *log, size_t log_size)
-{
-    return instantiated(NEXT(cuGraphInstantiate_v2)(exec, graph, failed_node, log, log_size), exec,
-                        graph);
-}
-
-cu_result hook_cuGraphInstantiateWithFlags(cu_handle *exec, cu_handle graph,
-                                           unsigned long long flags)
-{
-    return instantiated(NEXT(cuGraphInstantiateWithFlags)(exec, graph, flags), exec, graph);
-}
-
-/* An upload asked for here is made a call of its own, so that it passes the gate. */
-static cu_result instantiate_with(cuGraphInstantiateWithParams_type *next, cu_handle *exec,
-                                  cu_handle graph, struct cu_instantiation *options,
-                                  bool per_thread)
-{
-    if (!options || !(options->flags & CU_INSTANTIATE_UPLOAD))
-        return instantiated(next(exec, graph, options), exec, graph);
-    options->flags &= ~(uint64_t)CU_INSTANTIATE_UPLOAD;
-    cu_result result = instantiated(next(exec, graph, options), exec, graph);
-    options->flags |= CU_INSTANTIATE_UPLOAD;
-    if (result != CU_OK)
-        return result;
-    result = gate("cuGraphInstantiateWithParams", NEXT(cuGraphUpload), *exec,
-                  driver_stream(options->upload_stream, per_thread), false);
-    if (result != CU_OK) {
-        hook_cuGraphExecDestroy(*exec);
-        *exec = NULL;
-        options->result = CU_INSTANTIATE_ERROR;
-    }
-    return result;
-}
-
-cu_result hook_cuGraphInstantiateWithParams(cu_handle *exec, cu_handle graph,
-                                            struct cu_instantiation *options)
-{
-    return instantiate_with(NEXT(cuGraphInstantiateWithParams), exec, graph, options, false);
-}
-
-cu_result hook_cuGraphInstantiateWithParams_ptsz(cu_handle *exec, cu_handle graph,
-                                                 struct cu_instantiation *options)
-{
-    return instantiate_with(NEXT(cuGraphInstantiateWithParams_ptsz), exec, graph, options, true);
-}
-
-cu_result hook_cuGraphExecDestroy(cu_handle exec)
+void graphs_forget(cu_handle exec)
 {
     if (atomic_load(&any_needs))
         set_needs(exec, NULL);
-    return NEXT(cuGraphExecDestroy)(exec);
-}
-
-cu_result hook_cuDeviceGraphMemTrim(cu_device ordinal)
-{
-    cu_result result = NEXT(cuDeviceGraphMemTrim)(ordinal);
-    struct device *device = device_for_ordinal(ordinal);
-    if (device)
-        graphs_reread(device);
-    return result;
 }

@@ -113,7 +113,7 @@ static void add_handle(cu_address handle, uint32_t number)
         table_put(&book.handles, (struct entry){.key = handle, .value = 1, .owner = number});
 }
 
-static uint32_t add_block(cu_address handle, struct entry block)
+uint32_t handles_add_block(cu_address handle, struct entry block)
 {
     lock_take(&book.lock);
     uint32_t number = 0;
@@ -129,33 +129,6 @@ static uint32_t add_block(cu_address handle, struct entry block)
     return number;
 }
 
-cu_result hook_cuMemCreate(cu_address *handle, size_t bytes,
-                           const struct cu_allocation_properties *properties,
-                           unsigned long long flags)
-{
-    /* The properties name the device: no context need be current. */
-    struct device *device = handle && bytes && properties ? device_at(&properties->location) : NULL;
-    if (!device)
-        return NEXT(cuMemCreate)(handle, bytes, properties, flags);
-
-    struct request request;
-    if (account_begin(&request, "cuMemCreate", device, bytes))
-        return CU_OUT_OF_MEMORY;
-    if (!account_reserve(&request, round_to_pages(bytes)))
-        return account_refuse(&request);
-    cu_result result = ACCOUNT_CALL(&request, NEXT(cuMemCreate)(handle, bytes, properties, flags));
-    if (result)
-        return result;
-    uint32_t number =
-        add_block(*handle, (struct entry){.value = bytes, .device = (uint16_t)device->index});
-    if (!number) {
-        OWN_CALL(NEXT(cuMemRelease)(*handle));
-        return account_abandon(&request);
-    }
-    account_grant(&request, SPACE_HANDLE, number, round_to_pages(bytes));
-    return CU_OK;
-}
-
 /* Takes one reference from a handle. Returns whether it was the last, and then its entry. */
 static bool take_handle(cu_address handle, struct entry *taken)
 {
@@ -169,7 +142,7 @@ static bool take_handle(cu_address handle, struct entry *taken)
     return last;
 }
 
-cu_result hook_cuMemRelease(cu_address handle)
+cu_result handles_release(cu_address handle)
 {
     struct entry taken;
     bool last = take_handle(handle, &taken);
@@ -192,12 +165,8 @@ static uint32_t refer_through(cu_address handle)
     return known && refer(known->owner) ? known->owner : 0;
 }
 
-cu_result hook_cuMemMap(cu_address address, size_t bytes, size_t offset, cu_address handle,
-                        unsigned long long flags)
+void handles_map(cu_address address, size_t bytes, cu_address handle)
 {
-    cu_result result = NEXT(cuMemMap)(address, bytes, offset, handle, flags);
-    if (result != CU_OK)
-        return result;
     struct entry stale = {0};
     lock_take(&book.lock);
     mappings_take(&book.mappings, address, &stale);
@@ -208,11 +177,10 @@ cu_result hook_cuMemMap(cu_address address, size_t bytes, size_t offset, cu_addr
         let_go(&stale);
     if (!kept)
         let_go(&mapping);
-    return CU_OK;
 }
 
 /* One call may cover several mappings. They are taken first: the range can be mapped again. */
-cu_result hook_cuMemUnmap(cu_address address, size_t bytes)
+cu_result handles_unmap(cu_address address, size_t bytes)
 {
     struct table taken = {0};
     const struct entry *mapping;
@@ -240,7 +208,7 @@ cu_result hook_cuMemUnmap(cu_address address, size_t bytes)
     return result;
 }
 
-cu_result hook_cuMemRetainAllocationHandle(cu_address *handle, void *address)
+cu_result handles_retain(cu_address *handle, void *address)
 {
     cu_result result = NEXT(cuMemRetainAllocationHandle)(handle, address);
     if (result != CU_OK)
@@ -253,23 +221,16 @@ cu_result hook_cuMemRetainAllocationHandle(cu_address *handle, void *address)
     return CU_OK;
 }
 
-cu_result hook_cuMemExportToShareableHandle(void *shareable, cu_address handle, int type,
-                                            unsigned long long flags)
+void handles_export(cu_address handle, int fd)
 {
-    handles_collect(false);
-    cu_result result = NEXT(cuMemExportToShareableHandle)(shareable, handle, type, flags);
-    if (result != CU_OK || type != CU_SHARE_BY_DESCRIPTOR)
-        return result;
     lock_take(&book.lock);
     const struct entry *known = table_find(&book.handles, handle);
     if (known)
-        exported_add(&book.exported, *(int *)shareable, known->owner);
+        exported_add(&book.exported, fd, known->owner);
     lock_give(&book.lock);
-    return CU_OK;
 }
 
-/* Returns whether the memory is another process's, and new to this one. */
-static bool add_import(cu_address handle, int fd)
+bool handles_import(cu_address handle, int fd)
 {
     lock_take(&book.lock);
     const struct entry *known = table_find(&book.handles, handle);
@@ -277,51 +238,20 @@ static bool add_import(cu_address handle, int fd)
     if (number)
         add_handle(handle, number);
     lock_give(&book.lock);
-    return !number && add_block(handle, (struct entry){.kind = BLOCK_IMPORTED});
+    return !number && handles_add_block(handle, (struct entry){.kind = BLOCK_IMPORTED});
 }
 
-cu_result hook_cuMemImportFromShareableHandle(cu_address *handle, void *shareable, int type)
+void handles_pin(cu_address handle, cu_handle array)
 {
-    handles_collect(false);
-    overhead_before_import();
-    cu_result result = NEXT(cuMemImportFromShareableHandle)(handle, shareable, type);
-    int fd = type == CU_SHARE_BY_DESCRIPTOR ? (int)(intptr_t)shareable : -1;
-    overhead_after_import(result == CU_OK && add_import(*handle, fd));
-    return result;
-}
-
-/* A sparse array is unmapped region by region, which is not followed: a block stays charged until
- * its array is destroyed. */
-static cu_result pin_to_arrays(cu_result result, const struct cu_array_mapping *mappings,
-                               unsigned count)
-{
-    for (unsigned i = 0; result == CU_OK && i < count; i++) {
-        if (mappings[i].operation != CU_ARRAY_MAP)
-            continue;
-        uint64_t array = (uintptr_t)mappings[i].array;
-        struct entry stale = {0}, pin = {.value = array};
-        pin.key = (array * UINT64_C(0x9e3779b97f4a7c15) ^ mappings[i].handle) | 1ULL << 63;
-        lock_take(&book.lock);
-        table_take(&book.pins, pin.key, &stale);
-        if (table_make_room(&book.pins, 1) && (pin.owner = refer_through(mappings[i].handle)))
-            table_put(&book.pins, pin);
-        lock_give(&book.lock);
-        if (stale.key)
-            let_go(&stale);
-    }
-    return result;
-}
-
-cu_result hook_cuMemMapArrayAsync(struct cu_array_mapping *mappings, unsigned count,
-                                  cu_handle stream)
-{
-    return pin_to_arrays(NEXT(cuMemMapArrayAsync)(mappings, count, stream), mappings, count);
-}
-
-cu_result hook_cuMemMapArrayAsync_ptsz(struct cu_array_mapping *mappings, unsigned count,
-                                       cu_handle stream)
-{
-    return pin_to_arrays(NEXT(cuMemMapArrayAsync_ptsz)(mappings, count, stream), mappings, count);
+    struct entry stale = {0}, pin = {.value = (uintptr_t)array};
+    pin.key = (pin.value * UINT64_C(0x9e3779b97f4a7c15) ^ handle) | 1ULL << 63;
+    lock_take(&book.lock);
+    table_take(&book.pins, pin.key, &stale);
+    if (table_make_room(&book.pins, 1) && (pin.owner = refer_through(handle)))
+        table_put(&book.pins, pin);
+    lock_give(&book.lock);
+    if (stale.key)
+        let_go(&stale);
 }
 
 static bool is_pinned_to(const struct entry *pin, uint64_t array)

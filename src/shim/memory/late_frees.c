@@ -45,9 +45,7 @@ void late_frees_add(const struct entry *record, cu_handle stream)
 static void release(const struct entry *keyed)
 {
     struct entry record = *keyed, address = {0};
-    lock_take(&late_lock);
-    table_take(&addresses, keyed->key, &address);
-    lock_give(&late_lock);
+    table_take_under(&addresses, &late_lock, keyed->key, &address);
     atomic_fetch_sub(&waiting_count, 1);
     record.key = address.value;
     addresses_release(&record);

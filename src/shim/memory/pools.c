@@ -5,7 +5,6 @@
 #include "shim/account/addresses.h"
 #include "shim/account/context.h"
 #include "shim/memory/gauge.h"
-#include "shim/state/process.h"
 
 enum {
     MAX_POOLS = 4096
@@ -72,7 +71,7 @@ static void name_pool_locked(struct pool *pool, cu_handle handle)
     pool->handle = handle;
 }
 
-static struct pool *add_pool(cu_handle handle, struct device *device, bool is_created)
+struct pool *pools_add(cu_handle handle, struct device *device, bool is_created)
 {
     lock_take(&pools_lock);
     struct pool *pool = known_pool_locked(handle);
@@ -112,7 +111,7 @@ static struct pool *find_pool(cu_handle handle)
         cu_handle candidate = NULL;
         if (OWN_CALL(DRIVER(cuDeviceGetDefaultMemPool)(&candidate, ordinal)) == CU_OK &&
             candidate == handle)
-            pool = add_pool(handle, device_for_ordinal(ordinal), false);
+            pool = pools_add(handle, device_for_ordinal(ordinal), false);
     }
     return pool;
 }
@@ -215,52 +214,11 @@ cu_result pools_allocate(cu_address *address, size_t bytes, const cu_handle *nam
     return result;
 }
 
-/* Managed pools may name no device; they are charged to the current one, as managed memory is. */
-static cu_result register_pool(cu_result result, const cu_handle *handle,
-                               const struct cu_location *location, int type, bool is_created)
+struct pool *pools_retire(cu_handle pool_handle)
 {
-    if (result != CU_OK)
-        return result;
-    bool managed = type == CU_ALLOCATION_MANAGED;
-    struct device *device = device_at(location);
-    if (!device && managed)
-        device = context_device();
-    if (device && managed)
-        atomic_fetch_add(&device->uncharged_count, 1);
-    if (device && !(managed && process_settings.ignore_managed))
-        add_pool(*handle, device, is_created);
-    return CU_OK;
-}
-
-cu_result hook_cuMemPoolCreate(cu_handle *pool, const struct cu_pool_properties *properties)
-{
-    cu_result result = NEXT(cuMemPoolCreate)(pool, properties);
-    return result ? result
-                  : register_pool(result, pool, &properties->location, properties->type, true);
-}
-
-cu_result hook_cuMemGetDefaultMemPool(cu_handle *pool, struct cu_location *location, int type)
-{
-    return register_pool(NEXT(cuMemGetDefaultMemPool)(pool, location, type), pool, location, type,
-                         false);
-}
-
-cu_result hook_cuMemGetMemPool(cu_handle *pool, struct cu_location *location, int type)
-{
-    return register_pool(NEXT(cuMemGetMemPool)(pool, location, type), pool, location, type, false);
-}
-
-cu_result hook_cuMemPoolTrimTo(cu_handle pool, size_t keep_bytes)
-{
-    cu_result result = NEXT(cuMemPoolTrimTo)(pool, keep_bytes);
-    pools_collect(false);
-    return result;
-}
-
-/* Reads its size for the last time, once no synchronisation can change it, and lets go of the
- * handle, which the driver may give out again as soon as it is destroyed. */
-static void retire(struct pool *pool)
-{
+    struct pool *pool = known_pool(pool_handle);
+    if (!pool || !pool->is_created) /* the driver refuses to destroy a default pool */
+        return NULL;
     POOL_CALL(pool, DRIVER(cuMemPoolSetAttribute)(handle, CU_POOL_RELEASE_THRESHOLD,
                                                   &(uint64_t){UINT64_MAX}));
     trim_pool(pool);
@@ -270,21 +228,16 @@ static void retire(struct pool *pool)
     lock_give(&pools_lock);
     while (pool->call_count)
         sys_sleep(MS_NS / 20);
+    return pool;
 }
 
-cu_result hook_cuMemPoolDestroy(cu_handle handle)
+void pools_finish_destroy(struct pool *pool, cu_handle handle, bool is_destroyed)
 {
-    struct pool *pool = known_pool(handle);
-    if (!pool || !pool->is_created) /* the driver refuses to destroy a default pool */
-        return NEXT(cuMemPoolDestroy)(handle);
-    retire(pool);
-    cu_result result = NEXT(cuMemPoolDestroy)(handle);
     lock_take(&pools_lock);
-    if (result == CU_OK)
+    if (is_destroyed)
         pool->is_taken = false;
     else
         name_pool_locked(pool, handle);
     lock_give(&pools_lock);
     gauge_follow(&pool->gauge);
-    return result;
 }

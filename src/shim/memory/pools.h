@@ -3,6 +3,15 @@
 
 #include "shim/account/account.h"
 
+/* Gives the record of a pool, which is new unless the handle is known. */
+struct pool *pools_add(cu_handle handle, struct device *device, bool is_created);
+
+/* Reads a pool's size for the last time, once no synchronisation can change it, and lets go of the
+ * handle, which the driver may give out again as soon as it is destroyed. NULL if it is not ours.
+ */
+struct pool *pools_retire(cu_handle pool_handle);
+void pools_finish_destroy(struct pool *pool, cu_handle handle, bool is_destroyed);
+
 /* Rereads every pool that holds memory; with `trim`, after having it give back what is idle. */
 void pools_collect(bool trim);
 
