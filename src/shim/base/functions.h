@@ -22,16 +22,6 @@
       (address, pitch, width, height, element_bytes))                                              \
     X(cuMemAllocManaged, cuMemAllocManaged, 6000, ANY,                                             \
       (cu_address * address, size_t bytes, unsigned flags), (address, bytes, flags))               \
-    X(cuMemAllocAsync, cuMemAllocAsync, 11020, LEGACY,                                             \
-      (cu_address * address, size_t bytes, cu_handle stream), (address, bytes, stream))            \
-    X(cuMemAllocAsync_ptsz, cuMemAllocAsync, 11020, PER_THREAD,                                    \
-      (cu_address * address, size_t bytes, cu_handle stream), (address, bytes, stream))            \
-    X(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync, 11020, LEGACY,                             \
-      (cu_address * address, size_t bytes, cu_handle pool, cu_handle stream),                      \
-      (address, bytes, pool, stream))                                                              \
-    X(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync, 11020, PER_THREAD,                    \
-      (cu_address * address, size_t bytes, cu_handle pool, cu_handle stream),                      \
-      (address, bytes, pool, stream))                                                              \
     X(cuMemFreeAsync, cuMemFreeAsync, 11020, LEGACY, (cu_address address, cu_handle stream),       \
       (address, stream))                                                                           \
     X(cuMemFreeAsync_ptsz, cuMemFreeAsync, 11020, PER_THREAD,                                      \
@@ -45,12 +35,6 @@
     X(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, ANY, (cu_handle pool, size_t keep_bytes),           \
       (pool, keep_bytes))                                                                          \
     X(cuMemPoolDestroy, cuMemPoolDestroy, 11020, ANY, (cu_handle pool), (pool))                    \
-    X(cuStreamSynchronize, cuStreamSynchronize, 2000, LEGACY, (cu_handle stream), (stream))        \
-    X(cuStreamSynchronize_ptsz, cuStreamSynchronize, 7000, PER_THREAD, (cu_handle stream),         \
-      (stream))                                                                                    \
-    X(cuEventSynchronize, cuEventSynchronize, 2000, ANY, (cu_handle event), (event))               \
-    X(cuCtxSynchronize, cuCtxSynchronize, 2000, ANY, (void), ())                                   \
-    X(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, ANY, (cu_handle context), (context))           \
     X(cuMemCreate, cuMemCreate, 10020, ANY,                                                        \
       (cu_address * handle, size_t bytes, const struct cu_allocation_properties *properties,       \
        unsigned long long flags),                                                                  \
@@ -80,14 +64,6 @@
       (array, shape, levels))                                                                      \
     X(cuArrayDestroy, cuArrayDestroy, 2000, ANY, (cu_handle array), (array))                       \
     X(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy, 5000, ANY, (cu_handle array), (array))     \
-    X(cuGraphInstantiate, cuGraphInstantiate, 10000, ANY,                                          \
-      (cu_handle * exec, cu_handle graph, cu_handle * failed_node, char *log, size_t log_size),    \
-      (exec, graph, failed_node, log, log_size))                                                   \
-    X(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, ANY,                                       \
-      (cu_handle * exec, cu_handle graph, cu_handle * failed_node, char *log, size_t log_size),    \
-      (exec, graph, failed_node, log, log_size))                                                   \
-    X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, ANY,                        \
-      (cu_handle * exec, cu_handle graph, unsigned long long flags), (exec, graph, flags))         \
     X(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, LEGACY,                   \
       (cu_handle * exec, cu_handle graph, struct cu_instantiation * options),                      \
       (exec, graph, options))                                                                      \
@@ -103,35 +79,71 @@
     X(cuGraphLaunch_ptsz, cuGraphLaunch, 10000, PER_THREAD, (cu_handle exec, cu_handle stream),    \
       (exec, stream))                                                                              \
     X(cuGraphExecDestroy, cuGraphExecDestroy, 10000, ANY, (cu_handle exec), (exec))                \
-    X(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, ANY, (cu_device device), (device))        \
-    X(cuCtxCreate_v2, cuCtxCreate, 3020, ANY,                                                      \
-      (cu_handle * context, unsigned flags, cu_device device), (context, flags, device))           \
-    X(cuCtxCreate_v3, cuCtxCreate, 11040, ANY,                                                     \
-      (cu_handle * context, void *affinity, int count, unsigned flags, cu_device device),          \
-      (context, affinity, count, flags, device))                                                   \
-    X(cuCtxCreate_v4, cuCtxCreate, 12050, ANY,                                                     \
-      (cu_handle * context, void *options, unsigned flags, cu_device device),                      \
-      (context, options, flags, device))                                                           \
-    X(cuCtxDestroy, cuCtxDestroy, 2000, ANY, (cu_handle context), (context))                       \
-    X(cuCtxDestroy_v2, cuCtxDestroy, 4000, ANY, (cu_handle context), (context))                    \
-    X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, ANY,                               \
-      (cu_handle * context, cu_device device), (context, device))                                  \
-    X(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000, ANY, (cu_device device),         \
-      (device))                                                                                    \
-    X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, ANY, (cu_device device),     \
-      (device))                                                                                    \
-    X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, ANY, (cu_device device), (device))   \
-    X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, ANY, (cu_device device),         \
-      (device))                                                                                    \
-    X(cuGreenCtxCreate, cuGreenCtxCreate, 12040, ANY,                                              \
-      (cu_handle * context, cu_handle resources, cu_device device, unsigned flags),                \
-      (context, resources, device, flags))                                                         \
-    X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, ANY, (cu_handle context), (context))
+    X(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, ANY, (cu_device device), (device))
 
 #define REFERENCE_HOOKS(X)                                                  \
     X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, ANY, \
       (cu_address * handle, void *address), (handle, address))              \
     X(cuMemRelease, cuMemRelease, 10020, ANY, (cu_address handle), (handle))
+
+/* In each list from here to LAUNCH_HOOKS, one macro defines all the hooks. */
+#define WAIT_HOOKS(X)                                                                       \
+    X(cuStreamSynchronize, cuStreamSynchronize, 2000, LEGACY, (cu_handle stream), (stream)) \
+    X(cuStreamSynchronize_ptsz, cuStreamSynchronize, 7000, PER_THREAD, (cu_handle stream),  \
+      (stream))                                                                             \
+    X(cuEventSynchronize, cuEventSynchronize, 2000, ANY, (cu_handle event), (event))        \
+    X(cuCtxSynchronize, cuCtxSynchronize, 2000, ANY, (void), ())                            \
+    X(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, ANY, (cu_handle context), (context))
+
+#define NEW_GRAPH_HOOKS(X)                                                                      \
+    X(cuGraphInstantiate, cuGraphInstantiate, 10000, ANY,                                       \
+      (cu_handle * exec, cu_handle graph, cu_handle * failed_node, char *log, size_t log_size), \
+      (exec, graph, failed_node, log, log_size))                                                \
+    X(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, ANY,                                    \
+      (cu_handle * exec, cu_handle graph, cu_handle * failed_node, char *log, size_t log_size), \
+      (exec, graph, failed_node, log, log_size))                                                \
+    X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, ANY,                     \
+      (cu_handle * exec, cu_handle graph, unsigned long long flags), (exec, graph, flags))
+
+#define NEW_CONTEXT_HOOKS(X)                                                              \
+    X(cuCtxCreate_v2, cuCtxCreate, 3020, ANY,                                             \
+      (cu_handle * context, unsigned flags, cu_device device), (context, flags, device))  \
+    X(cuCtxCreate_v3, cuCtxCreate, 11040, ANY,                                            \
+      (cu_handle * context, void *affinity, int count, unsigned flags, cu_device device), \
+      (context, affinity, count, flags, device))                                          \
+    X(cuCtxCreate_v4, cuCtxCreate, 12050, ANY,                                            \
+      (cu_handle * context, void *options, unsigned flags, cu_device device),             \
+      (context, options, flags, device))                                                  \
+    X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, ANY,                      \
+      (cu_handle * context, cu_device device), (context, device))                         \
+    X(cuGreenCtxCreate, cuGreenCtxCreate, 12040, ANY,                                     \
+      (cu_handle * context, cu_handle resources, cu_device device, unsigned flags),       \
+      (context, resources, device, flags))
+
+#define PRIMARY_END_HOOKS(X)                                                                     \
+    X(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000, ANY, (cu_device device),       \
+      (device))                                                                                  \
+    X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, ANY, (cu_device device),   \
+      (device))                                                                                  \
+    X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, ANY, (cu_device device), (device)) \
+    X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, ANY, (cu_device device), (device))
+
+#define CONTEXT_END_HOOKS(X)                                                    \
+    X(cuCtxDestroy, cuCtxDestroy, 2000, ANY, (cu_handle context), (context))    \
+    X(cuCtxDestroy_v2, cuCtxDestroy, 4000, ANY, (cu_handle context), (context)) \
+    X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, ANY, (cu_handle context), (context))
+
+#define POOL_HOOKS(X)                                                                   \
+    X(cuMemAllocAsync, cuMemAllocAsync, 11020, LEGACY,                                  \
+      (cu_address * address, size_t bytes, cu_handle stream), (address, bytes, stream)) \
+    X(cuMemAllocAsync_ptsz, cuMemAllocAsync, 11020, PER_THREAD,                         \
+      (cu_address * address, size_t bytes, cu_handle stream), (address, bytes, stream)) \
+    X(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync, 11020, LEGACY,                  \
+      (cu_address * address, size_t bytes, cu_handle pool, cu_handle stream),           \
+      (address, bytes, pool, stream))                                                   \
+    X(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync, 11020, PER_THREAD,         \
+      (cu_address * address, size_t bytes, cu_handle pool, cu_handle stream),           \
+      (address, bytes, pool, stream))
 
 #define MODULE_HOOKS(X)                                                                       \
     X(cuCtxSetLimit, cuCtxSetLimit, 3010, ANY, (int limit, size_t value), (limit, value))     \
@@ -196,40 +208,38 @@
       (cu_handle card, struct nvml_memory_v2 * memory), (card, memory))
 
 /* Called, not hooked: symbol, parameters. Any of them may be missing. */
-#define DRIVER_CALLS(X)                                                                \
-    X(cuDeviceGetCount, (int *count))                                                  \
-    X(cuDeviceGetAttribute, (int *value, int attribute, cu_device device))             \
-    X(cuDeviceGetUuid, (struct uuid * uuid, cu_device device))                         \
-    X(cuDeviceGetUuid_v2, (struct uuid * uuid, cu_device device))                      \
-    X(cuDevicePrimaryCtxGetState, (cu_device device, unsigned *flags, int *active))    \
-    X(cuCtxGetCurrent, (cu_handle * context))                                          \
-    X(cuCtxGetDevice, (cu_device * device))                                            \
-    X(cuCtxPushCurrent_v2, (cu_handle context))                                        \
-    X(cuCtxPopCurrent_v2, (cu_handle * context))                                       \
-    X(cuCtxFromGreenCtx, (cu_handle * context, cu_handle green))                       \
-    X(cuStreamGetCtx, (cu_handle stream, cu_handle * context))                         \
-    X(cuStreamIsCapturing, (cu_handle stream, int *status))                            \
-    X(cuThreadExchangeStreamCaptureMode, (int *mode))                                  \
-    X(cuDeviceGetMemPool, (cu_handle * pool, cu_device device))                        \
-    X(cuDeviceGetDefaultMemPool, (cu_handle * pool, cu_device device))                 \
-    X(cuMemPoolSetAttribute, (cu_handle pool, int attribute, void *value))             \
-    X(cuMemPoolGetAttribute, (cu_handle pool, int attribute, void *value))             \
-    X(cuMemGetAllocationGranularity,                                                   \
-      (size_t * bytes, const struct cu_allocation_properties *properties, int option)) \
-    X(cuArrayGetMemoryRequirements,                                                    \
-      (struct cu_array_requirements * needs, cu_handle array, cu_device device))       \
-    X(cuMipmappedArrayGetMemoryRequirements,                                           \
-      (struct cu_array_requirements * needs, cu_handle array, cu_device device))       \
-    X(cuDeviceGetGraphMemAttribute, (cu_device device, int attribute, void *value))    \
-    X(cuGraphGetNodes, (cu_handle graph, cu_handle * nodes, size_t * count))           \
-    X(cuGraphNodeGetType, (cu_handle node, int *type))                                 \
-    X(cuGraphChildGraphNodeGetGraph, (cu_handle node, cu_handle * graph))              \
-    X(cuGraphMemAllocNodeGetParams, (cu_handle node, struct cu_alloc_node * alloc))    \
-    X(cuGraphMemFreeNodeGetParams, (cu_handle node, cu_address * address))             \
-    X(cuEventCreate, (cu_handle * event, unsigned flags))                              \
-    X(cuEventRecord, (cu_handle event, cu_handle stream))                              \
-    X(cuEventQuery, (cu_handle event))                                                 \
-    X(cuEventElapsedTime, (float *ms, cu_handle start, cu_handle end))                 \
+#define DRIVER_CALLS(X)                                                             \
+    X(cuDeviceGetCount, (int *count))                                               \
+    X(cuDeviceGetAttribute, (int *value, int attribute, cu_device device))          \
+    X(cuDeviceGetUuid, (struct uuid * uuid, cu_device device))                      \
+    X(cuDeviceGetUuid_v2, (struct uuid * uuid, cu_device device))                   \
+    X(cuDevicePrimaryCtxGetState, (cu_device device, unsigned *flags, int *active)) \
+    X(cuCtxGetCurrent, (cu_handle * context))                                       \
+    X(cuCtxGetDevice, (cu_device * device))                                         \
+    X(cuCtxPushCurrent_v2, (cu_handle context))                                     \
+    X(cuCtxPopCurrent_v2, (cu_handle * context))                                    \
+    X(cuCtxFromGreenCtx, (cu_handle * context, cu_handle green))                    \
+    X(cuStreamGetCtx, (cu_handle stream, cu_handle * context))                      \
+    X(cuStreamIsCapturing, (cu_handle stream, int *status))                         \
+    X(cuThreadExchangeStreamCaptureMode, (int *mode))                               \
+    X(cuDeviceGetMemPool, (cu_handle * pool, cu_device device))                     \
+    X(cuDeviceGetDefaultMemPool, (cu_handle * pool, cu_device device))              \
+    X(cuMemPoolSetAttribute, (cu_handle pool, int attribute, void *value))          \
+    X(cuMemPoolGetAttribute, (cu_handle pool, int attribute, void *value))          \
+    X(cuArrayGetMemoryRequirements,                                                 \
+      (struct cu_array_requirements * needs, cu_handle array, cu_device device))    \
+    X(cuMipmappedArrayGetMemoryRequirements,                                        \
+      (struct cu_array_requirements * needs, cu_handle array, cu_device device))    \
+    X(cuDeviceGetGraphMemAttribute, (cu_device device, int attribute, void *value)) \
+    X(cuGraphGetNodes, (cu_handle graph, cu_handle * nodes, size_t * count))        \
+    X(cuGraphNodeGetType, (cu_handle node, int *type))                              \
+    X(cuGraphChildGraphNodeGetGraph, (cu_handle node, cu_handle * graph))           \
+    X(cuGraphMemAllocNodeGetParams, (cu_handle node, struct cu_alloc_node * alloc)) \
+    X(cuGraphMemFreeNodeGetParams, (cu_handle node, cu_address * address))          \
+    X(cuEventCreate, (cu_handle * event, unsigned flags))                           \
+    X(cuEventRecord, (cu_handle event, cu_handle stream))                           \
+    X(cuEventQuery, (cu_handle event))                                              \
+    X(cuEventElapsedTime, (float *ms, cu_handle start, cu_handle end))              \
     X(cuEventDestroy_v2, (cu_handle event))
 
 #define NVML_CALLS(X)                                                    \
@@ -242,9 +252,11 @@
     X(nvmlDeviceGetComputeRunningProcesses_v3,                           \
       (cu_handle card, unsigned *count, struct nvml_process *processes))
 
+#define CONTEXT_HOOKS(X) NEW_CONTEXT_HOOKS(X) PRIMARY_END_HOOKS(X) CONTEXT_END_HOOKS(X)
+#define ORDINARY_HOOKS(X) \
+    MEMORY_HOOKS(X) POOL_HOOKS(X) WAIT_HOOKS(X) NEW_GRAPH_HOOKS(X) CONTEXT_HOOKS(X) MODULE_HOOKS(X)
 #define CUDA_HOOKS(X) \
-    FREQUENT_HOOKS(X) \
-    MEMORY_HOOKS(X) REFERENCE_HOOKS(X) MODULE_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
+    FREQUENT_HOOKS(X) REFERENCE_HOOKS(X) ORDINARY_HOOKS(X) LAUNCH_HOOKS(X) LOOKUP_HOOKS(X)
 #define ALL_HOOKS(X) CUDA_HOOKS(X) NVML_HOOKS(X)
 
 /* The runtime's symbol versions, under which cudaMalloc and cudaFree are exported. */

@@ -38,40 +38,19 @@ static cu_result made(cu_result result, struct context_probe *before, const cu_h
     return result;
 }
 
-/* Makes `call`, which gives `*handle` on the device with this ordinal. */
-#define MAKE_CONTEXT(handle, ordinal, kind, call)                 \
-    struct device *made_on = device_for_ordinal(ordinal);         \
-    struct context_probe before;                                  \
-    overhead_before_context(&before, made_on, (kind) != CREATED); \
-    return made(OVERHEAD_CALL(made_on, call), &before, handle, made_on, kind)
-
-cu_result hook_cuCtxCreate_v2(cu_handle *context, unsigned flags, cu_device device)
-{
-    MAKE_CONTEXT(context, device, CREATED, NEXT(cuCtxCreate_v2)(context, flags, device));
-}
-
-cu_result hook_cuCtxCreate_v3(cu_handle *context, void *affinity, int count, unsigned flags,
-                              cu_device device)
-{
-    MAKE_CONTEXT(context, device, CREATED,
-                 NEXT(cuCtxCreate_v3)(context, affinity, count, flags, device));
-}
-
-cu_result hook_cuCtxCreate_v4(cu_handle *context, void *options, unsigned flags, cu_device device)
-{
-    MAKE_CONTEXT(context, device, CREATED, NEXT(cuCtxCreate_v4)(context, options, flags, device));
-}
-
-cu_result hook_cuDevicePrimaryCtxRetain(cu_handle *context, cu_device device)
-{
-    MAKE_CONTEXT(context, device, PRIMARY, NEXT(cuDevicePrimaryCtxRetain)(context, device));
-}
-
-cu_result hook_cuGreenCtxCreate(cu_handle *context, cu_handle resources, cu_device device,
-                                unsigned flags)
-{
-    MAKE_CONTEXT(context, device, GREEN, NEXT(cuGreenCtxCreate)(context, resources, device, flags));
-}
+#define KIND_OF_cuCtxCreate CREATED
+#define KIND_OF_cuDevicePrimaryCtxRetain PRIMARY
+#define KIND_OF_cuGreenCtxCreate GREEN
+#define NEW_CONTEXT_HOOK(symbol, base, version, stream, parameters, arguments) \
+    cu_result hook_##symbol parameters                                         \
+    {                                                                          \
+        struct device *on = device_for_ordinal(device);                        \
+        struct context_probe before;                                           \
+        overhead_before_context(&before, on, KIND_OF_##base != CREATED);       \
+        cu_result result = OVERHEAD_CALL(on, NEXT(symbol) arguments);          \
+        return made(result, &before, context, on, KIND_OF_##base);             \
+    }
+NEW_CONTEXT_HOOKS(NEW_CONTEXT_HOOK)
 
 /* The driver frees a context's linear, managed and array memory, but not pools or handles. */
 static void release_owner(struct device *device, uint32_t owner)
@@ -113,20 +92,9 @@ static cu_result destroy(cuCtxDestroy_type *next, cu_handle handle)
     return result;
 }
 
-cu_result hook_cuCtxDestroy(cu_handle context)
-{
-    return destroy(NEXT(cuCtxDestroy), context);
-}
-
-cu_result hook_cuCtxDestroy_v2(cu_handle context)
-{
-    return destroy(NEXT(cuCtxDestroy_v2), context);
-}
-
-cu_result hook_cuGreenCtxDestroy(cu_handle context)
-{
-    return destroy(NEXT(cuGreenCtxDestroy), context);
-}
+#define CONTEXT_END_HOOK(symbol, base, version, stream, parameters, arguments) \
+    DEFINE_HOOK(symbol, parameters, destroy(NEXT(symbol), context))
+CONTEXT_END_HOOKS(CONTEXT_END_HOOK)
 
 static cu_result after_primary(cu_result result, cu_device ordinal, void (*then)(struct device *))
 {
@@ -136,23 +104,8 @@ static cu_result after_primary(cu_result result, cu_device ordinal, void (*then)
     return result;
 }
 
-cu_result hook_cuDevicePrimaryCtxRelease(cu_device device)
-{
-    return after_primary(NEXT(cuDevicePrimaryCtxRelease)(device), device, release_primary_if_ended);
-}
-
-cu_result hook_cuDevicePrimaryCtxRelease_v2(cu_device device)
-{
-    return after_primary(NEXT(cuDevicePrimaryCtxRelease_v2)(device), device,
-                         release_primary_if_ended);
-}
-
-cu_result hook_cuDevicePrimaryCtxReset(cu_device device)
-{
-    return after_primary(NEXT(cuDevicePrimaryCtxReset)(device), device, release_primary);
-}
-
-cu_result hook_cuDevicePrimaryCtxReset_v2(cu_device device)
-{
-    return after_primary(NEXT(cuDevicePrimaryCtxReset_v2)(device), device, release_primary);
-}
+#define AFTER_cuDevicePrimaryCtxRelease release_primary_if_ended
+#define AFTER_cuDevicePrimaryCtxReset release_primary
+#define PRIMARY_END_HOOK(symbol, base, version, stream, parameters, arguments) \
+    DEFINE_HOOK(symbol, parameters, after_primary(NEXT(symbol)(device), device, AFTER_##base))
+PRIMARY_END_HOOKS(PRIMARY_END_HOOK)

@@ -3,8 +3,7 @@
 #include "shim/entry/launches.h"
 
 /* The hooks that must be fastest are exported beside their code, so that it is inlined. */
-MEMORY_HOOKS(CUDA_EXPORT)
-MODULE_HOOKS(CUDA_EXPORT)
+ORDINARY_HOOKS(CUDA_EXPORT)
 
 /* Neither a lookup nor NVML is a use of CUDA. */
 #define PASSIVE_EXPORT(symbol, base, version, stream, parameters, arguments) \

@@ -25,6 +25,13 @@ extern const struct export_info exports[FN_HOOK_COUNT];
 /* False for a kernel launch outside a trial: the host then gets the driver's own pointer. */
 bool exports_wanted(enum function id);
 
+/* For hooks that differ only in what their list says of them. */
+#define DEFINE_HOOK(symbol, parameters, result) \
+    cu_result hook_##symbol parameters          \
+    {                                           \
+        return result;                          \
+    }
+
 #define DEFINE_EXPORT(symbol, parameters, arguments, is_ready)                            \
     EXPORT cu_result symbol parameters                                                    \
     {                                                                                     \

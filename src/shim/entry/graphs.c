@@ -36,25 +36,9 @@ static cu_result instantiated(cu_result result, const cu_handle *exec, cu_handle
     return result;
 }
 
-cu_result hook_cuGraphInstantiate(cu_handle *exec, cu_handle graph, cu_handle *failed_node,
-                                  char *log, size_t log_size)
-{
-    return instantiated(NEXT(cuGraphInstantiate)(exec, graph, failed_node, log, log_size), exec,
-                        graph);
-}
-
-cu_result hook_cuGraphInstantiate_v2(cu_handle *exec, cu_handle graph, cu_handle *failed_node,
-                                     char *log, size_t log_size)
-{
-    return instantiated(NEXT(cuGraphInstantiate_v2)(exec, graph, failed_node, log, log_size), exec,
-                        graph);
-}
-
-cu_result hook_cuGraphInstantiateWithFlags(cu_handle *exec, cu_handle graph,
-                                           unsigned long long flags)
-{
-    return instantiated(NEXT(cuGraphInstantiateWithFlags)(exec, graph, flags), exec, graph);
-}
+#define NEW_GRAPH_HOOK(symbol, base, version, stream, parameters, arguments) \
+    DEFINE_HOOK(symbol, parameters, instantiated(NEXT(symbol) arguments, exec, graph))
+NEW_GRAPH_HOOKS(NEW_GRAPH_HOOK)
 
 /* An upload asked for here is made a call of its own, so that it passes the gate. */
 static cu_result instantiate_with(cuGraphInstantiateWithParams_type *next, cu_handle *exec,

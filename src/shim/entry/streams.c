@@ -56,27 +56,13 @@ cu_result hook_cuMemPoolDestroy(cu_handle handle)
     return result;
 }
 
-cu_result hook_cuMemAllocAsync(cu_address *address, size_t bytes, cu_handle stream)
-{
-    return pools_allocate(address, bytes, NULL, stream, false);
-}
-
-cu_result hook_cuMemAllocAsync_ptsz(cu_address *address, size_t bytes, cu_handle stream)
-{
-    return pools_allocate(address, bytes, NULL, stream, true);
-}
-
-cu_result hook_cuMemAllocFromPoolAsync(cu_address *address, size_t bytes, cu_handle pool,
-                                       cu_handle stream)
-{
-    return pools_allocate(address, bytes, &pool, stream, false);
-}
-
-cu_result hook_cuMemAllocFromPoolAsync_ptsz(cu_address *address, size_t bytes, cu_handle pool,
-                                            cu_handle stream)
-{
-    return pools_allocate(address, bytes, &pool, stream, true);
-}
+#define POOL_OF_cuMemAllocAsync NULL
+#define POOL_OF_cuMemAllocFromPoolAsync (&pool)
+#define POOL_HOOK(symbol, base, version, kind, parameters, arguments)  \
+    DEFINE_HOOK(symbol, parameters,                                    \
+                pools_allocate(address, bytes, POOL_OF_##base, stream, \
+                               STREAM_##kind == STREAM_PER_THREAD))
+POOL_HOOKS(POOL_HOOK)
 
 static cu_result free_in_order(cuMemFreeAsync_type *next, cu_address address, cu_handle stream,
                                bool per_thread)
@@ -114,27 +100,6 @@ static cu_result after_waiting(cu_result result)
     return result;
 }
 
-cu_result hook_cuStreamSynchronize(cu_handle stream)
-{
-    return after_waiting(NEXT(cuStreamSynchronize)(stream));
-}
-
-cu_result hook_cuStreamSynchronize_ptsz(cu_handle stream)
-{
-    return after_waiting(NEXT(cuStreamSynchronize_ptsz)(stream));
-}
-
-cu_result hook_cuEventSynchronize(cu_handle event)
-{
-    return after_waiting(NEXT(cuEventSynchronize)(event));
-}
-
-cu_result hook_cuCtxSynchronize(void)
-{
-    return after_waiting(NEXT(cuCtxSynchronize)());
-}
-
-cu_result hook_cuCtxSynchronize_v2(cu_handle context)
-{
-    return after_waiting(NEXT(cuCtxSynchronize_v2)(context));
-}
+#define WAIT_HOOK(symbol, base, version, stream, parameters, arguments) \
+    DEFINE_HOOK(symbol, parameters, after_waiting(NEXT(symbol) arguments))
+WAIT_HOOKS(WAIT_HOOK)
