@@ -13,6 +13,7 @@
 #include "shim/memory/late_frees.h"
 #include "shim/memory/pools.h"
 #include "shim/reserve/ballast.h"
+#include "shim/watch/stack.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
 
@@ -67,10 +68,8 @@ static void join(void)
 static void attach(void)
 {
     process_count(processes, 1);
-    for (unsigned i = 0; i < process_ledgers.count; i++) {
-        const struct ledger_file *file = &process_ledgers.files[i];
+    for (EACH_LEDGER(file))
         atomic_fetch_and(&file->ledger->slots[file->slot].flags, ~(uint32_t)SLOT_NVML_ONLY);
-    }
 }
 
 static void once(atomic_bool *done, void (*stage)(void))
@@ -120,12 +119,13 @@ static void after_fork_in_child(void)
 {
     extern char __start_bsguard_process[], __stop_bsguard_process[];
     memset(__start_bsguard_process, 0, (size_t)(__stop_bsguard_process - __start_bsguard_process));
-    for (unsigned i = 0; i < process_ledgers.count; i++)
-        sys_close(ledger_kept_descriptor(&process_ledgers.files[i]));
+    for (EACH_LEDGER(file))
+        sys_close(ledger_kept_descriptor(file));
     process_ledgers.count = 0;
     standard_fds_forget();
     after_fork();
     context_forget();
+    stack_forget();
     inject_forget();
     trace_forget();
 }

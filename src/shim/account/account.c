@@ -83,10 +83,8 @@ cu_result account_refuse(struct request *request)
 {
     atomic_fetch_add(&process_tally.refusals, 1);
     process_count(refusals, 1);
-    for (unsigned i = 0; i < process_ledgers.count; i++) {
-        const struct ledger_file *file = &process_ledgers.files[i];
+    for (EACH_LEDGER(file))
         atomic_fetch_add(&file->ledger->slots[file->slot].refusals, 1);
-    }
     return end_refused(request, EVENT_REFUSED);
 }
 

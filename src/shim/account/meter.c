@@ -103,8 +103,7 @@ enum presence {
 static unsigned count_members(const struct device *device, unsigned wanted)
 {
     unsigned count = 0;
-    for (const struct charge *charge = device->charges;
-         charge < device->charges + device->charge_count; charge++) {
+    for (EACH_CHARGE(charge, device)) {
         for (uint32_t i = 0; i < ledger_slots_used(charge->ledger); i++) {
             const struct ledger_slot *slot = &charge->ledger->slots[i];
             bool is_starting = slot->pid && (slot->flags & SLOT_STARTING) >> SLOT_STARTING_SHIFT ==
@@ -231,8 +230,9 @@ static unsigned find_alias(struct device *device, const struct meter_start *star
 /* With nobody listed and no member on the card, what is gone from it is ours if it all went just
  * now, as far as NVML can say. */
 static bool excess_of_idle_card(struct device *device, const struct meter_start *start,
-                                cu_handle context, int64_t *excess_bytes)
+                                int64_t *excess_bytes)
 {
+    cu_handle context = start->context;
     if (count_members(device, HOLDING | STARTING) ||
         (context && DRIVER(cuCtxPushCurrent_v2)(context) != CU_OK))
         return false;
@@ -250,7 +250,7 @@ static bool excess_of_idle_card(struct device *device, const struct meter_start 
 }
 
 static bool excess_by_difference(struct device *device, const struct meter_start *start,
-                                 cu_handle context, int64_t *excess_bytes)
+                                 int64_t *excess_bytes)
 {
     struct state *state = &states[device->index];
     unsigned alias = state->alias;
@@ -269,13 +269,13 @@ static bool excess_by_difference(struct device *device, const struct meter_start
         if (alias)
             return excess_of_entry(device, alias, excess_bytes);
     }
-    bool is_alone = !now.count && excess_of_idle_card(device, start, context, excess_bytes);
+    bool is_alone = !now.count && excess_of_idle_card(device, start, excess_bytes);
     state->had_card_alone = is_alone;
     return is_alone;
 }
 
 enum overhead_method meter_context(struct device *device, const struct meter_start *start,
-                                   cu_handle context, uint64_t *cost_bytes)
+                                   uint64_t *cost_bytes)
 {
     struct state *state = &states[device->index];
     uint64_t earlier_bytes = device_overhead(device), bytes;
@@ -285,11 +285,11 @@ enum overhead_method meter_context(struct device *device, const struct meter_sta
     if (state->is_exact) {
         if (!meter_exactly(device, &bytes))
             return OVERHEAD_UNKNOWN;
-        *cost_bytes = bytes > earlier_bytes ? bytes - earlier_bytes : 0;
+        *cost_bytes = excess(bytes, earlier_bytes);
         return OVERHEAD_NVML;
     }
     int64_t excess_bytes;
-    if (!excess_by_difference(device, start, context, &excess_bytes))
+    if (!excess_by_difference(device, start, &excess_bytes))
         return OVERHEAD_UNKNOWN;
     excess_bytes -= (int64_t)earlier_bytes;
     *cost_bytes = (uint64_t)excess_bytes;

@@ -12,16 +12,16 @@ struct meter_start {
     uint64_t free_bytes;
     unsigned member_count;
     struct nvml_list processes;
+    cu_handle context; /* once it is made, if it may not be current */
 };
 
 /* Around the making of a context. In between, our ledgers say that we are making one. */
 void meter_before_context(struct device *device, struct meter_start *start);
 void meter_after_context(struct device *device);
 
-/* What the new context costs, and how that is known. OVERHEAD_UNKNOWN if it is not. `context` is
- * NULL if it is current. */
+/* What the new context costs, and how that is known. OVERHEAD_UNKNOWN if it is not. */
 enum overhead_method meter_context(struct device *device, const struct meter_start *start,
-                                   cu_handle context, uint64_t *cost_bytes);
+                                   uint64_t *cost_bytes);
 
 /* Whether NVML lists a process that is certainly this one. */
 bool meter_is_exact(const struct device *device);

@@ -33,10 +33,10 @@ static bool is_live(uint32_t owner)
 static void charge_and_unlock(struct device *device, uint64_t bytes, enum overhead_method method)
 {
     uint64_t old_bytes = device_overhead(device);
-    for (unsigned i = 0; i < device->charge_count; i++) {
-        atomic_store(&device->charges[i].own->overhead_bytes, bytes);
+    for (EACH_CHARGE(charge, device)) {
+        atomic_store(&charge->own->overhead_bytes, bytes);
         if (method)
-            atomic_store(&device->charges[i].entry->overhead_method, method);
+            atomic_store(&charge->entry->overhead_method, method);
     }
     charges_follow(device, old_bytes, bytes);
     lock_give(&overhead_lock);
@@ -78,33 +78,24 @@ static void mark_imports(struct device *device)
         refresh_now(device);
 }
 
-void overhead_before_context(struct context_probe *probe, struct device *device, bool is_primary)
+void overhead_before_context(struct meter_start *start, struct device *device, bool is_primary)
 {
-    probe->start = (struct meter_start){0};
-    probe->context = NULL;
+    *start = (struct meter_start){0};
     if (!device || process_settings.overhead_fixed ||
         (is_primary && is_live((uint32_t)device->index)))
         return;
     mark_imports(device);
-    meter_before_context(device, &probe->start);
+    meter_before_context(device, start);
 }
 
-void overhead_after_context(const struct context_probe *probe, struct device *device)
-{
-    if (probe->start.has_looked)
-        meter_after_context(device);
-}
-
-void overhead_context_made(const struct context_probe *before, struct device *device,
-                           uint32_t owner)
+void overhead_context_made(const struct meter_start *start, struct device *device, uint32_t owner)
 {
     if (is_live(owner))
         return;
     bool fixed = process_settings.overhead_fixed;
     uint64_t cost_bytes = 0;
     enum overhead_method method =
-        fixed ? OVERHEAD_CONFIGURED
-              : meter_context(device, &before->start, before->context, &cost_bytes);
+        fixed ? OVERHEAD_CONFIGURED : meter_context(device, start, &cost_bytes);
     if (method == OVERHEAD_UNKNOWN)
         method = OVERHEAD_ASSUMED, cost_bytes = ASSUMED_CONTEXT;
 
@@ -124,7 +115,7 @@ void overhead_context_made(const struct context_probe *before, struct device *de
 
 void overhead_context_seen(struct device *device)
 {
-    static const struct context_probe unseen;
+    static const struct meter_start unseen;
     overhead_context_made(&unseen, device, (uint32_t)device->index);
 }
 

@@ -3,16 +3,9 @@
 
 #include "shim/account/meter.h"
 
-struct context_probe {
-    struct meter_start start;
-    void *context; /* once it is made, if it may not be current */
-};
-
-/* The first and last around a call that may make a context, and the second between if it did. */
-void overhead_before_context(struct context_probe *probe, struct device *device, bool is_primary);
-void overhead_context_made(const struct context_probe *before, struct device *device,
-                           uint32_t owner);
-void overhead_after_context(const struct context_probe *probe, struct device *device);
+/* Before a call that may make a context, and after it if it did. Then comes meter_after_context. */
+void overhead_before_context(struct meter_start *start, struct device *device, bool is_primary);
+void overhead_context_made(const struct meter_start *start, struct device *device, uint32_t owner);
 
 /* For a primary context that is current, whether or not we saw it made. */
 void overhead_context_seen(struct device *device);

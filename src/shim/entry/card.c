@@ -6,18 +6,13 @@
 #include "shim/driver/visible.h"
 #include "shim/entry/exports.h"
 
-static uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Memory held for BSGUARD_RESERVE is the job's to use, so it is shown as free. */
 static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
 {
     if (device->is_unified)
         real_free_bytes = host_memory_free_for_gpu(real_free_bytes, device->total_bytes);
-    for (unsigned i = 0; i < device->charge_count; i++)
-        real_free_bytes += atomic_load(&device->charges[i].entry->ballast_bytes);
+    for (EACH_CHARGE(charge, device))
+        real_free_bytes += atomic_load(&charge->entry->ballast_bytes);
     uint64_t bytes = lesser(charges_room(device), real_free_bytes);
     return lesser(bytes, device->total_bytes) & ~(PAGE_BYTES - 1);
 }

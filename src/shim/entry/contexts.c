@@ -23,7 +23,7 @@ enum context_kind {
     GREEN /* which retains the primary */
 };
 
-static cu_result made(cu_result result, struct context_probe *before, const cu_handle *handle,
+static cu_result made(cu_result result, struct meter_start *before, const cu_handle *handle,
                       struct device *device, enum context_kind kind)
 {
     if (result == CU_OK && device) {
@@ -34,7 +34,8 @@ static cu_result made(cu_result result, struct context_probe *before, const cu_h
             DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
         overhead_context_made(before, device, context_add(*handle, device, kind != CREATED));
     }
-    overhead_after_context(before, device);
+    if (before->has_looked)
+        meter_after_context(device);
     return result;
 }
 
@@ -45,7 +46,7 @@ static cu_result made(cu_result result, struct context_probe *before, const cu_h
     cu_result hook_##symbol parameters                                         \
     {                                                                          \
         struct device *on = device_for_ordinal(device);                        \
-        struct context_probe before;                                           \
+        struct meter_start before;                                             \
         overhead_before_context(&before, on, KIND_OF_##base != CREATED);       \
         cu_result result = OVERHEAD_CALL(on, NEXT(symbol) arguments);          \
         return made(result, &before, context, on, KIND_OF_##base);             \

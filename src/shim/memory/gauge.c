@@ -140,11 +140,6 @@ bool gauge_has_grown(struct gauge *gauge)
     return has_grown;
 }
 
-static uint64_t excess(uint64_t bytes, uint64_t over_bytes)
-{
-    return bytes > over_bytes ? bytes - over_bytes : 0;
-}
-
 /* While we wait for room, another request may pay for part of the growth, so a refusal stands only
  * if as much is still due. */
 bool gauge_settle(struct request *request, uint64_t *growth_bytes)
@@ -155,7 +150,7 @@ bool gauge_settle(struct request *request, uint64_t *growth_bytes)
         bytes = excess(bytes, gauge->charged_bytes);
         uint64_t due_bytes = excess(bytes, gauge->claimed_bytes - visit.claimed_bytes);
         if (due_bytes <= request->reserved_bytes) {
-            *growth_bytes = bytes < request->reserved_bytes ? bytes : request->reserved_bytes;
+            *growth_bytes = lesser(bytes, request->reserved_bytes);
             break;
         }
         lock_give(&lock);

@@ -55,8 +55,7 @@ static cu_result back_graph(const struct graph_call *call, struct graph_memory *
                             uint64_t bytes)
 {
     struct device *device = memory->gauge.device;
-    uint64_t charged_bytes = memory->gauge.charged_bytes;
-    uint64_t least_bytes = bytes > charged_bytes ? round_to_pages(bytes - charged_bytes) : 0;
+    uint64_t least_bytes = round_to_pages(excess(bytes, memory->gauge.charged_bytes));
     struct request request;
     cu_result result;
     if (!least_bytes && upload(call) == CU_OK && !gauge_has_grown(&memory->gauge))

@@ -164,8 +164,8 @@ static cu_result grow(struct request *request, struct pool *pool, const struct p
 {
     uint64_t charged_bytes = pool->gauge.charged_bytes, growth_bytes;
     uint64_t used_bytes = read_size(pool, CU_POOL_USED_BYTES, charged_bytes);
-    uint64_t idle_bytes = charged_bytes > used_bytes ? charged_bytes - used_bytes : 0;
-    uint64_t least_bytes = call->bytes > idle_bytes ? round_to_pages(call->bytes - idle_bytes) : 0;
+    uint64_t idle_bytes = excess(charged_bytes, used_bytes);
+    uint64_t least_bytes = round_to_pages(excess(call->bytes, idle_bytes));
     if (!gauge_reserve(request, least_bytes))
         return account_refuse(request);
     cu_result result = ACCOUNT_CALL(request, call_driver(call));

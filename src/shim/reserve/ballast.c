@@ -50,8 +50,7 @@ static PER_PROCESS atomic_int resizing;
 /* The innermost job with a limit on this device, or NULL. */
 static const struct charge *reserving_job(const struct device *device)
 {
-    for (unsigned i = 0; i < device->charge_count; i++) {
-        const struct charge *charge = &device->charges[i];
+    for (EACH_CHARGE(charge, device)) {
         if (charge->file->place.kind != PLACE_GROUP && charge->job_limit_bytes != LIMIT_NONE)
             return charge;
     }
@@ -76,13 +75,8 @@ static bool try_to_hold(const struct charge *job)
 static uint64_t unspent_bytes(const struct device *device)
 {
     uint64_t least = SIZE_MAX_BYTES;
-    for (unsigned i = 0; i < device->charge_count; i++) {
-        const struct charge *charge = &device->charges[i];
-        uint64_t room = shortfall_room((struct shortfall){
-            charge, ledger_sum(&charge->cells[0].held_bytes, ledger_slots_used(charge->ledger)),
-            *charge->limit_bytes});
-        least = room < least ? room : least;
-    }
+    for (EACH_CHARGE(charge, device))
+        least = lesser(least, excess(*charge->limit_bytes, CHARGE_TOTAL(charge, held_bytes)));
     return least & ~(PAGE_BYTES - 1);
 }
 
@@ -90,8 +84,7 @@ static uint64_t target_bytes(struct ballast *ballast)
 {
     uint64_t wanted_bytes = atomic_exchange(&ballast->job->entry->ballast_wanted_bytes, 0);
     if (wanted_bytes) {
-        uint64_t held_bytes = ballast->device->ballast_bytes;
-        ballast->ceiling_bytes = held_bytes > wanted_bytes ? held_bytes - wanted_bytes : 0;
+        ballast->ceiling_bytes = excess(ballast->device->ballast_bytes, wanted_bytes);
         ballast->ceiling_until_ns = sys_now_ns() + RETRY_WINDOW_NS;
     } else if (ballast->ceiling_until_ns && sys_now_ns() > ballast->ceiling_until_ns) {
         ballast->ceiling_until_ns = 0;
@@ -103,8 +96,7 @@ static uint64_t target_bytes(struct ballast *ballast)
         return bytes;
     /* Growth is published and then checked, so a sibling that reserves meanwhile waits for us. */
     atomic_store(&ballast->job->entry->ballast_bytes, bytes);
-    uint64_t checked_bytes = unspent_bytes(ballast->device);
-    return checked_bytes < bytes ? checked_bytes : bytes;
+    return lesser(bytes, unspent_bytes(ballast->device));
 }
 
 /* For the holder: brings what it holds to what it should. CU_NOT_READY if another thread is at it.
@@ -230,15 +222,13 @@ bool ballast_release_for_retry(struct device *device, uint64_t bytes, unsigned a
         return false;
     bool worth_retrying = false;
     /* An enclosing job's reserve is ours to use too. */
-    for (unsigned i = 0; i < device->charge_count; i++) {
-        const struct charge *job = &device->charges[i];
+    for (EACH_CHARGE(job, device)) {
         if (!atomic_load(&job->entry->ballast_slot))
             continue;
         uint64_t held_bytes = job->entry->ballast_bytes;
         uint64_t wanted_bytes = round_to_pages((bytes + RETRY_MARGIN_BYTES) << (2 * attempt));
         counter_raise(&job->entry->ballast_wanted_bytes, wanted_bytes);
-        ask_holder(device, job, held_bytes > wanted_bytes ? held_bytes - wanted_bytes : 0,
-                   RELEASE_PATIENCE_NS);
+        ask_holder(device, job, excess(held_bytes, wanted_bytes), RELEASE_PATIENCE_NS);
         /* Another process may have been in the middle of a hand-over when the call failed. */
         worth_retrying |= job->entry->ballast_bytes < held_bytes || (!attempt && !is_holder(job));
     }

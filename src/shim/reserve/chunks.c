@@ -41,8 +41,7 @@ static cu_result grow(struct chunks *chunks, uint64_t bytes)
         drop_last(chunks);
     while (*total_bytes < bytes && chunks->count < CHUNKS_MOST) {
         uint64_t missing_bytes = bytes - *total_bytes;
-        cu_result result =
-            add(chunks, missing_bytes < chunks->chunk_bytes ? missing_bytes : chunks->chunk_bytes);
+        cu_result result = add(chunks, lesser(missing_bytes, chunks->chunk_bytes));
         if (result != CU_OK && short_bytes)
             add(chunks, short_bytes);
         if (result != CU_OK)

@@ -76,7 +76,7 @@ uint64_t charge_held_by_all(const struct charge *charge)
 {
     if (UNLIKELY(atomic_load(&charge->entry->has_promises) || atomic_load(&is_shut_out)))
         return charge_sum(charge, false, charge->own->promise_key);
-    return ledger_sum(&charge->cells->held_bytes, ledger_slots_used(charge->ledger));
+    return CHARGE_TOTAL(charge, held_bytes);
 }
 
 uint64_t charge_settled_by_all(const struct charge *charge)
@@ -96,9 +96,7 @@ uint64_t charge_settled_by_all(const struct charge *charge)
  * just after they are granted. Twice in a row is very unlikely. */
 static uint64_t settled_twice(const struct charge *charge)
 {
-    uint64_t first = charge_settled_by_all(charge);
-    uint64_t second = charge_settled_by_all(charge);
-    return first < second ? first : second;
+    return lesser(charge_settled_by_all(charge), charge_settled_by_all(charge));
 }
 
 void charges_unreserve(const struct device *device, uint64_t bytes)
@@ -122,16 +120,14 @@ void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t ne
 bool charges_raise_peaks(struct device *device)
 {
     uint64_t footprint_bytes = device_footprint(device);
-    for (const struct charge *charge = device->charges;
-         charge < device->charges + device->charge_count; charge++) {
+    for (EACH_CHARGE(charge, device)) {
         counter_raise(&charge->own->peak_bytes, footprint_bytes);
         if (!charge_is_past_peak(charge))
             continue;
         charge_reap(charge);
         if (counter_raise(&charge->entry->peak_bytes, settled_twice(charge)))
-            atomic_store(
-                &charge->entry->overhead_at_peak_bytes,
-                ledger_sum(&charge->cells->overhead_bytes, ledger_slots_used(charge->ledger)));
+            atomic_store(&charge->entry->overhead_at_peak_bytes,
+                         CHARGE_TOTAL(charge, overhead_bytes));
     }
     return counter_raise(&device->peak_bytes, footprint_bytes);
 }
@@ -140,8 +136,7 @@ static struct shortfall tightest_after(const struct device *device,
                                        void (*reap_one)(const struct charge *))
 {
     struct shortfall tightest = {NULL, device_footprint(device), device->own_limit_bytes};
-    for (const struct charge *charge = device->charges;
-         charge < device->charges + device->charge_count; charge++) {
+    for (EACH_CHARGE(charge, device)) {
         struct shortfall next = {charge, 0, atomic_load(charge->limit_bytes)};
         if (next.limit_bytes == LIMIT_NONE)
             continue;
@@ -163,14 +158,14 @@ struct shortfall charges_tightest(const struct device *device)
 
 uint64_t charges_room(const struct device *device)
 {
-    return shortfall_room(tightest_after(device, reap_in_linear_time));
+    struct shortfall tightest = tightest_after(device, reap_in_linear_time);
+    return excess(tightest.limit_bytes, tightest.used_bytes);
 }
 
 bool charges_await_the_dead(const struct device *device)
 {
     bool recent = false;
-    for (const struct charge *charge = device->charges;
-         charge < device->charges + device->charge_count; charge++) {
+    for (EACH_CHARGE(charge, device)) {
         charge_reap(charge);
         uint64_t reaped_ns = atomic_load(&charge->ledger->reaped_ns);
         recent |= reaped_ns && sys_now_ns() - reaped_ns < LATE_RETURN_NS;

@@ -43,6 +43,10 @@ HOT uint64_t charges_add_locked(counter *total, uint64_t amount)
         }                                                                          \
     } while (0)
 
+/* One field of the cells, summed over all members, dead or alive. */
+#define CHARGE_TOTAL(charge, field) \
+    ledger_sum(&(charge)->cells->field, ledger_slots_used((charge)->ledger))
+
 /* Over all members. The first counts each other job as at least what it has reserved. */
 uint64_t charge_held_by_all(const struct charge *charge);
 uint64_t charge_settled_by_all(const struct charge *charge);
@@ -145,12 +149,6 @@ struct request {
 
 /* Clears dead members, and reports the limit with the least room left by settled memory. */
 struct shortfall charges_tightest(const struct device *device);
-
-static inline uint64_t shortfall_room(struct shortfall tightest)
-{
-    return tightest.used_bytes < tightest.limit_bytes ? tightest.limit_bytes - tightest.used_bytes
-                                                      : 0;
-}
 
 /* That limit's room, for a program that asks how much is free. Among many members, one that cannot
  * be told dead by its PID may count for a moment longer. */

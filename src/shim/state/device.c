@@ -53,8 +53,7 @@ static uint64_t lowest_limit(const struct device *device, unsigned file, int ord
         if (process_ledgers.file_of_scope[i] != file || !text.length ||
             limit_parse(text, &limit, &ignored))
             continue;
-        uint64_t bytes = limit_for(&limit, ordinal, &device->uuid, device->total_bytes);
-        lowest = bytes < lowest ? bytes : lowest;
+        lowest = lesser(lowest, limit_for(&limit, ordinal, &device->uuid, device->total_bytes));
     }
     return lowest;
 }
@@ -178,10 +177,8 @@ void device_check_limit_names(void)
 uint64_t device_limit(const struct device *device)
 {
     uint64_t lowest = atomic_load(&device->own_limit_bytes);
-    for (unsigned i = 0; i < device->charge_count; i++) {
-        uint64_t bytes = atomic_load(device->charges[i].limit_bytes);
-        lowest = bytes < lowest ? bytes : lowest;
-    }
+    for (EACH_CHARGE(charge, device))
+        lowest = lesser(lowest, atomic_load(charge->limit_bytes));
     return lowest;
 }
 

@@ -36,6 +36,12 @@ struct device {
 
 HIDDEN_EXTERN struct device devices[LEDGER_DEVICES];
 
+/* What goes in a `for` over a device's charges. */
+#define EACH_CHARGE(name, device)                      \
+    const struct charge *name = (device)->charges;     \
+    name < (device)->charges + (device)->charge_count; \
+    name++
+
 /* How many of `devices` are complete. */
 int device_count(void);
 
@@ -70,6 +76,16 @@ static inline uint64_t device_requested(const struct device *device)
 static inline uint64_t device_overhead(const struct device *device)
 {
     return atomic_load(&device->charges[0].own->overhead_bytes);
+}
+
+static inline uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t excess(uint64_t bytes, uint64_t over_bytes)
+{
+    return bytes > over_bytes ? bytes - over_bytes : 0;
 }
 
 /* Bounded, so that an absurd request cannot overflow a sum. */

@@ -52,7 +52,7 @@ static void promise_in(const struct device *device, const struct charge *job,
 
 void group_reserve_make(const struct device *device, const struct charge *job)
 {
-    for (unsigned i = 0; i < device->charge_count; i++)
-        if (device->charges[i].file->place.kind == PLACE_GROUP)
-            promise_in(device, job, &device->charges[i]);
+    for (EACH_CHARGE(charge, device))
+        if (charge->file->place.kind == PLACE_GROUP)
+            promise_in(device, job, charge);
 }

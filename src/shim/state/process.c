@@ -96,12 +96,6 @@ void process_join_ledgers(void)
 
 void process_leave_ledgers(void)
 {
-    for (unsigned i = 0; i < process_ledgers.count; i++)
-        ledger_leave(&process_ledgers.files[i]);
-}
-
-void process_note_rule_fired(unsigned rule)
-{
-    for (unsigned i = 0; i < process_ledgers.count; i++)
-        atomic_fetch_or(&process_ledgers.files[i].ledger->totals.rules_fired, UINT64_C(1) << rule);
+    for (EACH_LEDGER(file))
+        ledger_leave(file);
 }

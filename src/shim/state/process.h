@@ -43,12 +43,15 @@ static inline bool process_is_attached(void)
 /* Prints one line and exits with 125. Failing the CUDA call would send PyTorch to the CPU. */
 __attribute__((format(printf, 1, 2), noreturn)) void process_fail(const char *format, ...);
 
-void process_note_rule_fired(unsigned rule);
+/* What goes in a `for` over the ledgers. */
+#define EACH_LEDGER(name)                                 \
+    struct ledger_file *name = process_ledgers.files;     \
+    name < process_ledgers.files + process_ledgers.count; \
+    name++
 
 /* Adds to one of the totals in every ledger, as in process_count(refusals, 1). */
-#define process_count(total, amount)                                            \
-    do {                                                                        \
-        for (unsigned each = 0; each < process_ledgers.count; each++)           \
-            atomic_fetch_add(&process_ledgers.files[each].ledger->totals.total, \
-                             (uint64_t)(amount));                               \
+#define process_count(total, amount)                                           \
+    do {                                                                       \
+        for (EACH_LEDGER(each))                                                \
+            atomic_fetch_add(&each->ledger->totals.total, (uint64_t)(amount)); \
     } while (0)

@@ -167,8 +167,9 @@ bool inject_should_fail(const struct event *event)
     uint64_t fired = apply(FROM_SETTING, event, stack);
     bool own_fired = apply(FROM_PROGRAM, event, stack) != 0;
     lock_give(&lock);
-    for (uint64_t left = fired; left; left &= left - 1)
-        process_note_rule_fired((unsigned)__builtin_ctzll(left));
+    if (fired)
+        for (EACH_LEDGER(file))
+            atomic_fetch_or(&file->ledger->totals.rules_fired, fired);
     if (own_fired)
         own_faults++;
     return fired || own_fired;
@@ -178,7 +179,6 @@ void inject_forget(void)
 {
     lock = (struct lock){0};
     own_faults = 0;
-    stack_forget();
     for (int source = 0; source < SOURCES; source++)
         if (sets[source])
             memset(sets[source]->states, 0, sizeof sets[source]->states);

@@ -67,10 +67,8 @@ static void add_shortfall(struct line *line, const struct request *request)
 {
     const struct shortfall *shortfall = &request->shortfall;
     const struct charge *charge = shortfall->charge;
-    uint64_t overhead_bytes = device_overhead(request->event.device);
-    if (charge)
-        overhead_bytes =
-            ledger_sum(&charge->cells[0].overhead_bytes, ledger_slots_used(charge->ledger));
+    uint64_t overhead_bytes =
+        charge ? CHARGE_TOTAL(charge, overhead_bytes) : device_overhead(request->event.device);
     if (request->needed_bytes > request->event.bytes && request->event.bytes < SIZE_MAX_BYTES)
         add(line, " (%s in pages)", size_text(request->needed_bytes).text);
     add(line, ", held %s", size_text(shortfall->used_bytes).text);

@@ -235,7 +235,6 @@ void trace_forget(void)
     written = (struct written){0};
     file_number++;
     trace_file_forget(&file);
-    stack_forget();
 }
 
 void trace_finish(void)
