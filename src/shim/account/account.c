@@ -66,7 +66,7 @@ void account_abandon_thread(void)
 cu_result account_unknown_free(const char *api, uint64_t key, cu_result result)
 {
     if (result != CU_OK && result != CU_SHUTTING_DOWN && key && trace_enabled)
-        trace_bad_free(&(struct event){.api = api, .key = key});
+        trace_record(EVENT_BAD_FREE, &(struct event){.api = api, .key = key});
     return result;
 }
 

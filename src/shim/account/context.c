@@ -1,6 +1,5 @@
 #include "shim/account/context.h"
 
-#include "common/lock.h"
 #include "shim/account/overhead.h"
 #include "shim/base/table.h"
 #include "shim/state/process.h"
@@ -24,14 +23,12 @@ static void remember(cu_handle handle, const struct device *device, uint32_t own
 
 static bool recall(cu_handle handle, struct context *context)
 {
-    lock_take(&contexts_lock);
-    const struct entry *entry = table_find(&contexts, (uintptr_t)handle);
-    if (entry) {
-        context->device = &devices[entry->device];
-        context->owner = entry->owner;
+    struct entry entry = table_get_under(&contexts, &contexts_lock, (uintptr_t)handle);
+    if (entry.key) {
+        context->device = &devices[entry.device];
+        context->owner = entry.owner;
     }
-    lock_give(&contexts_lock);
-    return entry;
+    return entry.key;
 }
 
 uint32_t context_add(cu_handle handle, struct device *device, bool is_primary)

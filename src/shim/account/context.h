@@ -1,7 +1,6 @@
 /* Which device a context is on, and who owns what is allocated in it. */
 #pragma once
 
-#include "shim/base/guest.h"
 #include "shim/driver/driver.h"
 #include "shim/state/device.h"
 
@@ -15,8 +14,8 @@ struct context {
 };
 
 extern THREAD_LOCAL struct context context_last_seen;
-HIDDEN_EXTERN _Atomic uint32_t
-    context_generation; /* never zero; rises when any context starts or ends */
+/* Never zero; rises when any context starts or ends. */
+HIDDEN_EXTERN _Atomic uint32_t context_generation;
 
 void context_look_up(cu_handle handle);
 

@@ -115,11 +115,6 @@ static unsigned count_members(const struct device *device, unsigned wanted)
     return count;
 }
 
-static void reap_members(const struct device *device)
-{
-    FOR_CHARGES(charge, device, charge_reap(charge));
-}
-
 void meter_after_context(struct device *device)
 {
     FOR_CHARGES(charge, device,
@@ -132,7 +127,7 @@ void meter_before_context(struct device *device, struct meter_start *start)
     FOR_CHARGES(charge, device,
                 charge->ledger->slots[charge->file->slot].flags |= (uint32_t)(charge->index + 1)
                                                                    << SLOT_STARTING_SHIFT);
-    reap_members(device);
+    FOR_CHARGES(charge, device, charge_reap(charge));
     start->has_looked = true;
     start->member_count = count_members(device, HOLDING);
     start->has_free = nvml_probe_free(&device->nvml, &start->free_bytes);
@@ -260,7 +255,7 @@ static bool excess_by_difference(struct device *device, const struct meter_start
                    SLACK_BYTES &&
                !count_members(device, STARTING) && excess_of_entry(device, alias, excess_bytes);
     if (!start->has_looked)
-        reap_members(device);
+        FOR_CHARGES(charge, device, charge_reap(charge));
     struct nvml_list now = {0};
     if (device_overhead(device)) { /* our entry is not a new one */
         nvml_probe_processes(&device->nvml, &now);

@@ -1,6 +1,5 @@
 #include "shim/account/overhead.h"
 
-#include "common/lock.h"
 #include "common/sys.h"
 #include "shim/account/account.h"
 #include "shim/base/log.h"
@@ -23,10 +22,7 @@ static PER_PROCESS struct table costs; /* 1 + the owner of each living context -
 
 static bool is_live(uint32_t owner)
 {
-    lock_take(&overhead_lock);
-    bool live = table_find(&costs, owner + 1);
-    lock_give(&overhead_lock);
-    return live;
+    return table_get_under(&costs, &overhead_lock, owner + 1).key;
 }
 
 /* Takes the lock from the caller, and gives it back. */

@@ -10,6 +10,7 @@ enum event_kind {
     EVENT_DRIVER_REFUSED,
     EVENT_INJECTED,
     EVENT_FOOTPRINT, /* the footprint changed with no request: overhead, a trimmed pool */
+    EVENT_BAD_FREE,  /* the driver rejected it, as it does a second free; only `api` and `key` */
 };
 
 /* Which table `key` belongs to: an address and a handle may be the same number. */

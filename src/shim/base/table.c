@@ -42,6 +42,15 @@ struct entry *table_put(struct table *table, struct entry entry)
     return place;
 }
 
+struct entry table_get_under(const struct table *table, struct lock *lock, uint64_t key)
+{
+    lock_take(lock);
+    const struct entry *found = table_find(table, key);
+    struct entry copy = found ? *found : (struct entry){0};
+    lock_give(lock);
+    return copy;
+}
+
 bool table_take_under(struct table *table, struct lock *lock, uint64_t key, struct entry *taken)
 {
     lock_take(lock);

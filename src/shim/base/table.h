@@ -5,9 +5,7 @@
 #include "common/lock.h"
 #include "shim/base/guest.h"
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 struct entry {
     uint64_t key; /* never zero */
@@ -98,7 +96,8 @@ HOT bool table_take(struct table *table, uint64_t key, struct entry *taken)
     return true;
 }
 
-/* table_take, for a caller that does not hold the table's lock. */
+/* For a caller that does not hold the table's lock. An entry that is not there is all zero. */
+struct entry table_get_under(const struct table *table, struct lock *lock, uint64_t key);
 bool table_take_under(struct table *table, struct lock *lock, uint64_t key, struct entry *taken);
 
 /* The next entry at or after `*position`, which starts at 0, or NULL. */

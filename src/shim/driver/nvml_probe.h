@@ -3,8 +3,6 @@
 
 #include "shim/base/cuda_abi.h"
 
-#include <stdbool.h>
-
 struct nvml_card {
     const struct uuid *uuid;
     _Atomic(cu_handle) handle; /* NULL until it is first needed */

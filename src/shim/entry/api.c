@@ -76,7 +76,8 @@ static int reset_peaks(struct device *device)
 {
     if (!device)
         return BSGUARD_NO_DEVICE;
-    device_reset_peaks(device);
+    atomic_store(&device->peak_bytes, device_footprint(device));
+    atomic_store(&device->peak_requested_bytes, device_requested(device));
     return BSGUARD_OK;
 }
 

@@ -2,7 +2,6 @@
 #include "shim/memory/arrays.h"
 #include "shim/account/context.h"
 #include "shim/entry/exports.h"
-#include "shim/memory/array_size.h"
 
 struct array_call {
     const char *api;
@@ -37,7 +36,7 @@ static cu_result create(const struct array_call *call)
     }
 
     unsigned levels = call->is_mipmap && !call->levels ? 1 : call->levels;
-    record.value = array_size(call->shape, levels, context.device->ordinal);
+    record.value = arrays_size(call->shape, levels, context.device->ordinal);
     struct request request;
     if (account_begin(&request, call->api, context.device, record.value))
         return CU_OUT_OF_MEMORY;

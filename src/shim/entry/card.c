@@ -68,8 +68,7 @@ cu_result hook_nvmlDeviceGetMemoryInfo(cu_handle card, struct nvml_memory *memor
     return result;
 }
 
-/* What the driver keeps for itself is outside the limit, so none of the smaller card is reserved.
- */
+/* What the driver keeps for itself is outside the limit, so the smaller card reserves none. */
 cu_result hook_nvmlDeviceGetMemoryInfo_v2(cu_handle card, struct nvml_memory_v2 *memory)
 {
     cu_result result = NEXT(nvmlDeviceGetMemoryInfo_v2)(card, memory);

@@ -1,6 +1,5 @@
 #include "shim/entry/launches.h"
 
-#include "common/lock.h"
 #include "common/sys.h"
 #include "shim/account/context.h"
 #include "shim/base/log.h"

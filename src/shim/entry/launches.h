@@ -12,8 +12,8 @@ enum launch_state {
 
 HIDDEN_EXTERN _Atomic(enum launch_state) launches_state;
 HIDDEN_EXTERN struct launch_ring *launches_ring;
-HIDDEN_EXTERN atomic_bool
-    launches_marked; /* the program marked a step: its next launch begins a pass */
+/* The program marked a step: its next launch begins a pass. */
+HIDDEN_EXTERN atomic_bool launches_marked;
 
 /* Whether this process is in a trial. It reads nothing but that one variable. */
 bool launches_are_watched(void);

@@ -1,4 +1,4 @@
-/* Calls that load code or size the driver's own buffers. They are measured, and never refused. */
+/* Calls that load code or size the driver's own buffers, which are measured and never refused. */
 #include "shim/account/context.h"
 #include "shim/account/overhead.h"
 #include "shim/entry/exports.h"

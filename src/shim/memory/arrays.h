@@ -1,7 +1,10 @@
-/* The record of arrays and mipmaps, which have no address, so that their pages are estimated. */
+/* Arrays and mipmaps, which have no address, so that their pages can only be estimated. */
 #pragma once
 
 #include "shim/account/account.h"
+
+/* `levels` is 0 for an array that is not a mipmap. A context on `device` must be current. */
+uint64_t arrays_size(const struct cu_array_3d *shape, unsigned levels, cu_device device);
 
 /* A record's key is the handle, and its value the bytes: 0 if it is backed by mapping. */
 bool arrays_put(struct entry record);

@@ -1,6 +1,5 @@
 #include "shim/memory/gauge.h"
 
-#include "common/lock.h"
 #include "common/sys.h"
 
 #define TURN_NS (50 * MS_NS)

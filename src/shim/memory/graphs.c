@@ -85,15 +85,6 @@ static cu_result pay_on(struct device *device, const struct graph_call *call, ui
     return result;
 }
 
-static uint64_t need_of(cu_handle exec, int device)
-{
-    lock_take(&needs_lock);
-    const struct entry *need = table_find(&needs, needs_key(exec, device));
-    uint64_t bytes = need ? need->value : 0;
-    lock_give(&needs_lock);
-    return bytes;
-}
-
 cu_result graphs_gate(const char *api, cuGraphLaunch_type *next, cu_handle exec, cu_handle stream,
                       bool per_thread)
 {
@@ -104,7 +95,7 @@ cu_result graphs_gate(const char *api, cuGraphLaunch_type *next, cu_handle exec,
     cu_result result = CU_OK;
     uint64_t involved = 0;
     for (int i = 0; i < device_count() && result == CU_OK; i++) {
-        uint64_t bytes = need_of(exec, i);
+        uint64_t bytes = table_get_under(&needs, &needs_lock, needs_key(exec, i)).value;
         involved |= (uint64_t)(bytes > 0) << i;
         result = bytes ? pay_on(&devices[i], &call, bytes) : CU_OK;
     }

@@ -1,4 +1,4 @@
-/* Physical memory made by cuMemCreate. It is charged until its last handle, mapping and exported
+/* Physical memory made by cuMemCreate, charged until its last handle, mapping and exported
  * descriptor is gone, and only to the process that made it. */
 #pragma once
 

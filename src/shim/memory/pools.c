@@ -1,6 +1,5 @@
 #include "shim/memory/pools.h"
 
-#include "common/lock.h"
 #include "common/sys.h"
 #include "shim/account/addresses.h"
 #include "shim/account/context.h"
@@ -54,10 +53,10 @@ static void trim_pool(struct pool *pool)
     POOL_CALL(pool, DRIVER(cuMemPoolTrimTo)(handle, 0));
 }
 
-static struct pool *known_pool_locked(cu_handle handle)
+static struct pool *known_pool(cu_handle handle)
 {
-    const struct entry *entry = table_find(&numbers, (uintptr_t)handle);
-    return entry ? &pools[entry->owner] : NULL;
+    struct entry entry = table_get_under(&numbers, &pools_lock, (uintptr_t)handle);
+    return entry.key ? &pools[entry.owner] : NULL;
 }
 
 static void name_pool_locked(struct pool *pool, cu_handle handle)
@@ -74,7 +73,8 @@ static void name_pool_locked(struct pool *pool, cu_handle handle)
 struct pool *pools_add(cu_handle handle, struct device *device, bool is_created)
 {
     lock_take(&pools_lock);
-    struct pool *pool = known_pool_locked(handle);
+    const struct entry *known = table_find(&numbers, (uintptr_t)handle);
+    struct pool *pool = known ? &pools[known->owner] : NULL;
     if (!pool) {
         for (pool = pools; pool < pools + MAX_POOLS; pool++) {
             if (pool == pools + pool_count) /* a forked child has its parent's here */
@@ -88,14 +88,6 @@ struct pool *pools_add(cu_handle handle, struct device *device, bool is_created)
         pool->is_created = is_created;
         pool_count += pool == pools + pool_count;
     }
-    lock_give(&pools_lock);
-    return pool;
-}
-
-static struct pool *known_pool(cu_handle handle)
-{
-    lock_take(&pools_lock);
-    struct pool *pool = known_pool_locked(handle);
     lock_give(&pools_lock);
     return pool;
 }

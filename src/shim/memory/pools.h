@@ -1,4 +1,4 @@
-/* Memory pools. A pool is charged for all that it has reserved, whether in use or idle. */
+/* Memory pools, each charged for all that it has reserved, whether in use or idle. */
 #pragma once
 
 #include "shim/account/account.h"
@@ -7,8 +7,7 @@
 struct pool *pools_add(cu_handle handle, struct device *device, bool is_created);
 
 /* Reads a pool's size for the last time, once no synchronisation can change it, and lets go of the
- * handle, which the driver may give out again as soon as it is destroyed. NULL if it is not ours.
- */
+ * handle, which the driver may give out again as soon as it is destroyed. NULL if not ours. */
 struct pool *pools_retire(cu_handle pool_handle);
 void pools_finish_destroy(struct pool *pool, cu_handle handle, bool is_destroyed);
 

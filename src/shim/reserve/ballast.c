@@ -2,7 +2,6 @@
 
 #include "common/sys.h"
 #include "shim/base/dl.h"
-#include "shim/base/guest.h"
 #include "shim/reserve/chunks.h"
 #include "shim/state/charges.h"
 #include "shim/state/group_reserve.h"
@@ -99,8 +98,7 @@ static uint64_t target_bytes(struct ballast *ballast)
     return lesser(bytes, unspent_bytes(ballast->device));
 }
 
-/* For the holder: brings what it holds to what it should. CU_NOT_READY if another thread is at it.
- */
+/* For the holder: holds what it should. CU_NOT_READY if another thread is at it. */
 static cu_result rebalance(struct ballast *ballast)
 {
     cu_result result = CU_OK;

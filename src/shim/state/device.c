@@ -181,9 +181,3 @@ uint64_t device_limit(const struct device *device)
         lowest = lesser(lowest, atomic_load(charge->limit_bytes));
     return lowest;
 }
-
-void device_reset_peaks(struct device *device)
-{
-    atomic_store(&device->peak_bytes, device_footprint(device));
-    atomic_store(&device->peak_requested_bytes, device_requested(device));
-}

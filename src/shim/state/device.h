@@ -61,8 +61,6 @@ void device_check_limit_names(void);
 /* The lowest of all its limits and quotas, or LIMIT_NONE. */
 uint64_t device_limit(const struct device *device);
 
-void device_reset_peaks(struct device *device);
-
 static inline uint64_t device_footprint(const struct device *device)
 {
     return atomic_load(&device->charges[0].own->settled_bytes);

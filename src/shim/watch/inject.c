@@ -27,9 +27,9 @@ struct rule_set {
 _Atomic bool inject_enabled;
 
 static _Atomic bool needs_stack, needs_names;
-static _Atomic uint64_t own_faults;
+static PER_PROCESS counter own_faults;
 
-static struct lock lock;
+static PER_PROCESS struct lock lock;
 static struct rule_set *sets[SOURCES];
 static uint64_t generations;
 
@@ -177,8 +177,6 @@ bool inject_should_fail(const struct event *event)
 
 void inject_forget(void)
 {
-    lock = (struct lock){0};
-    own_faults = 0;
     for (int source = 0; source < SOURCES; source++)
         if (sets[source])
             memset(sets[source]->states, 0, sizeof sets[source]->states);

@@ -24,7 +24,7 @@ _Static_assert((int)SPACE_GRAPH == (int)TRACE_SPACE_GRAPH, "the trace stores thi
 
 _Atomic bool trace_enabled;
 
-static struct lock lock;
+static PER_PROCESS struct lock lock;
 static struct trace_file file;
 static uint32_t file_number = 1; /* raised by fork: what the parent wrote must be written again */
 static struct written {
@@ -170,8 +170,15 @@ static void check_for_deaths(uint64_t now_ns)
     written.next_death_check_ns = now_ns + (trace_file_now_ns() - now_ns) * DEATH_CHECK_SHARE;
 }
 
-static void write_event(enum trace_type type, const struct event *event)
+void trace_record(enum event_kind kind, const struct event *event)
 {
+    static const enum trace_type types[] = {
+        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
+        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
+        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
+        [EVENT_BAD_FREE] = TRACE_BAD_FREE,
+    };
+    enum trace_type type = types[kind];
     bool is_release = type == TRACE_FREED || type == TRACE_FOOTPRINT;
     struct stack *stack = is_release ? NULL : stack_capture(event);
     struct device *device = event->device;
@@ -197,21 +204,6 @@ static void write_event(enum trace_type type, const struct event *event)
     leave(failure, cancel_state);
 }
 
-void trace_record(enum event_kind kind, const struct event *event)
-{
-    static const enum trace_type types[] = {
-        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
-        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
-        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
-    };
-    write_event(types[kind], event);
-}
-
-void trace_bad_free(const struct event *event)
-{
-    write_event(TRACE_BAD_FREE, event);
-}
-
 void trace_mark(const char *label)
 {
     if (!trace_enabled)
@@ -231,7 +223,6 @@ void trace_forget(void)
 {
     if (!file.folder)
         return;
-    lock = (struct lock){0};
     written = (struct written){0};
     file_number++;
     trace_file_forget(&file);

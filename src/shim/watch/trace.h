@@ -15,10 +15,6 @@ int trace_configure(struct span folder, struct error *error);
  * take no stack. */
 void trace_record(enum event_kind kind, const struct event *event);
 
-/* The driver rejected a free of memory that we did not know, as it does a second free. Only `api`
- * and `key` are needed. Hold no lock. */
-void trace_bad_free(const struct event *event);
-
 /* A labelled moment on the timeline. Does nothing unless tracing is on. */
 void trace_mark(const char *label);
 
