@@ -3,7 +3,7 @@
 
 #include "shim/account/account.h"
 
-/* Notes what an executable graph will need, for as long as it lives. */
+/* Notes what an executable graph's allocation nodes need, for as long as it lives. */
 void graphs_add(cu_handle exec, cu_handle graph);
 void graphs_forget(cu_handle exec);
 
