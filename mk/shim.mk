@@ -6,7 +6,7 @@ all: $(BUILD)/libbsguard.so
 
 $(BUILD)/obj/src/shim/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -ffunction-sections
 # A sanitizer calls dlsym while it starts, before instrumented code can run.
-$(BUILD)/obj/src/shim/entry/dlsym.o: PART_CFLAGS += -fno-sanitize=all
+$(call objects,src/shim/base/dl.c src/shim/entry/dlsym.c): PART_CFLAGS += -fno-sanitize=all
 
 $(BUILD)/obj/exports.map: src/shim/entry/exports.map.in src/shim/base/functions.h
 	@mkdir -p $(@D)

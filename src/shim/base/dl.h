@@ -13,3 +13,9 @@
 __asm__(".symver dlopen, dlopen@" DL_VERSION);
 __asm__(".symver dlvsym, dlvsym@" DL_VERSION);
 __asm__(".symver dlerror, dlerror@" DL_VERSION);
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* The dlsym beneath the one that we export. Once it is found, so is glibc's own. */
+dlsym_function *dl_next_dlsym(void);
+extern _Atomic(dlsym_function *) dl_glibc_dlsym;

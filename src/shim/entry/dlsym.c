@@ -2,25 +2,6 @@
 #include "shim/base/dl.h"
 #include "shim/entry/exports.h"
 
-typedef void *dlsym_function(void *handle, const char *name);
-
-static _Atomic(dlsym_function *) glibc_dlsym, next_dlsym;
-
-/* Sanitizers and allocators call dlsym before any constructor, and before their own strcmp and
- * malloc work. So nothing on the way to an ordinary lookup allocates, locks or calls libc. */
-static dlsym_function *find_next_dlsym(void)
-{
-    dlsym_function *next = atomic_load_explicit(&next_dlsym, memory_order_acquire);
-    if (UNLIKELY(!next)) {
-        dlsym_function *own = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", DL_VERSION);
-        atomic_store(&glibc_dlsym, own);
-        /* Asking again finds an interposer that was preloaded after us. */
-        next = (dlsym_function *)own(RTLD_NEXT, "dlsym");
-        atomic_store(&next_dlsym, next = next ? next : own);
-    }
-    return next;
-}
-
 static int hook_named(const char *name)
 {
     if (!name || !((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')))
@@ -43,7 +24,7 @@ static void *look_up_hooked(void *handle, const char *name)
     driver_resolve();
     errno = saved_errno;
 
-    dlsym_function *next = find_next_dlsym(), *plain = atomic_load(&glibc_dlsym);
+    dlsym_function *next = dl_next_dlsym(), *plain = atomic_load(&dl_glibc_dlsym);
     void *hook = exports[id].function;
     void *unhooked = next == plain ? NULL : plain(handle, name);
     void *found = next(handle, name);
@@ -70,5 +51,5 @@ dlsym_function *dlsym_route(void *handle, const char *name)
 {
     if (handle != RTLD_NEXT && hook_named(name) >= 0 && !guest_is_inside())
         return look_up_hooked;
-    return find_next_dlsym();
+    return dl_next_dlsym();
 }

@@ -29,7 +29,7 @@ void symbol_prepare(struct stack *stack)
     standard_fds_cover(); /* the loader opens the file, to see whether it has it by another name */
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
     standard_fds_uncover();
-    demangle = dlsym(library ?: RTLD_DEFAULT, "__cxa_demangle");
+    demangle = dl_next_dlsym()(library ?: RTLD_DEFAULT, "__cxa_demangle");
     dlerror();
     stack->demangler_sought = true;
 }

@@ -67,9 +67,10 @@ static backtrace_function *load_libunwind(void)
 {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (library) {
-        backtrace_function *function = dlsym(library, "unw_backtrace");
-        unw_accessors_t *(*accessors)(unw_addr_space_t) = dlsym(library, SYMBOL(unw_get_accessors));
-        unw_addr_space_t *space = dlsym(library, SYMBOL(unw_local_addr_space));
+        backtrace_function *function = dl_next_dlsym()(library, "unw_backtrace");
+        unw_accessors_t *(*accessors)(unw_addr_space_t) =
+            dl_next_dlsym()(library, SYMBOL(unw_get_accessors));
+        unw_addr_space_t *space = dl_next_dlsym()(library, SYMBOL(unw_local_addr_space));
         if (function && accessors && space) {
             accessors(*space)->access_mem = access_memory;
             return function;
