@@ -1,11 +1,11 @@
 # The simulated runtime and libraries, under the genuine SONAMEs and symbol versions.
 
-SIM_OBJ         := $(BUILD)/obj/src/sim
+SIM_OBJ         := $(BUILD)/obj/src/sim/libs
 SIM_GENERATIONS := 13 12
 SIM_STAND_INS   := $(foreach major,$(SIM_GENERATIONS),libcudart.so.$(major) \
                        libcublas.so.$(major) libcublasLt.so.$(major)) \
                    libcudnn.so.9 libnccl.so.2 libbssim-others.so
-SIM_LAYER       := $(SIM_OBJ)/layer/driver.o $(LIB_SIM_COMMON)
+SIM_LAYER       := $(SIM_OBJ)/driver.o $(LIB_SIM_COMMON)
 
 all: $(BUILD)/sim/preload
 
@@ -13,12 +13,12 @@ all: $(BUILD)/sim/preload
 $(BUILD)/sim/preload: $(addprefix $(BUILD)/sim/,$(SIM_STAND_INS))
 	printf '%s\n' $(SIM_STAND_INS) >$@
 
-$(foreach part,layer runtime cublas cublaslt cudnn nccl,$(SIM_OBJ)/$(part)/%.o): \
+$(SIM_OBJ)/%.o: \
     PART_CFLAGS = $(CUDA_CFLAGS)
 
 # X.SUFFIX.o is X.c compiled again with other definitions.
 define sim_variant
-$(SIM_OBJ)/%.$(1).o: src/sim/%.c
+$(SIM_OBJ)/%.$(1).o: src/sim/libs/%.c
 	@mkdir -p $$(@D)
 	$$(COMPILE) $(2) -c $$< -o $$@
 endef
@@ -29,8 +29,8 @@ $(foreach major,$(SIM_GENERATIONS), \
 
 # Arguments: the folder, the prefix of its functions, and the toolkit's library of them, if any.
 define sim_refusals
-$(SIM_OBJ)/$(1)/refusals.o: src/sim/layer/unsupported.sh src/sim/layer/library.h \
-        $(wildcard src/sim/$(1)/names.txt) $(if $(3),$(wildcard $(CUDA_LIB_DIR)/$(3).so.$(CUDA_MAJOR)))
+$(SIM_OBJ)/$(1)/refusals.o: src/sim/libs/refusals.sh src/sim/libs/generation.h \
+        $(wildcard src/sim/libs/$(1)/names.txt) $(if $(3),$(wildcard $(CUDA_LIB_DIR)/$(3).so.$(CUDA_MAJOR)))
 	@mkdir -p $$(@D)
 	$$< $(2) $$(filter-out %.sh %.h,$$^) >$$(@:.o=.c)
 	$$(CC) $$(BASE_CFLAGS) -fPIC -c $$(@:.o=.c) -o $$@
@@ -41,20 +41,20 @@ $(eval $(call sim_refusals,cublaslt,cublasLt,libcublasLt))
 $(eval $(call sim_refusals,cudnn,cudnn))
 $(eval $(call sim_refusals,nccl,nccl))
 
-sim_objects = $(call objects,$(filter-out %/generation.c,$(wildcard src/sim/$(1)/*.c))) \
+sim_objects = $(call objects,$(filter-out %/generation.c,$(wildcard src/sim/libs/$(1)/*.c))) \
               $(SIM_OBJ)/$(1)/refusals.o $(SIM_LAYER)
 
 $(foreach major,$(SIM_GENERATIONS), \
     $(eval $(BUILD)/sim/libcudart.so.$(major): $(call sim_objects,runtime) \
         $(patsubst %,$(SIM_OBJ)/runtime/%.o,copy.thread launch.thread ordered.thread \
-            generation.$(major) generation.$(major)-thread) $(SIM_OBJ)/layer/generation.$(major).o) \
+            generation.$(major) generation.$(major)-thread) $(SIM_OBJ)/generation.$(major).o) \
     $(eval $(BUILD)/sim/libcublas.so.$(major): $(call sim_objects,cublas) \
-        $(SIM_OBJ)/layer/generation.$(major).o) \
+        $(SIM_OBJ)/generation.$(major).o) \
     $(eval $(BUILD)/sim/libcublasLt.so.$(major): $(call sim_objects,cublaslt) \
-        $(SIM_OBJ)/layer/generation.$(major).o))
+        $(SIM_OBJ)/generation.$(major).o))
 $(BUILD)/sim/libcudnn.so.9: $(call sim_objects,cudnn)
 $(BUILD)/sim/libnccl.so.2: $(call sim_objects,nccl)
-$(BUILD)/sim/libbssim-others.so: $(call objects,src/sim/others/others.c) $(LIB_SIM_COMMON)
+$(BUILD)/sim/libbssim-others.so: $(call objects,src/sim/libs/others/others.c) $(LIB_SIM_COMMON)
 
 # NVIDIA names each library's one symbol version after its SONAME. NCCL has none.
 sim_version = $(filter-out libnccl% libbssim%,$(@F))

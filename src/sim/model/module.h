@@ -1,0 +1,18 @@
+/* Modules, libraries and their functions. Images are never parsed: every name is a kernel. */
+#pragma once
+
+#include "sim/model/context.h"
+
+/* Serves as a library's CUkernel too, which launches accept in place of a CUfunction. */
+struct CUfunc_st {
+    struct object object;
+    struct tree_node by_name;
+    CUmodule module;
+    char *name;
+    int attributes[CU_FUNC_ATTRIBUTE_MAX];
+};
+
+CUresult module_check_function(CUfunction function);
+
+/* Libraries load lazily: this takes the memory for the function's code in that context. */
+CUresult module_load_function(CUfunction function, CUcontext context);
