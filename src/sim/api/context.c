@@ -35,9 +35,9 @@ static CUresult resize_stacks(CUcontext context, uint64_t stack_bytes)
     uint64_t extra_bytes = larger(stack_bytes, CONTEXT_STACK_BYTES) - CONTEXT_STACK_BYTES;
     uint64_t bytes = settings_get()->context_bytes + round_up(extra_bytes * threads, PAGE_BYTES);
     if (bytes > context->overhead_bytes)
-        TRY(device_take(context->device, BOARD_OVERHEAD, bytes - context->overhead_bytes));
+        TRY(device_take(context->device, VRAM_OVERHEAD, bytes - context->overhead_bytes));
     else
-        device_give(context->device, BOARD_OVERHEAD, context->overhead_bytes - bytes);
+        device_give(context->device, VRAM_OVERHEAD, context->overhead_bytes - bytes);
     context->overhead_bytes = bytes;
     return CUDA_SUCCESS;
 }

@@ -153,7 +153,7 @@ static void in_fork_child(void)
     pthread_mutex_init(&lock, NULL);
     forked = started;
     ready = false;
-    board_after_fork();
+    vram_after_fork();
 }
 
 __attribute__((constructor)) static void watch_forks(void)

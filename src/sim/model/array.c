@@ -34,7 +34,7 @@ struct binding {
 static void finish_array(struct object *object)
 {
     CUarray array = (CUarray)object;
-    device_give(array->device, BOARD_HELD, array->taken_bytes);
+    device_give(array->device, VRAM_HELD, array->taken_bytes);
 }
 
 static void finish_binding(struct object *object)
@@ -116,7 +116,7 @@ static CUresult create(const struct object_type *type, const CUDA_ARRAY3D_DESCRI
     }
     CUcontext context = context_current();
     uint64_t taken_bytes = shape->Flags & UNBACKED_FLAGS ? 0 : round_up(bytes, PAGE_BYTES);
-    TRY(device_take(context->device, BOARD_HELD, taken_bytes));
+    TRY(device_take(context->device, VRAM_HELD, taken_bytes));
     CUarray array = *result = object_new(type, context);
     array->shape = *shape;
     array->device = context->device;

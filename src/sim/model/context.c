@@ -41,9 +41,9 @@ static CUcontext new_context(CUdevice device)
 {
     CUcontext context = object_new(&context_type, NULL);
     context->device = device;
-    context->heap = (struct heap){.device = device, .use = BOARD_HELD};
+    context->heap = (struct heap){.device = device, .use = VRAM_HELD};
     context->managed_heap =
-        (struct heap){.device = device, .use = BOARD_MANAGED, .host_access = true};
+        (struct heap){.device = device, .use = VRAM_MANAGED, .host_access = true};
     return context;
 }
 
@@ -65,7 +65,7 @@ static CUresult activate(CUcontext context)
         [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048,
         [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64,
     };
-    TRY(device_take(context->device, BOARD_OVERHEAD, settings_get()->context_bytes));
+    TRY(device_take(context->device, VRAM_OVERHEAD, settings_get()->context_bytes));
     context->overhead_bytes = settings_get()->context_bytes;
     memcpy(context->limits, default_limits, sizeof default_limits);
     context->active = true;
@@ -80,7 +80,7 @@ static void deactivate(CUcontext context)
     context->active = false;
     object_destroy_children(context);
     pool_observe((struct progress){context, 0, UINT64_MAX});
-    device_give(context->device, BOARD_OVERHEAD, context->overhead_bytes);
+    device_give(context->device, VRAM_OVERHEAD, context->overhead_bytes);
     device_count_context(context->device, -1);
     context->legacy_stream = NULL;
     context->peers = 0;

@@ -29,8 +29,8 @@ static struct {
     uint64_t idle_ns;
 } devices[SIM_MAX_CARDS];
 static int device_count;
-static struct board *_Atomic board;
-static struct board_slot *slot;
+static struct vram *_Atomic vram;
+static struct vram_slot *slot;
 
 /* An index, or a prefix of exactly one UUID. -1 for anything else. */
 static int card_named(const char *name, size_t length)
@@ -76,8 +76,8 @@ static CUresult choose_visible(const char *list)
 CUresult device_init(void)
 {
     TRY(choose_visible(getenv("CUDA_VISIBLE_DEVICES")));
-    board = board_open();
-    slot = board_join(board);
+    vram = vram_open();
+    slot = vram_join(vram);
     return CUDA_SUCCESS;
 }
 
@@ -112,20 +112,20 @@ CUdevice device_of_card(int card)
     return -1;
 }
 
-CUresult device_take(CUdevice device, enum board_use use, uint64_t bytes)
+CUresult device_take(CUdevice device, enum vram_use use, uint64_t bytes)
 {
-    if (device == DEVICE_HOST || board_take(board, slot, device_card(device), use, bytes))
+    if (device == DEVICE_HOST || vram_take(vram, slot, device_card(device), use, bytes))
         return CUDA_SUCCESS;
     physical_collect();
     pool_release_idle(device);
-    return board_take(board, slot, device_card(device), use, bytes) ? CUDA_SUCCESS
-                                                                    : CUDA_ERROR_OUT_OF_MEMORY;
+    return vram_take(vram, slot, device_card(device), use, bytes) ? CUDA_SUCCESS
+                                                                  : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-void device_give(CUdevice device, enum board_use use, uint64_t bytes)
+void device_give(CUdevice device, enum vram_use use, uint64_t bytes)
 {
     if (device != DEVICE_HOST && bytes)
-        board_give(board, slot, device_card(device), use, bytes);
+        vram_give(vram, slot, device_card(device), use, bytes);
 }
 
 /* A real context maps /dev/nvidia-uvm, by which other processes can tell that there is one. */
@@ -160,11 +160,11 @@ uint64_t device_idle_ns(CUdevice device)
     return devices[device].idle_ns;
 }
 
-/* Brings the board up to date with what other processes have let go of. */
+/* Brings the counts up to date with what other processes have let go of. */
 static void refresh(void)
 {
     physical_collect();
-    board_reap(board, slot);
+    vram_reap(vram, slot);
 }
 
 /* The kernel's MemFree, which leaves out the page cache. */
@@ -183,7 +183,7 @@ CUresult sim_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     uint64_t total_bytes = settings_get()->memory_bytes;
     refresh();
-    uint64_t used_bytes = board_resident_bytes(board, device_card(context_current()->device));
+    uint64_t used_bytes = vram_resident_bytes(vram, device_card(context_current()->device));
     if (free)
         *free = smaller(total_bytes - smaller(used_bytes, total_bytes),
                         settings_get()->unified ? host_free_bytes() : UINT64_MAX);
@@ -207,8 +207,8 @@ static uint64_t count_bytes(enum count count, CUdevice device)
         int card = device_card(device);
         refresh();
         bytes = count == COUNT_OWN    ? slot->shares[card].held_bytes
-                : count == COUNT_CARD ? board_held_bytes(board, card)
-                                      : board->peak_bytes[card];
+                : count == COUNT_CARD ? vram_held_bytes(vram, card)
+                                      : vram->peak_bytes[card];
     }
     entry_unlock();
     return bytes;
@@ -238,9 +238,9 @@ uint64_t bssim_call_count(const char *name)
     return calls;
 }
 
-struct board *bssim_board(void)
+struct vram *bssim_board(void)
 {
-    return board;
+    return vram;
 }
 
 CUresult sim_cuDeviceGetCount(int *count)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/base/basics.h"
-#include "sim/base/board.h"
+#include "sim/base/vram.h"
 
 /* Stands for host memory wherever an ordinal says where memory lives. */
 enum {
@@ -19,8 +19,8 @@ CUresult device_at(const CUmemLocation *location, CUdevice *device);
 int device_card(CUdevice device);
 CUdevice device_of_card(int card);
 
-CUresult device_take(CUdevice device, enum board_use use, uint64_t bytes);
-void device_give(CUdevice device, enum board_use use, uint64_t bytes);
+CUresult device_take(CUdevice device, enum vram_use use, uint64_t bytes);
+void device_give(CUdevice device, enum vram_use use, uint64_t bytes);
 void device_count_context(CUdevice device, int change);
 
 /* Occupies the device for as long as that many kernels take. May wait, like entry_wait_until. */
@@ -38,4 +38,4 @@ EXPORT uint64_t bssim_card_peak_bytes(int ordinal);
 EXPORT uint64_t bssim_call_count(const char *name);
 
 /* How the simulated NVML sees this process's memory when there is no BSSIM_DIR. */
-EXPORT struct board *bssim_board(void);
+EXPORT struct vram *bssim_board(void);

@@ -43,7 +43,7 @@ CUresult graph_memory_reserve(CUdevice device, uint64_t bytes)
     struct gauge *reserved = &devices[device].reserved;
     uint64_t needed_bytes = round_up(devices[device].used.bytes + bytes, PAGE_BYTES);
     if (needed_bytes > reserved->bytes) {
-        TRY(device_take(device, BOARD_HELD, needed_bytes - reserved->bytes));
+        TRY(device_take(device, VRAM_HELD, needed_bytes - reserved->bytes));
         gauge_set(reserved, needed_bytes);
     }
     return CUDA_SUCCESS;
@@ -81,7 +81,7 @@ CUresult sim_cuDeviceGraphMemTrim(CUdevice device)
 {
     TRY(device_check(device));
     uint64_t keep_bytes = round_up(devices[device].used.bytes, PAGE_BYTES);
-    device_give(device, BOARD_HELD, devices[device].reserved.bytes - keep_bytes);
+    device_give(device, VRAM_HELD, devices[device].reserved.bytes - keep_bytes);
     devices[device].reserved.bytes = keep_bytes;
     return CUDA_SUCCESS;
 }

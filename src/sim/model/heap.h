@@ -14,7 +14,7 @@ enum {
 struct heap {
     struct tree_node *gaps; /* by size */
     CUdevice device;        /* where its pages are charged; DEVICE_HOST charges nothing */
-    enum board_use use;
+    enum vram_use use;
     bool host_access;
 };
 

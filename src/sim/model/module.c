@@ -28,7 +28,7 @@ static void finish_code(struct object *object)
     while (*link != code)
         link = &(*link)->next;
     *link = code->next;
-    device_give(code->context->device, BOARD_OVERHEAD, settings_get()->module_bytes);
+    device_give(code->context->device, VRAM_OVERHEAD, settings_get()->module_bytes);
 }
 
 static void finish_module(struct object *object)
@@ -52,7 +52,7 @@ static CUresult load_code(CUmodule module, CUcontext context)
     for (struct code *code = module->loaded; code; code = code->next)
         if (code->context == context)
             return CUDA_SUCCESS;
-    TRY(device_take(context->device, BOARD_OVERHEAD, settings_get()->module_bytes));
+    TRY(device_take(context->device, VRAM_OVERHEAD, settings_get()->module_bytes));
     struct code *code = object_new(&code_type, context);
     code->context = context;
     code->module = module;

@@ -21,7 +21,7 @@ static void finish_physical(struct object *object)
     if (physical->import_file >= 0)
         close(physical->import_file);
     else
-        device_give(physical->device, BOARD_HELD, physical->bytes);
+        device_give(physical->device, VRAM_HELD, physical->bytes);
 }
 
 static const struct object_type physical_type = {sizeof(struct physical), finish_physical, false};
@@ -106,7 +106,7 @@ CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     CUdevice device;
     REQUIRE(handle && size && size % PAGE_BYTES == 0 && !flags);
     TRY(check_properties(prop, &device));
-    TRY(device_take(device, BOARD_HELD, size));
+    TRY(device_take(device, VRAM_HELD, size));
     return PUT(handle, new_handle(prop, device, size, -1));
 }
 

@@ -53,7 +53,7 @@ void pool_trim(CUmemoryPool pool, uint64_t keep_bytes)
         return;
     keep_bytes = pool->destroyed ? 0 : smaller(keep_bytes, pool->reserved.bytes);
     keep_bytes = round_up(larger(keep_bytes, pool->busy_bytes), STEP_BYTES);
-    device_give(pool->device, BOARD_HELD, pool->reserved.bytes - keep_bytes);
+    device_give(pool->device, VRAM_HELD, pool->reserved.bytes - keep_bytes);
     pool->reserved.bytes = keep_bytes;
     if (pool->destroyed) {
         CUmemoryPool *link = &pools;
@@ -135,7 +135,7 @@ static CUresult make_room(CUmemoryPool pool, CUstream stream, uint64_t bytes)
             return CUDA_ERROR_OUT_OF_MEMORY;
         pool->growing = true;
         CUresult result =
-            device_take(pool->device, BOARD_HELD, reserved_bytes - pool->reserved.bytes);
+            device_take(pool->device, VRAM_HELD, reserved_bytes - pool->reserved.bytes);
         pool->growing = false;
         TRY(result);
         gauge_set(&pool->reserved, reserved_bytes);

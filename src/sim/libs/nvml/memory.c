@@ -1,5 +1,5 @@
 /* NVML's view of the cards' memory and of the processes that hold it. */
-#include "sim/base/board.h"
+#include "sim/base/vram.h"
 #include "sim/libs/nvml/nvml.h"
 
 #include <assert.h>
@@ -10,29 +10,29 @@
 /* Above any PID that Linux hands out, as if the driver saw another PID namespace. */
 #define FOREIGN_PID_OFFSET 5000000
 
-static struct board *shared_board;
+static struct vram *shared_vram;
 
-static void open_shared_board(void)
+static void open_shared_vram(void)
 {
-    shared_board = board_open();
+    shared_vram = vram_open();
 }
 
 /* Without BSSIM_DIR the cards are the driver's own, and empty (NULL) until it has started. */
-static struct board *current_board(void)
+static struct vram *current_vram(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (*settings_get()->folder) {
-        pthread_once(&once, open_shared_board);
-        board_reap(shared_board, NULL);
-        return shared_board;
+        pthread_once(&once, open_shared_vram);
+        vram_reap(shared_vram, NULL);
+        return shared_vram;
     }
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!driver)
         return NULL;
-    struct board *(*get_board)(void) = (struct board * (*)(void)) dlsym(driver, "bssim_board");
-    struct board *board = get_board ? get_board() : NULL;
+    struct vram *(*get_vram)(void) = (struct vram * (*)(void)) dlsym(driver, "bssim_board");
+    struct vram *vram = get_vram ? get_vram() : NULL;
     dlclose(driver);
-    return board;
+    return vram;
 }
 
 NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memory)
@@ -42,8 +42,8 @@ NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memor
     assert(memory);
     if (settings_get()->unified)
         return NVML_NOT_SUPPORTED;
-    const struct board *board = current_board();
-    uint64_t used_bytes = board ? board_resident_bytes(board, card) : 0;
+    const struct vram *vram = current_vram();
+    uint64_t used_bytes = vram ? vram_resident_bytes(vram, card) : 0;
     memory->total = settings_get()->memory_bytes;
     memory->used = used_bytes < memory->total ? used_bytes : memory->total;
     memory->free = memory->total - memory->used;
@@ -68,18 +68,18 @@ static enum nvml_result list_processes(nvml_device_t device, unsigned *count,
 {
     int card;
     NVML_TRY(nvml_check(device, count, &card));
-    const struct board *board = current_board();
+    const struct vram *vram = current_vram();
     unsigned found = 0, room = short_form || long_form ? *count : 0;
     enum nvml_pids pids = settings_get()->nvml_pids;
-    for (uint64_t index = 0; board && pids != PIDS_NONE && index < board->slots_used; index++) {
-        const struct board_share *share = &board->slots[index].shares[card];
-        unsigned pid = board->slots[index].pid;
+    for (uint64_t index = 0; vram && pids != PIDS_NONE && index < vram->slots_used; index++) {
+        const struct vram_share *share = &vram->slots[index].shares[card];
+        unsigned pid = vram->slots[index].pid;
         uint64_t bytes = share->resident_bytes;
         if (!pid || !share->contexts || (found && pids == PIDS_SHARED))
             continue;
         pid += pids == PIDS_FOREIGN ? FOREIGN_PID_OFFSET : 0;
         if (pids == PIDS_SHARED)
-            pid = FOREIGN_PID_OFFSET, bytes = board_resident_bytes(board, card);
+            pid = FOREIGN_PID_OFFSET, bytes = vram_resident_bytes(vram, card);
         if (found < room && short_form)
             short_form[found] = (struct nvml_process_v1){pid, bytes};
         else if (found < room)

@@ -1,4 +1,4 @@
-#include "sim/base/board.h"
+#include "sim/base/vram.h"
 
 #include "sim/base/files.h"
 
@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define BOARD_FORMAT 0x314d49535342 /* "BSSIM1" */
+#define VRAM_FORMAT 0x314d49535342 /* "BSSIM1" */
 
 static int kept_file = -1;
 static ino_t kept_inode;
@@ -47,7 +47,7 @@ static void raise_to(_Atomic uint64_t *value, uint64_t least)
     }
 }
 
-struct board *board_open(void)
+struct vram *vram_open(void)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS, file = open_file(O_CREAT);
     if (*settings_get()->folder) {
@@ -55,26 +55,26 @@ struct board *board_open(void)
         if (file < 0 || fstat(file, &status))
             fail("cannot open");
         errno = EINVAL;
-        if (status.st_size && status.st_size != sizeof(struct board))
+        if (status.st_size && status.st_size != sizeof(struct vram))
             fail("not written by this version of the simulator");
-        if (ftruncate(file, sizeof(struct board)))
+        if (ftruncate(file, sizeof(struct vram)))
             fail("cannot create");
         flags = MAP_SHARED;
     }
-    struct board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, flags, file, 0);
-    if (board == MAP_FAILED)
+    struct vram *vram = mmap(NULL, sizeof *vram, PROT_READ | PROT_WRITE, flags, file, 0);
+    if (vram == MAP_FAILED)
         fail("cannot map");
     if (file >= 0)
         close(file);
     uint64_t format = 0;
-    if (!atomic_compare_exchange_strong(&board->format, &format, BOARD_FORMAT) &&
-        format != BOARD_FORMAT)
+    if (!atomic_compare_exchange_strong(&vram->format, &format, VRAM_FORMAT) &&
+        format != VRAM_FORMAT)
         fail("not written by this version of the simulator");
-    return board;
+    return vram;
 }
 
 /* The caller holds the slot's lock, which proves that its owner is gone. */
-static void bury(struct board_slot *slot)
+static void bury(struct vram_slot *slot)
 {
     if (!slot->pid)
         return;
@@ -83,7 +83,7 @@ static void bury(struct board_slot *slot)
         linger_ms = slot->linger_ms;
     atomic_compare_exchange_strong(&slot->returns_ns, &unset, now_ns + linger_ms * 1000000);
     bool due = !linger_ms || now_ns >= slot->returns_ns;
-    for (struct board_share *share = slot->shares; share < slot->shares + SIM_MAX_CARDS; share++) {
+    for (struct vram_share *share = slot->shares; share < slot->shares + SIM_MAX_CARDS; share++) {
         share->held_bytes = share->contexts = 0;
         if (due)
             share->claimed_bytes = share->resident_bytes = 0;
@@ -110,7 +110,7 @@ static void hold_lock(int file)
     close(file);
 }
 
-void board_after_fork(void)
+void vram_after_fork(void)
 {
     struct stat status;
     if (kept_file >= 0 && !fstat(kept_file, &status) && status.st_ino == kept_inode)
@@ -118,13 +118,13 @@ void board_after_fork(void)
     kept_file = -1;
 }
 
-struct board_slot *board_join(struct board *board)
+struct vram_slot *vram_join(struct vram *vram)
 {
     int file = open_file(0);
     if (file < 0 && *settings_get()->folder)
         fail("cannot open");
-    for (uint64_t index = 0; index < BOARD_SLOTS; index++) {
-        struct board_slot *slot = &board->slots[index];
+    for (uint64_t index = 0; index < VRAM_SLOTS; index++) {
+        struct vram_slot *slot = &vram->slots[index];
         if (file >= 0 && !lock_slot(file, index, F_WRLCK))
             continue;
         bury(slot);
@@ -135,7 +135,7 @@ struct board_slot *board_join(struct board *board)
         slot->returns_ns = 0;
         slot->linger_ms = settings_get()->linger_ms;
         slot->pid = getpid();
-        raise_to(&board->slots_used, index + 1);
+        raise_to(&vram->slots_used, index + 1);
         if (file >= 0)
             hold_lock(file);
         return slot;
@@ -143,11 +143,11 @@ struct board_slot *board_join(struct board *board)
     fail("no slot for another process");
 }
 
-void board_reap(struct board *board, const struct board_slot *self)
+void vram_reap(struct vram *vram, const struct vram_slot *self)
 {
     int file = -1, saved_errno = errno;
-    for (uint64_t index = 0; index < board->slots_used; index++) {
-        struct board_slot *slot = &board->slots[index];
+    for (uint64_t index = 0; index < vram->slots_used; index++) {
+        struct vram_slot *slot = &vram->slots[index];
         if (slot == self || !slot->pid)
             continue;
         if (file < 0 && (file = open_file(0)) < 0)
@@ -163,28 +163,28 @@ void board_reap(struct board *board, const struct board_slot *self)
     errno = saved_errno;
 }
 
-static uint64_t sum(const struct board *board, int card, size_t field)
+static uint64_t sum(const struct vram *vram, int card, size_t field)
 {
     uint64_t bytes = 0;
-    for (uint64_t index = 0, used = board->slots_used; index < used; index++)
-        bytes += *(_Atomic uint64_t *)((char *)&board->slots[index].shares[card] + field);
+    for (uint64_t index = 0, used = vram->slots_used; index < used; index++)
+        bytes += *(_Atomic uint64_t *)((char *)&vram->slots[index].shares[card] + field);
     return bytes;
 }
 
-uint64_t board_resident_bytes(const struct board *board, int card)
+uint64_t vram_resident_bytes(const struct vram *vram, int card)
 {
-    return sum(board, card, offsetof(struct board_share, resident_bytes));
+    return sum(vram, card, offsetof(struct vram_share, resident_bytes));
 }
 
-uint64_t board_held_bytes(const struct board *board, int card)
+uint64_t vram_held_bytes(const struct vram *vram, int card)
 {
-    return sum(board, card, offsetof(struct board_share, held_bytes));
+    return sum(vram, card, offsetof(struct vram_share, held_bytes));
 }
 
-static bool try_claim(struct board *board, struct board_share *share, int card, uint64_t bytes)
+static bool try_claim(struct vram *vram, struct vram_share *share, int card, uint64_t bytes)
 {
     share->claimed_bytes += bytes;
-    if (sum(board, card, offsetof(struct board_share, claimed_bytes)) >
+    if (sum(vram, card, offsetof(struct vram_share, claimed_bytes)) >
         settings_get()->memory_bytes) {
         share->claimed_bytes -= bytes;
         return false;
@@ -194,7 +194,7 @@ static bool try_claim(struct board *board, struct board_share *share, int card, 
 }
 
 /* Racing claims can reject each other, so the losers try again one at a time. */
-static bool claim_in_turn(struct board *board, struct board_slot *self, int card, uint64_t bytes)
+static bool claim_in_turn(struct vram *vram, struct vram_slot *self, int card, uint64_t bytes)
 {
     int saved_errno = errno, file = open_file(0);
     if (file >= 0)
@@ -203,10 +203,10 @@ static bool claim_in_turn(struct board *board, struct board_slot *self, int card
     for (int attempt = 0; attempt < 50 && !granted; attempt++) {
         if (attempt)
             usleep(1000);
-        board_reap(board, self);
-        if (board_resident_bytes(board, card) + bytes > settings_get()->memory_bytes)
+        vram_reap(vram, self);
+        if (vram_resident_bytes(vram, card) + bytes > settings_get()->memory_bytes)
             break;
-        granted = try_claim(board, &self->shares[card], card, bytes);
+        granted = try_claim(vram, &self->shares[card], card, bytes);
     }
     if (file >= 0) {
         flock(file, LOCK_UN); /* closing is not enough if another thread has forked */
@@ -217,45 +217,45 @@ static bool claim_in_turn(struct board *board, struct board_slot *self, int card
 }
 
 /* A sum that overlaps a release could count memory twice as it changes hands. */
-static void update_peak(struct board *board, const struct board_slot *self, int card)
+static void update_peak(struct vram *vram, const struct vram_slot *self, int card)
 {
-    if (board_held_bytes(board, card) <= board->peak_bytes[card])
+    if (vram_held_bytes(vram, card) <= vram->peak_bytes[card])
         return;
-    board_reap(board, self);
+    vram_reap(vram, self);
     uint64_t releases, bytes;
     do {
-        releases = board->releases;
-        bytes = board_held_bytes(board, card);
-    } while (releases != board->releases);
-    raise_to(&board->peak_bytes[card], bytes);
+        releases = vram->releases;
+        bytes = vram_held_bytes(vram, card);
+    } while (releases != vram->releases);
+    raise_to(&vram->peak_bytes[card], bytes);
 }
 
-bool board_take(struct board *board, struct board_slot *self, int card, enum board_use use,
-                uint64_t bytes)
+bool vram_take(struct vram *vram, struct vram_slot *self, int card, enum vram_use use,
+               uint64_t bytes)
 {
-    struct board_share *share = &self->shares[card];
+    struct vram_share *share = &self->shares[card];
     if (!bytes)
         return true;
-    if (use != BOARD_MANAGED &&
+    if (use != VRAM_MANAGED &&
         (bytes > settings_get()->memory_bytes ||
-         !(try_claim(board, share, card, bytes) || claim_in_turn(board, self, card, bytes))))
+         !(try_claim(vram, share, card, bytes) || claim_in_turn(vram, self, card, bytes))))
         return false;
-    if (use != BOARD_OVERHEAD) {
+    if (use != VRAM_OVERHEAD) {
         share->held_bytes += bytes;
-        update_peak(board, self, card);
+        update_peak(vram, self, card);
     }
     return true;
 }
 
-void board_give(struct board *board, struct board_slot *self, int card, enum board_use use,
-                uint64_t bytes)
+void vram_give(struct vram *vram, struct vram_slot *self, int card, enum vram_use use,
+               uint64_t bytes)
 {
-    struct board_share *share = &self->shares[card];
-    if (use != BOARD_OVERHEAD) {
+    struct vram_share *share = &self->shares[card];
+    if (use != VRAM_OVERHEAD) {
         share->held_bytes -= bytes;
-        board->releases++;
+        vram->releases++;
     }
-    if (use != BOARD_MANAGED) {
+    if (use != VRAM_MANAGED) {
         share->resident_bytes -= bytes;
         share->claimed_bytes -= bytes;
     }
