@@ -5,7 +5,7 @@ LIB_SIM_COMMON := $(BUILD)/obj/sim-common.a
 SIM_LDFLAGS    := -shared -Wl,-Bsymbolic -pthread
 
 $(LIB_SIM_COMMON): $(call objects,$(wildcard src/sim/base/*.c))
-$(BUILD)/obj/src/sim/base/%.o: PART_CFLAGS = $(CUDA_CFLAGS) -I$(BUILD)/obj/src/sim -fvisibility=hidden
+$(BUILD)/obj/src/sim/base/%.o: PART_CFLAGS = $(CUDA_CFLAGS) -fvisibility=hidden
 
 all: $(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libnvidia-ml.so.1
 
@@ -27,7 +27,7 @@ $(SIM_GENERATED)/entries.c: src/sim/api/entries.awk src/sim/api/traits.txt $(SIM
 $(SIM_GENERATED)/entries.o: $(SIM_GENERATED)/entries.c
 	$(COMPILE) -O0 -Wno-unused-parameter -c $< -o $@
 
-$(SIM_DRIVER_OBJECTS) $(BUILD)/obj/src/sim/base/object.o: $(SIM_GENERATED)/entries.h
+$(SIM_DRIVER_OBJECTS): $(SIM_GENERATED)/entries.h
 $(SIM_DRIVER_OBJECTS): PART_CFLAGS = $(CUDA_CFLAGS) -I$(BUILD)/obj/src/sim -fvisibility=hidden
 
 # Never unloaded, since it registers a fork handler and holds the process's share of the cards.

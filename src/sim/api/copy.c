@@ -1,7 +1,6 @@
 /* Copies and fills: checked against what is allocated, and carried out where the host can see. */
 #include "sim/api/entry.h"
 #include "sim/model/capture.h"
-#include "sim/model/graph.h"
 #include "sim/model/region.h"
 #include "sim/model/uploads.h"
 
@@ -34,7 +33,7 @@ static CUresult classify(uint64_t address, uint64_t bytes, bool must_be_known, b
 static CUresult copy(uint64_t to, uint64_t from, uint64_t bytes, enum direction direction,
                      CUstream stream)
 {
-    TRY(stream_for_work(stream, &stream));
+    TRY(capture_find_for_work(stream, &stream));
     if (!bytes)
         return CUDA_SUCCESS;
     if (stream->capture)
@@ -59,7 +58,7 @@ static CUresult copy_and_wait(uint64_t to, uint64_t from, uint64_t bytes, enum d
 {
     TRY(copy(to, from, bytes, direction, NULL));
     if (direction != ON_DEVICE)
-        entry_wait_until(device_idle_ns(context_current()->device));
+        device_wait(context_current()->device);
     return CUDA_SUCCESS;
 }
 
@@ -147,20 +146,16 @@ CUresult sim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
     TRY(context_check(context_current()));
     TRY(sim_cuMemcpy2DAsync_v2(pCopy, NULL));
-    entry_wait_until(device_idle_ns(context_current()->device));
+    device_wait(context_current()->device);
     return CUDA_SUCCESS;
 }
-
-CUresult sim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
-{
-    return sim_cuMemcpy2D_v2(pCopy);
-}
+SAME_AS(cuMemcpy2DUnaligned_v2, cuMemcpy2D_v2);
 
 /* Fills `rows` rows of `count` elements; a plain fill is one row. */
 static CUresult fill(uint64_t to, uint64_t pitch_bytes, unsigned value, unsigned element_bytes,
                      uint64_t count, uint64_t rows, CUstream stream)
 {
-    TRY(stream_for_work(stream, &stream));
+    TRY(capture_find_for_work(stream, &stream));
     uint64_t row_bytes = capped_product(count, element_bytes);
     if (!row_bytes || !rows)
         return CUDA_SUCCESS;

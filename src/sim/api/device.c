@@ -1,21 +1,21 @@
-#include "sim/api/device.h"
-
-#include "sim/model/device.h"
+/* Starting the driver, and what a device says about itself and its memory. */
+#include "sim/api/entry.h"
+#include "sim/base/lock.h"
+#include "sim/model/context.h"
+#include "sim/model/physical.h"
 
 #include <stdio.h>
-#include <string.h>
 
-const struct architecture *properties_architecture(void)
+static void reclaim(CUdevice device)
 {
-    static const struct architecture table[] = {
-        {120, 1536, 24, 100, 99, 96}, {100, 2048, 32, 228, 227, 126}, {90, 2048, 32, 228, 227, 50},
-        {89, 1536, 24, 100, 99, 48},  {86, 1536, 16, 100, 99, 6},     {80, 2048, 32, 164, 163, 40},
-        {75, 1024, 16, 64, 64, 4},    {70, 2048, 32, 96, 96, 6},      {0, 2048, 32, 64, 48, 4},
-    };
-    const struct architecture *row = table;
-    while (row->capability > settings_get()->major * 10 + settings_get()->minor)
-        row++;
-    return row;
+    physical_collect();
+    pool_release_idle(device);
+}
+
+CUresult sim_cuInit(unsigned Flags)
+{
+    REQUIRE(!Flags);
+    return device_init(reclaim);
 }
 
 #define A(name) CU_DEVICE_ATTRIBUTE_##name
@@ -87,7 +87,7 @@ static const int fixed[A(MAX)] = {
 static int attribute_of(CUdevice_attribute attribute, CUdevice device)
 {
     const struct settings *settings = settings_get();
-    const struct architecture *architecture = properties_architecture();
+    const struct architecture *architecture = device_architecture();
     switch (attribute) {
     case A(COMPUTE_CAPABILITY_MAJOR):
         return settings->major;
@@ -125,6 +125,11 @@ CUresult sim_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice d
     return PUT(pi, attribute_of(attrib, dev));
 }
 
+CUresult sim_cuDeviceGetCount(int *count)
+{
+    return PUT(count, device_count());
+}
+
 CUresult sim_cuDeviceGet(CUdevice *device, int ordinal)
 {
     TRY(device_check(ordinal));
@@ -146,6 +151,7 @@ CUresult sim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
     settings_card_uuid(device_card(dev), (unsigned char *)uuid->bytes);
     return CUDA_SUCCESS;
 }
+SAME_AS(cuDeviceGetUuid, cuDeviceGetUuid_v2);
 
 CUresult sim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
@@ -187,4 +193,65 @@ CUresult sim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, C
     if (device_check(srcDevice) || device_check(dstDevice) || srcDevice == dstDevice)
         return CUDA_ERROR_INVALID_DEVICE;
     return PUT(value, attrib == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED);
+}
+
+CUresult sim_cuMemGetInfo_v2(size_t *free, size_t *total)
+{
+    physical_collect();
+    uint64_t free_bytes = device_free_bytes(context_current()->device);
+    if (free)
+        *free = free_bytes;
+    if (total)
+        *total = settings_get()->memory_bytes;
+    return CUDA_SUCCESS;
+}
+
+/* The 32-bit interface of CUDA 2, whose sizes saturate. */
+CUresult sim_cuDeviceTotalMem(unsigned *bytes, CUdevice dev)
+{
+    size_t wide_bytes;
+    TRY(sim_cuDeviceTotalMem_v2(&wide_bytes, dev));
+    return PUT(bytes, smaller(wide_bytes, UINT_MAX));
+}
+
+CUresult sim_cuMemGetInfo(unsigned *free, unsigned *total)
+{
+    size_t free_bytes, total_bytes;
+    TRY(sim_cuMemGetInfo_v2(&free_bytes, &total_bytes));
+    TRY(PUT(free, smaller(free_bytes, UINT_MAX)));
+    return PUT(total, smaller(total_bytes, UINT_MAX));
+}
+
+/* The simulator's own counts, for tests. Before cuInit there are no ordinals, so they are 0. */
+static uint64_t tally(enum tally what, CUdevice device)
+{
+    uint64_t bytes = 0;
+    lock_take();
+    if (device_is_ready() && !device_check(device)) {
+        physical_collect();
+        bytes = device_tally(device, what);
+    }
+    lock_drop();
+    return bytes;
+}
+
+EXPORT uint64_t bssim_held_bytes(int ordinal)
+{
+    return tally(TALLY_OWN, ordinal);
+}
+
+EXPORT uint64_t bssim_card_held_bytes(int ordinal)
+{
+    return tally(TALLY_CARD, ordinal);
+}
+
+EXPORT uint64_t bssim_card_peak_bytes(int ordinal)
+{
+    return tally(TALLY_PEAK, ordinal);
+}
+
+/* How the simulated NVML sees this process's memory when there is no BSSIM_DIR. */
+EXPORT struct vram *bssim_board(void)
+{
+    return device_vram();
 }

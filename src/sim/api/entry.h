@@ -1,7 +1,20 @@
-/* What happens around every call into the driver: the lock, the count and the common checks. */
+/* The checks and counts around every call into the driver.
+ *
+ * sim_cuX implements cuX. It is called with the lock held, after the checks that traits.txt lists
+ * for it. */
 #pragma once
 
 #include "sim/base/basics.h"
+
+#pragma GCC visibility push(hidden)
+#include "generated/entries.h"
+#pragma GCC visibility pop
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* For a variant with the same parameters and meaning as one that is defined in the same file. */
+#define SAME_AS(variant, target) \
+    __typeof__(sim_##target) sim_##variant __attribute__((alias("sim_" #target)))
 
 enum trait {
     TRAIT_EARLY = 1,
@@ -42,18 +55,6 @@ CUresult entry_unsupported(unsigned index);
 /* For a form of a modelled function that is not modelled, such as an unknown attribute. */
 CUresult entry_not_modelled(const char *what);
 
-/* Whether stream 0 means the per-thread stream in this call. */
-bool entry_is_per_thread(void);
-
-void entry_lock(void);
-void entry_unlock(void);
-
-/* Lets other threads in meanwhile, so that any object may be gone afterwards. */
-void entry_wait_until(uint64_t time_ns);
-
-/* True from cuInit on, but not in a child forked after it. */
-bool entry_is_ready(void);
-
 /* For tests: this thread's next call of the function with that base name blocks, as on a full
  * queue, until any thread calls bssim_resume. `name` must last until then. */
 EXPORT void bssim_stall(const char *name, int after_effect);
@@ -61,3 +62,6 @@ EXPORT void bssim_resume(void);
 
 /* How many threads have blocked so since the last bssim_resume. */
 EXPORT uint64_t bssim_stalled_count(void);
+
+/* `name` is one exported symbol, or a base name, which counts all its variants. */
+EXPORT uint64_t bssim_call_count(const char *name);

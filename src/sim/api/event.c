@@ -1,7 +1,8 @@
 /* Events, which carry the time at which the device's timeline reaches them. */
 #include "sim/api/entry.h"
+#include "sim/base/clock.h"
+#include "sim/base/lock.h"
 #include "sim/model/capture.h"
-#include "sim/model/pool.h"
 
 struct CUevent_st {
     struct object object;
@@ -37,7 +38,7 @@ CUresult sim_cuEventCreate(CUevent *phEvent, unsigned Flags)
     *phEvent = object_new(&event_type, context_current());
     (*phEvent)->context = context_current();
     (*phEvent)->flags = Flags;
-    (*phEvent)->progress.context = context_current();
+    (*phEvent)->progress = (struct progress){context_current(), context_current()->device, 0, 0};
     return CUDA_SUCCESS;
 }
 
@@ -45,19 +46,20 @@ CUresult sim_cuEventDestroy_v2(CUevent hEvent)
 {
     return object_destroy_checked(&event_type, hEvent, CUDA_ERROR_INVALID_HANDLE);
 }
+SAME_AS(cuEventDestroy, cuEventDestroy_v2);
 
 CUresult sim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned flags)
 {
     REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL);
     TRY(check_event(hEvent));
-    TRY(stream_for_work(hStream, &hStream));
+    TRY(capture_find_for_work(hStream, &hStream));
     if (hEvent->context != hStream->context)
         return CUDA_ERROR_INVALID_HANDLE;
     hEvent->mark = flags ? (struct capture_mark){0} : capture_mark_of(hStream);
     if (hStream->capture)
         return CUDA_SUCCESS;
-    hEvent->progress = (struct progress){hStream->context, hStream->object.id, pool_free_count()};
-    hEvent->time_ns = larger(settings_now_ns(), device_idle_ns(hStream->context->device));
+    hEvent->progress = stream_progress(hStream);
+    hEvent->time_ns = larger(clock_now_ns(), device_idle_ns(hStream->context->device));
     return CUDA_SUCCESS;
 }
 
@@ -70,7 +72,7 @@ CUresult sim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
 {
     REQUIRE(Flags <= CU_EVENT_WAIT_EXTERNAL);
     TRY(check_event(hEvent));
-    TRY(stream_for_work(hStream, &hStream));
+    TRY(capture_find_for_work(hStream, &hStream));
     if (hEvent->mark.capture_id)
         return capture_join(hStream, hEvent->mark);
     if (hStream->capture && hEvent->time_ns && !Flags)
@@ -81,7 +83,7 @@ CUresult sim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
 CUresult sim_cuEventQuery(CUevent hEvent)
 {
     TRY(check_waitable(hEvent));
-    if (hEvent->time_ns > settings_now_ns())
+    if (hEvent->time_ns > clock_now_ns())
         return CUDA_ERROR_NOT_READY;
     pool_observe(hEvent->progress);
     return CUDA_SUCCESS;
@@ -91,7 +93,7 @@ CUresult sim_cuEventSynchronize(CUevent hEvent)
 {
     TRY(check_waitable(hEvent));
     struct progress progress = hEvent->progress;
-    entry_wait_until(hEvent->time_ns);
+    lock_wait_until(hEvent->time_ns);
     pool_synchronize(progress);
     return CUDA_SUCCESS;
 }
@@ -103,7 +105,8 @@ CUresult sim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hE
     if (!hStart->time_ns || !hEnd->time_ns || hStart->context != hEnd->context ||
         (hStart->flags | hEnd->flags) & CU_EVENT_DISABLE_TIMING)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (larger(hStart->time_ns, hEnd->time_ns) > settings_now_ns())
+    if (larger(hStart->time_ns, hEnd->time_ns) > clock_now_ns())
         return CUDA_ERROR_NOT_READY;
     return PUT(pMilliseconds, (float)((double)(int64_t)(hEnd->time_ns - hStart->time_ns) / 1e6));
 }
+SAME_AS(cuEventElapsedTime_v2, cuEventElapsedTime);

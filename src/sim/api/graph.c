@@ -1,58 +1,194 @@
-/* Executable graphs: instantiating, uploading and launching. */
-#include "sim/model/graph.h"
+/* Building, instantiating and launching graphs, and their memory. */
 #include "sim/api/entry.h"
-#include "sim/model/stream.h"
+#include "sim/api/launch.h"
+#include "sim/model/capture.h"
 
-#include <stdlib.h>
-
-struct CUgraphExec_st {
-    struct object object;
-    struct graph_step *steps;
-    size_t step_count;
-    uint64_t flags, kernels;
-    uint64_t peak_bytes[SIM_MAX_CARDS]; /* the most that a run adds to each device's live memory */
-};
-
-static void finish_exec(struct object *object)
+CUresult sim_cuGraphCreate(CUgraph *phGraph, unsigned flags)
 {
-    CUgraphExec exec = (CUgraphExec)object;
-    for (size_t i = 0; i < exec->step_count; i++)
-        graph_memory_unref(exec->steps[i].allocation);
-    free(exec->steps);
+    REQUIRE(!flags);
+    return PUT(phGraph, graph_new());
 }
 
-static const struct object_type exec_type = {sizeof(struct CUgraphExec_st), finish_exec, false};
-
-static void measure(CUgraphExec exec)
+CUresult sim_cuGraphDestroy(CUgraph hGraph)
 {
-    uint64_t live_bytes[SIM_MAX_CARDS] = {0};
-    for (struct graph_step *step = exec->steps; step < exec->steps + exec->step_count; step++) {
-        const struct graph_allocation *allocation = step->allocation;
-        exec->kernels += step->type == CU_GRAPH_NODE_TYPE_KERNEL;
-        if (!allocation)
-            continue;
-        CUdevice device = allocation->device;
-        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            live_bytes[device] += graph_memory_footprint(allocation);
-        else if (allocation->freed_in == allocation->made_in)
-            live_bytes[device] -= graph_memory_footprint(allocation);
-        exec->peak_bytes[device] = larger(exec->peak_bytes[device], live_bytes[device]);
+    TRY(graph_check_finished(hGraph));
+    object_destroy(hGraph);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+{
+    REQUIRE(object_find(&graph_type, hGraph) && numNodes);
+    size_t index = hGraph->node_count;
+    if (!nodes)
+        return PUT(numNodes, index);
+    for (size_t spare = index; spare < *numNodes; spare++)
+        nodes[spare] = NULL;
+    for (struct object *node = hGraph->object.children; node; node = node->next)
+        if (--index < *numNodes)
+            nodes[index] = (CUgraphNode)node;
+    return PUT(numNodes, smaller(*numNodes, hGraph->node_count));
+}
+
+CUresult sim_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+{
+    REQUIRE(object_find(&graph_node_type, hNode));
+    return PUT(type, hNode->step.type);
+}
+
+static CUresult check_place(const CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                            size_t count)
+{
+    REQUIRE(node && object_find(&graph_type, graph) && (dependencies || !count));
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(object_find(&graph_node_type, dependencies[i]) && dependencies[i]->graph == graph);
+    return CUDA_SUCCESS;
+}
+
+/* Every call that adds a node starts with these parameters. */
+#define PLACE                                                                  \
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, \
+        size_t numDependencies
+#define CHECK_PLACE() TRY(check_place(phGraphNode, hGraph, dependencies, numDependencies))
+#define ADD(kind, ...)                                                                     \
+    graph_add(hGraph, (struct graph_step){.type = CU_GRAPH_NODE_TYPE_##kind, __VA_ARGS__}, \
+              phGraphNode)
+
+CUresult sim_cuGraphAddEmptyNode(PLACE)
+{
+    CHECK_PLACE();
+    return ADD(EMPTY, );
+}
+
+CUresult sim_cuGraphAddKernelNode(PLACE, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    CHECK_PLACE();
+    REQUIRE(nodeParams);
+    CUlaunchConfig config = {nodeParams->gridDimX,
+                             nodeParams->gridDimY,
+                             nodeParams->gridDimZ,
+                             nodeParams->blockDimX,
+                             nodeParams->blockDimY,
+                             nodeParams->blockDimZ,
+                             nodeParams->sharedMemBytes,
+                             NULL,
+                             NULL,
+                             0};
+    TRY(launch_check(&config, nodeParams->func));
+    return ADD(KERNEL, );
+}
+
+CUresult sim_cuGraphAddKernelNode_v2(PLACE, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    REQUIRE(nodeParams);
+    CUDA_KERNEL_NODE_PARAMS_v1 params; /* each version begins with the one before */
+    __builtin_memcpy(&params, nodeParams, sizeof params);
+    if (!params.func)
+        params.func = (CUfunction)nodeParams->kern;
+    return sim_cuGraphAddKernelNode(phGraphNode, hGraph, dependencies, numDependencies, &params);
+}
+
+CUresult sim_cuGraphAddMemcpyNode(PLACE, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+{
+    CHECK_PLACE();
+    REQUIRE(copyParams && ctx);
+    return ADD(MEMCPY, );
+}
+
+CUresult sim_cuGraphAddMemsetNode(PLACE, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+{
+    CHECK_PLACE();
+    REQUIRE(memsetParams && ctx);
+    return ADD(MEMSET, );
+}
+
+CUresult sim_cuGraphAddHostNode(PLACE, const CUDA_HOST_NODE_PARAMS *nodeParams)
+{
+    CHECK_PLACE();
+    REQUIRE(nodeParams && nodeParams->fn);
+    return ADD(HOST, .function = nodeParams->fn, .data = nodeParams->userData);
+}
+
+CUresult sim_cuGraphAddMemAllocNode(PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
+{
+    CUdevice device;
+    CHECK_PLACE();
+    REQUIRE(nodeParams && nodeParams->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+            !nodeParams->poolProps.handleTypes);
+    TRY(device_at(&nodeParams->poolProps.location, &device));
+    return graph_add_allocation(hGraph, device, nodeParams->bytesize, &nodeParams->dptr,
+                                phGraphNode);
+}
+
+CUresult sim_cuGraphAddMemFreeNode(PLACE, CUdeviceptr dptr)
+{
+    CHECK_PLACE();
+    return graph_add_free(hGraph, dptr, phGraphNode);
+}
+
+CUresult sim_cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+{
+    REQUIRE(object_find(&graph_node_type, hNode) &&
+            hNode->step.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    const struct graph_allocation *allocation = hNode->step.allocation;
+    CUDA_MEM_ALLOC_NODE_PARAMS params = {
+        .poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .poolProps.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = allocation->device},
+        .bytesize = allocation->bytes,
+        .dptr = allocation->addresses->start,
+    };
+    return PUT(params_out, params);
+}
+
+CUresult sim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
+{
+    REQUIRE(object_find(&graph_node_type, hNode) &&
+            hNode->step.type == CU_GRAPH_NODE_TYPE_MEM_FREE);
+    return PUT(dptr_out, hNode->step.allocation->addresses->start);
+}
+
+#if CUDA_VERSION >= 12020
+CUresult sim_cuGraphAddNode(PLACE, CUgraphNodeParams *nodeParams)
+{
+    CHECK_PLACE();
+    REQUIRE(nodeParams);
+    /* The general form's structures are laid out as those of the single calls. */
+    void *params = nodeParams->reserved1;
+    switch (nodeParams->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return sim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, NULL, 0, params);
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return sim_cuGraphAddHostNode(phGraphNode, hGraph, NULL, 0, params);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return sim_cuGraphAddMemAllocNode(phGraphNode, hGraph, NULL, 0, params);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return graph_add_free(hGraph, nodeParams->free.dptr, phGraphNode);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+        return graph_add(hGraph, (struct graph_step){.type = nodeParams->type}, phGraphNode);
+    default:
+        return entry_not_modelled("cuGraphAddNode(this node type)");
     }
 }
+#endif
+
+#if CUDA_VERSION >= 12030
+CUresult sim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                               const CUgraphNode *dependencies,
+                               const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                               CUgraphNodeParams *nodeParams)
+{
+    (void)dependencyData;
+    return sim_cuGraphAddNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+}
+#endif
 
 CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                          unsigned long long flags)
 {
-    struct graph_step *steps;
-    size_t count;
     REQUIRE(phGraphExec && flags < 16 && !(flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD));
-    TRY(graph_copy_steps(hGraph, &steps, &count));
-    CUgraphExec exec = *phGraphExec = object_new(&exec_type, NULL);
-    exec->steps = steps;
-    exec->step_count = count;
-    exec->flags = flags;
-    measure(exec);
-    return CUDA_SUCCESS;
+    return graph_instantiate(hGraph, flags, phGraphExec);
 }
 
 CUresult sim_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
@@ -64,48 +200,30 @@ CUresult sim_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
         *logBuffer = '\0';
     return sim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, 0);
 }
-
-CUresult sim_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, CUgraphNode *phErrorNode,
-                                char *logBuffer, size_t bufferSize)
-{
-    return sim_cuGraphInstantiate_v2(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
-}
+SAME_AS(cuGraphInstantiate, cuGraphInstantiate_v2);
 
 CUresult sim_cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
-    return object_destroy_checked(&exec_type, hGraphExec, CUDA_ERROR_INVALID_VALUE);
+    return object_destroy_checked(&graph_exec_type, hGraphExec, CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult sim_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
-    REQUIRE(object_find(&exec_type, hGraphExec));
+    REQUIRE(object_find(&graph_exec_type, hGraphExec));
     return PUT(flags, hGraphExec->flags);
 }
 
 static CUresult prepare(CUgraphExec exec, CUstream *stream)
 {
-    REQUIRE(object_find(&exec_type, exec));
-    TRY(stream_for_work(*stream, stream));
+    REQUIRE(object_find(&graph_exec_type, exec));
+    TRY(capture_find_for_work(*stream, stream));
     return (*stream)->capture ? entry_not_modelled("cuGraphLaunch(into a capture)") : CUDA_SUCCESS;
-}
-
-/* What an earlier launch left live already has its backing. */
-static CUresult reserve(CUgraphExec exec)
-{
-    uint64_t live_bytes[SIM_MAX_CARDS] = {0};
-    for (struct graph_step *step = exec->steps; step < exec->steps + exec->step_count; step++)
-        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && graph_memory_is_live(step->allocation))
-            live_bytes[step->allocation->device] += graph_memory_footprint(step->allocation);
-    for (CUdevice device = 0; device < SIM_MAX_CARDS; device++)
-        if (exec->peak_bytes[device] > live_bytes[device])
-            TRY(graph_memory_reserve(device, exec->peak_bytes[device] - live_bytes[device]));
-    return CUDA_SUCCESS;
 }
 
 CUresult sim_cuGraphUpload(CUgraphExec hGraph, CUstream hStream)
 {
     TRY(prepare(hGraph, &hStream));
-    return reserve(hGraph);
+    return graph_upload(hGraph);
 }
 
 CUresult sim_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
@@ -127,40 +245,36 @@ CUresult sim_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGra
     return result;
 }
 
-/* The lock is dropped for each function, so the graph is looked up again before going on. */
-static void run_host_nodes(CUgraphExec exec, CUdevice device)
-{
-    for (size_t i = 0; object_find(&exec_type, exec); i++) {
-        while (i < exec->step_count && !exec->steps[i].function)
-            i++;
-        if (i >= exec->step_count)
-            return;
-        struct graph_step step = exec->steps[i];
-        stream_call_host(device, step.function, step.data);
-    }
-}
-
 CUresult sim_cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
 {
     TRY(prepare(hGraph, &hStream));
-    struct graph_step *end = hGraph->steps + hGraph->step_count;
-    bool frees_on_launch = hGraph->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-    for (struct graph_step *step = hGraph->steps; step < end; step++) {
-        const struct graph_allocation *allocation = step->allocation;
-        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            REQUIRE(frees_on_launch || !graph_memory_is_live(allocation));
-        else if (allocation && allocation->freed_in != allocation->made_in)
-            REQUIRE(graph_memory_is_live(allocation));
-    }
-    TRY(reserve(hGraph));
-    for (struct graph_step *step = hGraph->steps; frees_on_launch && step < end; step++)
-        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            graph_memory_set_live(step->allocation, false);
-    for (struct graph_step *step = hGraph->steps; step < end; step++)
-        if (step->allocation)
-            graph_memory_set_live(step->allocation, step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-    CUdevice device = hStream->context->device;
-    device_run(device, hGraph->kernels);
-    run_host_nodes(hGraph, device);
+    return graph_launch(hGraph, hStream->context->device);
+}
+
+CUresult sim_cuDeviceGraphMemTrim(CUdevice device)
+{
+    TRY(device_check(device));
+    graph_memory_trim(device);
     return CUDA_SUCCESS;
+}
+
+static bool is_high_mark(CUgraphMem_attribute attribute)
+{
+    return attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH ||
+           attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH;
+}
+
+CUresult sim_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+{
+    TRY(device_check(device));
+    REQUIRE(attr <= CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+    struct gauge *gauge = graph_memory_gauge(device, attr);
+    return PUT((cuuint64_t *)value, is_high_mark(attr) ? gauge->high_bytes : gauge->bytes);
+}
+
+CUresult sim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+{
+    TRY(device_check(device));
+    REQUIRE(value && is_high_mark(attr));
+    return gauge_reset(graph_memory_gauge(device, attr), value);
 }

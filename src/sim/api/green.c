@@ -1,4 +1,5 @@
 /* Green contexts: a share of a device's SMs, and a reference to its primary context. */
+#include "sim/api/entry.h"
 #include "sim/model/stream.h"
 
 #if CUDA_VERSION >= 12040

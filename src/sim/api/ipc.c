@@ -1,4 +1,7 @@
 /* Linear memory opened from another process: addresses here, and memory only there. */
+#include "sim/api/entry.h"
+#include "sim/base/clock.h"
+#include "sim/model/context.h"
 #include "sim/model/region.h"
 
 #include <stdlib.h>
@@ -24,7 +27,7 @@ static uint64_t this_process(void)
 {
     static uint64_t token;
     if (!token)
-        token = settings_now_ns() << 22 | getpid();
+        token = clock_now_ns() << 22 | getpid();
     return token;
 }
 
@@ -73,11 +76,7 @@ CUresult sim_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle, un
     opened->region->flags++;
     return PUT(pdptr, opened->region->by_address.key);
 }
-
-CUresult sim_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned Flags)
-{
-    return sim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
-}
+SAME_AS(cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2);
 
 CUresult sim_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {

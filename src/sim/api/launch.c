@@ -1,8 +1,7 @@
 #include "sim/api/launch.h"
 
-#include "sim/api/device.h"
+#include "sim/api/entry.h"
 #include "sim/model/capture.h"
-#include "sim/model/graph.h"
 #include "sim/model/module.h"
 
 static uint64_t block_threads(const CUlaunchConfig *config)
@@ -32,7 +31,7 @@ CUresult sim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void *
 {
     CUstream stream;
     REQUIRE(config && !(kernelParams && extra));
-    TRY(stream_for_work(config->hStream, &stream));
+    TRY(capture_find_for_work(config->hStream, &stream));
     TRY(launch_check(config, f));
     TRY(module_load_function(f, stream->context));
     if (stream->capture)
@@ -55,7 +54,7 @@ CUresult sim_cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, 
 /* Registers are taken never to be the limit, since the code is not read. */
 static int blocks_per_sm(uint64_t threads, uint64_t shared_bytes)
 {
-    const struct architecture *sm = properties_architecture();
+    const struct architecture *sm = device_architecture();
     uint64_t blocks = smaller(sm->sm_blocks, sm->sm_threads / round_up(larger(threads, 1), 32));
     return (int)smaller(blocks, (uint64_t)sm->sm_shared_kib * 1024 / larger(shared_bytes, 1));
 }
@@ -125,7 +124,7 @@ CUresult sim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, i
     REQUIRE(attrib >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
             attrib < CU_FUNC_ATTRIBUTE_MAX);
     REQUIRE(attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
-            (value >= 0 && value <= properties_architecture()->block_shared_kib * 1024));
+            (value >= 0 && value <= device_architecture()->block_shared_kib * 1024));
     hfunc->attributes[attrib] = value;
     return CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
-/* Memory that belongs to a context: linear, pitched, managed, and pinned host memory. */
+/* Linear, pitched, managed and pinned host memory, and what is known of an address. */
 #include "sim/api/entry.h"
+#include "sim/model/context.h"
 #include "sim/model/region.h"
 
 static struct heap pinned_heap = {.device = DEVICE_HOST, .host_access = true};
@@ -44,12 +45,32 @@ CUresult sim_cuMemFree_v2(CUdeviceptr dptr)
     struct region *region = region_starting(dptr);
     /* Freeing waits for the device, except for stream-ordered memory. */
     if (region && region->context && device_idle_ns(region->context->device)) {
-        entry_wait_until(device_idle_ns(region->context->device));
+        device_wait(region->context->device);
         region = region_starting(dptr);
     }
     REQUIRE(region && region->kind <= REGION_GRAPH);
     object_destroy(region);
     return CUDA_SUCCESS;
+}
+
+/* The 32-bit interface of CUDA 2. Its pointers cannot hold an address from a context with unified
+ * addressing, which all contexts here have. */
+CUresult sim_cuMemAlloc(CUdeviceptr_v1 *dptr, unsigned bytesize)
+{
+    REQUIRE(dptr && bytesize);
+    return CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult sim_cuMemAllocPitch(CUdeviceptr_v1 *dptr, unsigned *pPitch, unsigned WidthInBytes,
+                             unsigned Height, unsigned ElementSizeBytes)
+{
+    REQUIRE(pPitch && Height && ElementSizeBytes);
+    return sim_cuMemAlloc(dptr, WidthInBytes);
+}
+
+CUresult sim_cuMemFree(CUdeviceptr_v1 dptr)
+{
+    return dptr ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
 }
 
 CUresult sim_cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
@@ -88,6 +109,7 @@ CUresult sim_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags)
     region_add((uintptr_t)p, in_context(REGION_REGISTERED, bytesize, Flags));
     return CUDA_SUCCESS;
 }
+SAME_AS(cuMemHostRegister, cuMemHostRegister_v2);
 
 CUresult sim_cuMemHostUnregister(void *p)
 {
@@ -106,4 +128,76 @@ CUresult sim_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned 
     struct region *region = region_holding((uintptr_t)p);
     REQUIRE(region && region->host_access && !Flags);
     return PUT(pdptr, (uintptr_t)p);
+}
+
+CUresult sim_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+{
+    struct region *region = region_holding(dptr);
+    if (!region)
+        return CUDA_ERROR_NOT_FOUND;
+    if (pbase)
+        *pbase = region->by_address.key;
+    if (psize)
+        *psize = region->bytes;
+    return CUDA_SUCCESS;
+}
+
+#define P(name) CU_POINTER_ATTRIBUTE_##name
+
+/* `region` is NULL for memory that CUDA does not know, whose attributes are all empty. */
+static CUresult get_attribute(void *data, CUpointer_attribute attribute,
+                              const struct region *region, uint64_t address)
+{
+    static const struct region unknown = {.device = CU_DEVICE_INVALID};
+    const struct region *r = region ? region : &unknown;
+    bool on_host = r->device == DEVICE_HOST;
+    switch (attribute) {
+    case P(CONTEXT):
+        return PUT((CUcontext *)data, r->context);
+    case P(MEMORY_TYPE):
+        return PUT((unsigned *)data, !region   ? 0
+                                     : on_host ? CU_MEMORYTYPE_HOST
+                                               : CU_MEMORYTYPE_DEVICE);
+    case P(DEVICE_POINTER):
+        return PUT((CUdeviceptr *)data, region ? address : 0);
+    case P(HOST_POINTER):
+        return PUT((void **)data, r->host_access ? (void *)address : NULL);
+    case P(DEVICE_ORDINAL):
+        return PUT((int *)data, !on_host ? r->device : r->context ? r->context->device : 0);
+    case P(BUFFER_ID):
+        return PUT((unsigned long long *)data, r->object.id);
+    case P(IS_MANAGED):
+        return PUT((unsigned *)data, r->kind == REGION_MANAGED);
+    case P(MAPPED):
+        return PUT((unsigned *)data, region != NULL);
+    case P(IS_LEGACY_CUDA_IPC_CAPABLE):
+        return PUT((unsigned *)data, region && r->kind == REGION_LINEAR);
+    case P(SYNC_MEMOPS):
+    case P(IS_GPU_DIRECT_RDMA_CAPABLE):
+        return PUT((unsigned *)data, 0);
+    case P(RANGE_START_ADDR):
+        return PUT((CUdeviceptr *)data, r->by_address.key);
+    case P(RANGE_SIZE):
+        return PUT((size_t *)data, r->bytes);
+    case P(MEMPOOL_HANDLE):
+        return PUT((void **)data, r->kind == REGION_POOL ? r->source : NULL);
+    default:
+        return entry_not_modelled("cuPointerGetAttribute(this attribute)");
+    }
+}
+
+CUresult sim_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    struct region *region = region_holding(ptr);
+    REQUIRE(region && (attribute != P(HOST_POINTER) || region->host_access));
+    return get_attribute(data, attribute, region, ptr);
+}
+
+CUresult sim_cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
+                                    void **data, CUdeviceptr ptr)
+{
+    REQUIRE(attributes && data);
+    for (unsigned i = 0; i < numAttributes; i++)
+        TRY(get_attribute(data[i], attributes[i], region_holding(ptr), ptr));
+    return CUDA_SUCCESS;
 }

@@ -1,26 +1,7 @@
-/* Creating, choosing, tuning and destroying memory pools. */
+/* Memory pools and stream-ordered allocation. */
 #include "sim/api/entry.h"
-#include "sim/model/pool_state.h"
-
-/* One for each device, after one for the host. */
-static struct choice {
-    CUmemoryPool standard, chosen;
-} choices[1 + SIM_MAX_CARDS];
-
-static struct choice *choice_for(CUdevice device)
-{
-    struct choice *choice = &choices[device - DEVICE_HOST];
-    if (!choice->standard) {
-        choice->standard = choice->chosen = pool_new(device);
-        choice->standard->is_default = true;
-    }
-    return choice;
-}
-
-CUmemoryPool pool_current(CUdevice device)
-{
-    return choice_for(device)->chosen;
-}
+#include "sim/model/capture.h"
+#include "sim/model/region.h"
 
 static CUresult locate(const CUmemLocation *location, CUmemAllocationType type, CUdevice *device)
 {
@@ -34,20 +15,20 @@ static CUresult locate(const CUmemLocation *location, CUmemAllocationType type, 
 static CUresult choose(CUdevice device, CUmemoryPool pool)
 {
     REQUIRE(pool_find(pool) && pool->device == device);
-    choice_for(device)->chosen = pool;
+    pool_choice_for(device)->chosen = pool;
     return CUDA_SUCCESS;
 }
 
 CUresult sim_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     TRY(device_check(dev));
-    return PUT(pool_out, choice_for(dev)->standard);
+    return PUT(pool_out, pool_choice_for(dev)->standard);
 }
 
 CUresult sim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
     TRY(device_check(dev));
-    return PUT(pool, pool_current(dev));
+    return PUT(pool, pool_choice_for(dev)->chosen);
 }
 
 CUresult sim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
@@ -61,14 +42,14 @@ CUresult sim_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *locat
 {
     CUdevice device = DEVICE_HOST;
     TRY(locate(location, type, &device));
-    return PUT(pool_out, choice_for(device)->standard);
+    return PUT(pool_out, pool_choice_for(device)->standard);
 }
 
 CUresult sim_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
 {
     CUdevice device = DEVICE_HOST;
     TRY(locate(location, type, &device));
-    return PUT(pool, pool_current(device));
+    return PUT(pool, pool_choice_for(device)->chosen);
 }
 
 CUresult sim_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
@@ -93,7 +74,7 @@ CUresult sim_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps
 CUresult sim_cuMemPoolDestroy(CUmemoryPool pool)
 {
     REQUIRE(pool_find(pool) && !pool->is_default);
-    struct choice *choice = choice_for(pool->device);
+    struct pool_choice *choice = pool_choice_for(pool->device);
     if (choice->chosen == pool)
         choice->chosen = choice->standard;
     pool->destroyed = true;
@@ -175,4 +156,42 @@ CUresult sim_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
         return PUT(flags, memPool->access[device]);
     return PUT(flags, memPool->device == DEVICE_HOST ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
                                                      : CU_MEM_ACCESS_FLAGS_PROT_NONE);
+}
+
+CUresult sim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                     CUstream hStream)
+{
+    REQUIRE(dptr && pool_find(pool));
+    TRY(capture_find_for_work(hStream, &hStream));
+    if (!bytesize)
+        return PUT(dptr, 0);
+    if (hStream->capture)
+        return graph_add_allocation(capture_add_work(hStream), pool->device, bytesize, dptr, NULL);
+    return pool_allocate(pool, hStream->object.id, bytesize, dptr);
+}
+
+CUresult sim_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+{
+    CUstream stream;
+    TRY(stream_find(hStream, &stream));
+    return sim_cuMemAllocFromPoolAsync(dptr, bytesize,
+                                       pool_choice_for(stream->context->device)->chosen, stream);
+}
+
+CUresult sim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
+{
+    TRY(capture_find_for_work(hStream, &hStream));
+    if (!dptr)
+        return CUDA_SUCCESS;
+    if (hStream->capture)
+        return graph_add_free(capture_add_work(hStream), dptr, NULL);
+    struct region *region = region_starting(dptr);
+    REQUIRE(region && region->kind <= REGION_GRAPH);
+    if (region->kind == REGION_MANAGED)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (region->kind == REGION_POOL)
+        pool_withhold(region->source, stream_progress(hStream),
+                      round_up(region->bytes, HEAP_SPACING_BYTES));
+    object_destroy(region);
+    return CUDA_SUCCESS;
 }

@@ -1,7 +1,10 @@
-/* Reserved addresses, and the physical memory mapped into them. */
+/* Virtual memory management: physical memory, reserved addresses, and mappings between them. */
+#include "sim/api/entry.h"
 #include "sim/model/physical.h"
 #include "sim/model/region.h"
+#include "sim/model/shareable.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,6 +15,86 @@ struct reservation {
 };
 
 static struct tree_node *reservations;
+
+static CUresult check_properties(const CUmemAllocationProp *properties, CUdevice *device)
+{
+    REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
+    TRY(device_at(&properties->location, device));
+    /* A card without them answers the same, and frameworks try fabric handles to find out. */
+    return properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+               ? CUDA_ERROR_NOT_SUPPORTED
+               : CUDA_SUCCESS;
+}
+
+CUresult sim_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
+                                           CUmemAllocationGranularity_flags option)
+{
+    CUdevice device;
+    REQUIRE(prop && option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    TRY(device_at(&prop->location, &device));
+    return PUT(granularity, PAGE_BYTES);
+}
+
+CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                         const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    CUdevice device;
+    REQUIRE(handle && size && size % PAGE_BYTES == 0 && !flags);
+    TRY(check_properties(prop, &device));
+    TRY(device_take(device, VRAM_HELD, size));
+    return PUT(handle, physical_new(prop, device, size, -1));
+}
+
+CUresult sim_cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    struct physical *physical = physical_find(handle);
+    REQUIRE(physical);
+    physical_release(physical);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
+                                                    CUmemGenericAllocationHandle handle)
+{
+    struct physical *physical = physical_find(handle);
+    REQUIRE(physical);
+    return PUT(prop, physical->properties);
+}
+
+CUresult sim_cuMemExportToShareableHandle(void *shareableHandle,
+                                          CUmemGenericAllocationHandle handle,
+                                          CUmemAllocationHandleType handleType,
+                                          unsigned long long flags)
+{
+    struct physical *physical = physical_find(handle);
+    REQUIRE(shareableHandle && physical && !flags &&
+            handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+            physical->properties.requestedHandleTypes & handleType);
+    int file = physical_export(physical);
+    return file < 0 ? CUDA_ERROR_OPERATING_SYSTEM : PUT((int *)shareableHandle, file);
+}
+
+CUresult sim_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
+                                            CUmemAllocationHandleType shHandleType)
+{
+    struct shareable shared;
+    int file = (int)(intptr_t)osHandle;
+    REQUIRE(handle && shHandleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    REQUIRE(shareable_read(file, &shared));
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .requestedHandleTypes = shHandleType,
+                                      .location.type = shared.location_type,
+                                      .allocFlags.usage = (unsigned short)shared.usage};
+    CUdevice device = DEVICE_HOST;
+    if (shared.card >= 0) {
+        device = properties.location.id = device_of_card(shared.card);
+        TRY(device_check(device));
+    }
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    return PUT(handle, physical_new(&properties, device, shared.bytes, copy));
+}
 
 CUresult sim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
                                  unsigned long long flags)

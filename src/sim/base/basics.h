@@ -1,7 +1,4 @@
-/* The driver API with every variant under its own name, and what its implementations share.
- *
- * sim_cuX implements cuX. It is called with the driver's one lock held, after the checks that
- * traits.txt lists for it. */
+/* The driver's types, with every variant under its own name, and common checks and arithmetic. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,12 +9,6 @@
 #include <cuda.h>
 
 #include "sim/base/settings.h"
-
-#pragma GCC visibility push(hidden)
-#include "generated/entries.h"
-#pragma GCC visibility pop
-
-#define EXPORT __attribute__((visibility("default")))
 
 #define PAGE_BYTES (2 * SIM_MIB)
 

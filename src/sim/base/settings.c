@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static struct settings settings;
@@ -115,11 +114,4 @@ int settings_card_at(const char *pci_id)
         if (parts[count - 2] == (unsigned long)settings_card_bus(card))
             return card;
     return -1;
-}
-
-uint64_t settings_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }

@@ -39,5 +39,3 @@ int settings_card_bus(int card);
 
 /* The card at "[domain:]bus:device[.function]", or -1. */
 int settings_card_at(const char *pci_id);
-
-uint64_t settings_now_ns(void);

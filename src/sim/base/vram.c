@@ -1,5 +1,6 @@
 #include "sim/base/vram.h"
 
+#include "sim/base/clock.h"
 #include "sim/base/files.h"
 
 #include <errno.h>
@@ -78,7 +79,7 @@ static void bury(struct vram_slot *slot)
 {
     if (!slot->pid)
         return;
-    uint64_t now_ns = settings_now_ns(), unset = 0, linger_ms = settings_get()->linger_ms;
+    uint64_t now_ns = clock_now_ns(), unset = 0, linger_ms = settings_get()->linger_ms;
     if (slot->linger_ms > linger_ms)
         linger_ms = slot->linger_ms;
     atomic_compare_exchange_strong(&slot->returns_ns, &unset, now_ns + linger_ms * 1000000);

@@ -1,22 +1,9 @@
 #include "sim/model/capture.h"
 
-#include "sim/model/graph.h"
-
-#include <pthread.h>
 #include <stdlib.h>
 
-struct capture {
-    struct capture *next;
-    uint64_t id;
-    CUgraph graph;
-    CUstream origin, members; /* the members include the origin */
-    CUstreamCaptureMode mode;
-    pthread_t thread;
-    bool invalidated;
-};
-
 static struct capture *captures;
-static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+_Thread_local CUstreamCaptureMode capture_thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 CUresult capture_invalidate(struct capture *capture, CUresult result)
 {
@@ -30,9 +17,9 @@ CUresult capture_check_unsafe(void)
     for (struct capture *capture = captures; capture; capture = capture->next) {
         bool prohibited = pthread_equal(capture->thread, pthread_self())
                               ? capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
-                                    thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED
+                                    capture_thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED
                               : capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
-                                    thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+                                    capture_thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
         if (prohibited)
             result = capture_invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
@@ -49,8 +36,7 @@ CUresult capture_check_context(CUcontext context)
     return result;
 }
 
-/* The legacy stream waits for every blocking stream of its context. */
-static struct capture *capture_blocking(CUstream stream)
+struct capture *capture_blocking(CUstream stream)
 {
     if (stream != stream->context->legacy_stream)
         return NULL;
@@ -61,13 +47,21 @@ static struct capture *capture_blocking(CUstream stream)
     return NULL;
 }
 
-CUresult capture_check_stream(CUstream stream)
+CUresult capture_find_for_work(CUstream handle, CUstream *stream)
 {
-    struct capture *blocking = capture_blocking(stream);
+    TRY(stream_find(handle, stream));
+    struct capture *blocking = capture_blocking(*stream), *own = (*stream)->capture;
     if (blocking)
         return capture_invalidate(blocking, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-    return stream->capture && stream->capture->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-                                                           : CUDA_SUCCESS;
+    return own && own->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+
+CUresult capture_find_for_waiting(CUstream handle, CUstream *stream)
+{
+    TRY(capture_find_for_work(handle, stream));
+    if ((*stream)->capture)
+        return capture_invalidate((*stream)->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return CUDA_SUCCESS;
 }
 
 CUgraph capture_add_work(CUstream stream)
@@ -91,9 +85,43 @@ struct capture *capture_at(struct capture_mark mark)
     return capture;
 }
 
+/* Returns the graph, unless the capture was spoiled. */
+static CUgraph end(struct capture *capture)
+{
+    for (CUstream member = capture->members; member; member = member->next_member)
+        member->capture = NULL;
+    struct capture **link = &captures;
+    while (*link != capture)
+        link = &(*link)->next;
+    *link = capture->next;
+    CUgraph graph = capture->invalidated ? NULL : capture->graph;
+    if (graph)
+        graph->capturing = false;
+    else
+        object_destroy(capture->graph);
+    free(capture);
+    return graph;
+}
+
+static void leave(CUstream stream)
+{
+    struct capture *capture = stream->capture;
+    if (stream == capture->origin) {
+        capture->invalidated = true;
+        end(capture);
+        return;
+    }
+    capture->invalidated |= stream->captured_work > stream->joined_work;
+    CUstream *link = &capture->members;
+    while (*link != stream)
+        link = &(*link)->next_member;
+    *link = stream->next_member;
+}
+
 static void add_member(struct capture *capture, CUstream stream)
 {
     stream->capture = capture;
+    stream->leave_capture = leave;
     stream->captured_work = stream->joined_work = 0;
     stream->next_member = capture->members;
     capture->members = stream;
@@ -122,83 +150,23 @@ CUresult capture_join(CUstream stream, struct capture_mark mark)
     return CUDA_SUCCESS;
 }
 
-/* Returns the graph, unless the capture was spoiled. */
-static CUgraph end(struct capture *capture)
-{
-    for (CUstream member = capture->members; member; member = member->next_member)
-        member->capture = NULL;
-    struct capture **link = &captures;
-    while (*link != capture)
-        link = &(*link)->next;
-    *link = capture->next;
-    CUgraph graph = capture->invalidated ? NULL : capture->graph;
-    if (graph)
-        graph_set_capturing(graph, false);
-    else
-        object_destroy(capture->graph);
-    free(capture);
-    return graph;
-}
-
-void capture_leave(CUstream stream)
-{
-    struct capture *capture = stream->capture;
-    if (stream == capture->origin) {
-        capture->invalidated = true;
-        end(capture);
-        return;
-    }
-    capture->invalidated |= stream->captured_work > stream->joined_work;
-    CUstream *link = &capture->members;
-    while (*link != stream)
-        link = &(*link)->next_member;
-    *link = stream->next_member;
-}
-
-CUresult sim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
-{
-    REQUIRE(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    CUstreamCaptureMode previous = thread_mode;
-    thread_mode = *mode;
-    return PUT(mode, previous);
-}
-
-CUresult sim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
+void capture_begin(CUstream stream, CUstreamCaptureMode mode)
 {
     static uint64_t last_id;
-    REQUIRE(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    TRY(stream_find(hStream, &hStream));
-    if (hStream == hStream->context->legacy_stream)
-        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (hStream->capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
     struct capture *capture = object_calloc(1, sizeof *capture);
     *capture = (struct capture){.next = captures,
                                 .id = ++last_id,
                                 .graph = graph_new(),
-                                .origin = hStream,
+                                .origin = stream,
                                 .mode = mode,
                                 .thread = pthread_self()};
-    graph_set_capturing(capture->graph, true);
-    add_member(capture, hStream);
+    capture->graph->capturing = true;
+    add_member(capture, stream);
     captures = capture;
-    return CUDA_SUCCESS;
 }
 
-CUresult sim_cuStreamBeginCapture(CUstream hStream)
+CUresult capture_end(struct capture *capture, CUgraph *graph)
 {
-    return sim_cuStreamBeginCapture_v2(hStream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-}
-
-CUresult sim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
-{
-    TRY(stream_find(hStream, &hStream));
-    TRY(PUT(phGraph, NULL));
-    struct capture *capture = hStream->capture;
-    if (!capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
-    if (hStream != capture->origin)
-        return capture_invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     CUresult result = CUDA_SUCCESS;
     if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
         !pthread_equal(capture->thread, pthread_self()))
@@ -206,58 +174,9 @@ CUresult sim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     else if (capture->invalidated)
         result = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     for (CUstream member = capture->members; member && !result; member = member->next_member)
-        if (member != hStream && member->captured_work > member->joined_work)
+        if (member != capture->origin && member->captured_work > member->joined_work)
             result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     capture->invalidated = result;
-    *phGraph = end(capture);
+    *graph = end(capture);
     return result;
-}
-
-/* Edges are not kept, so the set of dependencies is always reported empty. */
-CUresult sim_cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                       cuuint64_t *id_out, CUgraph *graph_out,
-                                       const CUgraphNode **dependencies_out,
-                                       size_t *numDependencies_out)
-{
-    TRY(stream_find(hStream, &hStream));
-    if (capture_blocking(hStream))
-        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-    struct capture *capture = hStream->capture;
-    TRY(PUT(captureStatus_out, !capture               ? CU_STREAM_CAPTURE_STATUS_NONE
-                               : capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                                      : CU_STREAM_CAPTURE_STATUS_ACTIVE));
-    if (id_out)
-        *id_out = capture ? capture->id : 0;
-    if (graph_out)
-        *graph_out = capture ? capture->graph : NULL;
-    if (dependencies_out)
-        *dependencies_out = NULL;
-    if (numDependencies_out)
-        *numDependencies_out = 0;
-    return CUDA_SUCCESS;
-}
-
-#if CUDA_VERSION >= 12030
-CUresult sim_cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                       cuuint64_t *id_out, CUgraph *graph_out,
-                                       const CUgraphNode **dependencies_out,
-                                       const CUgraphEdgeData **edgeData_out,
-                                       size_t *numDependencies_out)
-{
-    if (edgeData_out)
-        *edgeData_out = NULL;
-    return sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out,
-                                         dependencies_out, numDependencies_out);
-}
-#endif
-
-CUresult sim_cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                    cuuint64_t *id_out)
-{
-    return sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, NULL, NULL, NULL);
-}
-
-CUresult sim_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
-{
-    return sim_cuStreamGetCaptureInfo(hStream, captureStatus, NULL);
 }

@@ -1,13 +1,11 @@
 #include "sim/model/device.h"
 
-#include "sim/api/entry.h"
+#include "sim/base/clock.h"
 #include "sim/base/files.h"
-#include "sim/model/context.h"
-#include "sim/model/physical.h"
-#include "sim/model/pool.h"
+#include "sim/base/lock.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -28,9 +26,11 @@ static struct {
     int card;
     uint64_t idle_ns;
 } devices[SIM_MAX_CARDS];
-static int device_count;
+static int visible_count;
 static struct vram *_Atomic vram;
 static struct vram_slot *slot;
+static _Atomic bool started, ready, forked;
+static void (*reclaim)(CUdevice device);
 
 /* An index, or a prefix of exactly one UUID. -1 for anything else. */
 static int card_named(const char *name, size_t length)
@@ -56,9 +56,9 @@ static int card_named(const char *name, size_t length)
 /* The list ends at its first invalid entry; naming a card twice is an error. */
 static CUresult choose_visible(const char *list)
 {
-    device_count = 0;
-    for (; !list && device_count < settings_get()->card_count; device_count++)
-        devices[device_count].card = device_count;
+    visible_count = 0;
+    for (; !list && visible_count < settings_get()->card_count; visible_count++)
+        devices[visible_count].card = visible_count;
     while (list) {
         list += strspn(list, " ");
         size_t length = strcspn(list, ",");
@@ -67,23 +67,56 @@ static CUresult choose_visible(const char *list)
             break;
         if (device_of_card(card) >= 0)
             return CUDA_ERROR_INVALID_DEVICE;
-        devices[device_count++].card = card;
+        devices[visible_count++].card = card;
         list = list[length] ? list + length + 1 : NULL;
     }
-    return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    return visible_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
-CUresult device_init(void)
+/* As on a real driver, CUDA is unusable in a child forked after cuInit. The child never looks at
+ * the driver's state, so the fork need not wait for the lock, which could deadlock against another
+ * library's fork handler. */
+static void in_fork_child(void)
 {
+    lock_after_fork();
+    forked = started;
+    ready = false;
+    vram_after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, in_fork_child);
+}
+
+CUresult device_init(void (*when_full)(CUdevice device))
+{
+    if (forked)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (ready)
+        return CUDA_SUCCESS;
+    started = true;
+    reclaim = when_full;
     TRY(choose_visible(getenv("CUDA_VISIBLE_DEVICES")));
     vram = vram_open();
     slot = vram_join(vram);
+    ready = true;
     return CUDA_SUCCESS;
+}
+
+bool device_is_ready(void)
+{
+    return ready;
+}
+
+int device_count(void)
+{
+    return visible_count;
 }
 
 CUresult device_check(CUdevice device)
 {
-    return device >= 0 && device < device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < visible_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult device_at(const CUmemLocation *location, CUdevice *device)
@@ -106,7 +139,7 @@ int device_card(CUdevice device)
 
 CUdevice device_of_card(int card)
 {
-    for (CUdevice device = 0; device < device_count; device++)
+    for (CUdevice device = 0; device < visible_count; device++)
         if (devices[device].card == card)
             return device;
     return -1;
@@ -116,8 +149,7 @@ CUresult device_take(CUdevice device, enum vram_use use, uint64_t bytes)
 {
     if (device == DEVICE_HOST || vram_take(vram, slot, device_card(device), use, bytes))
         return CUDA_SUCCESS;
-    physical_collect();
-    pool_release_idle(device);
+    reclaim(device);
     return vram_take(vram, slot, device_card(device), use, bytes) ? CUDA_SUCCESS
                                                                   : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -150,9 +182,9 @@ void device_run(CUdevice device, uint64_t kernels)
     uint64_t kernel_ns = settings_get()->kernel_us * 1000;
     if (!kernel_ns)
         return;
-    uint64_t start_ns = larger(devices[device].idle_ns, settings_now_ns());
+    uint64_t start_ns = larger(devices[device].idle_ns, clock_now_ns());
     devices[device].idle_ns = start_ns + kernels * kernel_ns;
-    entry_wait_until(start_ns - smaller(start_ns, QUEUED_KERNELS * kernel_ns));
+    lock_wait_until(start_ns - smaller(start_ns, QUEUED_KERNELS * kernel_ns));
 }
 
 uint64_t device_idle_ns(CUdevice device)
@@ -160,11 +192,17 @@ uint64_t device_idle_ns(CUdevice device)
     return devices[device].idle_ns;
 }
 
-/* Brings the counts up to date with what other processes have let go of. */
-static void refresh(void)
+void device_wait(CUdevice device)
 {
-    physical_collect();
-    vram_reap(vram, slot);
+    lock_wait_until(device_idle_ns(device));
+}
+
+void device_call_host(CUdevice device, CUhostFn function, void *data)
+{
+    device_wait(device);
+    lock_drop();
+    function(data);
+    lock_take();
 }
 
 /* The kernel's MemFree, which leaves out the page cache. */
@@ -179,71 +217,38 @@ static uint64_t host_free_bytes(void)
     return field ? strtoull(field + strlen("MemFree:"), NULL, 10) * 1024 : UINT64_MAX;
 }
 
-CUresult sim_cuMemGetInfo_v2(size_t *free, size_t *total)
+uint64_t device_free_bytes(CUdevice device)
 {
     uint64_t total_bytes = settings_get()->memory_bytes;
-    refresh();
-    uint64_t used_bytes = vram_resident_bytes(vram, device_card(context_current()->device));
-    if (free)
-        *free = smaller(total_bytes - smaller(used_bytes, total_bytes),
-                        settings_get()->unified ? host_free_bytes() : UINT64_MAX);
-    if (total)
-        *total = total_bytes;
-    return CUDA_SUCCESS;
+    vram_reap(vram, slot);
+    uint64_t used_bytes = vram_resident_bytes(vram, device_card(device));
+    return smaller(total_bytes - smaller(used_bytes, total_bytes),
+                   settings_get()->unified ? host_free_bytes() : UINT64_MAX);
 }
 
-enum count {
-    COUNT_OWN,
-    COUNT_CARD,
-    COUNT_PEAK
-};
-
-/* Before cuInit there are no ordinals, and nothing is known. */
-static uint64_t count_bytes(enum count count, CUdevice device)
+uint64_t device_tally(CUdevice device, enum tally what)
 {
-    uint64_t bytes = 0;
-    entry_lock();
-    if (entry_is_ready() && !device_check(device)) {
-        int card = device_card(device);
-        refresh();
-        bytes = count == COUNT_OWN    ? slot->shares[card].held_bytes
-                : count == COUNT_CARD ? vram_held_bytes(vram, card)
-                                      : vram->peak_bytes[card];
-    }
-    entry_unlock();
-    return bytes;
+    int card = device_card(device);
+    vram_reap(vram, slot);
+    return what == TALLY_OWN    ? slot->shares[card].held_bytes
+           : what == TALLY_CARD ? vram_held_bytes(vram, card)
+                                : vram->peak_bytes[card];
 }
 
-uint64_t bssim_held_bytes(int ordinal)
-{
-    return count_bytes(COUNT_OWN, ordinal);
-}
-
-uint64_t bssim_card_held_bytes(int ordinal)
-{
-    return count_bytes(COUNT_CARD, ordinal);
-}
-
-uint64_t bssim_card_peak_bytes(int ordinal)
-{
-    return count_bytes(COUNT_PEAK, ordinal);
-}
-
-uint64_t bssim_call_count(const char *name)
-{
-    uint64_t calls = 0;
-    for (unsigned i = 0; i < entry_count; i++)
-        if (!strcmp(entries[i].symbol, name) || !strcmp(entries[i].base_name, name))
-            calls += entry_calls[i];
-    return calls;
-}
-
-struct vram *bssim_board(void)
+struct vram *device_vram(void)
 {
     return vram;
 }
 
-CUresult sim_cuDeviceGetCount(int *count)
+const struct architecture *device_architecture(void)
 {
-    return PUT(count, device_count);
+    static const struct architecture table[] = {
+        {120, 1536, 24, 100, 99, 96}, {100, 2048, 32, 228, 227, 126}, {90, 2048, 32, 228, 227, 50},
+        {89, 1536, 24, 100, 99, 48},  {86, 1536, 16, 100, 99, 6},     {80, 2048, 32, 164, 163, 40},
+        {75, 1024, 16, 64, 64, 4},    {70, 2048, 32, 96, 96, 6},      {0, 2048, 32, 64, 48, 4},
+    };
+    const struct architecture *row = table;
+    while (row->capability > settings_get()->major * 10 + settings_get()->minor)
+        row++;
+    return row;
 }

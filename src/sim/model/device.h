@@ -9,7 +9,13 @@ enum {
     DEVICE_HOST = -1
 };
 
-CUresult device_init(void);
+/* `when_full` gives back what it can before device_take's second and last try. */
+CUresult device_init(void (*when_full)(CUdevice device));
+
+/* True from cuInit on, but not in a child forked after it. */
+bool device_is_ready(void);
+
+int device_count(void);
 CUresult device_check(CUdevice device);
 
 /* The device, or DEVICE_HOST, that a location names. */
@@ -23,19 +29,32 @@ CUresult device_take(CUdevice device, enum vram_use use, uint64_t bytes);
 void device_give(CUdevice device, enum vram_use use, uint64_t bytes);
 void device_count_context(CUdevice device, int change);
 
-/* Occupies the device for as long as that many kernels take. May wait, like entry_wait_until. */
+enum tally {
+    TALLY_OWN,
+    TALLY_CARD,
+    TALLY_PEAK
+};
+
+/* Both first take back the memory of processes that have died. */
+uint64_t device_free_bytes(CUdevice device);
+uint64_t device_tally(CUdevice device, enum tally what);
+
+/* NULL before cuInit. */
+struct vram *device_vram(void);
+
+/* Occupies the device for as long as that many kernels take. May wait, like lock_wait_until. */
 void device_run(CUdevice device, uint64_t kernels);
 
 /* When all work given so far will be done; 0 if kernels take no time. */
 uint64_t device_idle_ns(CUdevice device);
+void device_wait(CUdevice device);
 
-/* The simulator's own counts, for tests. */
-EXPORT uint64_t bssim_held_bytes(int ordinal);
-EXPORT uint64_t bssim_card_held_bytes(int ordinal);
-EXPORT uint64_t bssim_card_peak_bytes(int ordinal);
+/* Waits for the device, then calls the function on this thread with the lock dropped. */
+void device_call_host(CUdevice device, CUhostFn function, void *data);
 
-/* `name` is one exported symbol, or a base name, which counts all its variants. */
-EXPORT uint64_t bssim_call_count(const char *name);
+/* The limits that depend on compute capability, from the CUDA C++ Programming Guide. */
+struct architecture {
+    int capability, sm_threads, sm_blocks, sm_shared_kib, block_shared_kib, l2_mib;
+};
 
-/* How the simulated NVML sees this process's memory when there is no BSSIM_DIR. */
-EXPORT struct vram *bssim_board(void);
+const struct architecture *device_architecture(void);

@@ -1,42 +1,32 @@
 #include "sim/model/graph.h"
 
-#include "sim/api/entry.h"
-#include "sim/api/launch.h"
-
-struct CUgraphNode_st {
-    struct object object;
-    CUgraph graph;
-    struct graph_step step;
-};
-
-/* Its nodes are its children, newest first. */
-struct CUgraph_st {
-    struct object object;
-    size_t node_count;
-    bool capturing;
-};
+#include <stdlib.h>
 
 static void finish_node(struct object *object)
 {
     graph_memory_unref(((CUgraphNode)object)->step.allocation);
 }
 
-static const struct object_type node_type = {sizeof(struct CUgraphNode_st), finish_node, false};
-static const struct object_type graph_type = {.bytes = sizeof(struct CUgraph_st)};
+static void finish_exec(struct object *object)
+{
+    CUgraphExec exec = (CUgraphExec)object;
+    for (size_t i = 0; i < exec->step_count; i++)
+        graph_memory_unref(exec->steps[i].allocation);
+    free(exec->steps);
+}
+
+const struct object_type graph_node_type = {sizeof(struct CUgraphNode_st), finish_node, false};
+const struct object_type graph_type = {.bytes = sizeof(struct CUgraph_st)};
+const struct object_type graph_exec_type = {sizeof(struct CUgraphExec_st), finish_exec, false};
 
 CUgraph graph_new(void)
 {
     return object_new(&graph_type, NULL);
 }
 
-void graph_set_capturing(CUgraph graph, bool capturing)
-{
-    graph->capturing = capturing;
-}
-
 CUresult graph_add(CUgraph graph, struct graph_step step, CUgraphNode *node)
 {
-    CUgraphNode added = object_new(&node_type, graph);
+    CUgraphNode added = object_new(&graph_node_type, graph);
     added->graph = graph;
     added->step = step;
     graph->node_count++;
@@ -66,200 +56,90 @@ CUresult graph_add_free(CUgraph graph, CUdeviceptr start, CUgraphNode *node)
         node);
 }
 
-static CUresult check_finished(CUgraph graph)
+CUresult graph_check_finished(CUgraph graph)
 {
     REQUIRE(object_find(&graph_type, graph));
     return graph->capturing ? CUDA_ERROR_ILLEGAL_STATE : CUDA_SUCCESS;
 }
 
-CUresult graph_copy_steps(CUgraph graph, struct graph_step **steps, size_t *count)
+static void measure(CUgraphExec exec)
 {
-    TRY(check_finished(graph));
-    size_t index = *count = graph->node_count;
-    *steps = object_calloc(*count, sizeof **steps);
+    uint64_t live_bytes[SIM_MAX_CARDS] = {0};
+    for (struct graph_step *step = exec->steps; step < exec->steps + exec->step_count; step++) {
+        const struct graph_allocation *allocation = step->allocation;
+        exec->kernels += step->type == CU_GRAPH_NODE_TYPE_KERNEL;
+        if (!allocation)
+            continue;
+        CUdevice device = allocation->device;
+        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            live_bytes[device] += graph_memory_footprint(allocation);
+        else if (allocation->freed_in == allocation->made_in)
+            live_bytes[device] -= graph_memory_footprint(allocation);
+        exec->peak_bytes[device] = larger(exec->peak_bytes[device], live_bytes[device]);
+    }
+}
+
+CUresult graph_instantiate(CUgraph graph, uint64_t flags, CUgraphExec *result)
+{
+    TRY(graph_check_finished(graph));
+    CUgraphExec exec = *result = object_new(&graph_exec_type, NULL);
+    size_t index = exec->step_count = graph->node_count;
+    exec->steps = object_calloc(index, sizeof *exec->steps);
     for (struct object *node = graph->object.children; node; node = node->next) {
-        struct graph_step step = (*steps)[--index] = ((CUgraphNode)node)->step;
+        struct graph_step step = exec->steps[--index] = ((CUgraphNode)node)->step;
         if (step.allocation)
             step.allocation->references++;
     }
+    exec->flags = flags;
+    measure(exec);
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuGraphCreate(CUgraph *phGraph, unsigned flags)
+/* What an earlier launch left live already has its backing. */
+CUresult graph_upload(CUgraphExec exec)
 {
-    REQUIRE(!flags);
-    return PUT(phGraph, graph_new());
-}
-
-CUresult sim_cuGraphDestroy(CUgraph hGraph)
-{
-    TRY(check_finished(hGraph));
-    object_destroy(hGraph);
+    uint64_t live_bytes[SIM_MAX_CARDS] = {0};
+    for (struct graph_step *step = exec->steps; step < exec->steps + exec->step_count; step++)
+        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && graph_memory_is_live(step->allocation))
+            live_bytes[step->allocation->device] += graph_memory_footprint(step->allocation);
+    for (CUdevice device = 0; device < SIM_MAX_CARDS; device++)
+        if (exec->peak_bytes[device] > live_bytes[device])
+            TRY(graph_memory_reserve(device, exec->peak_bytes[device] - live_bytes[device]));
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+/* The lock is dropped for each function, so the graph is looked up again before going on. */
+static void run_host_nodes(CUgraphExec exec, CUdevice device)
 {
-    REQUIRE(object_find(&graph_type, hGraph) && numNodes);
-    size_t index = hGraph->node_count;
-    if (!nodes)
-        return PUT(numNodes, index);
-    for (size_t spare = index; spare < *numNodes; spare++)
-        nodes[spare] = NULL;
-    for (struct object *node = hGraph->object.children; node; node = node->next)
-        if (--index < *numNodes)
-            nodes[index] = (CUgraphNode)node;
-    return PUT(numNodes, smaller(*numNodes, hGraph->node_count));
-}
-
-CUresult sim_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
-{
-    REQUIRE(object_find(&node_type, hNode));
-    return PUT(type, hNode->step.type);
-}
-
-static CUresult check_place(const CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                            size_t count)
-{
-    REQUIRE(node && object_find(&graph_type, graph) && (dependencies || !count));
-    for (size_t i = 0; i < count; i++)
-        REQUIRE(object_find(&node_type, dependencies[i]) && dependencies[i]->graph == graph);
-    return CUDA_SUCCESS;
-}
-
-/* Every call that adds a node starts with these parameters. */
-#define PLACE                                                                  \
-    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, \
-        size_t numDependencies
-#define CHECK_PLACE() TRY(check_place(phGraphNode, hGraph, dependencies, numDependencies))
-#define ADD(kind, ...)                                                                     \
-    graph_add(hGraph, (struct graph_step){.type = CU_GRAPH_NODE_TYPE_##kind, __VA_ARGS__}, \
-              phGraphNode)
-
-CUresult sim_cuGraphAddEmptyNode(PLACE)
-{
-    CHECK_PLACE();
-    return ADD(EMPTY, );
-}
-
-CUresult sim_cuGraphAddKernelNode(PLACE, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
-{
-    CHECK_PLACE();
-    REQUIRE(nodeParams);
-    CUlaunchConfig config = {nodeParams->gridDimX,
-                             nodeParams->gridDimY,
-                             nodeParams->gridDimZ,
-                             nodeParams->blockDimX,
-                             nodeParams->blockDimY,
-                             nodeParams->blockDimZ,
-                             nodeParams->sharedMemBytes,
-                             NULL,
-                             NULL,
-                             0};
-    TRY(launch_check(&config, nodeParams->func));
-    return ADD(KERNEL, );
-}
-
-CUresult sim_cuGraphAddKernelNode_v2(PLACE, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
-{
-    REQUIRE(nodeParams);
-    CUDA_KERNEL_NODE_PARAMS_v1 params; /* each version begins with the one before */
-    __builtin_memcpy(&params, nodeParams, sizeof params);
-    if (!params.func)
-        params.func = (CUfunction)nodeParams->kern;
-    return sim_cuGraphAddKernelNode(phGraphNode, hGraph, dependencies, numDependencies, &params);
-}
-
-CUresult sim_cuGraphAddMemcpyNode(PLACE, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
-{
-    CHECK_PLACE();
-    REQUIRE(copyParams && ctx);
-    return ADD(MEMCPY, );
-}
-
-CUresult sim_cuGraphAddMemsetNode(PLACE, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
-{
-    CHECK_PLACE();
-    REQUIRE(memsetParams && ctx);
-    return ADD(MEMSET, );
-}
-
-CUresult sim_cuGraphAddHostNode(PLACE, const CUDA_HOST_NODE_PARAMS *nodeParams)
-{
-    CHECK_PLACE();
-    REQUIRE(nodeParams && nodeParams->fn);
-    return ADD(HOST, .function = nodeParams->fn, .data = nodeParams->userData);
-}
-
-CUresult sim_cuGraphAddMemAllocNode(PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
-{
-    CUdevice device;
-    CHECK_PLACE();
-    REQUIRE(nodeParams && nodeParams->poolProps.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
-            !nodeParams->poolProps.handleTypes);
-    TRY(device_at(&nodeParams->poolProps.location, &device));
-    return graph_add_allocation(hGraph, device, nodeParams->bytesize, &nodeParams->dptr,
-                                phGraphNode);
-}
-
-CUresult sim_cuGraphAddMemFreeNode(PLACE, CUdeviceptr dptr)
-{
-    CHECK_PLACE();
-    return graph_add_free(hGraph, dptr, phGraphNode);
-}
-
-CUresult sim_cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
-{
-    REQUIRE(object_find(&node_type, hNode) && hNode->step.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-    const struct graph_allocation *allocation = hNode->step.allocation;
-    CUDA_MEM_ALLOC_NODE_PARAMS params = {
-        .poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .poolProps.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = allocation->device},
-        .bytesize = allocation->bytes,
-        .dptr = allocation->addresses->start,
-    };
-    return PUT(params_out, params);
-}
-
-CUresult sim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
-{
-    REQUIRE(object_find(&node_type, hNode) && hNode->step.type == CU_GRAPH_NODE_TYPE_MEM_FREE);
-    return PUT(dptr_out, hNode->step.allocation->addresses->start);
-}
-
-#if CUDA_VERSION >= 12020
-CUresult sim_cuGraphAddNode(PLACE, CUgraphNodeParams *nodeParams)
-{
-    CHECK_PLACE();
-    REQUIRE(nodeParams);
-    /* The general form's structures are laid out as those of the single calls. */
-    void *params = nodeParams->reserved1;
-    switch (nodeParams->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-        return sim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, NULL, 0, params);
-    case CU_GRAPH_NODE_TYPE_HOST:
-        return sim_cuGraphAddHostNode(phGraphNode, hGraph, NULL, 0, params);
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        return sim_cuGraphAddMemAllocNode(phGraphNode, hGraph, NULL, 0, params);
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
-        return graph_add_free(hGraph, nodeParams->free.dptr, phGraphNode);
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-    case CU_GRAPH_NODE_TYPE_EMPTY:
-        return graph_add(hGraph, (struct graph_step){.type = nodeParams->type}, phGraphNode);
-    default:
-        return entry_not_modelled("cuGraphAddNode(this node type)");
+    for (size_t i = 0; object_find(&graph_exec_type, exec); i++) {
+        while (i < exec->step_count && !exec->steps[i].function)
+            i++;
+        if (i >= exec->step_count)
+            return;
+        struct graph_step step = exec->steps[i];
+        device_call_host(device, step.function, step.data);
     }
 }
-#endif
 
-#if CUDA_VERSION >= 12030
-CUresult sim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
-                               const CUgraphNode *dependencies,
-                               const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                               CUgraphNodeParams *nodeParams)
+CUresult graph_launch(CUgraphExec exec, CUdevice device)
 {
-    (void)dependencyData;
-    return sim_cuGraphAddNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    struct graph_step *end = exec->steps + exec->step_count;
+    bool frees_on_launch = exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    for (struct graph_step *step = exec->steps; step < end; step++) {
+        const struct graph_allocation *allocation = step->allocation;
+        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            REQUIRE(frees_on_launch || !graph_memory_is_live(allocation));
+        else if (allocation && allocation->freed_in != allocation->made_in)
+            REQUIRE(graph_memory_is_live(allocation));
+    }
+    TRY(graph_upload(exec));
+    for (struct graph_step *step = exec->steps; frees_on_launch && step < end; step++)
+        if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            graph_memory_set_live(step->allocation, false);
+    for (struct graph_step *step = exec->steps; step < end; step++)
+        if (step->allocation)
+            graph_memory_set_live(step->allocation, step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    device_run(device, exec->kernels);
+    run_host_nodes(exec, device);
+    return CUDA_SUCCESS;
 }
-#endif

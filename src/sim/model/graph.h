@@ -1,4 +1,4 @@
-/* Graphs. Nodes run in the order they were added, which their dependencies always allow. */
+/* Graphs, whose nodes run in the order they were added, which their dependencies always allow. */
 #pragma once
 
 #include "sim/base/object.h"
@@ -12,10 +12,30 @@ struct graph_step {
     void *data;
 };
 
-CUgraph graph_new(void);
+struct CUgraphNode_st {
+    struct object object;
+    CUgraph graph;
+    struct graph_step step;
+};
 
-/* A graph cannot be destroyed or instantiated while it is being captured. */
-void graph_set_capturing(CUgraph graph, bool capturing);
+/* Its nodes are its children, newest first. */
+struct CUgraph_st {
+    struct object object;
+    size_t node_count;
+    bool capturing; /* meanwhile it cannot be destroyed or instantiated */
+};
+
+struct CUgraphExec_st {
+    struct object object;
+    struct graph_step *steps;
+    size_t step_count;
+    uint64_t flags, kernels;
+    uint64_t peak_bytes[SIM_MAX_CARDS]; /* the most that a run adds to each device's live memory */
+};
+
+extern const struct object_type graph_type, graph_node_type, graph_exec_type;
+
+CUgraph graph_new(void);
 
 /* `node` may be NULL in these three. */
 CUresult graph_add(CUgraph graph, struct graph_step step, CUgraphNode *node);
@@ -23,5 +43,13 @@ CUresult graph_add_allocation(CUgraph graph, CUdevice device, uint64_t bytes, CU
                               CUgraphNode *node);
 CUresult graph_add_free(CUgraph graph, CUdeviceptr start, CUgraphNode *node);
 
-/* A copy of the steps for an executable graph, which must unref their allocations and free it. */
-CUresult graph_copy_steps(CUgraph graph, struct graph_step **steps, size_t *count);
+/* Success for a graph that exists and is not being captured. */
+CUresult graph_check_finished(CUgraph graph);
+
+CUresult graph_instantiate(CUgraph graph, uint64_t flags, CUgraphExec *result);
+
+/* Takes the memory that a launch will need. */
+CUresult graph_upload(CUgraphExec exec);
+
+/* May wait, like lock_wait_until. */
+CUresult graph_launch(CUgraphExec exec, CUdevice device);

@@ -1,6 +1,5 @@
 #include "sim/model/graph_memory.h"
 
-#include "sim/model/pool.h"
 #include "sim/model/region.h"
 
 #include <stdlib.h>
@@ -77,38 +76,15 @@ void graph_memory_set_live(struct graph_allocation *allocation, bool live)
                                                              .release = release_region});
 }
 
-CUresult sim_cuDeviceGraphMemTrim(CUdevice device)
-{
-    TRY(device_check(device));
-    uint64_t keep_bytes = round_up(devices[device].used.bytes, PAGE_BYTES);
-    device_give(device, VRAM_HELD, devices[device].reserved.bytes - keep_bytes);
-    devices[device].reserved.bytes = keep_bytes;
-    return CUDA_SUCCESS;
-}
-
-static struct gauge *gauge_for(CUdevice device, CUgraphMem_attribute attribute)
+struct gauge *graph_memory_gauge(CUdevice device, CUgraphMem_attribute attribute)
 {
     return attribute <= CU_GRAPH_MEM_ATTR_USED_MEM_HIGH ? &devices[device].used
                                                         : &devices[device].reserved;
 }
 
-static bool is_high_mark(CUgraphMem_attribute attribute)
+void graph_memory_trim(CUdevice device)
 {
-    return attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH ||
-           attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH;
-}
-
-CUresult sim_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
-{
-    TRY(device_check(device));
-    REQUIRE(attr <= CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
-    struct gauge *gauge = gauge_for(device, attr);
-    return PUT((cuuint64_t *)value, is_high_mark(attr) ? gauge->high_bytes : gauge->bytes);
-}
-
-CUresult sim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
-{
-    TRY(device_check(device));
-    REQUIRE(value && is_high_mark(attr));
-    return gauge_reset(gauge_for(device, attr), value);
+    uint64_t keep_bytes = round_up(devices[device].used.bytes, PAGE_BYTES);
+    device_give(device, VRAM_HELD, devices[device].reserved.bytes - keep_bytes);
+    devices[device].reserved.bytes = keep_bytes;
 }

@@ -1,7 +1,7 @@
 /* Memory that graphs own: an address when a node is made, and backing when the graph first runs. */
 #pragma once
 
-#include "sim/model/heap.h"
+#include "sim/model/pool.h"
 
 /* Kept by the nodes and executable graphs that name it, and while it is live. */
 struct graph_allocation {
@@ -20,6 +20,8 @@ void graph_memory_unref(struct graph_allocation *allocation);
 
 /* Grows the device's graph memory so that `bytes` more can be live. */
 CUresult graph_memory_reserve(CUdevice device, uint64_t bytes);
+void graph_memory_trim(CUdevice device);
+struct gauge *graph_memory_gauge(CUdevice device, CUgraphMem_attribute attribute);
 
 bool graph_memory_is_live(const struct graph_allocation *allocation);
 void graph_memory_set_live(struct graph_allocation *allocation, bool live);

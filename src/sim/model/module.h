@@ -1,4 +1,4 @@
-/* Modules, libraries and their functions. Images are never parsed: every name is a kernel. */
+/* Modules and libraries, whose images are never parsed: every name is a kernel. */
 #pragma once
 
 #include "sim/model/context.h"
@@ -12,6 +12,13 @@ struct CUfunc_st {
     int attributes[CU_FUNC_ATTRIBUTE_MAX];
 };
 
+extern const struct object_type module_type;
+
+/* A library has no owner. Neither takes memory until it is loaded into a context. */
+CUmodule module_new(const void *image, CUcontext owner);
+CUresult module_load(CUmodule module, CUcontext context);
+
+CUfunction module_function(CUmodule module, const char *name);
 CUresult module_check_function(CUfunction function);
 
 /* Libraries load lazily: this takes the memory for the function's code in that context. */

@@ -3,7 +3,6 @@
 #include "sim/model/device.h"
 #include "sim/model/shareable.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -69,18 +68,8 @@ void physical_collect(void)
     }
 }
 
-static CUresult check_properties(const CUmemAllocationProp *properties, CUdevice *device)
-{
-    REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
-    TRY(device_at(&properties->location, device));
-    /* A card without them answers the same, and frameworks try fabric handles to find out. */
-    return properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-               ? CUDA_ERROR_NOT_SUPPORTED
-               : CUDA_SUCCESS;
-}
-
-static CUmemGenericAllocationHandle new_handle(const CUmemAllocationProp *properties,
-                                               CUdevice device, uint64_t bytes, int import_file)
+CUmemGenericAllocationHandle physical_new(const CUmemAllocationProp *properties, CUdevice device,
+                                          uint64_t bytes, int import_file)
 {
     struct physical *physical = object_new(&physical_type, NULL);
     physical->properties = *properties;
@@ -91,85 +80,26 @@ static CUmemGenericAllocationHandle new_handle(const CUmemAllocationProp *proper
     return (uintptr_t)physical;
 }
 
-CUresult sim_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
-                                           CUmemAllocationGranularity_flags option)
+void physical_release(struct physical *physical)
 {
-    CUdevice device;
-    REQUIRE(prop && option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-    TRY(device_at(&prop->location, &device));
-    return PUT(granularity, PAGE_BYTES);
-}
-
-CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                         const CUmemAllocationProp *prop, unsigned long long flags)
-{
-    CUdevice device;
-    REQUIRE(handle && size && size % PAGE_BYTES == 0 && !flags);
-    TRY(check_properties(prop, &device));
-    TRY(device_take(device, VRAM_HELD, size));
-    return PUT(handle, new_handle(prop, device, size, -1));
-}
-
-CUresult sim_cuMemRelease(CUmemGenericAllocationHandle handle)
-{
-    struct physical *physical = physical_find(handle);
-    REQUIRE(physical);
     int import_file = physical->import_file;
     physical->handles--;
     free_if_unused(physical);
     if (import_file >= 0) /* which may have been the last hold on memory of our own */
         physical_collect();
-    return CUDA_SUCCESS;
 }
 
-CUresult sim_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
-                                                    CUmemGenericAllocationHandle handle)
+int physical_export(struct physical *physical)
 {
-    struct physical *physical = physical_find(handle);
-    REQUIRE(physical);
-    return PUT(prop, physical->properties);
-}
-
-CUresult sim_cuMemExportToShareableHandle(void *shareableHandle,
-                                          CUmemGenericAllocationHandle handle,
-                                          CUmemAllocationHandleType handleType,
-                                          unsigned long long flags)
-{
-    struct physical *physical = physical_find(handle);
-    REQUIRE(shareableHandle && physical && !flags &&
-            handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
-            physical->properties.requestedHandleTypes & handleType);
     struct shareable shareable = {
         physical->bytes, physical->device == DEVICE_HOST ? -1 : device_card(physical->device),
         physical->properties.location.type, physical->properties.allocFlags.usage};
     is_exported(physical); /* so that the watches of closed descriptors do not pile up */
     int watch_file, file = shareable_make(shareable, &watch_file);
     if (file < 0)
-        return CUDA_ERROR_OPERATING_SYSTEM;
+        return -1;
     struct watch *watch = object_calloc(1, sizeof *watch);
     *watch = (struct watch){physical->watches, watch_file};
     physical->watches = watch;
-    return PUT((int *)shareableHandle, file);
-}
-
-CUresult sim_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
-                                            CUmemAllocationHandleType shHandleType)
-{
-    struct shareable shared;
-    int file = (int)(intptr_t)osHandle;
-    REQUIRE(handle && shHandleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    REQUIRE(shareable_read(file, &shared));
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .requestedHandleTypes = shHandleType,
-                                      .location.type = shared.location_type,
-                                      .allocFlags.usage = (unsigned short)shared.usage};
-    CUdevice device = DEVICE_HOST;
-    if (shared.card >= 0) {
-        device = properties.location.id = device_of_card(shared.card);
-        TRY(device_check(device));
-    }
-    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return CUDA_ERROR_OPERATING_SYSTEM;
-    return PUT(handle, new_handle(&properties, device, shared.bytes, copy));
+    return file;
 }

@@ -14,6 +14,14 @@ struct physical {
     int import_file; /* -1 in the process that created it, which alone pays for it */
 };
 
+/* Memory that the caller has taken from the device, unless it is imported. */
+CUmemGenericAllocationHandle physical_new(const CUmemAllocationProp *properties, CUdevice device,
+                                          uint64_t bytes, int import_file);
+void physical_release(struct physical *physical);
+
+/* A new descriptor, or -1. */
+int physical_export(struct physical *physical);
+
 /* NULL for a bad handle, or one that has been released. */
 struct physical *physical_find(CUmemGenericAllocationHandle handle);
 

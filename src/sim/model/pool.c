@@ -1,8 +1,5 @@
 #include "sim/model/pool.h"
 
-#include "sim/model/capture.h"
-#include "sim/model/graph.h"
-#include "sim/model/pool_state.h"
 #include "sim/model/region.h"
 
 #include <stdlib.h>
@@ -39,6 +36,17 @@ CUmemoryPool pool_new(CUdevice device)
         pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     pool->next = pools;
     return pools = pool;
+}
+
+struct pool_choice *pool_choice_for(CUdevice device)
+{
+    static struct pool_choice choices[1 + SIM_MAX_CARDS]; /* the first is the host's */
+    struct pool_choice *choice = &choices[device - DEVICE_HOST];
+    if (!choice->standard) {
+        choice->standard = choice->chosen = pool_new(device);
+        choice->standard->is_default = true;
+    }
+    return choice;
 }
 
 CUmemoryPool pool_find(CUmemoryPool handle)
@@ -88,7 +96,7 @@ static void settle(struct progress progress, bool release)
             *link = entry->next;
             free(entry);
         }
-        bool on_device = pool->device == progress.context->device || pool->device == DEVICE_HOST;
+        bool on_device = pool->device == progress.device || pool->device == DEVICE_HOST;
         pool_trim(pool, release && on_device ? pool->threshold_bytes / STEP_BYTES * STEP_BYTES
                                              : UINT64_MAX);
     }
@@ -111,12 +119,12 @@ void pool_release_idle(CUdevice device)
             pool_trim(pool, 0);
 }
 
-/* Up to `bytes` of what `stream` has freed, or any stream if it is NULL. */
-static uint64_t reuse_withheld(CUmemoryPool pool, CUstream stream, uint64_t bytes, bool take)
+/* Up to `bytes` of what that stream has freed, or any stream for 0. */
+static uint64_t reuse_withheld(CUmemoryPool pool, uint64_t stream_id, uint64_t bytes, bool take)
 {
     uint64_t found_bytes = 0;
     for (struct withheld *entry = pool->withheld; entry; entry = entry->next) {
-        if (stream && entry->until.stream_id != stream->object.id)
+        if (stream_id && entry->until.stream_id != stream_id)
             continue;
         uint64_t part_bytes = smaller(entry->bytes, bytes - found_bytes);
         found_bytes += part_bytes;
@@ -126,9 +134,9 @@ static uint64_t reuse_withheld(CUmemoryPool pool, CUstream stream, uint64_t byte
     return found_bytes;
 }
 
-static CUresult make_room(CUmemoryPool pool, CUstream stream, uint64_t bytes)
+static CUresult make_room(CUmemoryPool pool, uint64_t stream_id, uint64_t bytes)
 {
-    uint64_t busy_bytes = pool->busy_bytes + bytes - reuse_withheld(pool, stream, bytes, false);
+    uint64_t busy_bytes = pool->busy_bytes + bytes - reuse_withheld(pool, stream_id, bytes, false);
     if (busy_bytes > pool->reserved.bytes) {
         uint64_t reserved_bytes = round_up(busy_bytes, STEP_BYTES);
         if (pool->most_bytes && reserved_bytes > round_up(pool->most_bytes, STEP_BYTES))
@@ -140,7 +148,7 @@ static CUresult make_room(CUmemoryPool pool, CUstream stream, uint64_t bytes)
         TRY(result);
         gauge_set(&pool->reserved, reserved_bytes);
     }
-    reuse_withheld(pool, stream, bytes, true);
+    reuse_withheld(pool, stream_id, bytes, true);
     pool->busy_bytes = busy_bytes;
     return CUDA_SUCCESS;
 }
@@ -153,70 +161,38 @@ static void release_region(struct region *region)
     pool_trim(pool, UINT64_MAX);
 }
 
-CUresult sim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
-                                     CUstream hStream)
+CUresult pool_allocate(CUmemoryPool pool, uint64_t stream_id, uint64_t bytes, CUdeviceptr *start)
 {
-    REQUIRE(dptr && pool_find(pool));
-    TRY(stream_for_work(hStream, &hStream));
-    if (!bytesize)
-        return PUT(dptr, 0);
-    if (hStream->capture)
-        return graph_add_allocation(capture_add_work(hStream), pool->device, bytesize, dptr, NULL);
-
     struct region fields = {
-        .kind = REGION_POOL, .bytes = bytesize, .device = pool->device, .source = pool};
-    CUdeviceptr start;
-    TRY(region_allocate(&pool->addresses, fields, &start));
-    uint64_t bytes = round_up(bytesize, HEAP_SPACING_BYTES);
-    CUresult result = make_room(pool, hStream, bytes);
+        .kind = REGION_POOL, .bytes = bytes, .device = pool->device, .source = pool};
+    CUdeviceptr taken;
+    TRY(region_allocate(&pool->addresses, fields, &taken));
+    uint64_t spaced_bytes = round_up(bytes, HEAP_SPACING_BYTES);
+    CUresult result = make_room(pool, stream_id, spaced_bytes);
     /* As a last resort the driver makes this stream wait for the frees of others. */
     if (result && pool->reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES])
-        result = make_room(pool, NULL, bytes);
+        result = make_room(pool, 0, spaced_bytes);
     if (result) {
-        object_destroy(region_starting(start));
+        object_destroy(region_starting(taken));
         return result;
     }
-    region_starting(start)->release = release_region;
-    gauge_set(&pool->used, pool->used.bytes + bytesize);
-    return PUT(dptr, start);
+    region_starting(taken)->release = release_region;
+    gauge_set(&pool->used, pool->used.bytes + bytes);
+    return PUT(start, taken);
 }
 
-CUresult sim_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
-{
-    CUstream stream;
-    TRY(stream_find(hStream, &stream));
-    return sim_cuMemAllocFromPoolAsync(dptr, bytesize, pool_current(stream->context->device),
-                                       stream);
-}
-
-static void withhold(CUmemoryPool pool, CUstream stream, uint64_t bytes)
+void pool_withhold(CUmemoryPool pool, struct progress stream, uint64_t bytes)
 {
     struct withheld *entry = pool->withheld;
-    while (entry && entry->until.stream_id != stream->object.id)
+    while (entry && entry->until.stream_id != stream.stream_id)
         entry = entry->next;
     if (!entry) {
         entry = object_calloc(1, sizeof *entry);
         entry->next = pool->withheld;
         pool->withheld = entry;
     }
-    entry->until = (struct progress){stream->context, stream->object.id, ++free_count};
+    stream.free_count = ++free_count;
+    entry->until = stream;
     entry->bytes += bytes;
     pool->busy_bytes += bytes;
-}
-
-CUresult sim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
-{
-    TRY(stream_for_work(hStream, &hStream));
-    if (!dptr)
-        return CUDA_SUCCESS;
-    if (hStream->capture)
-        return graph_add_free(capture_add_work(hStream), dptr, NULL);
-    struct region *region = region_starting(dptr);
-    REQUIRE(region && region->kind <= REGION_GRAPH);
-    if (region->kind == REGION_MANAGED)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    if (region->kind == REGION_POOL)
-        withhold(region->source, hStream, round_up(region->bytes, HEAP_SPACING_BYTES));
-    object_destroy(region);
-    return CUDA_SUCCESS;
 }

@@ -1,7 +1,8 @@
 /* Every range of addresses that the driver has handed out or pinned, found by any address in it. */
 #pragma once
 
-#include "sim/model/context.h"
+#include "sim/base/object.h"
+#include "sim/model/heap.h"
 
 enum region_kind {
     REGION_LINEAR,

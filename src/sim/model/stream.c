@@ -1,21 +1,15 @@
 #include "sim/model/stream.h"
 
-#include "sim/api/entry.h"
-#include "sim/model/capture.h"
-#include "sim/model/graph.h"
-#include "sim/model/pool.h"
-
-enum {
-    GREATEST_PRIORITY = -5
-};
+_Thread_local bool stream_default_is_per_thread;
 
 static void finish_stream(struct object *object)
 {
-    if (((CUstream)object)->capture)
-        capture_leave((CUstream)object);
+    CUstream stream = (CUstream)object;
+    if (stream->capture)
+        stream->leave_capture(stream);
 }
 
-static const struct object_type stream_type = {sizeof(struct CUstream_st), finish_stream, false};
+const struct object_type stream_type = {sizeof(struct CUstream_st), finish_stream, false};
 
 CUresult stream_create(CUcontext context, unsigned flags, int priority, CUstream *stream)
 {
@@ -23,9 +17,9 @@ CUresult stream_create(CUcontext context, unsigned flags, int priority, CUstream
     *stream = object_new(&stream_type, context);
     (*stream)->context = context;
     (*stream)->flags = flags;
-    (*stream)->priority = priority > 0                   ? 0
-                          : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY
-                                                         : priority;
+    (*stream)->priority = priority > 0                          ? 0
+                          : priority < STREAM_GREATEST_PRIORITY ? STREAM_GREATEST_PRIORITY
+                                                                : priority;
     return CUDA_SUCCESS;
 }
 
@@ -53,143 +47,10 @@ CUresult stream_find(CUstream handle, CUstream *stream)
     }
     CUcontext context = context_current();
     TRY(context_check(context));
-    if (handle == CU_STREAM_PER_THREAD || (!handle && entry_is_per_thread()))
+    if (handle == CU_STREAM_PER_THREAD || (!handle && stream_default_is_per_thread))
         return per_thread_stream(context, stream);
     if (!context->legacy_stream)
         TRY(stream_create(context, 0, 0, &context->legacy_stream));
     *stream = context->legacy_stream;
-    return CUDA_SUCCESS;
-}
-
-CUresult stream_for_work(CUstream handle, CUstream *stream)
-{
-    TRY(stream_find(handle, stream));
-    return capture_check_stream(*stream);
-}
-
-CUresult stream_for_waiting(CUstream handle, CUstream *stream)
-{
-    TRY(stream_for_work(handle, stream));
-    if ((*stream)->capture)
-        return capture_invalidate((*stream)->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    return CUDA_SUCCESS;
-}
-
-void stream_call_host(CUdevice device, CUhostFn function, void *data)
-{
-    entry_wait_until(device_idle_ns(device));
-    entry_unlock();
-    function(data);
-    entry_lock();
-}
-
-CUresult sim_cuStreamCreate(CUstream *phStream, unsigned Flags)
-{
-    return stream_create(context_current(), Flags, 0, phStream);
-}
-
-CUresult sim_cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
-{
-    return stream_create(context_current(), flags, priority, phStream);
-}
-
-CUresult sim_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
-{
-    if (leastPriority)
-        *leastPriority = 0;
-    if (greatestPriority)
-        *greatestPriority = GREATEST_PRIORITY;
-    return CUDA_SUCCESS;
-}
-
-CUresult sim_cuStreamDestroy_v2(CUstream hStream)
-{
-    return object_destroy_checked(&stream_type, hStream, CUDA_ERROR_INVALID_HANDLE);
-}
-
-CUresult sim_cuStreamGetPriority(CUstream hStream, int *priority)
-{
-    TRY(stream_find(hStream, &hStream));
-    return PUT(priority, hStream->priority);
-}
-
-CUresult sim_cuStreamGetFlags(CUstream hStream, unsigned *flags)
-{
-    TRY(stream_find(hStream, &hStream));
-    return PUT(flags, hStream->flags);
-}
-
-CUresult sim_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
-{
-    TRY(stream_find(hStream, &hStream));
-    return PUT(streamId, hStream->object.id);
-}
-
-CUresult sim_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
-{
-    TRY(stream_find(hStream, &hStream));
-    return PUT(pctx, hStream->context);
-}
-
-CUresult sim_cuStreamGetDevice(CUstream hStream, CUdevice *device)
-{
-    TRY(stream_find(hStream, &hStream));
-    return PUT(device, hStream->context->device);
-}
-
-static struct progress progress_of(CUstream stream)
-{
-    return (struct progress){stream->context, stream->object.id, pool_free_count()};
-}
-
-CUresult sim_cuStreamQuery(CUstream hStream)
-{
-    TRY(stream_for_waiting(hStream, &hStream));
-    if (device_idle_ns(hStream->context->device) > settings_now_ns())
-        return CUDA_ERROR_NOT_READY;
-    pool_observe(progress_of(hStream));
-    return CUDA_SUCCESS;
-}
-
-CUresult sim_cuStreamSynchronize(CUstream hStream)
-{
-    TRY(stream_for_waiting(hStream, &hStream));
-    struct progress progress = progress_of(hStream);
-    entry_wait_until(device_idle_ns(hStream->context->device));
-    pool_synchronize(progress);
-    return CUDA_SUCCESS;
-}
-
-CUresult sim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
-{
-    REQUIRE(fn);
-    TRY(stream_for_work(hStream, &hStream));
-    if (hStream->capture)
-        return graph_add(capture_add_work(hStream),
-                         (struct graph_step){CU_GRAPH_NODE_TYPE_HOST, NULL, fn, userData}, NULL);
-    stream_call_host(hStream->context->device, fn, userData);
-    return CUDA_SUCCESS;
-}
-
-struct callback {
-    CUstreamCallback function;
-    CUstream handle;
-    void *data;
-};
-
-static void call_back(void *data)
-{
-    const struct callback *callback = data;
-    callback->function(callback->handle, CUDA_SUCCESS, callback->data);
-}
-
-CUresult sim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
-                                 unsigned flags)
-{
-    CUstream stream;
-    REQUIRE(callback && !flags);
-    TRY(stream_for_waiting(hStream, &stream));
-    stream_call_host(stream->context->device, call_back,
-                     &(struct callback){callback, hStream, userData});
     return CUDA_SUCCESS;
 }

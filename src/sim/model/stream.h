@@ -1,7 +1,11 @@
-/* Streams. All those of a device share its one timeline. */
+/* Streams, which share the one timeline of their device. */
 #pragma once
 
 #include "sim/model/context.h"
+
+enum {
+    STREAM_GREATEST_PRIORITY = -5
+};
 
 struct CUstream_st {
     struct object object;
@@ -9,21 +13,23 @@ struct CUstream_st {
     unsigned flags;
     int priority;
 
-    struct capture *capture; /* NULL unless it is being captured */
+    struct capture *capture;                /* NULL unless it is being captured */
+    void (*leave_capture)(CUstream stream); /* called if it is destroyed meanwhile */
     CUstream next_member;
     uint64_t captured_work, joined_work; /* how much it has, and how much another has waited for */
 };
 
+extern const struct object_type stream_type;
+
+/* What stream 0 means in this thread's call. */
+extern _Thread_local bool stream_default_is_per_thread;
+
 /* Resolves any handle, the default streams included. */
 CUresult stream_find(CUstream handle, CUstream *stream);
 
-/* The same, for a stream that is about to be given work, which a capture can forbid. */
-CUresult stream_for_work(CUstream handle, CUstream *stream);
-
-/* The same, for a call that cannot be captured, and spoils the capture if the stream is in one. */
-CUresult stream_for_waiting(CUstream handle, CUstream *stream);
-
 CUresult stream_create(CUcontext context, unsigned flags, int priority, CUstream *stream);
 
-/* Waits for the device, then calls the function on this thread with the lock dropped. */
-void stream_call_host(CUdevice device, CUhostFn function, void *data);
+static inline struct progress stream_progress(CUstream stream)
+{
+    return context_progress(stream->context, stream->object.id);
+}
