@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Writes the C source of a library's refusals: usage: unsupported.sh PREFIX FILE...
+# Writes the C source of a library's refusals: usage: refusals.sh PREFIX FILE...
 #
 # A program does not load unless every function that it names exists. So a stand-in defines all
 # names under PREFIX that the FILEs hold: a library of the toolkit, or a .txt list of names in the
-# shell's brace notation.
+# shell's brace notation. They are weak, so that the modelled ones win, and call the library's own
+# library_refuse, which notes the call and returns its "not supported" status.
 set -euo pipefail
 prefix=$1
 shift
@@ -18,5 +19,6 @@ names() {
     fi
 }
 
-echo '#include "sim/libs/generation.h"'
-for file in "$@"; do names "$file"; done | grep -E "^_*$prefix" | sort -u | sed 's/.*/UNSUPPORTED(&)/'
+echo 'int library_refuse(const char *function);'
+for file in "$@"; do names "$file"; done | grep -E "^_*$prefix" | sort -u |
+    sed 's/.*/__attribute__((weak)) int &(void) { return library_refuse("&"); }/'

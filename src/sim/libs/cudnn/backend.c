@@ -1,6 +1,5 @@
 /* cuDNN's graph interface, for convolutions and attention: one engine, which needs no workspace. */
 #include "sim/libs/cudnn/handle.h"
-#include "sim/libs/generation.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -2,7 +2,6 @@
 
 #include "sim/base/notes.h"
 #include "sim/libs/driver.h"
-#include "sim/libs/generation.h"
 
 #include <stdlib.h>
 

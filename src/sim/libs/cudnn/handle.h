@@ -16,6 +16,7 @@ struct cudnn_handle {
     CUstream stream;
 };
 
+int library_refuse(const char *function);
 enum cudnn_status handle_launch(struct cudnn_handle *handle, const char *routine);
 
 /* Descriptors hold nothing, since nothing that they describe changes the memory modelled. */

@@ -35,7 +35,7 @@ static struct vram *current_vram(void)
     return vram;
 }
 
-NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memory)
+enum nvml_result nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memory)
 {
     int card;
     NVML_TRY(nvml_check(device, memory, &card));
@@ -51,7 +51,7 @@ NVML_API nvmlDeviceGetMemoryInfo(nvml_device_t device, struct nvml_memory *memor
 }
 
 /* -Bsymbolic keeps this inner call away from any interposer. */
-NVML_API nvmlDeviceGetMemoryInfo_v2(nvml_device_t device, struct nvml_memory_v2 *memory)
+enum nvml_result nvmlDeviceGetMemoryInfo_v2(nvml_device_t device, struct nvml_memory_v2 *memory)
 {
     struct nvml_memory plain;
     NVML_TRY(nvmlDeviceGetMemoryInfo(device, memory ? &plain : NULL));
@@ -98,20 +98,21 @@ static enum nvml_result list_nothing(nvml_device_t device, unsigned *count)
     return NVML_SUCCESS;
 }
 
-#define DEFINE_LISTS(suffix, type, short_form, long_form)                                         \
-    NVML_API nvmlDeviceGetComputeRunningProcesses##suffix(nvml_device_t device, unsigned *count,  \
-                                                          struct type *list)                      \
-    {                                                                                             \
-        return list_processes(device, count, short_form, long_form);                              \
-    }                                                                                             \
-    NVML_API nvmlDeviceGetGraphicsRunningProcesses##suffix(nvml_device_t device, unsigned *count) \
-    {                                                                                             \
-        return list_nothing(device, count);                                                       \
-    }                                                                                             \
-    NVML_API nvmlDeviceGetMPSComputeRunningProcesses##suffix(nvml_device_t device,                \
-                                                             unsigned *count)                     \
-    {                                                                                             \
-        return list_nothing(device, count);                                                       \
+#define DEFINE_LISTS(suffix, type, short_form, long_form)                                  \
+    enum nvml_result nvmlDeviceGetComputeRunningProcesses##suffix(                         \
+        nvml_device_t device, unsigned *count, struct type *list)                          \
+    {                                                                                      \
+        return list_processes(device, count, short_form, long_form);                       \
+    }                                                                                      \
+    enum nvml_result nvmlDeviceGetGraphicsRunningProcesses##suffix(nvml_device_t device,   \
+                                                                   unsigned *count)        \
+    {                                                                                      \
+        return list_nothing(device, count);                                                \
+    }                                                                                      \
+    enum nvml_result nvmlDeviceGetMPSComputeRunningProcesses##suffix(nvml_device_t device, \
+                                                                     unsigned *count)      \
+    {                                                                                      \
+        return list_nothing(device, count);                                                \
     }
 
 DEFINE_LISTS(, nvml_process_v1, list, NULL)

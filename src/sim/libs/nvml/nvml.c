@@ -36,10 +36,9 @@ static enum nvml_result put_text(char *buffer, unsigned length, const char *text
     return NVML_SUCCESS;
 }
 
-#define ALIAS(name, target) \
-    extern __typeof__(target)(name) __attribute__((alias(#target), visibility("default")))
+#define ALIAS(name, target) extern __typeof__(target)(name) __attribute__((alias(#target)))
 
-NVML_API nvmlInit_v2(void)
+enum nvml_result nvmlInit_v2(void)
 {
     settings_get();
     users++;
@@ -47,13 +46,13 @@ NVML_API nvmlInit_v2(void)
 }
 ALIAS(nvmlInit, nvmlInit_v2);
 
-NVML_API nvmlInitWithFlags(unsigned flags)
+enum nvml_result nvmlInitWithFlags(unsigned flags)
 {
     (void)flags;
     return nvmlInit_v2();
 }
 
-NVML_API nvmlShutdown(void)
+enum nvml_result nvmlShutdown(void)
 {
     int seen = users;
     while (seen > 0 && !atomic_compare_exchange_weak(&users, &seen, seen - 1)) {
@@ -61,7 +60,7 @@ NVML_API nvmlShutdown(void)
     return seen > 0 ? NVML_SUCCESS : NVML_UNINITIALIZED;
 }
 
-__attribute__((visibility("default"))) const char *nvmlErrorString(enum nvml_result result)
+const char *nvmlErrorString(enum nvml_result result)
 {
     static const char *const texts[] = {
         [NVML_SUCCESS] = "Success",
@@ -82,19 +81,19 @@ __attribute__((visibility("default"))) const char *nvmlErrorString(enum nvml_res
 #define DRIVER_VERSION "525.00"
 #endif
 
-NVML_API nvmlSystemGetDriverVersion(char *version, unsigned length)
+enum nvml_result nvmlSystemGetDriverVersion(char *version, unsigned length)
 {
     return put_text(version, length, DRIVER_VERSION);
 }
 
-NVML_API nvmlSystemGetNVMLVersion(char *version, unsigned length)
+enum nvml_result nvmlSystemGetNVMLVersion(char *version, unsigned length)
 {
     char text[32];
     snprintf(text, sizeof text, "%d.%s", CUDA_VERSION / 1000, DRIVER_VERSION);
     return put_text(version, length, text);
 }
 
-NVML_API nvmlSystemGetCudaDriverVersion_v2(int *version)
+enum nvml_result nvmlSystemGetCudaDriverVersion_v2(int *version)
 {
     if (!version)
         return NVML_INVALID_ARGUMENT;
@@ -103,7 +102,7 @@ NVML_API nvmlSystemGetCudaDriverVersion_v2(int *version)
 }
 ALIAS(nvmlSystemGetCudaDriverVersion, nvmlSystemGetCudaDriverVersion_v2);
 
-NVML_API nvmlDeviceGetCount_v2(unsigned *count)
+enum nvml_result nvmlDeviceGetCount_v2(unsigned *count)
 {
     NVML_TRY(check_output(count));
     *count = settings_get()->card_count;
@@ -111,7 +110,7 @@ NVML_API nvmlDeviceGetCount_v2(unsigned *count)
 }
 ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 
-NVML_API nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device_t *device)
+enum nvml_result nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device_t *device)
 {
     NVML_TRY(check_output(device));
     if (index >= (unsigned)settings_get()->card_count)
@@ -121,7 +120,7 @@ NVML_API nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device_t *device)
 }
 ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
-NVML_API nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device_t *device)
+enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device_t *device)
 {
     NVML_TRY(check_output(uuid));
     for (int card = 0; card < settings_get()->card_count; card++) {
@@ -133,7 +132,7 @@ NVML_API nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device_t *device)
     return NVML_NOT_FOUND;
 }
 
-NVML_API nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device_t *device)
+enum nvml_result nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device_t *device)
 {
     NVML_TRY(check_output(bus_id));
     int card = settings_card_at(bus_id);
@@ -141,7 +140,7 @@ NVML_API nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device_t *dev
 }
 ALIAS(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
 
-NVML_API nvmlDeviceGetIndex(nvml_device_t device, unsigned *index)
+enum nvml_result nvmlDeviceGetIndex(nvml_device_t device, unsigned *index)
 {
     int card;
     NVML_TRY(nvml_check(device, index, &card));
@@ -150,14 +149,14 @@ NVML_API nvmlDeviceGetIndex(nvml_device_t device, unsigned *index)
 }
 ALIAS(nvmlDeviceGetMinorNumber, nvmlDeviceGetIndex);
 
-NVML_API nvmlDeviceGetName(nvml_device_t device, char *name, unsigned length)
+enum nvml_result nvmlDeviceGetName(nvml_device_t device, char *name, unsigned length)
 {
     int card;
     NVML_TRY(nvml_check(device, name, &card));
     return put_text(name, length, settings_get()->name);
 }
 
-NVML_API nvmlDeviceGetUUID(nvml_device_t device, char *uuid, unsigned length)
+enum nvml_result nvmlDeviceGetUUID(nvml_device_t device, char *uuid, unsigned length)
 {
     int card;
     char text[41];
@@ -166,7 +165,7 @@ NVML_API nvmlDeviceGetUUID(nvml_device_t device, char *uuid, unsigned length)
     return put_text(uuid, length, text);
 }
 
-NVML_API nvmlDeviceGetPciInfo_v3(nvml_device_t device, struct nvml_pci *pci)
+enum nvml_result nvmlDeviceGetPciInfo_v3(nvml_device_t device, struct nvml_pci *pci)
 {
     int card;
     NVML_TRY(nvml_check(device, pci, &card));
@@ -176,7 +175,7 @@ NVML_API nvmlDeviceGetPciInfo_v3(nvml_device_t device, struct nvml_pci *pci)
     return NVML_SUCCESS;
 }
 
-NVML_API nvmlDeviceGetCudaComputeCapability(nvml_device_t device, int *major, int *minor)
+enum nvml_result nvmlDeviceGetCudaComputeCapability(nvml_device_t device, int *major, int *minor)
 {
     int card;
     NVML_TRY(nvml_check(device, major ? minor : NULL, &card));
@@ -186,7 +185,7 @@ NVML_API nvmlDeviceGetCudaComputeCapability(nvml_device_t device, int *major, in
 }
 
 /* Modes that are off, or at their default, which is 0 too. */
-NVML_API nvmlDeviceGetComputeMode(nvml_device_t device, unsigned *mode)
+enum nvml_result nvmlDeviceGetComputeMode(nvml_device_t device, unsigned *mode)
 {
     int card;
     NVML_TRY(nvml_check(device, mode, &card));
@@ -199,7 +198,7 @@ ALIAS(nvmlDeviceIsMigDeviceHandle, nvmlDeviceGetComputeMode);
 
 /* Sensors and features that the card lacks. NVML's clients expect this answer from real cards, and
  * it says nothing about memory, so it earns no note. */
-NVML_API nvmlDeviceGetUtilizationRates(void)
+enum nvml_result nvmlDeviceGetUtilizationRates(void)
 {
     return users > 0 ? NVML_NOT_SUPPORTED : NVML_UNINITIALIZED;
 }

@@ -1,8 +1,6 @@
 /* The part of NVML's documented interface that is simulated, so that nvml.h is not needed. */
 #pragma once
 
-#define NVML_API __attribute__((visibility("default"))) enum nvml_result
-
 enum nvml_result {
     NVML_SUCCESS = 0,
     NVML_UNINITIALIZED = 1,
@@ -52,4 +50,5 @@ struct nvml_pci {
 typedef const struct nvml_device *nvml_device_t;
 
 /* Checks that NVML is initialised, and the handle and an output pointer; gives the card. */
-enum nvml_result nvml_check(nvml_device_t device, const void *output, int *card);
+__attribute__((visibility("hidden"))) enum nvml_result nvml_check(nvml_device_t device,
+                                                                  const void *output, int *card);

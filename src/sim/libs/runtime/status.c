@@ -1,7 +1,6 @@
 #include "sim/libs/runtime/status.h"
 
 #include "sim/base/notes.h"
-#include "sim/libs/generation.h"
 
 #define ERROR(name, text)              \
     {                                  \
