@@ -49,7 +49,7 @@ static void start(void)
     driver.name = look_up(resolve, "cu" #name, version, CU_GET_PROC_ADDRESS_DEFAULT); \
     driver_per_thread.name =                                                          \
         look_up(resolve, "cu" #name, version, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    DRIVER_FUNCTIONS(X)
+#include "sim/libs/functions.h"
 #undef X
     start_result = driver.Init(0);
 }

@@ -72,35 +72,12 @@ cudaError_t cudaDeviceSynchronize(void)
     return WITH_CONTEXT(driver.CtxSynchronize());
 }
 
-cudaError_t cudaDeviceGetAttribute(int *value, CUdevice_attribute attribute, int device)
-{
-    return WITH_DRIVER(driver.DeviceGetAttribute(value, attribute, device));
-}
-
-cudaError_t cudaDeviceGetPCIBusId(char *id, int length, int device)
-{
-    return WITH_DRIVER(driver.DeviceGetPCIBusId(id, length, device));
-}
-
-cudaError_t cudaDeviceGetLimit(size_t *value, CUlimit limit)
-{
-    return WITH_CONTEXT(driver.CtxGetLimit(value, limit));
-}
-
-cudaError_t cudaDeviceSetLimit(CUlimit limit, size_t value)
-{
-    return WITH_CONTEXT(driver.CtxSetLimit(limit, value));
-}
-
-cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
-{
-    return WITH_CONTEXT(driver.CtxGetStreamPriorityRange(least, greatest));
-}
-
-cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
-{
-    return WITH_DRIVER(driver.DeviceCanAccessPeer(can, device, peer));
-}
+FORWARD_3(cudaDeviceGetAttribute, WITH_DRIVER, DeviceGetAttribute, int *, CUdevice_attribute, int)
+FORWARD_3(cudaDeviceGetPCIBusId, WITH_DRIVER, DeviceGetPCIBusId, char *, int, int)
+FORWARD_2(cudaDeviceGetLimit, WITH_CONTEXT, CtxGetLimit, size_t *, CUlimit)
+FORWARD_2(cudaDeviceSetLimit, WITH_CONTEXT, CtxSetLimit, CUlimit, size_t)
+FORWARD_2(cudaDeviceGetStreamPriorityRange, WITH_CONTEXT, CtxGetStreamPriorityRange, int *, int *)
+FORWARD_3(cudaDeviceCanAccessPeer, WITH_DRIVER, DeviceCanAccessPeer, int *, int, int)
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
 {

@@ -3,13 +3,7 @@
 #include "sim/libs/runtime/status.h"
 
 #if CUDA_GENERATION == 12
-
-#ifndef PER_THREAD_STREAM
-cudaError_t cudaGetDeviceProperties_v2(void *properties, int device)
-{
-    return properties_fill(properties, device);
-}
-#endif
+#define cudaGetDeviceProperties cudaGetDeviceProperties_v2
 
 cudaError_t ORDERED(cudaStreamGetCaptureInfo_v2)(CUstream stream, CUstreamCaptureStatus *status,
                                                  cuuint64_t *id, CUgraph *graph,
@@ -20,13 +14,6 @@ cudaError_t ORDERED(cudaStreamGetCaptureInfo_v2)(CUstream stream, CUstreamCaptur
 }
 
 #else
-
-#ifndef PER_THREAD_STREAM
-cudaError_t cudaGetDeviceProperties(void *properties, int device)
-{
-    return properties_fill(properties, device);
-}
-#endif
 
 cudaError_t ORDERED(cudaStreamGetCaptureInfo)(CUstream stream, CUstreamCaptureStatus *status,
                                               cuuint64_t *id, CUgraph *graph,
@@ -39,4 +26,11 @@ cudaError_t ORDERED(cudaStreamGetCaptureInfo)(CUstream stream, CUstreamCaptureSt
         STREAM_DRIVER.StreamGetCaptureInfo(stream, status, id, graph, nodes, count));
 }
 
+#endif
+
+#ifndef PER_THREAD_STREAM
+cudaError_t cudaGetDeviceProperties(void *properties, int device)
+{
+    return properties_fill(properties, device);
+}
 #endif

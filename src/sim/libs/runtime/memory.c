@@ -23,10 +23,7 @@ cudaError_t cudaMallocPitch(CUdeviceptr *pointer, size_t *pitch, size_t width, s
                                         : grant_nothing(pointer));
 }
 
-cudaError_t cudaMallocManaged(CUdeviceptr *pointer, size_t bytes, unsigned flags)
-{
-    return WITH_CONTEXT(driver.MemAllocManaged(pointer, bytes, flags));
-}
+FORWARD_3(cudaMallocManaged, WITH_CONTEXT, MemAllocManaged, CUdeviceptr *, size_t, unsigned)
 
 cudaError_t cudaFree(CUdeviceptr pointer)
 {
@@ -56,20 +53,10 @@ cudaError_t cudaFreeHost(void *pointer)
     return WITH_CONTEXT(pointer ? driver.MemFreeHost(pointer) : CUDA_SUCCESS);
 }
 
-cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags)
-{
-    return WITH_CONTEXT(driver.MemHostRegister(pointer, bytes, flags));
-}
-
-cudaError_t cudaHostUnregister(void *pointer)
-{
-    return WITH_CONTEXT(driver.MemHostUnregister(pointer));
-}
-
-cudaError_t cudaHostGetDevicePointer(CUdeviceptr *on_device, void *on_host, unsigned flags)
-{
-    return WITH_CONTEXT(driver.MemHostGetDevicePointer(on_device, on_host, flags));
-}
+FORWARD_3(cudaHostRegister, WITH_CONTEXT, MemHostRegister, void *, size_t, unsigned)
+FORWARD_1(cudaHostUnregister, WITH_CONTEXT, MemHostUnregister, void *)
+FORWARD_3(cudaHostGetDevicePointer, WITH_CONTEXT, MemHostGetDevicePointer, CUdeviceptr *, void *,
+          unsigned)
 
 static CUresult describe_pointer(struct cudaPointerAttributes *out, void *pointer)
 {
@@ -96,77 +83,24 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *out, void *po
     return WITH_DRIVER(out ? describe_pointer(out, pointer) : CUDA_ERROR_INVALID_VALUE);
 }
 
-cudaError_t cudaIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr pointer)
-{
-    return WITH_CONTEXT(driver.IpcGetMemHandle(handle, pointer));
-}
-
-cudaError_t cudaIpcOpenMemHandle(CUdeviceptr *pointer, CUipcMemHandle handle, unsigned flags)
-{
-    return WITH_CONTEXT(driver.IpcOpenMemHandle(pointer, handle, flags));
-}
-
-cudaError_t cudaIpcCloseMemHandle(CUdeviceptr pointer)
-{
-    return WITH_CONTEXT(driver.IpcCloseMemHandle(pointer));
-}
-
-cudaError_t cudaMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
-{
-    return WITH_CONTEXT(driver.MemPoolCreate(pool, properties));
-}
-
-cudaError_t cudaMemPoolDestroy(CUmemoryPool pool)
-{
-    return WITH_CONTEXT(driver.MemPoolDestroy(pool));
-}
-
-cudaError_t cudaMemPoolTrimTo(CUmemoryPool pool, size_t keep_bytes)
-{
-    return WITH_CONTEXT(driver.MemPoolTrimTo(pool, keep_bytes));
-}
-
-cudaError_t cudaMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
-{
-    return WITH_CONTEXT(driver.MemPoolGetAttribute(pool, attribute, value));
-}
-
-cudaError_t cudaMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
-{
-    return WITH_CONTEXT(driver.MemPoolSetAttribute(pool, attribute, value));
-}
-
-cudaError_t cudaMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count)
-{
-    return WITH_CONTEXT(driver.MemPoolSetAccess(pool, access, count));
-}
-
-cudaError_t cudaDeviceGetDefaultMemPool(CUmemoryPool *pool, int device)
-{
-    return WITH_DRIVER(driver.DeviceGetDefaultMemPool(pool, device));
-}
-
-cudaError_t cudaDeviceGetMemPool(CUmemoryPool *pool, int device)
-{
-    return WITH_DRIVER(driver.DeviceGetMemPool(pool, device));
-}
-
-cudaError_t cudaDeviceSetMemPool(int device, CUmemoryPool pool)
-{
-    return WITH_DRIVER(driver.DeviceSetMemPool(device, pool));
-}
-
-cudaError_t cudaDeviceGraphMemTrim(int device)
-{
-    return WITH_DRIVER(driver.DeviceGraphMemTrim(device));
-}
-
-cudaError_t cudaDeviceGetGraphMemAttribute(int device, CUgraphMem_attribute attribute, void *value)
-{
-    return WITH_DRIVER(driver.DeviceGetGraphMemAttribute(device, attribute, value));
-}
-
-cudaError_t cudaDeviceSetGraphMemAttribute(int device, CUgraphMem_attribute attribute, void *value)
-{
-    return WITH_DRIVER(driver.DeviceSetGraphMemAttribute(device, attribute, value));
-}
+FORWARD_2(cudaIpcGetMemHandle, WITH_CONTEXT, IpcGetMemHandle, CUipcMemHandle *, CUdeviceptr)
+FORWARD_3(cudaIpcOpenMemHandle, WITH_CONTEXT, IpcOpenMemHandle, CUdeviceptr *, CUipcMemHandle,
+          unsigned)
+FORWARD_1(cudaIpcCloseMemHandle, WITH_CONTEXT, IpcCloseMemHandle, CUdeviceptr)
+FORWARD_2(cudaMemPoolCreate, WITH_CONTEXT, MemPoolCreate, CUmemoryPool *, const CUmemPoolProps *)
+FORWARD_1(cudaMemPoolDestroy, WITH_CONTEXT, MemPoolDestroy, CUmemoryPool)
+FORWARD_2(cudaMemPoolTrimTo, WITH_CONTEXT, MemPoolTrimTo, CUmemoryPool, size_t)
+FORWARD_3(cudaMemPoolGetAttribute, WITH_CONTEXT, MemPoolGetAttribute, CUmemoryPool,
+          CUmemPool_attribute, void *)
+FORWARD_3(cudaMemPoolSetAttribute, WITH_CONTEXT, MemPoolSetAttribute, CUmemoryPool,
+          CUmemPool_attribute, void *)
+FORWARD_3(cudaMemPoolSetAccess, WITH_CONTEXT, MemPoolSetAccess, CUmemoryPool,
+          const CUmemAccessDesc *, size_t)
+FORWARD_2(cudaDeviceGetDefaultMemPool, WITH_DRIVER, DeviceGetDefaultMemPool, CUmemoryPool *, int)
+FORWARD_2(cudaDeviceGetMemPool, WITH_DRIVER, DeviceGetMemPool, CUmemoryPool *, int)
+FORWARD_2(cudaDeviceSetMemPool, WITH_DRIVER, DeviceSetMemPool, int, CUmemoryPool)
+FORWARD_1(cudaDeviceGraphMemTrim, WITH_DRIVER, DeviceGraphMemTrim, int)
+FORWARD_3(cudaDeviceGetGraphMemAttribute, WITH_DRIVER, DeviceGetGraphMemAttribute, int,
+          CUgraphMem_attribute, void *)
+FORWARD_3(cudaDeviceSetGraphMemAttribute, WITH_DRIVER, DeviceSetGraphMemAttribute, int,
+          CUgraphMem_attribute, void *)

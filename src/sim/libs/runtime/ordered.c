@@ -1,10 +1,7 @@
 /* The runtime's functions that act on a stream, apart from copies and launches. */
 #include "sim/libs/runtime/status.h"
 
-cudaError_t ORDERED(cudaMallocAsync)(CUdeviceptr *pointer, size_t bytes, CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.MemAllocAsync(pointer, bytes, stream));
-}
+FORWARD_3(ORDERED(cudaMallocAsync), WITH_CONTEXT, MemAllocAsync, CUdeviceptr *, size_t, CUstream)
 
 cudaError_t ORDERED(cudaMallocFromPoolAsync)(CUdeviceptr *pointer, size_t bytes, CUmemoryPool pool,
                                              CUstream stream)
@@ -17,30 +14,11 @@ cudaError_t ORDERED(cudaFreeAsync)(CUdeviceptr pointer, CUstream stream)
     return WITH_CONTEXT(pointer ? STREAM_DRIVER.MemFreeAsync(pointer, stream) : CUDA_SUCCESS);
 }
 
-cudaError_t ORDERED(cudaStreamGetPriority)(CUstream stream, int *priority)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamGetPriority(stream, priority));
-}
-
-cudaError_t ORDERED(cudaStreamGetFlags)(CUstream stream, unsigned *flags)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamGetFlags(stream, flags));
-}
-
-cudaError_t ORDERED(cudaStreamQuery)(CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamQuery(stream));
-}
-
-cudaError_t ORDERED(cudaStreamSynchronize)(CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamSynchronize(stream));
-}
-
-cudaError_t ORDERED(cudaStreamWaitEvent)(CUstream stream, CUevent event, unsigned flags)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamWaitEvent(stream, event, flags));
-}
+FORWARD_2(ORDERED(cudaStreamGetPriority), WITH_CONTEXT, StreamGetPriority, CUstream, int *)
+FORWARD_2(ORDERED(cudaStreamGetFlags), WITH_CONTEXT, StreamGetFlags, CUstream, unsigned *)
+FORWARD_1(ORDERED(cudaStreamQuery), WITH_CONTEXT, StreamQuery, CUstream)
+FORWARD_1(ORDERED(cudaStreamSynchronize), WITH_CONTEXT, StreamSynchronize, CUstream)
+FORWARD_3(ORDERED(cudaStreamWaitEvent), WITH_CONTEXT, StreamWaitEvent, CUstream, CUevent, unsigned)
 
 cudaError_t ORDERED(cudaStreamAddCallback)(CUstream stream, CUstreamCallback callback, void *data,
                                            unsigned flags)
@@ -48,42 +26,14 @@ cudaError_t ORDERED(cudaStreamAddCallback)(CUstream stream, CUstreamCallback cal
     return WITH_CONTEXT(STREAM_DRIVER.StreamAddCallback(stream, callback, data, flags));
 }
 
-cudaError_t ORDERED(cudaLaunchHostFunc)(CUstream stream, CUhostFn function, void *data)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.LaunchHostFunc(stream, function, data));
-}
-
-cudaError_t ORDERED(cudaEventRecord)(CUevent event, CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.EventRecord(event, stream));
-}
-
-cudaError_t ORDERED(cudaEventRecordWithFlags)(CUevent event, CUstream stream, unsigned flags)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.EventRecordWithFlags(event, stream, flags));
-}
-
-cudaError_t ORDERED(cudaStreamBeginCapture)(CUstream stream, CUstreamCaptureMode mode)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamBeginCapture(stream, mode));
-}
-
-cudaError_t ORDERED(cudaStreamEndCapture)(CUstream stream, CUgraph *graph)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamEndCapture(stream, graph));
-}
-
-cudaError_t ORDERED(cudaStreamIsCapturing)(CUstream stream, CUstreamCaptureStatus *status)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.StreamIsCapturing(stream, status));
-}
-
-cudaError_t ORDERED(cudaGraphUpload)(CUgraphExec exec, CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.GraphUpload(exec, stream));
-}
-
-cudaError_t ORDERED(cudaGraphLaunch)(CUgraphExec exec, CUstream stream)
-{
-    return WITH_CONTEXT(STREAM_DRIVER.GraphLaunch(exec, stream));
-}
+FORWARD_3(ORDERED(cudaLaunchHostFunc), WITH_CONTEXT, LaunchHostFunc, CUstream, CUhostFn, void *)
+FORWARD_2(ORDERED(cudaEventRecord), WITH_CONTEXT, EventRecord, CUevent, CUstream)
+FORWARD_3(ORDERED(cudaEventRecordWithFlags), WITH_CONTEXT, EventRecordWithFlags, CUevent, CUstream,
+          unsigned)
+FORWARD_2(ORDERED(cudaStreamBeginCapture), WITH_CONTEXT, StreamBeginCapture, CUstream,
+          CUstreamCaptureMode)
+FORWARD_2(ORDERED(cudaStreamEndCapture), WITH_CONTEXT, StreamEndCapture, CUstream, CUgraph *)
+FORWARD_2(ORDERED(cudaStreamIsCapturing), WITH_CONTEXT, StreamIsCapturing, CUstream,
+          CUstreamCaptureStatus *)
+FORWARD_2(ORDERED(cudaGraphUpload), WITH_CONTEXT, GraphUpload, CUgraphExec, CUstream)
+FORWARD_2(ORDERED(cudaGraphLaunch), WITH_CONTEXT, GraphLaunch, CUgraphExec, CUstream)

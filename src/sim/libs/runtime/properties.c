@@ -18,22 +18,14 @@ static const struct field {
     unsigned char bytes;
     bool only_in_12;
 } fields[] = {
-#define INT(name)                                      \
-    {                                                  \
-        CU_DEVICE_ATTRIBUTE_##name, sizeof(int), false \
-    }
-#define SIZE(name)                                        \
-    {                                                     \
-        CU_DEVICE_ATTRIBUTE_##name, sizeof(size_t), false \
-    }
-#define INT_12(name)                                  \
-    {                                                 \
-        CU_DEVICE_ATTRIBUTE_##name, sizeof(int), true \
-    }
-#define ZEROS(ints, only_in_12)             \
+#define FIELD(attribute, bytes, only_in_12) \
     {                                       \
-        0, (ints) * sizeof(int), only_in_12 \
+        attribute, bytes, only_in_12        \
     }
+#define INT(name) FIELD(CU_DEVICE_ATTRIBUTE_##name, sizeof(int), false)
+#define SIZE(name) FIELD(CU_DEVICE_ATTRIBUTE_##name, sizeof(size_t), false)
+#define INT_12(name) FIELD(CU_DEVICE_ATTRIBUTE_##name, sizeof(int), true)
+#define ZEROS(ints, only_in_12) FIELD(0, (ints) * sizeof(int), only_in_12)
     SIZE(MAX_SHARED_MEMORY_PER_BLOCK),
     INT(MAX_REGISTERS_PER_BLOCK),
     INT(WARP_SIZE),

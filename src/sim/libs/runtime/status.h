@@ -1,4 +1,4 @@
-/* The runtime's last-error state, and the two shapes that most of its functions take. */
+/* The runtime's last-error state, and the shapes that most of its functions take. */
 #pragma once
 
 #include "sim/libs/driver.h"
@@ -29,3 +29,13 @@ cudaError_t status_record(int code);
 #define BLOCKING(name) name
 #define STREAM_DRIVER driver
 #endif
+
+/* Defines a function that only hands its arguments, of these types, to the driver's. */
+#define FORWARD(name, with, target, parameters, arguments) \
+    cudaError_t name parameters                            \
+    {                                                      \
+        return with(STREAM_DRIVER.target arguments);       \
+    }
+#define FORWARD_1(name, with, to, A) FORWARD(name, with, to, (A a), (a))
+#define FORWARD_2(name, with, to, A, B) FORWARD(name, with, to, (A a, B b), (a, b))
+#define FORWARD_3(name, with, to, A, B, C) FORWARD(name, with, to, (A a, B b, C c), (a, b, c))
