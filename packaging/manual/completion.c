@@ -1,15 +1,15 @@
 #include "completion.h"
 
+#include "cli/base/flags.h"
 #include "cli/main.h"
 #include "common/text.h"
-#include "flags.h"
 
 #include <ctype.h>
 
-static void put_flag(const struct argp_option *flag)
+static void put_flag(const struct flag *flag)
 {
     if (flag->name)
-        printf(" --%s=%s", flag->name, flag->arg ?: "");
+        printf(" --%s=%s", flag->name, flag->argument ?: "");
 }
 
 /* A form of the command that opens with a lower-case word, such as quota's "set NAME SIZE". */
@@ -30,8 +30,8 @@ void write_completion(void)
     puts("--help= --version=' ;;");
     for (const struct command *const *command = commands; *command; command++) {
         printf("    %s) echo '--help=", (*command)->name);
-        put_actions((*command)->argp->args_doc);
-        flags_each((*command)->argp, put_flag);
+        put_actions((*command)->forms);
+        flags_each((*command)->flags, put_flag);
         puts("' ;;");
     }
     puts("    esac\n}\n");

@@ -4,6 +4,7 @@
 #include "man.h"
 
 #include <err.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

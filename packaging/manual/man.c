@@ -1,8 +1,8 @@
 #include "man.h"
 
+#include "cli/base/flags.h"
 #include "cli/main.h"
 #include "common/settings.h"
-#include "flags.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -55,32 +55,33 @@ static void put_title(const char *command, const char *summary)
     printf(".SH NAME\nbsguard%s%s \\- %s\n.SH SYNOPSIS\n", dash, command, summary);
 }
 
-static void put_flag(const struct argp_option *flag)
+static void put_flag(const struct flag *flag)
 {
     if (!flag->name) {
-        printf(".SS \"%.*s\"\n", (int)strcspn(flag->doc, ":"), flag->doc);
+        printf(".SS \"%.*s\"\n", (int)strcspn(flag->help, ":"), flag->help);
         return;
     }
     char text[128];
-    snprintf(text, sizeof text, "--%s%s%s", flag->name, flag->arg ? " " : "", flag->arg ?: "");
+    snprintf(text, sizeof text, "--%s%s%s", flag->name, flag->argument ? " " : "",
+             flag->argument ?: "");
     fputs(".TP\n.B ", stdout);
     put_line(span_of(text));
-    put_line(span_of(flag->doc ?: ""));
+    put_line(span_of(flag->help ?: ""));
 }
 
 void write_command_page(const struct command *command)
 {
     put_title(command->name, command->summary);
-    for (struct span forms = span_of(command->argp->args_doc ?: ""); forms.start;) {
+    for (struct span forms = span_of(command->forms ?: ""); forms.start;) {
         printf(".B bsguard %s\n[OPTION...]\n", command->name);
         put_line(span_split(&forms, '\n'));
         puts(".br");
     }
-    struct span doc = span_of(command->argp->doc);
+    struct span doc = span_of(command->doc);
     puts(".SH DESCRIPTION");
     put_text(span_split(&doc, '\v'));
     puts(".SH OPTIONS");
-    flags_each(command->argp, put_flag);
+    flags_each(command->flags, put_flag);
     puts(".PP");
     put_text(doc);
     puts(".SH SEE ALSO\n.BR bsguard (1)");

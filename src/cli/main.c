@@ -1,6 +1,7 @@
 /* The bsguard command: picks the subcommand. */
 #include "cli/main.h"
 
+#include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/job/probe.h"
@@ -8,6 +9,7 @@
 #include "common/standard_fds.h"
 #include "common/text.h"
 
+#include <argp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -35,9 +37,8 @@ static const struct command *find_command_named(const char *name)
             nearest = commands[i], least = distance;
     }
     if (least <= 2)
-        output_fail(EXIT_OWN_ERROR, "'%.80s' is not a command; did you mean '%s'?", name,
-                    nearest->name);
-    output_fail(EXIT_OWN_ERROR, "'%.80s' is not a command; 'bsguard --help' lists them", name);
+        output_die("'%.80s' is not a command; did you mean '%s'?", name, nearest->name);
+    output_die("'%.80s' is not a command; 'bsguard --help' lists them", name);
 }
 
 int main(int argc, char **argv)
@@ -65,5 +66,5 @@ int main(int argc, char **argv)
         return probe_main(argc - 1, argv + 1);
     const struct command *command = find_command_named(argv[1]);
     argv[1] = xasprintf("bsguard %s", command->name);
-    return output_finish(command->main(argc - 1, argv + 1));
+    return output_finish(command->main(flags_parse(command, argc - 1, argv + 1)));
 }

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdalign.h>
+#include <string.h>
 #include <sys/resource.h>
 
 int sys_openat(int folder, const char *path, int flags, mode_t mode)
@@ -63,5 +64,19 @@ int sys_allocate(int fd, uint64_t offset, uint64_t bytes)
     do
         failure = posix_fallocate(fd, (off_t)offset, (off_t)bytes);
     while (failure == EINTR);
+    return failure;
+}
+
+int sys_make_folders(char *path)
+{
+    int failure = 0;
+    for (char *end = path; *end && !failure;) {
+        end = strchrnul(end + 1, '/');
+        char kept = *end;
+        *end = '\0';
+        if (access(path, F_OK) && mkdir(path, 0777) && errno != EEXIST)
+            failure = errno;
+        *end = kept;
+    }
     return failure;
 }

@@ -66,3 +66,6 @@ void sys_each_name(int folder, void (*visit)(const char *name, void *context), v
 /* Gives a file its blocks now: through a mapping, a full disk would be SIGBUS later. Returns 0 or
  * an errno value, and never raises SIGXFSZ. */
 int sys_allocate(int fd, uint64_t offset, uint64_t bytes);
+
+/* Makes a folder and those above it. Returns 0 or an errno value, with `path` as it was. */
+int sys_make_folders(char *path);

@@ -17,7 +17,7 @@ static void append(struct env *env, char *entry)
 static char **find(const struct env *env, const char *name)
 {
     size_t length = strlen(name);
-    for (char **entry = env->entries; *entry; entry++)
+    for (char **entry = env->entries; entry && *entry; entry++)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             return entry;
     return NULL;
@@ -49,16 +49,14 @@ void env_set(struct env *env, const char *name, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-    va_end(args);
-
     /* Formatted before the old entry is freed, because an argument may point into it. */
-    char *entry = xcalloc(strlen(name) + 1 + size, 1);
-    va_start(args, format);
-    vsnprintf(stpcpy(stpcpy(entry, name), "="), size, format, args);
+    struct xtext entry;
+    fprintf(xtext_open(&entry), "%s=", name);
+    vfprintf(entry.stream, format, args);
     va_end(args);
+    xtext_close(&entry);
     env_unset(env, name);
-    append(env, entry);
+    append(env, entry.text);
 }
 
 void env_unset(struct env *env, const char *name)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+/* All zero may be added to. */
 struct env {
     char **entries; /* "NAME=value", ending with NULL: pass it to execve */
     size_t count, capacity;

@@ -60,6 +60,16 @@ int fields_unpack(const struct field *fields, const json_t *object, void *record
     return 0;
 }
 
+json_t *fields_count(uint64_t count)
+{
+    return count ? json_integer((json_int_t)count) : json_null();
+}
+
+json_t *fields_real(double value)
+{
+    return value > 0 ? json_real(value) : json_null();
+}
+
 json_t *fields_pack_words(char *const *words)
 {
     json_t *list = json_array();

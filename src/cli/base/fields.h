@@ -38,6 +38,10 @@ json_t *fields_pack(const struct field *fields, const void *record);
 int fields_unpack(const struct field *fields, const json_t *object, void *record,
                   struct error *error);
 
+/* JSON's null for zero. */
+json_t *fields_count(uint64_t count);
+json_t *fields_real(double value);
+
 /* `words` ends with NULL, and may be NULL. */
 json_t *fields_pack_words(char *const *words);
 

@@ -2,71 +2,98 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "common/size.h"
 #include "common/trace_format.h"
 
+#include <argp.h>
+#include <assert.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
-static error_t parse_short_help(int key, char *argument, struct argp_state *state)
+enum {
+    FIRST_KEY = 0x100,
+    MOST_ROWS = 128,
+};
+
+static const struct flag *rows[MOST_ROWS];
+static struct argp_option options[MOST_ROWS + 2];
+static int row_count, word_count;
+static char **words;
+
+void flags_each(const struct flag *flags, void (*visit)(const struct flag *))
 {
-    (void)argument;
-    if (key == 'h')
-        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
-    return ARGP_ERR_UNKNOWN;
+    for (; flags->help || flags->more; flags++)
+        flags->more ? flags_each(flags->more, visit) : visit(flags);
 }
 
-void flags_parse(const struct argp *argp, int argc, char **argv, void *input)
+static void add_row(const struct flag *flag)
 {
-    static const struct argp_option help[] = {{.key = 'h', .flags = OPTION_HIDDEN}, {0}};
-    static const struct argp short_help = {.options = help, .parser = parse_short_help};
-    struct argp both = {.children =
-                            (struct argp_child[]){{.argp = argp}, {.argp = &short_help}, {0}}};
-    argp_err_exit_status = EXIT_OWN_ERROR;
-    if (argp_parse(&both, argc, argv, ARGP_IN_ORDER, NULL, input))
-        output_fail(EXIT_OWN_ERROR, "cannot read the command line");
+    assert(row_count < MOST_ROWS);
+    options[row_count] = (struct argp_option){flag->name, flag->name ? FIRST_KEY + row_count : 0,
+                                              flag->argument, .doc = flag->help};
+    rows[row_count++] = flag;
 }
 
-char **flags_take_program(struct argp_state *state)
+static int read_choice(const struct flag *flag, const char *text, struct error *error)
 {
-    char **program = state->argv + state->next - 1;
-    state->next = state->argc;
-    return program;
+    const char *const *choices = flag->words;
+    for (*flag->choice = 0; choices[*flag->choice]; ++*flag->choice)
+        if (span_equals_any_case(span_trim(span_of(text)), choices[*flag->choice]))
+            return 0;
+    struct xtext list;
+    fputs(*choices++, xtext_open(&list));
+    for (; *choices; choices++)
+        fprintf(list.stream, "%s%s", choices[1] ? ", " : " or ", *choices);
+    return error_set(error, "'%.80s' is not %s", text, xtext_close(&list));
 }
 
-uint64_t flags_number(const char *flag, const char *text, uint64_t least, uint64_t most)
+static int read_value(const struct flag *flag, char *text, struct error *error)
 {
-    uint64_t value;
-    if (!span_to_u64(span_trim(span_of(text)), &value) || value < least || value > most)
-        output_fail(EXIT_OWN_ERROR,
-                    "%s: '%.80s' is not a whole number from %" PRIu64 " to %" PRIu64, flag, text,
-                    least, most);
-    return value;
+    if (flag->on)
+        *flag->on = true;
+    if (flag->text)
+        *flag->text = text;
+    if (flag->number && (!span_to_u64(span_trim(span_of(text)), flag->number) ||
+                         *flag->number < flag->least || *flag->number > flag->most))
+        return error_set(error, "'%.80s' is not a whole number from %" PRIu64 " to %" PRIu64, text,
+                         flag->least, flag->most);
+    return (flag->duration_ns && duration_parse(span_of(text), flag->duration_ns, error)) ||
+           (flag->size_bytes && size_parse(span_of(text), SIZE_NONZERO, flag->size_bytes, error)) ||
+           (flag->amount && amount_parse(span_of(text), SIZE_ZERO_OK, flag->amount, error)) ||
+           (flag->choice && read_choice(flag, text, error)) ||
+           (flag->read && flag->read(flag, text, error));
 }
 
-uint64_t flags_duration_ns(const char *flag, const char *text)
+static error_t parse_one(int key, char *text, struct argp_state *state)
 {
-    uint64_t duration_ns;
+    const struct command *command = state->input;
     struct error error;
-    if (duration_parse(span_of(text), &duration_ns, &error))
-        output_fail(EXIT_OWN_ERROR, "%s: %s", flag, error.message);
-    return duration_ns;
+    if (key == 'h') {
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+    } else if (key == ARGP_KEY_ARG) {
+        words[word_count++] = text;
+        while (command->takes_program && state->next < state->argc)
+            words[word_count++] = state->argv[state->next++];
+    } else if (key < FIRST_KEY || key >= FIRST_KEY + row_count) {
+        return ARGP_ERR_UNKNOWN;
+    } else if (read_value(rows[key - FIRST_KEY], text, &error)) {
+        output_die("--%s: %s", rows[key - FIRST_KEY]->name, error.message);
+    }
+    return 0;
 }
 
-unsigned flags_choice(const char *flag, const char *text, const char *const *words)
+char **flags_parse(const struct command *command, int argc, char **argv)
 {
-    for (unsigned i = 0; words[i]; i++)
-        if (span_equals_any_case(span_trim(span_of(text)), words[i]))
-            return i;
-
-    char *list = xstrdup(words[0]);
-    for (unsigned i = 1; words[i]; i++) {
-        char *longer = xasprintf("%s%s%s", list, words[i + 1] ? ", " : " or ", words[i]);
-        free(list);
-        list = longer;
-    }
-    output_fail(EXIT_OWN_ERROR, "%s: '%.80s' is not %s", flag, text, list);
+    if (command->check_first)
+        command->check_first(argv);
+    flags_each(command->flags, add_row);
+    options[row_count] = (struct argp_option){.key = 'h', .flags = OPTION_HIDDEN};
+    words = xcalloc((size_t)argc, sizeof *words);
+    struct argp argp = {options, parse_one, command->forms, .doc = command->doc};
+    argp_err_exit_status = EXIT_OWN_ERROR;
+    if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, (void *)command))
+        output_die("cannot read the command line");
+    return words;
 }
 
 struct out_file flags_create_file(const char *flag, const char *path)
@@ -76,12 +103,11 @@ struct out_file flags_create_file(const char *flag, const char *path)
     if (!path)
         return file;
     if (strcmp(path, "-") == 0 && !output_wants_text())
-        output_fail(EXIT_OWN_ERROR, "%s and --json cannot both have standard output", flag);
+        output_die("%s and --json cannot both have standard output", flag);
     if (fnmatch("*" TRACE_SUFFIX, path, 0) == 0)
-        output_fail(EXIT_OWN_ERROR, "%s: '%s' is named like a trace; name the file to write", flag,
-                    path);
+        output_die("%s: '%s' is named like a trace; name the file to write", flag, path);
     if (files_create(&file, path, 0, &error))
-        output_fail(EXIT_OWN_ERROR, "%s: %s", flag, error.message);
+        output_die("%s: %s", flag, error.message);
     return file;
 }
 
@@ -89,5 +115,5 @@ void flags_finish_file(const char *flag, struct out_file *file)
 {
     struct error error;
     if (file->stream && files_finish(file, &error))
-        output_fail(EXIT_OWN_ERROR, "%s: %s", flag, error.message);
+        output_die("%s: %s", flag, error.message);
 }

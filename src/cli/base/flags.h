@@ -1,22 +1,14 @@
-/* Reads a command's flags. A bad one ends the process with a usage error that names `flag`. */
+/* Reads a command's flags. A bad one ends the process with a usage error that names it. */
 #pragma once
 
 #include "cli/base/command.h"
 #include "cli/base/files.h"
 
-#include <stdint.h>
+/* Returns the words that are left. It handles -h, --help and --version. */
+char **flags_parse(const struct command *command, int argc, char **argv);
 
-/* Parses flags in order, and takes -h for --help. */
-void flags_parse(const struct argp *argp, int argc, char **argv, void *input);
-
-/* For a parser's ARGP_KEY_ARG: takes this argument and all after it as the program to run. */
-char **flags_take_program(struct argp_state *state);
-
-uint64_t flags_number(const char *flag, const char *text, uint64_t least, uint64_t most);
-uint64_t flags_duration_ns(const char *flag, const char *text);
-
-/* The index of `text` in `words`, which ends with NULL. */
-unsigned flags_choice(const char *flag, const char *text, const char *const *words);
+/* Calls `visit` for each flag and heading. */
+void flags_each(const struct flag *flags, void (*visit)(const struct flag *));
 
 /* A file to write, or standard output for "-". Its stream is NULL if `path` is. */
 struct out_file flags_create_file(const char *flag, const char *path);

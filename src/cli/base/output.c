@@ -1,6 +1,5 @@
 #include "cli/base/output.h"
 
-#include "cli/base/command.h"
 #include "cli/base/files.h"
 
 #include <errno.h>
@@ -10,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    KEY_JSON = 0x7000,
     JSON_SCHEMA = 1,
     MESSAGE_MAX = 8192
 };
@@ -19,26 +17,20 @@ static const char *json_path;
 static bool json_written;
 static json_t *warnings;
 
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
+static int read_path(const struct flag *flag, char *text, struct error *error)
 {
-    (void)state;
-    struct error error;
-    if (key != KEY_JSON)
-        return ARGP_ERR_UNKNOWN;
-    if (strcmp(argument, "--") == 0)
-        output_fail(EXIT_OWN_ERROR, "--json needs a file name, or - for standard output");
-    if (strcmp(argument, "-") != 0 && files_check_writable(argument, &error))
-        output_fail(EXIT_OWN_ERROR, "--json: %s", error.message);
-    json_path = argument;
+    if (strcmp(text, "--") == 0)
+        output_die("--%s needs a file name, or - for standard output", flag->name);
+    if (strcmp(text, "-") != 0 && files_check_writable(text, error))
+        return -1;
+    json_path = text;
     return 0;
 }
 
-static const struct argp_option flags[] = {
-    {"json", KEY_JSON, "FILE", 0, "Write the result as JSON; - puts it on standard output",
-     OUTPUT_HELP_GROUP},
+const struct flag output_flags[] = {
+    {"json", "FILE", "Write the result as JSON; - puts it on standard output", .read = read_path},
     {0},
 };
-const struct argp output_argp = {.options = flags, .parser = parse_flag};
 
 #define FORMAT_MESSAGE(message, format)                    \
     do {                                                   \
@@ -117,6 +109,12 @@ void output_fail(int exit_code, const char *format, ...)
     output_note("%s", message);
     write_document(json_pack("{so}", "error", text_json(message)));
     exit(exit_code);
+}
+
+void output_check(int result, const struct error *error)
+{
+    if (result)
+        output_die("%s", error->message);
 }
 
 void output_json(json_t *fields)

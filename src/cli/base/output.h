@@ -1,14 +1,11 @@
 /* What every command prints: messages on stderr, warnings, and the --json document. */
 #pragma once
 
+#include "cli/base/command.h"
 #include "cli/base/text.h"
 
-#include <argp.h>
-#include <stdbool.h>
-
-/* An argp child, with no input, that adds --json FILE and checks at once that it can be written. */
-extern const struct argp output_argp;
-#define OUTPUT_HELP_GROUP 3 /* where --help lists it */
+/* --json FILE, which checks at once that it can be written. */
+extern const struct flag output_flags[];
 
 /* "bsguard: ..." on stderr. */
 __attribute__((format(printf, 1, 2))) void output_note(const char *format, ...);
@@ -22,6 +19,10 @@ __attribute__((format(printf, 1, 2))) void output_keep_warning(const char *forma
 /* Prints the message and exits. Unless a document was written, --json gets one with "error". */
 __attribute__((format(printf, 2, 3), noreturn)) void output_fail(int exit_code, const char *format,
                                                                  ...);
+#define output_die(...) output_fail(EXIT_OWN_ERROR, __VA_ARGS__)
+
+/* The same with the error's message, unless `result` is zero. */
+void output_check(int result, const struct error *error);
 
 /* False with `--json -`, where the document takes the place of the usual result on stdout. */
 bool output_wants_text(void);

@@ -1,35 +1,24 @@
 #include "cli/job/folder.h"
 
-#include "cli/base/command.h"
 #include "cli/base/output.h"
 #include "common/settings.h"
 
 #include <stdlib.h>
 
-enum {
-    KEY_DIR = 0x6100
-};
-
 static const char *flagged;
 
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
+static int check_folder(const struct flag *flag, char *text, struct error *error)
 {
-    (void)state;
-    if (key != KEY_DIR)
-        return ARGP_ERR_UNKNOWN;
-    if (!span_trim(span_of(argument)).length)
-        output_fail(EXIT_OWN_ERROR, "--dir: the value is empty");
-    flagged = argument;
-    return 0;
+    (void)flag;
+    return span_trim(span_of(text)).length ? 0 : error_set(error, "the value is empty");
 }
 
-static const struct argp_option flags[] = {
-    {"dir", KEY_DIR, "FOLDER", 0,
-     "Where the ledgers are (default: BSGUARD_DIR, or else your private folders)", 0},
+const struct flag folder_flags[] = {
+    {"dir", "FOLDER", "Where the ledgers are (default: BSGUARD_DIR, or else your private folders)",
+     .text = &flagged, .read = check_folder},
+    {.more = output_flags},
     {0},
 };
-static const struct argp folder_argp = {.options = flags, .parser = parse_flag};
-const struct argp_child folder_children[] = {{.argp = &folder_argp}, {.argp = &output_argp}, {0}};
 
 struct span folder_chosen(void)
 {

@@ -1,9 +1,8 @@
 /* The flags that say how a program is guarded: every setting of the shim, and --sim. */
 #pragma once
 
+#include "cli/base/command.h"
 #include "common/settings.h"
-
-#include <argp.h>
 
 struct guard_options {
     struct settings settings;    /* flags first, and the environment for the rest */
@@ -11,8 +10,10 @@ struct guard_options {
     const char *sim;             /* the --sim argument, already checked; or NULL */
 };
 
-/* An argp child whose input is a zeroed struct guard_options. It handles `--sim list`. */
-extern const struct argp guard_argp;
+/* They handle `--sim list`. */
+extern const struct flag guard_flags[];
+
+struct guard_options guard_from_flags(void);
 
 /* Changes a setting as its flag would, such as one trial's limit. `value` must stay alive. A bad
  * value ends the command with a usage error. */

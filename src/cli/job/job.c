@@ -9,7 +9,6 @@
 #include "common/scope.h"
 #include "common/sys.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>

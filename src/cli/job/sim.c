@@ -121,20 +121,17 @@ static void preload_libraries(const char *folder, struct env *env)
     FILE *list = open_in(folder, "preload");
     if (!list)
         return;
-    char line[NAME_MAX + 2], *paths = NULL;
-    while (fgets(line, sizeof line, list)) {
+    struct xtext paths;
+    FILE *out = xtext_open(&paths);
+    for (char line[NAME_MAX + 2]; fgets(line, sizeof line, list);) {
         struct span name = span_trim(span_of(line));
-        if (!name.length)
-            continue;
-        char *longer = xasprintf("%s%s%s/%.*s", paths ? paths : "", paths ? ":" : "", folder,
-                                 (int)name.length, name.start);
-        free(paths);
-        paths = longer;
+        if (name.length)
+            fprintf(out, ":%s/%.*s", folder, (int)name.length, name.start);
     }
     fclose(list);
-    if (paths)
-        env_prepend(env, "LD_PRELOAD", paths);
-    free(paths);
+    if (*xtext_close(&paths))
+        env_prepend(env, "LD_PRELOAD", paths.text + 1);
+    free(paths.text);
 }
 
 int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *state_dir,

@@ -1,5 +1,6 @@
 #include "cli/job/usage.h"
 
+#include "cli/base/fields.h"
 #include "common/ledger_slot.h"
 
 #include <dirent.h>
@@ -54,8 +55,7 @@ json_t *usage_devices_json(const struct usage *usage)
     json_t *list = json_array();
     for (unsigned i = 0; i < usage->device_count; i++) {
         const struct device_usage *device = &usage->devices[i];
-        json_t *limit =
-            device->limit_bytes ? json_integer((json_int_t)device->limit_bytes) : json_null();
+        json_t *limit = fields_count(device->limit_bytes);
         json_array_append_new(
             list, json_pack("{ss so sI sI ss sI}", "uuid", uuid_text(&device->uuid).text,
                             "limit_bytes", limit, "peak_bytes", (json_int_t)device->peak_bytes,

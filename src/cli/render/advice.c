@@ -1,6 +1,5 @@
 #include "cli/render/advice.h"
 
-#include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "search/batches.h"
 
@@ -11,60 +10,36 @@
 /* Scaling rules are known to hold only over a modest range. */
 #define DOUBTFUL_SCALE 32
 
-enum {
-    KEY_GLOBAL_BATCH = 0x100,
-    KEY_BASE_BATCH,
-    KEY_BASE_LR,
-    KEY_LR_RULE,
-};
-
+static struct advice_options given;
 static const char *const rule_names[] = {[LR_LINEAR] = "linear", [LR_SQRT] = "sqrt", NULL};
 
-static const struct argp_option flags[] = {
-    {"global-batch", KEY_GLOBAL_BATCH, "N", 0, "A batch, over all GPUs, to keep by accumulating",
-     0},
-    {"base-batch", KEY_BASE_BATCH, "N", 0, "The batch, over all GPUs, that --base-lr suits", 0},
-    {"base-lr", KEY_BASE_LR, "RATE", 0, "A learning rate to scale to the effective batch", 0},
-    {"lr-rule", KEY_LR_RULE, "RULE", 0, "How to scale it: linear (the default) or sqrt", 0},
+static int read_rate(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    char *end;
+    given.base_lr = strtod(text, &end);
+    if (*end || !(given.base_lr > 0 && given.base_lr <= MAX_LEARNING_RATE))
+        return error_set(error, "'%.80s' is not a learning rate such as 0.001 or 3e-4", text);
+    return 0;
+}
+
+const struct flag advice_flags[] = {
+    {"global-batch", "N", "A batch, over all GPUs, to keep by accumulating",
+     .number = &given.global_batch, 1, BATCH_MAX},
+    {"base-batch", "N", "The batch, over all GPUs, that --base-lr suits",
+     .number = &given.base_batch, 1, BATCH_MAX},
+    {"base-lr", "RATE", "A learning rate to scale to the effective batch", .read = read_rate},
+    {"lr-rule", "RULE", "How to scale it: linear (the default) or sqrt", .choice = &given.lr_rule,
+     rule_names},
     {0},
 };
 
-static double parse_rate(const char *text)
+struct advice_options advice_from_flags(void)
 {
-    char *end;
-    double rate = strtod(text, &end);
-    if (*end || !(rate > 0 && rate <= MAX_LEARNING_RATE))
-        output_fail(EXIT_OWN_ERROR,
-                    "--base-lr: '%.80s' is not a learning rate such as 0.001 or 3e-4", text);
-    return rate;
+    if (given.base_lr > 0 && !given.base_batch)
+        output_die("--base-lr needs --base-batch, the batch that it suits");
+    return given;
 }
-
-static error_t parse_flag(int key, char *value, struct argp_state *state)
-{
-    struct advice_options *options = state->input;
-    switch (key) {
-    case KEY_GLOBAL_BATCH:
-        options->global_batch = flags_number("--global-batch", value, 1, BATCH_MAX);
-        return 0;
-    case KEY_BASE_BATCH:
-        options->base_batch = flags_number("--base-batch", value, 1, BATCH_MAX);
-        return 0;
-    case KEY_BASE_LR:
-        options->base_lr = parse_rate(value);
-        return 0;
-    case KEY_LR_RULE:
-        options->lr_rule = flags_choice("--lr-rule", value, rule_names);
-        return 0;
-    case ARGP_KEY_END:
-        if (options->base_lr > 0 && !options->base_batch)
-            output_fail(EXIT_OWN_ERROR, "--base-lr needs --base-batch, the batch that it suits");
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
-const struct argp advice_argp = {.options = flags, .parser = parse_flag};
 
 #define SAY(lines, ...) snprintf((lines).text[(lines).count++], sizeof *(lines).text, __VA_ARGS__)
 

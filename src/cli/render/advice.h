@@ -2,12 +2,12 @@
  * its wording. */
 #pragma once
 
+#include "cli/base/command.h"
 #include "search/advice.h"
 
-#include <argp.h>
+extern const struct flag advice_flags[];
 
-/* An argp child whose input is a zeroed struct advice_options. */
-extern const struct argp advice_argp;
+struct advice_options advice_from_flags(void);
 
 #define ADVICE_MAX_LINES 3
 

@@ -4,7 +4,6 @@
 #include "cli/base/output.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define KIND "bsguard trial request"

@@ -3,7 +3,6 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/trial/rings.h"
-#include "common/sys.h"
 #include "steps/trend.h"
 
 #include <inttypes.h>

@@ -45,21 +45,6 @@ static void stop(const char *folder, int failure)
              strerror(failure));
 }
 
-/* Returns an errno value. */
-static int make_folders(char *path)
-{
-    int failure = 0;
-    for (char *end = path; *end && !failure;) {
-        end = strchrnul(end + 1, '/');
-        char kept = *end;
-        *end = '\0';
-        if (access(path, F_OK) && mkdir(path, 0777) && errno != EEXIST)
-            failure = errno;
-        *end = kept;
-    }
-    return failure;
-}
-
 int trace_configure(struct span folder, struct error *error)
 {
     if (!folder.length)
@@ -68,7 +53,7 @@ int trace_configure(struct span folder, struct error *error)
     if (!path)
         return error_set(error, "out of host memory");
     /* Absolute, because the program may change its working folder. */
-    int failure = make_folders(path);
+    int failure = sys_make_folders(path);
     if (!failure && !(file.folder = realpath(path, NULL)))
         failure = errno;
     if (!failure) {

@@ -1,6 +1,5 @@
 #include "cli/commands/doctor/findings.h"
 
-#include "cli/base/command.h"
 #include "cli/base/output.h"
 
 #include <stdarg.h>
@@ -12,7 +11,7 @@ __attribute__((format(printf, 3, 0))) static json_t *show(const char *status, co
 {
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
-        output_fail(EXIT_OWN_ERROR, "no memory is left on the host");
+        output_die("no memory is left on the host");
     json_t *kept = text_json(text);
     if (output_wants_text()) {
         printf("%-8s %-10s ", status, topic);

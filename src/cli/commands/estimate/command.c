@@ -1,6 +1,5 @@
 /* `bsguard estimate`: a batch size by arithmetic, with nothing run. */
-#include "cli/base/flags.h"
-
+#include "cli/base/fields.h"
 #include "cli/base/output.h"
 #include "cli/commands/estimate/options.h"
 #include "cli/render/advice.h"
@@ -72,11 +71,6 @@ static void print_answer(const struct estimate_options *options, const struct an
         printf("effective batch: %" PRIu64 "\n", answer->advice.effective_batch);
 }
 
-static json_t *number_or_null(uint64_t number)
-{
-    return number ? json_integer((json_int_t)number) : json_null();
-}
-
 static json_t *document(const struct estimate_options *options, const struct answer *answer)
 {
     const struct {
@@ -97,19 +91,20 @@ static json_t *document(const struct estimate_options *options, const struct ans
         json_object_set_new(fields, sizes[i].key, json_integer((json_int_t)sizes[i].value));
 
     struct advice advice = answer->batch ? answer->advice : (struct advice){0};
-    json_object_set_new(fields, "batch", number_or_null(answer->batch));
-    json_object_set_new(fields, "micro_batch", number_or_null(advice.micro_batch));
-    json_object_set_new(fields, "accumulation_steps", number_or_null(advice.accumulation_steps));
-    json_object_set_new(fields, "effective_batch", number_or_null(advice.effective_batch));
-    json_object_set_new(fields, "learning_rate",
-                        advice.learning_rate > 0 ? json_real(advice.learning_rate) : json_null());
+    json_object_set_new(fields, "batch", fields_count(answer->batch));
+    json_object_set_new(fields, "micro_batch", fields_count(advice.micro_batch));
+    json_object_set_new(fields, "accumulation_steps", fields_count(advice.accumulation_steps));
+    json_object_set_new(fields, "effective_batch", fields_count(advice.effective_batch));
+    json_object_set_new(fields, "learning_rate", fields_real(advice.learning_rate));
     return fields;
 }
 
-static int estimate_main(int argc, char **argv)
+static int estimate_main(char **words)
 {
-    struct estimate_options options;
-    flags_parse(&estimate_argp, argc, argv, &options);
+    if (*words)
+        output_die("estimate runs no program, but got '%.80s': use `bsguard find` for that",
+                   *words);
+    struct estimate_options options = estimate_from_flags();
     if (options.model.params < FEW_PARAMS)
         output_warn("--params is only %" PRIu64 ": is a suffix such as B or M missing?",
                     options.model.params);
@@ -133,6 +128,15 @@ static int estimate_main(int argc, char **argv)
 const struct command estimate_command = {
     .name = "estimate",
     .summary = "Work out a batch size by arithmetic, without running anything",
-    .argp = &estimate_argp,
+    .doc =
+        "Works out a batch size by arithmetic, for when there is no program to run yet. Weights, "
+        "gradients and optimizer state are paid once on each GPU, and samples share what is "
+        "left. Exits 1 when nothing fits."
+        "\vExamples:\n"
+        "  bsguard estimate --limit 24G --params 350M --memory-per-sample 400M\n"
+        "  bsguard estimate --limit 80G --params 1e9 --precision fp16 \\\n"
+        "      --memory-per-sample 0.1G --nodes 4 --gpus-per-node 8 \\\n"
+        "      --base-batch 64 --base-lr 0.001",
+    .flags = estimate_flags,
     .main = estimate_main,
 };

@@ -1,11 +1,9 @@
 /* The flags of `bsguard estimate`. */
 #pragma once
 
-#include "common/size.h"
+#include "cli/base/command.h"
 #include "search/advice.h"
 #include "search/estimate.h"
-
-#include <argp.h>
 
 struct estimate_options {
     uint64_t limit_bytes, sample_bytes;
@@ -15,8 +13,9 @@ struct estimate_options {
     struct advice_options advice;
 };
 
-/* Its input is a struct estimate_options, which it fills completely or ends the process. */
-extern const struct argp estimate_argp;
+extern const struct flag estimate_flags[];
+
+struct estimate_options estimate_from_flags(void);
 
 extern const char *const estimate_precision_names[];
 extern const char *const estimate_optimizer_names[];

@@ -1,6 +1,4 @@
 /* `bsguard find`: runs a program at several batch sizes, and prints the one to use. */
-#include "cli/base/command.h"
-
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/find/closing.h"
@@ -90,7 +88,7 @@ static void replan(struct search *search)
         .goal = options->goal,
         .limit_bytes = search_card(search)->trial_bytes,
         .prefer = options->prefer,
-        .patience = options->patience,
+        .patience = (unsigned)options->patience,
     };
     search->plan = plan_next(&plan_options, history_trials(&search->history));
 }
@@ -139,10 +137,10 @@ static void prepare(struct search *search)
     announce(search);
 }
 
-static int find_main(int argc, char **argv)
+static int find_main(char **words)
 {
     static struct search search;
-    find_options_parse(&search.options, argc, argv);
+    search.options = find_from_flags(words);
     interrupt_catch();
     prepare(&search);
 
@@ -169,6 +167,16 @@ static int find_main(int argc, char **argv)
 const struct command find_command = {
     .name = "find",
     .summary = "Find the largest or fastest batch size that fits",
-    .argp = &find_argp,
+    .forms = "-- COMMAND [ARG...]",
+    .doc = "Run COMMAND at several batch sizes and print the largest that fits. {batch} stands "
+           "for the batch of one process, and {tmp} for a fresh folder that is removed after each "
+           "trial. Exits with 1 if nothing fits."
+           "\vExamples:\n"
+           "  bsguard find -- python train.py --batch-size {batch} --out {tmp}\n"
+           "  bsguard find --sim a100-40g -- python train.py bs={batch} out={tmp}\n"
+           "  bsguard find --template run.yaml -- train --config {config} --out {tmp}\n"
+           "  bsguard find --launcher 'srun -N2' -- ./train -b {batch} -o {tmp}",
+    .flags = find_flags,
     .main = find_main,
+    .takes_program = true,
 };

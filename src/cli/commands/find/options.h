@@ -17,7 +17,7 @@ struct find_options {
     struct batch_rules rules;
     struct batch_set allowed;
     enum goal goal;
-    unsigned patience;
+    uint64_t patience;
     uint64_t prefer;
 
     uint64_t steps, skip_steps, confirm_steps;
@@ -30,9 +30,9 @@ struct find_options {
     const char *output_dir, *resume, *csv, *html;
 };
 
-extern const struct argp find_argp;
+extern const struct flag find_flags[];
 
 /* Anything wrong ends the command, before a trial has cost any time. */
-void find_options_parse(struct find_options *options, int argc, char **argv);
+struct find_options find_from_flags(char **command);
 
 bool find_has_placeholder(const char *text);

@@ -79,17 +79,6 @@ static int check_identity(const struct store *store, struct error *error)
     return 0;
 }
 
-static int make_folders(const char *path)
-{
-    char *parent = xstrdup(path);
-    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(parent, 0777);
-    }
-    free(parent);
-    return mkdir(path, 0777) && errno != EEXIST;
-}
-
 static int choose_folder(struct store *store, const struct find_options *options,
                          struct error *error)
 {
@@ -100,7 +89,8 @@ static int choose_folder(struct store *store, const struct find_options *options
         store->made = true;
         return store->folder ? 0 : -1;
     }
-    if ((!options->resume && make_folders(chosen)) || !(store->folder = realpath(chosen, NULL)))
+    if ((!options->resume && (errno = sys_make_folders(strdupa(chosen)))) ||
+        !(store->folder = realpath(chosen, NULL)))
         return error_set(error, "cannot use the folder '%s': %s", chosen, strerror(errno));
     char *other = options->output_dir ? realpath(options->output_dir, NULL) : NULL;
     bool agree = !options->output_dir || (other && strcmp(other, store->folder) == 0);

@@ -1,5 +1,4 @@
 /* bsguard quota: makes, resizes, lists and removes groups. */
-#include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/text.h"
@@ -21,63 +20,27 @@
 #include <sys/mman.h>
 
 enum {
-    KEY_SHARE = 0x100,
     MOST_WORDS = 4, /* set NAME 20 GB */
     REMOVE_TRIES = 20,
 };
 
-struct options {
-    const char *words[MOST_WORDS];
-    int word_count;
-    const char *share;
-};
+static const char *share;
 
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    if (key == KEY_SHARE)
-        options->share = argument;
-    else if (key != ARGP_KEY_ARG)
-        return ARGP_ERR_UNKNOWN;
-    else if (options->word_count < MOST_WORDS)
-        options->words[options->word_count++] = argument;
-    else
-        output_fail(EXIT_OWN_ERROR, "'%.80s' is one argument too many", argument);
-    return 0;
-}
-
-static const struct argp_option flags[] = {
-    {"share", KEY_SHARE, "UNIX_GROUP", 0,
-     "With set: let this Unix group's users join, see and resize the quota. Needs --dir", 0},
+static const struct flag flags[] = {
+    {"share", "UNIX_GROUP",
+     "With set: let this Unix group's users join, see and resize the quota. Needs --dir",
+     .text = &share},
+    {.more = folder_flags},
     {0},
 };
-
-static const struct argp quota_argp = {
-    .options = flags,
-    .parser = parse_flag,
-    .children = folder_children,
-    .args_doc = "set NAME SIZE\nlist\nremove NAME",
-    .doc = "Keep named quotas. All jobs run with --group NAME share its SIZE on each device. "
-           "'set' also resizes a quota that is in use."
-           "\vExamples:\n"
-           "  bsguard quota set team 20G\n"
-           "  bsguard run --group team --limit 8G -- python train.py\n"
-           "  bsguard quota set lab 60G --dir /var/tmp/lab-gpu --share lab",
-};
-
-static void check(int result, const struct error *error)
-{
-    if (result)
-        output_fail(EXIT_OWN_ERROR, "%s", error->message);
-}
 
 /* Trimmed as BSGUARD_GROUP is, so that the same text names the same group. */
 static struct place group_place(const char *name)
 {
     struct place place;
     struct error error;
-    check(place_init(&place, PLACE_GROUP, span_trim(span_of(name)), folder_chosen(), &error),
-          &error);
+    output_check(place_init(&place, PLACE_GROUP, span_trim(span_of(name)), folder_chosen(), &error),
+                 &error);
     return place;
 }
 
@@ -85,11 +48,10 @@ static uint64_t parse_quota(const char *number, const char *unit)
 {
     char *text = xasprintf("%s%s%s", number, unit ? " " : "", unit ? unit : "");
     if (strchr(text, '%'))
-        output_fail(EXIT_OWN_ERROR, "'%.80s' is a percentage, and a quota is a size such as 20G",
-                    text);
+        output_die("'%.80s' is a percentage, and a quota is a size such as 20G", text);
     uint64_t bytes;
     struct error error;
-    check(size_parse(span_of(text), SIZE_NONZERO, &bytes, &error), &error);
+    output_check(size_parse(span_of(text), SIZE_NONZERO, &bytes, &error), &error);
     free(text);
     return bytes;
 }
@@ -100,12 +62,12 @@ static gid_t share_folder(const struct place *place, const char *unix_group)
     struct error error;
     place_folder(PLACE_GROUP, span_of(""), private_folder, &error);
     if (strcmp(place->folder, private_folder) == 0)
-        output_fail(EXIT_OWN_ERROR, "--share needs --dir, because the default folder is private: "
-                                    "name one that every member will use as BSGUARD_DIR");
+        output_die("--share needs --dir, because the default folder is private: "
+                   "name one that every member will use as BSGUARD_DIR");
     gid_t gid;
-    check(access_find_group(unix_group, &gid, &error) ||
-              access_share_folder(place->folder, gid, &error),
-          &error);
+    output_check(access_find_group(unix_group, &gid, &error) ||
+                     access_share_folder(place->folder, gid, &error),
+                 &error);
     return gid;
 }
 
@@ -115,27 +77,28 @@ static bool open_group(struct ledger_file *file, const struct place *place, uint
     struct error error, ignored;
     int result = ledger_open(file, place, LEDGER_EXISTING, 0, &error);
     bool created = result == LEDGER_MISSING;
-    check(created ? ledger_open(file, place, LEDGER_CREATE, quota_bytes, &error) : result, &error);
+    output_check(created ? ledger_open(file, place, LEDGER_CREATE, quota_bytes, &error) : result,
+                 &error);
     if (ledger_check_locks(file, &error)) {
         ledger_close(file);
         if (created)
             ledger_remove(place, &ignored);
-        check(-1, &error);
+        output_check(-1, &error);
     }
     return created;
 }
 
-static void set_group(const struct options *options)
+static void set_group(char **words)
 {
-    struct place place = group_place(options->words[1]);
-    uint64_t quota_bytes = parse_quota(options->words[2], options->words[3]);
-    gid_t gid = options->share ? share_folder(&place, options->share) : 0;
+    struct place place = group_place(words[1]);
+    uint64_t quota_bytes = parse_quota(words[2], words[3]);
+    gid_t gid = share ? share_folder(&place, share) : 0;
 
     struct ledger_file file;
     struct error error;
     bool created = open_group(&file, &place, quota_bytes);
-    if (options->share)
-        check(access_share_file(&file, gid, &error), &error);
+    if (share)
+        output_check(access_share_file(&file, gid, &error), &error);
     uint64_t old_bytes = atomic_exchange(&file.ledger->quota_bytes, quota_bytes);
     if (msync(file.ledger, 1, MS_SYNC))
         output_warn("the quota is in force, but may not outlive a crash: %s", strerror(errno));
@@ -149,7 +112,7 @@ static void set_group(const struct options *options)
     else
         output_note("group '%s' now has %s on each device (it had %s)", place.name,
                     size_text(quota_bytes).text, size_text(old_bytes).text);
-    if (options->share)
+    if (share)
         output_note("users in %s can join it with --dir %s", snapshot_group_name(gid),
                     place.folder);
     if (used_bytes > quota_bytes)
@@ -182,12 +145,12 @@ static void print_groups(const struct snapshot *groups)
     }
 }
 
-static void list_groups(const struct options *options)
+static void list_groups(char **words)
 {
-    (void)options;
+    (void)words;
     struct snapshot groups = {0};
     struct error error;
-    check(snapshot_add(&groups, PLACE_GROUP, folder_chosen(), &error), &error);
+    output_check(snapshot_add(&groups, PLACE_GROUP, folder_chosen(), &error), &error);
     for (size_t i = 0; i < groups.problem_count; i++)
         output_warn("%s", groups.problems[i]);
     if (!groups.entry_count && !groups.problem_count)
@@ -198,9 +161,9 @@ static void list_groups(const struct options *options)
     snapshot_free(&groups);
 }
 
-static void remove_group(const struct options *options)
+static void remove_group(char **words)
 {
-    struct place place = group_place(options->words[1]);
+    struct place place = group_place(words[1]);
     struct error error;
     int result;
     /* Someone's 'bsguard top' has the ledger open for an instant at each update. */
@@ -210,7 +173,7 @@ static void remove_group(const struct options *options)
     if (result == LEDGER_MISSING)
         error_set(&error, "there is no group '%s' in %s; 'bsguard quota list' names them",
                   place.name, place.folder);
-    check(result, &error);
+    output_check(result, &error);
     output_note("removed group '%s'", place.name);
     output_json(json_pack("{so}", "removed", text_json(place.name)));
 }
@@ -218,39 +181,56 @@ static void remove_group(const struct options *options)
 static const struct action {
     const char *name, *arguments;
     int least_words, most_words;
-    void (*perform)(const struct options *options);
+    void (*perform)(char **words);
 } actions[] = {
     {"set", " NAME SIZE", 3, MOST_WORDS, set_group},
     {"list", "", 1, 1, list_groups},
     {"remove", " NAME", 2, 2, remove_group},
 };
 
-static int quota_main(int argc, char **argv)
+/* argp would call the -1G of "set team -1G" an unknown option. */
+static void refuse_negative_sizes(char **argv)
 {
-    /* argp would call the -1G of "set team -1G" an unknown option. */
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (argv[i][0] == '-' && isdigit((unsigned char)argv[i][1]))
-            parse_quota(argv[i], NULL);
-    struct options options = {0};
-    flags_parse(&quota_argp, argc, argv, &options);
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (**argv == '-' && isdigit((unsigned char)(*argv)[1]))
+            parse_quota(*argv, NULL);
+}
+
+static int quota_main(char **words)
+{
+    int count = 0;
+    for (; words[count]; count++)
+        if (count == MOST_WORDS)
+            output_die("'%.80s' is one argument too many", words[count]);
     setlocale(LC_CTYPE, "");
-    if (!options.word_count)
-        output_fail(EXIT_OWN_ERROR, "quota needs one of: set NAME SIZE, list, remove NAME");
+    if (!count)
+        output_die("quota needs one of: set NAME SIZE, list, remove NAME");
 
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         const struct action *action = &actions[i];
-        if (strcmp(options.words[0], action->name) != 0)
+        if (strcmp(words[0], action->name) != 0)
             continue;
-        if (options.word_count < action->least_words || options.word_count > action->most_words)
-            output_fail(EXIT_OWN_ERROR, "write it as: bsguard quota %s%s", action->name,
-                        action->arguments);
-        if (options.share && action->perform != set_group)
-            output_fail(EXIT_OWN_ERROR, "--share goes with 'set'");
-        action->perform(&options);
+        if (count < action->least_words || count > action->most_words)
+            output_die("write it as: bsguard quota %s%s", action->name, action->arguments);
+        if (share && action->perform != set_group)
+            output_die("--share goes with 'set'");
+        action->perform(words);
         return 0;
     }
-    output_fail(EXIT_OWN_ERROR, "'%.80s' is not known; use set, list or remove", options.words[0]);
+    output_die("'%.80s' is not known; use set, list or remove", words[0]);
 }
 
-const struct command quota_command = {"quota", "Set, list or remove quotas that jobs share",
-                                      &quota_argp, quota_main};
+const struct command quota_command = {
+    .name = "quota",
+    .summary = "Set, list or remove quotas that jobs share",
+    .forms = "set NAME SIZE\nlist\nremove NAME",
+    .doc = "Keep named quotas. All jobs run with --group NAME share its SIZE on each device. "
+           "'set' also resizes a quota that is in use."
+           "\vExamples:\n"
+           "  bsguard quota set team 20G\n"
+           "  bsguard run --group team --limit 8G -- python train.py\n"
+           "  bsguard quota set lab 60G --dir /var/tmp/lab-gpu --share lab",
+    .flags = flags,
+    .main = quota_main,
+    .check_first = refuse_negative_sizes,
+};

@@ -5,8 +5,7 @@
 #include "common/size.h"
 
 struct report {
-    const char *path;
-    size_t top_sites, frames; /* how much the text shows */
+    uint64_t top_sites, frames; /* how much the text shows */
     enum moment folded_moment;
     bool by_device; /* then only one device's events count: */
     int ordinal;    /* -1 if it is named by UUID */

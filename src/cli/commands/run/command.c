@@ -1,6 +1,4 @@
 /* bsguard run: one program, guarded, with a report of what it used. */
-#include "cli/base/flags.h"
-
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/run/foreground.h"
@@ -16,54 +14,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum {
-    KEY_INTERVAL = 0x100
-};
+static uint64_t interval_ns;
 
-struct options {
-    struct guard_options guard;
-    uint64_t interval_ns;
-    char **program;
-};
-
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->guard;
-        return 0;
-    case KEY_INTERVAL:
-        options->interval_ns = flags_duration_ns("--interval", argument);
-        return 0;
-    case ARGP_KEY_ARG:
-        options->program = flags_take_program(state);
-        return 0;
-    case ARGP_KEY_NO_ARGS:
-        output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard run --limit 8G -- ./train'");
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
-static const struct argp_option flags[] = {
-    {"interval", KEY_INTERVAL, "TIME", 0, "Log GPU and host memory this often, such as 10s", 0},
+static const struct flag flags[] = {
+    {"interval", "TIME", "Log GPU and host memory this often, such as 10s",
+     .duration_ns = &interval_ns},
+    {.more = guard_flags},
+    {.more = output_flags},
     {0},
-};
-
-static const struct argp_child children[] = {{.argp = &guard_argp}, {.argp = &output_argp}, {0}};
-
-static const struct argp run_argp = {
-    .options = flags,
-    .parser = parse_flag,
-    .args_doc = "-- COMMAND [ARG...]",
-    .doc = "Run a program, and every process that it starts, under one limit on GPU memory. Exits "
-           "with the program's status. With '--json -' the program's output goes to standard "
-           "error.\vExamples:\n"
-           "  bsguard run --limit 8G -- python train.py\n"
-           "  bsguard run --sim a100-40g --inject min-size=1G,nth=3 -- ./train\n"
-           "  bsguard run --limit 50% --warn 90% --warn-signal USR1 -- ./train",
-    .children = children,
 };
 
 static void log_use(const struct job *job)
@@ -92,7 +50,7 @@ static void log_use(const struct job *job)
 
 struct vigil {
     const struct job *job;
-    uint64_t interval_ns, next_log_ns;
+    uint64_t next_log_ns;
     struct unguarded unguarded;
 };
 
@@ -101,7 +59,7 @@ static uint64_t tick(void *context, uint64_t now_ns)
     struct vigil *vigil = context;
     if (now_ns >= vigil->next_log_ns) {
         log_use(vigil->job);
-        vigil->next_log_ns = now_ns + vigil->interval_ns;
+        vigil->next_log_ns = now_ns + interval_ns;
     }
     uint64_t next_look_ns = unguarded_look(&vigil->unguarded);
     return MIN(vigil->next_log_ns, next_look_ns);
@@ -119,7 +77,7 @@ static void warn_of_idle_rules(struct span text, uint64_t fired)
                         SPAN_ARGS(rules.items[i].text));
 }
 
-static void report(const struct options *options, const struct job *job, int exit_code)
+static void report(const struct guard_options *guard, const struct job *job, int exit_code)
 {
     struct usage usage;
     usage_read(&job->file, &usage);
@@ -128,7 +86,7 @@ static void report(const struct options *options, const struct job *job, int exi
     else if (!usage.processes)
         output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
                     "or it defeats preloading ('bsguard doctor -- COMMAND' tells which)");
-    warn_of_idle_rules(options->guard.settings.text[SETTING_INJECT], usage.rules_fired);
+    warn_of_idle_rules(guard->settings.text[SETTING_INJECT], usage.rules_fired);
     struct sim_notes notes;
     sim_notes_read(job->sim_state, &notes);
     sim_notes_tell(&notes, output_keep_warning); /* the simulator has printed them */
@@ -136,37 +94,36 @@ static void report(const struct options *options, const struct job *job, int exi
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
                           (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
-                          "simulated", options->guard.sim != NULL, "devices",
-                          usage_devices_json(&usage)));
+                          "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage)));
 }
 
-static int run_main(int argc, char **argv)
+static int run_main(char **words)
 {
-    static struct options options;
-    flags_parse(&run_argp, argc, argv, &options);
+    if (!*words)
+        output_die("no command to run; try 'bsguard run --limit 8G -- ./train'");
+    struct guard_options guard = guard_from_flags();
 
     struct error error = {""};
     char *path;
-    int exit_code = paths_find_program(options.program[0], getenv("PATH"), &path, &error);
+    int exit_code = paths_find_program(words[0], getenv("PATH"), &path, &error);
     if (exit_code)
         output_fail(exit_code, "%s", error.message);
     struct job job;
-    if (job_open(&job, &options.guard, &error))
-        output_fail(EXIT_OWN_ERROR, "%s", error.message);
-    job_announce_simulator(&options.guard);
+    if (job_open(&job, &guard, &error))
+        output_die("%s", error.message);
+    job_announce_simulator(&guard);
 
     error.message[0] = '\0';
     struct vigil vigil = {
         .job = &job,
-        .interval_ns = options.interval_ns,
-        .next_log_ns = options.interval_ns ? sys_now_ns() + options.interval_ns : UINT64_MAX,
+        .next_log_ns = interval_ns ? sys_now_ns() + interval_ns : UINT64_MAX,
         .unguarded.job = &job.file,
     };
-    exit_code = foreground_run(&(struct foreground){path, options.program, job.env.entries,
-                                                    !output_wants_text(), tick, &vigil},
-                               &error);
+    exit_code = foreground_run(
+        &(struct foreground){path, words, job.env.entries, !output_wants_text(), tick, &vigil},
+        &error);
     if (!error.message[0])
-        report(&options, &job, exit_code);
+        report(&guard, &job, exit_code);
     job_close(&job);
     free(path);
     if (error.message[0])
@@ -174,5 +131,17 @@ static int run_main(int argc, char **argv)
     return exit_code;
 }
 
-const struct command run_command = {"run", "Run a program under a limit on GPU memory", &run_argp,
-                                    run_main};
+const struct command run_command = {
+    .name = "run",
+    .summary = "Run a program under a limit on GPU memory",
+    .forms = "-- COMMAND [ARG...]",
+    .doc = "Run a program, and every process that it starts, under one limit on GPU memory. Exits "
+           "with the program's status. With '--json -' the program's output goes to standard "
+           "error.\vExamples:\n"
+           "  bsguard run --limit 8G -- python train.py\n"
+           "  bsguard run --sim a100-40g --inject min-size=1G,nth=3 -- ./train\n"
+           "  bsguard run --limit 50% --warn 90% --warn-signal USR1 -- ./train",
+    .flags = flags,
+    .main = run_main,
+    .takes_program = true,
+};

@@ -1,6 +1,5 @@
 #include "cli/commands/top/screen.h"
 
-#include "cli/base/command.h"
 #include "cli/base/output.h"
 #include "common/sys.h"
 
@@ -139,7 +138,7 @@ void screen_run(screen_draw *draw, void *context, uint64_t interval_ns)
 {
     int signals = watch_signals(), scrolled = 0;
     if (signals < 0)
-        output_fail(EXIT_OWN_ERROR, "cannot watch for signals: %s", strerror(errno));
+        output_die("cannot watch for signals: %s", strerror(errno));
     setvbuf(stdout, NULL, _IOFBF, 0); /* a frame written in pieces would flicker */
     atexit(leave);
     enter();

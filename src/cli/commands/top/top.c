@@ -1,5 +1,4 @@
 /* bsguard top: the jobs, groups and processes on this node, live or once. */
-#include "cli/base/flags.h"
 #include "cli/base/output.h"
 #include "cli/base/text.h"
 #include "cli/commands/top/prometheus.h"
@@ -7,7 +6,6 @@
 #include "cli/commands/top/table.h"
 #include "cli/job/folder.h"
 #include "cli/job/snapshot_json.h"
-#include "common/size.h"
 #include "common/sys.h"
 
 #include <limits.h>
@@ -17,62 +15,24 @@
 
 #define LEAST_INTERVAL_NS (50 * MS_NS)
 
-enum {
-    KEY_ONCE = 0x100,
-    KEY_PROMETHEUS,
-    KEY_INTERVAL
-};
-
-struct options {
+static struct {
     bool once;
     const char *prometheus;
     uint64_t interval_ns; /* 0 if not given */
-};
+} options;
 
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    switch (key) {
-    case KEY_ONCE:
-        options->once = true;
-        return 0;
-    case KEY_PROMETHEUS:
-        if (!*argument)
-            output_fail(EXIT_OWN_ERROR, "--prometheus needs a file name, or - for standard output");
-        options->prometheus = argument;
-        return 0;
-    case KEY_INTERVAL:
-        options->interval_ns = flags_duration_ns("--interval", argument);
-        if (options->interval_ns < LEAST_INTERVAL_NS)
-            output_fail(EXIT_OWN_ERROR, "--interval: the least is 50ms");
-        return 0;
-    case ARGP_KEY_ARG:
-        output_fail(EXIT_OWN_ERROR, "top takes no argument, and was given '%.80s'", argument);
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
-static const struct argp_option flags[] = {
-    {"once", KEY_ONCE, NULL, 0, "Print once and exit, as with --json or without a terminal", 0},
-    {"prometheus", KEY_PROMETHEUS, "FILE", 0,
+static const struct flag flags[] = {
+    {"once", NULL, "Print once and exit, as with --json or without a terminal",
+     .on = &options.once},
+    {"prometheus", "FILE",
      "Write metrics for node_exporter's textfile collector in place of the table; - is standard "
      "output",
-     0},
-    {"interval", KEY_INTERVAL, "TIME", 0,
-     "Time between updates (default 1s). With --prometheus, keep rewriting the file", 0},
+     .text = &options.prometheus},
+    {"interval", "TIME",
+     "Time between updates (default 1s). With --prometheus, keep rewriting the file",
+     .duration_ns = &options.interval_ns},
+    {.more = folder_flags},
     {0},
-};
-
-static const struct argp top_argp = {
-    .options = flags,
-    .parser = parse_flag,
-    .children = folder_children,
-    .doc = "Show each group, job and process on this node, with its use, limit, peak and refusals."
-           "\vExamples:\n"
-           "  bsguard top\n"
-           "  bsguard top --dir /var/lib/bsguard --json -\n"
-           "  bsguard top --prometheus bsguard.prom --interval 15s",
 };
 
 static int take_snapshot(struct snapshot *snapshot, struct error *error)
@@ -116,16 +76,16 @@ static void draw(FILE *out, int columns, void *context)
     snapshot_free(&snapshot);
 }
 
-static void report_once(const struct options *options, bool print_table)
+static void report_once(bool print_table)
 {
     struct snapshot snapshot;
     struct error error;
     if (take_snapshot(&snapshot, &error))
-        output_fail(EXIT_OWN_ERROR, "%s", error.message);
+        output_die("%s", error.message);
     for (size_t i = 0; i < snapshot.problem_count; i++)
         output_warn("%s", snapshot.problems[i]);
-    if (options->prometheus && prometheus_save(&snapshot, options->prometheus, &error))
-        output_fail(EXIT_OWN_ERROR, "--prometheus: %s", error.message);
+    if (options.prometheus && prometheus_save(&snapshot, options.prometheus, &error))
+        output_die("--prometheus: %s", error.message);
     if (print_table)
         table_write(stdout, &snapshot, screen_columns(), wants_colour());
     output_json(json_pack("{so so}", "groups", document_of_kind(&snapshot, PLACE_GROUP), "jobs",
@@ -133,28 +93,41 @@ static void report_once(const struct options *options, bool print_table)
     snapshot_free(&snapshot);
 }
 
-static int top_main(int argc, char **argv)
+static int top_main(char **words)
 {
-    struct options options = {0};
-    flags_parse(&top_argp, argc, argv, &options);
+    if (*words)
+        output_die("top takes no argument, and was given '%.80s'", *words);
+    if (options.prometheus && !*options.prometheus)
+        output_die("--prometheus needs a file name, or - for standard output");
+    if (options.interval_ns && options.interval_ns < LEAST_INTERVAL_NS)
+        output_die("--interval: the least is 50ms");
     setlocale(LC_CTYPE, "");
     if (options.prometheus && strcmp(options.prometheus, "-") == 0 && !output_wants_text())
-        output_fail(EXIT_OWN_ERROR, "--json and --prometheus cannot both use standard output");
+        output_die("--json and --prometheus cannot both use standard output");
     options.once |= output_wants_json();
     if (options.once && options.interval_ns)
-        output_fail(EXIT_OWN_ERROR, "--interval repeats, so it cannot go with --once or --json");
+        output_die("--interval repeats, so it cannot go with --once or --json");
 
     if (!options.once && !options.prometheus && is_capable_terminal()) {
-        report_once(&options, false); /* a folder that is refused ends the command here */
+        report_once(false); /* a folder that is refused ends the command here */
         screen_run(draw, NULL, options.interval_ns ? options.interval_ns : SECOND_NS);
         return 0;
     }
     for (;; sys_sleep(options.interval_ns)) {
-        report_once(&options, !options.prometheus && output_wants_text());
+        report_once(!options.prometheus && output_wants_text());
         if (!options.interval_ns || fflush(stdout))
             return 0;
     }
 }
 
-const struct command top_command = {"top", "Watch jobs and groups, or export them to Prometheus",
-                                    &top_argp, top_main};
+const struct command top_command = {
+    .name = "top",
+    .summary = "Watch jobs and groups, or export them to Prometheus",
+    .doc = "Show each group, job and process on this node, with its use, limit, peak and refusals."
+           "\vExamples:\n"
+           "  bsguard top\n"
+           "  bsguard top --dir /var/lib/bsguard --json -\n"
+           "  bsguard top --prometheus bsguard.prom --interval 15s",
+    .flags = flags,
+    .main = top_main,
+};

@@ -14,96 +14,45 @@
 #include <unistd.h>
 
 enum {
-    KEY_EACH = 0x100,
-    KEY_MODE,
-    KEY_PARALLEL,
-    KEY_TIMEOUT,
-    KEY_JUNIT,
-    KEY_STRICT,
-};
-
-enum {
     MOST_PARALLEL = 256
 };
 
-static error_t parse_flag(int key, char *argument, struct argp_state *state)
-{
-    struct torture *torture = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &torture->guard;
-        return 0;
-    case KEY_EACH:
-        torture->each = flags_choice("--each", argument, torture_each_names);
-        return 0;
-    case KEY_MODE:
-        torture->mode = flags_choice("--mode", argument, torture_mode_names);
-        return 0;
-    case KEY_PARALLEL:
-        torture->parallel = (unsigned)flags_number("--parallel", argument, 1, MOST_PARALLEL);
-        return 0;
-    case KEY_TIMEOUT:
-        torture->timeout_ns = flags_duration_ns("--timeout", argument);
-        return 0;
-    case KEY_JUNIT:
-        torture->junit = argument;
-        return 0;
-    case KEY_STRICT:
-        torture->strict = true;
-        return 0;
-    case ARGP_KEY_ARG:
-        torture->program = flags_take_program(state);
-        return 0;
-    case ARGP_KEY_NO_ARGS:
-        output_fail(EXIT_OWN_ERROR, "no command to run; try 'bsguard torture -- ./train'");
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
+static struct torture given = {.mode = MODE_BOTH, .parallel = 1};
 
-static const struct argp_option flags[] = {
-    {"each", KEY_EACH, "WHAT", 0,
-     "site (the default: the first request of each call stack) or allocation (every request)", 0},
-    {"mode", KEY_MODE, "MODE", 0,
-     "Fail each once, persistent (it and every later request), or both (the default)", 0},
-    {"parallel", KEY_PARALLEL, "N", 0, "Run this many cases side by side (default 1)", 0},
-    {"timeout", KEY_TIMEOUT, "TIME", 0,
-     "A run that takes longer is a hang (default: 10 times the clean run, at least 10s)", 0},
-    {"junit", KEY_JUNIT, "FILE", 0, "Write the cases as JUnit XML", 0},
-    {"strict", KEY_STRICT, NULL, 0, "Also exit 1 on a leak, a bad free or a case not reached", 0},
+static const struct flag flags[] = {
+    {"each", "WHAT",
+     "site (the default: the first request of each call stack) or allocation (every request)",
+     .choice = &given.each, torture_each_names},
+    {"mode", "MODE",
+     "Fail each once, persistent (it and every later request), or both (the default)",
+     .choice = &given.mode, torture_mode_names},
+    {"parallel", "N", "Run this many cases side by side (default 1)", .number = &given.parallel, 1,
+     MOST_PARALLEL},
+    {"timeout", "TIME",
+     "A run that takes longer is a hang (default: 10 times the clean run, at least 10s)",
+     .duration_ns = &given.timeout_ns},
+    {"junit", "FILE", "Write the cases as JUnit XML", .text = &given.junit},
+    {"strict", NULL, "Also exit 1 on a leak, a bad free or a case not reached",
+     .on = &given.strict},
+    {.more = guard_flags},
+    {.more = output_flags},
     {0},
-};
-
-static const struct argp_child children[] = {{.argp = &guard_argp}, {.argp = &output_argp}, {0}};
-
-static const struct argp torture_argp = {
-    .options = flags,
-    .parser = parse_flag,
-    .args_doc = "-- COMMAND [ARG...]",
-    .doc =
-        "Run a program once to list where it allocates GPU memory, then again and again, failing "
-        "each of those places in turn. Exits 1 if it ever crashes or hangs. With --trace, each "
-        "run's trace is kept in a folder under that one.\vExamples:\n"
-        "  bsguard torture --sim a100-40g --parallel 4 -- ./train --steps 2\n"
-        "  bsguard torture --each allocation --strict --junit oom.xml -- ./unit-tests",
-    .children = children,
 };
 
 static void choose_trace_folder(struct torture *torture)
 {
-    struct span given = torture->guard.settings.text[SETTING_TRACE];
+    struct span chosen = torture->guard.settings.text[SETTING_TRACE];
     struct error error;
-    torture->keep_traces = given.length > 0;
-    torture->traces = given.length ? xasprintf("%.*s", (int)given.length, given.start)
-                                   : paths_make_scratch(NULL, "torture", &error);
+    torture->keep_traces = chosen.length > 0;
+    torture->traces = chosen.length ? xasprintf("%.*s", (int)chosen.length, chosen.start)
+                                    : paths_make_scratch(NULL, "torture", &error);
     if (!torture->traces)
-        output_fail(EXIT_OWN_ERROR, "%s", error.message);
+        output_die("%s", error.message);
     char *clean = xasprintf("%s/clean", torture->traces);
     if (access(clean, F_OK) == 0)
-        output_fail(EXIT_OWN_ERROR,
-                    "--trace: '%s' holds an earlier torture's traces; name another "
-                    "folder",
-                    torture->traces);
+        output_die("--trace: '%s' holds an earlier torture's traces; name another "
+                   "folder",
+                   torture->traces);
     free(clean);
 }
 
@@ -140,10 +89,13 @@ static int exit_code_of(const struct torture *torture)
     return failures ? EXIT_FAILURE : 0;
 }
 
-static int torture_main(int argc, char **argv)
+static int torture_main(char **words)
 {
-    static struct torture torture = {.mode = MODE_BOTH, .parallel = 1};
-    flags_parse(&torture_argp, argc, argv, &torture);
+    if (!*words)
+        output_die("no command to run; try 'bsguard torture -- ./train'");
+    struct torture torture = given;
+    torture.program = words;
+    torture.guard = guard_from_flags();
     struct out_file junit = flags_create_file("--junit", torture.junit);
     job_announce_simulator(&torture.guard);
     forbid_core_files();
@@ -175,5 +127,17 @@ static int torture_main(int argc, char **argv)
     return exit_code;
 }
 
-const struct command torture_command = {"torture", "Fail each of a program's allocations in turn",
-                                        &torture_argp, torture_main};
+const struct command torture_command = {
+    .name = "torture",
+    .summary = "Fail each of a program's allocations in turn",
+    .forms = "-- COMMAND [ARG...]",
+    .doc =
+        "Run a program once to list where it allocates GPU memory, then again and again, failing "
+        "each of those places in turn. Exits 1 if it ever crashes or hangs. With --trace, each "
+        "run's trace is kept in a folder under that one.\vExamples:\n"
+        "  bsguard torture --sim a100-40g --parallel 4 -- ./train --steps 2\n"
+        "  bsguard torture --each allocation --strict --junit oom.xml -- ./unit-tests",
+    .flags = flags,
+    .main = torture_main,
+    .takes_program = true,
+};

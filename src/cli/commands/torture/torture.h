@@ -70,7 +70,7 @@ struct torture {
     char **program;
     enum torture_each each;
     enum torture_mode mode;
-    unsigned parallel;
+    uint64_t parallel;
     uint64_t timeout_ns; /* 0 until it is given, or known from the clean run */
     bool strict;
     const char *junit;

@@ -1,11 +1,11 @@
 #include "cli/trial/remote/node.h"
 
-#include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/pool.h"
 #include "cli/trial/watch.h"
+#include "common/hash.h"
 #include "common/sys.h"
 
 #include <signal.h>
@@ -57,9 +57,7 @@ static bool share_limit(struct node *node)
     struct guard_options *guard = &node->run.request.guard;
     if (guard->settings.text[SETTING_JOB].length)
         return false;
-    uint32_t hash = 0;
-    for (const char *at = node->folder; *at; at++)
-        hash = hash * 31 + (unsigned char)*at;
+    uint32_t hash = (uint32_t)hash_text(0, node->folder);
     snprintf(node->job, sizeof node->job, "find-%08x-%s", hash, node->name);
     guard_set(guard, SETTING_JOB, node->job);
     return true;
@@ -114,13 +112,12 @@ int node_main(int argc, char **argv)
     static struct node node;
     struct error error;
     if (argc != 2)
-        output_fail(EXIT_OWN_ERROR, NODE_COMMAND " is started by 'bsguard find --launcher'");
+        output_die(NODE_COMMAND " is started by 'bsguard find --launcher'");
     node.folder = argv[1];
     name_node(&node);
     if (request_load(&node.run.request, node.folder, &error))
-        output_fail(EXIT_OWN_ERROR,
-                    "node %s: %s; --output-dir must be a folder that every node sees", node.name,
-                    error.message);
+        output_die("node %s: %s; --output-dir must be a folder that every node sees", node.name,
+                   error.message);
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN);
     if (*node.run.request.argv)

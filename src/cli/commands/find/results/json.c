@@ -3,24 +3,14 @@
 #include "cli/base/text.h"
 #include "cli/commands/find/results/forms.h"
 
-static json_t *count_or_null(uint64_t count)
-{
-    return count ? json_integer((json_int_t)count) : json_null();
-}
-
-static json_t *real_or_null(double value)
-{
-    return value > 0 ? json_real(value) : json_null();
-}
-
 static json_t *row_json(const struct row *row)
 {
     const struct trial *trial = row->trial;
     json_t *json = json_pack("{sI ss sI sI so so sI sb so so}", "batch", (json_int_t)trial->batch,
                              "verdict", verdict_name(trial->verdict), "peak_bytes",
                              (json_int_t)trial->peak_bytes, "steps", (json_int_t)trial->steps,
-                             "samples_per_second", real_or_null(row->samples_per_second),
-                             "step_spread", real_or_null(trial->step_spread), "refusals",
+                             "samples_per_second", fields_real(row->samples_per_second),
+                             "step_spread", fields_real(trial->step_spread), "refusals",
                              (json_int_t)row->refusals, "confirming", trial->confirming, "detail",
                              text_json(row->detail), "log", text_json(row->log));
     if (row->samples_per_second > 0)
@@ -42,19 +32,19 @@ json_t *results_json(const struct results *results)
         const char *key;
         json_t *value;
     } entries[] = {
-        {"batch", count_or_null(found ? plan->batch : 0)},
-        {"clean_batch", count_or_null(found ? plan->clean_batch : 0)},
+        {"batch", fields_count(found ? plan->batch : 0)},
+        {"clean_batch", fields_count(found ? plan->clean_batch : 0)},
         {"simulated", json_boolean(results->simulated)},
-        {"limit_bytes", count_or_null(results->limit_bytes)},
+        {"limit_bytes", fields_count(results->limit_bytes)},
         {"headroom_bytes",
          json_integer((json_int_t)amount_of(results->headroom, results->limit_bytes))},
-        {"confirmed_steps", count_or_null(results->confirmed_steps)},
-        {"limit_step", count_or_null(results->limit_step)},
-        {"processes", count_or_null(results->processes)},
-        {"micro_batch", count_or_null(advice->micro_batch)},
-        {"accumulation_steps", count_or_null(advice->accumulation_steps)},
-        {"effective_batch", count_or_null(advice->effective_batch)},
-        {"learning_rate", real_or_null(advice->learning_rate)},
+        {"confirmed_steps", fields_count(results->confirmed_steps)},
+        {"limit_step", fields_count(results->limit_step)},
+        {"processes", fields_count(results->processes)},
+        {"micro_batch", fields_count(advice->micro_batch)},
+        {"accumulation_steps", fields_count(advice->accumulation_steps)},
+        {"effective_batch", fields_count(advice->effective_batch)},
+        {"learning_rate", fields_real(advice->learning_rate)},
         {"output_dir", text_json(results->output_dir)},
         {"trials", trials},
         {"notes", fields_pack_words(results->notes)},
