@@ -9,7 +9,7 @@ STRESS_SEED  ?= $(shell date +%s)
 
 stress: all $(BUILD)/tests/stress ## 64 members of a group through 10,000 random SIGKILLs
 	STRESS_KILLS=$(STRESS_KILLS) STRESS_SEED=$(STRESS_SEED) \
-	    $(PYTHON) -m pytest --build $(BUILD) -q -s tests/e2e/test_stress.py
+	    $(PYTHON) -m pytest --build $(BUILD) -q -s tests/shim/test_stress.py
 
 # The cluster gets a network of its own, and a PID namespace so that nothing outlives the tests.
 SLURM_SANDBOX = unshare $(if $(filter 0,$(shell id -u)),,--map-current-user --keep-caps) \

@@ -73,4 +73,4 @@ $(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/base/table.c src/shim
 check-threads: ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls tests/interrupted)
-	$(PYTHON) -m pytest --build=$(BUILD)/tsan tests/e2e/test_threads.py
+	$(PYTHON) -m pytest --build=$(BUILD)/tsan tests/shim/test_threads.py

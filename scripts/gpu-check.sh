@@ -134,7 +134,7 @@ stage() {
         ;;
     driver) run "${recorder[@]}" driver ;;
     find) with_torch "${recorder[@]}" find ;;
-    rules) run "${pytest[@]}" tests/e2e/test_sim_rules.py ;;
+    rules) run "${pytest[@]}" tests/sim/test_sim_rules.py ;;
     frameworks | smi) run "${pytest[@]}" "tests/e2e/test_$1.py" ;;
     peaks) with_torch "$python" -u bench/compare_sim.py "${places[@]}" ;;
     tests) run "${pytest[@]}" "${first[@]}" ;;

@@ -11,7 +11,7 @@ from harness import MIB, ROOT
 
 pytestmark = pytest.mark.sim_only("on a GPU, this script is what runs the tests")
 
-QUICK = ["driver", "rules", "frameworks", "smi", "tests", "--", "tests/e2e/test_portable.py"]
+QUICK = ["driver", "rules", "frameworks", "smi", "tests", "--", "tests/shim/test_portable.py"]
 
 
 def command(gpu, *args):
@@ -56,7 +56,7 @@ def test_a_rehearsal_answers_each_question_and_is_labelled_throughout(gpu):
 
 
 def test_a_rehearsal_passes_under_gvisor(gpu):
-    stages = ["driver", "rules", "tests", "--", "tests/e2e/test_handles.py"]
+    stages = ["driver", "rules", "tests", "--", "tests/shim/test_handles.py"]
     result = in_gvisor(gpu, *command(gpu, "--rehearse", *stages), PYTHON=sys.executable)
     assert result.returncode == 0 and "tests: passed" in result.stdout, (
         result.stdout + result.stderr
@@ -66,7 +66,7 @@ def test_a_rehearsal_passes_under_gvisor(gpu):
 def test_a_failing_stage_fails_the_check_and_is_recorded_beside_earlier_ones(gpu):
     assert gpu_check(gpu, "--rehearse", "driver").returncode == 0
     (gpu.folder / "test_bad.py").write_text("def test_bad(): assert False\n")
-    chosen = ["tests/e2e/test_portable.py", gpu.folder / "test_bad.py"]
+    chosen = ["tests/shim/test_portable.py", gpu.folder / "test_bad.py"]
     result = gpu_check(gpu, "--rehearse", "tests", "--", *chosen)
     assert result.returncode == 1 and "tests: FAILED" in result.stdout
     stages = record_of(gpu)["stages"]
@@ -76,7 +76,7 @@ def test_a_failing_stage_fails_the_check_and_is_recorded_beside_earlier_ones(gpu
 
 def test_running_out_of_time_is_no_pass(gpu):
     (gpu.folder / "test_slow.py").write_text("import time\ndef test_slow(): time.sleep(100)\n")
-    chosen = ["tests/e2e/test_portable.py", gpu.folder / "test_slow.py"]
+    chosen = ["tests/shim/test_portable.py", gpu.folder / "test_slow.py"]
     result = gpu_check(gpu, "--rehearse", "--", *chosen, CHECK_SECONDS=4)
     assert result.returncode and "tests: passed" not in result.stdout
     assert "out of time" in result.stdout or "does not work here" in result.stderr
