@@ -32,9 +32,7 @@ $(BUILD)/obj/%.a:
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-# These two define what the other parts use, so they come first.
-FIRST_PARTS := mk/cuda.mk mk/core.mk
-include $(FIRST_PARTS) $(filter-out $(FIRST_PARTS),$(sort $(wildcard mk/*.mk)))
+include $(patsubst %,mk/%.mk,toolkit product sim test-programs tests bench lint package)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 
 clean: ## remove the build folder

@@ -1,6 +1,6 @@
-# Formatters, linters and sanitizers, over all code with its tests.
+# Formatters and linters, over all code with its tests.
 
-.PHONY: lint format lint-format lint-shell lint-python check-sanitizers
+.PHONY: lint format lint-format lint-shell lint-python
 
 SOURCE_FOLDERS := $(wildcard .ci bench examples include mk packaging scripts src tests)
 sources = $(sort $(shell find $(SOURCE_FOLDERS) -type f \( $(1) \)))
@@ -38,7 +38,3 @@ lint-python:
 format: ## rewrite the C and Python files in the house style
 	clang-format -i $(C_FILES)
 	$(PYTHON_TOOL)/ruff format --no-cache $(SOURCE_FOLDERS)
-
-check-sanitizers: ## the unit tests under AddressSanitizer and UBSan
-	$(MAKE) BUILD=$(BUILD)/asan check-unit \
-	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'

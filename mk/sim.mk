@@ -111,25 +111,3 @@ $(BUILD)/sim/preload: $(addprefix $(BUILD)/sim/,$(SIM_PRELOADS))
 	printf '%s\n' $(SIM_PRELOADS) >$@
 
 all: $(addprefix $(BUILD)/sim/,$(SIM_LIBRARIES) libcuda.so preload)
-
-# Test programs.
-
-test-programs: $(BUILD)/tests/simulator_rules
-
-$(BUILD)/tests/simulator_rules: $(call objects,$(wildcard tests/programs/simulator/*.c)) | $(BUILD)/sim/libcuda.so.1
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(BUILD)/sim/libcuda.so.1 -ldl -pthread -o $@
-
-RUNTIME_CHECKS := $(BUILD)/tests/runtime_checks $(BUILD)/tests/runtime_checks_per_thread
-
-test-programs: $(RUNTIME_CHECKS)
-
-$(BUILD)/obj/tests/runtime_checks.o $(BUILD)/obj/tests/runtime_checks_per_thread.o: \
-        tests/programs/runtime/checks.cu
-	@mkdir -p $(@D)
-	$(NVCC) -arch=sm_75 -Xcompiler -Wall,-Wextra,-fPIC,-fno-exceptions,-fno-threadsafe-statics \
-	    $(if $(findstring per_thread,$@),--default-stream per-thread) -c $< -o $@
-
-$(RUNTIME_CHECKS): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CUDA_LDFLAGS) -lcublas -lcudart -o $@

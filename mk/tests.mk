@@ -1,30 +1,128 @@
-# Unit tests (Check) and end-to-end tests (pytest).
+# Running the tests. Each check-* target is one pytest call, on some of the suites' markers.
 
-.PHONY: check-unit check-e2e test-programs
+.PHONY: check check-all check-suite check-unit check-e2e check-torch check-slurm check-install \
+        check-portable check-sanitizers check-threads portable-builds torch-ready stress gpu-bundle
+
+TORCH_VENV   := $(DEPS)/torch13
+TORCH_PYTHON ?= $(TORCH_VENV)/bin/python
+PYTEST        = DEPS='$(DEPS)' TORCH_PYTHON='$(TORCH_PYTHON)' \
+                $(PYTHON) -m pytest --build=$(BUILD) --no-missing
+
+check: ## set up, build, and run the tests; needs no GPU
+	@$(SETUP) base
+	+@$(BUILD_QUIETLY) all test-programs
+	+@$(SUB_MAKE) -s check-all
+
+check-all: all test-programs
+	$(PYTEST) -m 'unit or shim or cli or sim' $(PYTEST_ARGS)
+
+check-suite: all test-programs ## every suite; needs `scripts/setup.sh all`. PYTEST_ARGS='-m torch'
+	$(PYTEST) $(PYTEST_ARGS)
+
+check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu real' for hardware
+	$(PYTEST) -m 'shim or cli or sim' $(PYTEST_ARGS)
+
+torch-ready:
+	@$(SETUP) base $(if $(filter $(TORCH_VENV)/%,$(TORCH_PYTHON)),torch)
+	+@$(BUILD_QUIETLY) all test-programs
+
+check-torch: torch-ready ## the tests with real PyTorch; installs it unless TORCH_PYTHON is set
+	$(PYTEST) -m torch $(PYTEST_ARGS)
+
+check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes
+	$(PYTEST) -m slurm $(PYTEST_ARGS)
+
+check-install: all ## try the package, the tarball and a fresh clone; most of it needs root
+	$(PYTEST) tests/install/test_install.py $(PYTEST_ARGS)
+
+check-portable: all ## build with clang; run the shim on aarch64 and on glibc 2.28
+	$(PYTEST) tests/install/test_other_machines.py $(PYTEST_ARGS)
+
+OLD_GLIBC := $(wildcard $(DEPS)/glibc228/$(shell uname -m)-conda-linux-gnu/sysroot)
+# Debian's gcc takes its own start files and libraries before a sysroot's, unless told otherwise.
+OLD_GLIBC_CC = gcc --sysroot=$(OLD_GLIBC) -B$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/lib64 \
+               -Wl,-rpath-link,$(OLD_GLIBC)/lib64
+
+portable-builds:
+	+$(SUB_MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all lookup-programs
+	+$(SUB_MAKE) -s BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar WERROR=1 \
+	    $(BUILD)/aarch64/libbsguard.so lookup-programs
+	+$(if $(OLD_GLIBC),$(SUB_MAKE) -s BUILD=$(BUILD)/glibc228 CC='$(OLD_GLIBC_CC)' lookup-programs)
+
+check-threads: ## the shim's threaded tests under ThreadSanitizer
+	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
+	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls tests/interrupted)
+	$(PYTEST) --build=$(BUILD)/tsan tests/shim/test_threads.py
+
+STRESS_KILLS ?= 10000
+STRESS_SEED  ?= $(shell date +%s)
+
+stress: all $(BUILD)/tests/stress ## 64 members of a group through 10,000 random SIGKILLs
+	STRESS_KILLS=$(STRESS_KILLS) STRESS_SEED=$(STRESS_SEED) \
+	    $(PYTEST) -q -s tests/shim/test_stress.py
+
+gpu-bundle: ## make build/ enough for scripts/gpu-check.sh on a machine with no network
+	@$(SETUP) base
+	+@$(BUILD_QUIETLY) all test-programs
+	@scripts/gpu-bundle.sh $(BUILD) $(PYTHON)
+
+# The unit tests, which use Check.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
 
-# A unit test that needs more objects names them as prerequisites in its own part's rules.
+test-programs: $(UNIT_TESTS)
+
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/unit.o \
                        $(LIB_CLI) $(LIB_SEARCH) $(LIB_COMMON)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(CLI_LIBS) \
-	    $(shell pkg-config --libs check) -o $@
+	$(LINK) $(CLI_LIBS) $(shell pkg-config --libs check)
 
-check-unit: $(UNIT_TESTS) ## the unit tests alone
+$(BUILD)/tests/unit/test_growth: $(call objects,src/shim/watch/growth.c)
+$(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/base/table.o
+$(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/base/table.c src/shim/memory/mappings.c)
+$(BUILD)/tests/unit/test_plan $(BUILD)/tests/unit/test_fastest: $(BUILD)/obj/bench/search/curve.o
+
+check-unit: $(UNIT_TESTS) ## the C unit tests alone, with no need of pytest
 	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
-# Each tests/programs/NAME.c is a program that may call the driver API. It finds the driver, real
-# or simulated, at run time. Programs that are built another way live in subfolders.
-TEST_PROGRAMS := $(patsubst tests/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/programs/*.c))
+check-sanitizers: ## the unit tests under AddressSanitizer and UBSan
+	$(MAKE) BUILD=$(BUILD)/asan check-unit \
+	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-$(BUILD)/obj/tests/%.o: PART_CFLAGS = $(CUDA_CFLAGS)
+# libFuzzer targets for the parsers, built with clang under ASan and UBSan.
 
-$(TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o | $(BUILD)/sim/libcuda.so.1
+FUZZ_CC      ?= clang
+FUZZ_SECONDS ?= 30
+FUZZ_NAMES   := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ         := $(BUILD)/fuzz
+FUZZ_CFLAGS  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: fuzz $(FUZZ_NAMES:%=fuzz-%)
+
+fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(1))
+
+$(FUZZ)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(BUILD)/sim/libcuda.so.1 -lm -ldl -pthread -o $@
+	$(FUZZ_CC) $(BASE_CFLAGS) $(WARNINGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-test-programs: $(TEST_PROGRAMS)
+$(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
+        $(addprefix src/common/,error.c fault_rules.c limit.c size.c text.c uuid.c))
+	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS) -o $@
 
-check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu real' for hardware
-	$(PYTHON) -m pytest --build=$(BUILD) $(PYTEST_ARGS)
+$(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
+$(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,render/html.c render/plot.c render/style.c \
+        base/files.c base/memory.c base/output.c base/text.c) \
+        $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/commands/report/*.c)))
+
+$(FUZZ)/corpus/trace: | all $(BUILD)/tests/planted
+	$(BUILD)/bsguard run --sim 24G --log-level quiet --inject nth=3 --trace $@ -- \
+	    $(BUILD)/tests/planted careful retries keeps_a_cache
+
+$(FUZZ)/corpus/%:
+	@mkdir -p $@
+
+# An input that fails is left as build/fuzz/NAME-crash-...; pass it to build/fuzz/NAME to repeat it.
+$(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(FUZZ)/% | $(FUZZ)/corpus/%
+	$< -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 -verbosity=0 -print_funcs=0 \
+	    -print_final_stats=1 -artifact_prefix=$<- $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $|
+
+fuzz: $(FUZZ_NAMES:%=fuzz-%) ## fuzz the size, rule and trace parsers for FUZZ_SECONDS each

@@ -116,10 +116,12 @@ with_torch() {
 
 # Each process takes up to a second to start on a real card, and the suite starts well over a
 # thousand. So the tests that depend most on the driver go first, and the others may not finish.
-first=(tests/e2e/test_{limits,lifetimes,overhead,handles,clients,sim_runtime,workloads,reserve}.py
-    tests/e2e/test_{inject,guest,api,threads,warn,nvidia_libcuda}.py)
-searches=(tests/e2e/test_{find,find_steps,find_trials,torture}.py)
-apart=("${first[@]}" "${searches[@]}" tests/e2e/test_{frameworks,smi,sim_rules}.py)
+first=(tests/shim/test_{limits,lifetimes,overhead,handles,clients,reserve,inject,guest,api}.py
+    tests/shim/test_{threads,warn,nvidia_libcuda}.py tests/sim/test_sim_runtime.py
+    tests/cli/test_workloads.py)
+searches=(tests/cli/test_{find,find_steps,find_trials,torture}.py)
+apart=("${first[@]}" "${searches[@]}" tests/shim/test_{frameworks,smi}.py
+    tests/sim/test_sim_rules.py)
 [ $# -eq 0 ] || first=("$@")
 
 stage() {
@@ -135,11 +137,11 @@ stage() {
     driver) run "${recorder[@]}" driver ;;
     find) with_torch "${recorder[@]}" find ;;
     rules) run "${pytest[@]}" tests/sim/test_sim_rules.py ;;
-    frameworks | smi) run "${pytest[@]}" "tests/e2e/test_$1.py" ;;
+    frameworks | smi) run "${pytest[@]}" "tests/shim/test_$1.py" ;;
     peaks) with_torch "$python" -u bench/compare_sim.py "${places[@]}" ;;
     tests) run "${pytest[@]}" "${first[@]}" ;;
     searches) may_stop=1 && run "${pytest[@]}" "${searches[@]}" ;;
-    rest) may_stop=1 && run "${pytest[@]}" "${apart[@]/#/--ignore=}" ;;
+    rest) may_stop=1 && run "${pytest[@]}" tests/{shim,cli,sim} "${apart[@]/#/--ignore=}" ;;
     esac
     mapfile -t failures < <(awk '/^(FAILED|ERROR) / && n++ < 50 { print $2 }' "$log")
     "${recorder[@]}" verdict "$1" "$verdict" "${failures[@]}"

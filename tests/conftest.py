@@ -1,10 +1,13 @@
-"""Fixtures that let one test run on the simulator or on a real GPU."""
+"""The options, markers and fixtures of every suite. A test's folder is its suite and its marker."""
 
+import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import Gpu
+from cluster import Cluster
+from harness import ROOT, Gpu
 
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -13,6 +16,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_addoption(parser):
     parser.addoption("--build", default="build", help="the build folder under test")
     parser.addoption("--gpu", choices=["sim", "real"], default="sim", help="what to run on")
+    parser.addoption(
+        "--no-missing",
+        action="store_true",
+        help="fail, not skip, where PyTorch, Slurm or a cross compiler is missing",
+    )
+
+
+def pytest_itemcollected(item):
+    if item.path.parents[1] == ROOT / "tests":
+        item.add_marker(item.path.parent.name)
 
 
 def pytest_runtest_setup(item):
@@ -23,12 +36,38 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
+def missing(pytestconfig):
+    """Call it with what a whole suite lacks."""
+    return pytest.fail if pytestconfig.getoption("--no-missing") else pytest.skip
+
+
+@pytest.fixture(scope="session")
 def build(pytestconfig):
     return Path(pytestconfig.getoption("--build")).resolve()
 
 
 @pytest.fixture
-def gpu(pytestconfig, build, tmp_path):
-    device = Gpu(build, tmp_path, simulated=pytestconfig.getoption("--gpu") == "sim")
+def gpu(request, build, tmp_path):
+    on_slurm = request.node.get_closest_marker("slurm")
+    before = request.getfixturevalue("cluster").enter(tmp_path) if on_slurm else []
+    device = Gpu(build, tmp_path, request.config.getoption("--gpu") == "sim", before)
     yield device
     device.close()
+
+
+@pytest.fixture(scope="session")
+def torch_python(missing):
+    wanted = os.environ.get("TORCH_PYTHON") or ROOT / ".deps/torch13/bin/python"
+    found = shutil.which(wanted)
+    if not found:
+        missing(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set TORCH_PYTHON")
+    # Not resolved: a virtual environment is known by the path of its link.
+    return os.path.abspath(found)
+
+
+@pytest.fixture(scope="session")
+def cluster(build, missing):
+    if obstacle := Cluster.obstacle():
+        missing(obstacle)
+    with Cluster.started(build) as started:
+        yield started

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import os
 import shlex
 from pathlib import Path
@@ -303,6 +304,37 @@ def test_reports_are_written_beside_the_answer(find):
         rows = {int(row["batch"]): row["verdict"] for row in csv.DictReader(table)}
     assert rows.items() >= verdicts(json.loads((folder / "r.json").read_text())).items()
     assert "&lt;script&gt;" in (folder / "r.html").read_text()
+
+
+@pytest.mark.sim_only("only the simulator reads bytes both ways")
+@pytest.mark.parametrize(
+    "settings, code",
+    [
+        (["if_one=14"], 0),
+        (["if_zero=14"], 0),
+        (["if_one=14", "cache=8"], 0),
+        (["if_zero=14", "cache=8"], 0),
+        (["fixed=0", "sample=0"], 125),
+    ],
+)
+def test_every_form_gives_a_trial_the_same_verdict_and_peak(find, settings, code):
+    flags = ["--sim", "68M", "--headroom", 0, "--overhead", "4M", "--csv", "r.csv"]
+    report = find.report(*flags, *find.trainee(*settings), code=code)
+    with open(find.gpu.folder / "r.csv", newline="") as table:
+        rows = [row for row in csv.DictReader(table) if row["verdict"] != "predicted"]
+    trials = sorted(report["trials"], key=lambda trial: trial["batch"])
+    keys = ["batch", "verdict", "peak_bytes", "steps", "detail"]
+    assert [[row[key] for key in keys] for row in rows] == [
+        [str(trial[key]) for key in keys] for trial in trials
+    ]
+    shown = re.findall(r"^ +(\d+)  (\w+) +([\d.]+) MiB", report["stderr"], re.M)
+    assert shown == [(str(t["batch"]), t["verdict"], str(t["peak_bytes"] >> 20)) for t in trials]
+    if code == 0:
+        (answer,) = [row for row in rows if row["remark"] == "the answer"]
+        passes = [t for t in trials if t["batch"] == report["batch"] and t["confirming"]]
+        is_recovered = any(trial["verdict"] == "recovered" for trial in passes)
+        assert (answer["verdict"] == "recovered") == is_recovered
+        assert is_recovered or int(answer["peak_bytes"]) == max(t["peak_bytes"] for t in passes)
 
 
 def interrupted_search(find):

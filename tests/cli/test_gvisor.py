@@ -77,6 +77,6 @@ def test_a_trace_and_an_unguarded_descendant_are_seen(gpu):
 def test_what_differs_in_its_file_systems_and_namespaces_misleads_nothing(gpu):
     """It follows a symlink despite O_NOFOLLOW, and a namespace has a new inode at each look."""
     chosen = ["test_survivors.py", "test_users.py::test_a_symlink_in_the_folders_place_is_refused"]
-    tests = [ROOT / "tests/e2e" / name for name in chosen]
+    tests = [ROOT / "tests/shim" / name for name in chosen]
     result = in_gvisor(gpu, sys.executable, "-m", "pytest", "-q", f"--build={gpu.build}", *tests)
     assert result.returncode == 0 and " passed" in result.stdout, result.stdout

@@ -202,6 +202,19 @@ def test_version_and_help(gpu):
     for command in commands:
         text = gpu.bsguard(command, "--help").stdout
         assert "--json" in text and "Examples:" in text
+        for words in [(command, "-h"), ("-h", command), (command, "--json", "-", "-h")]:
+            result = gpu.bsguard(*words)
+            assert (result.returncode, result.stdout) == (0, text)
+    assert gpu.bsguard("-h").stdout == gpu.bsguard("help", "-h").stdout != ""
+    assert gpu.bsguard("run", "echo", "-h").stdout == "-h\n"
+    assert "--batch" in gpu.run(gpu.build / "workloads/mlp", "-h", guarded=False).stdout
+
+
+def test_each_of_finds_flags_stands_under_its_heading(gpu):
+    _, *groups, _, _ = gpu.bsguard("find", "--help").stdout.split("\n\n")
+    by_heading = {group.split()[0]: group for group in groups}
+    assert list(by_heading) == ["Which", "How", "Results:", "Advice,", "Guarding"]
+    assert "--json" in by_heading["Results:"] and "--global-batch" in by_heading["Advice,"]
 
 
 def test_a_descendant_that_uses_the_gpu_unguarded_is_named_and_no_other(gpu):

@@ -1,4 +1,4 @@
-"""Installing, the tarball and the package. `make check-install` runs these."""
+"""Installing, the tarball and the package."""
 
 import os
 import re
@@ -33,6 +33,11 @@ def files_under(folder):
 
 def newest(build, pattern):
     return max(build.glob(pattern), key=os.path.getmtime)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def packages(build):
+    make(build, "dist", "deb")
 
 
 @pytest.fixture

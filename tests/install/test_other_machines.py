@@ -1,15 +1,31 @@
-"""The shim's lookup cases on other machines, which `make check-portable` builds for."""
+"""The shim's lookup cases on other machines."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
+from harness import ROOT
+
+pytestmark = pytest.mark.timeout(1200)
+
+DEPS = ROOT / os.environ.get("DEPS", ".deps")
+OLD_GLIBC = DEPS / f"glibc228/{os.uname().machine}-conda-linux-gnu/sysroot"
 
 
 def run(*argv, **env):
     result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True)
     assert result.returncode == 0, (argv, result.stdout, result.stderr)
     return result.stdout
+
+
+@pytest.fixture(scope="module", autouse=True)
+def other_builds(build, missing):
+    for tool in "clang", "aarch64-linux-gnu-gcc", "qemu-aarch64":
+        if not shutil.which(tool):
+            missing(f"{tool} is missing: run `scripts/setup.sh cross`")
+    jobs, folder = f"-j{os.cpu_count()}", f"BUILD={os.path.relpath(build, ROOT)}"
+    run("make", "-s", jobs, "-C", ROOT, folder, "portable-builds")
 
 
 def check_every_case(tmp_path, launcher, folder, **preload):
@@ -42,11 +58,9 @@ def test_the_shim_on_aarch64(build, tmp_path):
     check_every_case(tmp_path, qemu, build / "aarch64", QEMU_SET_ENV=preload)
 
 
-@pytest.mark.skipif(
-    not os.environ.get("OLD_GLIBC"), reason="no glibc 2.28 here (scripts/setup.sh cross)"
-)
+@pytest.mark.skipif(not OLD_GLIBC.exists(), reason="no glibc 2.28 here (scripts/setup.sh cross)")
 def test_the_shim_that_is_released_on_glibc_2_28(build, tmp_path):
-    old = os.environ["OLD_GLIBC"] + "/lib64"
+    old = OLD_GLIBC / "lib64"
     loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
     assert f"libc.so.6 => {old}/" in run(*loader, "--list", build / "libbsguard.so")
     check_every_case(tmp_path, loader, build / "glibc228", LD_PRELOAD=build / "libbsguard.so")

@@ -74,23 +74,3 @@ def test_the_shim_exports_only_its_lists(gpu):
         f"{n}@libcudart.so.{v}" for n in ["cudaMalloc", "cudaFree"] for v in ["11.0", 12, 13]
     }
     assert exported == listed_hooks() | set(api) | runtime | {"dlsym"}
-
-
-@pytest.mark.parametrize(
-    "folder, allowed",
-    [
-        ("src/common", "common"),
-        ("src/shim", "common shim"),
-        ("src/search", "common search"),
-        ("src/steps", "steps"),
-        ("src/cli", "common search steps cli"),
-        ("src/sim", "sim generated"),
-        ("bench/workloads", ""),
-    ],
-)
-def test_includes_run_one_way(folder, allowed):
-    sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu")]
-    used = {
-        part for path in sources for part in re.findall(r'#include "([\w.]+)/', path.read_text())
-    }
-    assert sources and used == set(allowed.split())

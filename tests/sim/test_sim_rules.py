@@ -10,6 +10,7 @@ CASES = {
     for source in sorted((ROOT / "tests/programs/simulator").glob("*.c"))
     for prefix, name in re.findall(r"(SIM_)?CASE\(\s*(\w+)\)", source.read_text())
 }
+NEED_NEWER_HEADERS = ["a_green_context_holds_the_primary_one"]
 
 
 def check(gpu, case, **card):
@@ -17,6 +18,7 @@ def check(gpu, case, **card):
     listing = gpu.run(program, guarded=False)
     assert listing.returncode == 0, listing.stderr
     if case not in listing.stdout.split():
+        assert case in NEED_NEWER_HEADERS and listing.stdout
         pytest.skip("the toolkit's headers are too old for this case")
     result = gpu.run(program, case, guarded=False, **card)
     assert (result.stdout, result.stderr) == ("ok\n", "")

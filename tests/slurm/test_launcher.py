@@ -1,7 +1,6 @@
 """bsguard find with srun as its launcher."""
 
 import sys
-from pathlib import Path
 
 import pytest
 from harness import MIB
@@ -36,7 +35,7 @@ def search(gpu, launcher, *flags):
     return found
 
 
-def test_the_fullest_node_decides_and_no_task_is_left_waiting(gpu):
+def test_the_fullest_node_decides_and_no_task_is_left_waiting(gpu, cluster):
     found = search(gpu, "srun -N 2", "--limit", "2G")
     assert found["batch"] == 10
     verdicts = {trial["batch"]: trial["verdict"] for trial in found["trials"]}
@@ -44,7 +43,8 @@ def test_the_fullest_node_decides_and_no_task_is_left_waiting(gpu):
 
     ran = [line.split() for line in (gpu.folder / "nodes").read_text().splitlines()]
     assert sorted(node for node, batch, _ in ran if batch == "10") == ["one", "two"]
-    assert [pid for _, _, pid in ran if Path("/proc", pid).exists()] == []
+    assert b"slurmctld" in (cluster.proc / "1/cmdline").read_bytes()
+    assert [pid for _, _, pid in ran if (cluster.proc / pid).exists()] == []
     assert gpu.run("squeue", "--noheader", "--states=running", guarded=False).stdout == ""
     assert list(gpu.ledgers.iterdir()) == []
 

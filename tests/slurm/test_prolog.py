@@ -45,7 +45,7 @@ def test_a_steps_tasks_share_its_limit_and_leave_no_files(shell, cluster):
         sleep 0.05; done; } | $MEMBER >answer-$SLURM_PROCID"""
     line = f"touch answer-0; srun -w one -n 2 --gres=shard:2 sh -c {shlex.quote(task)}"
     assert sorted(shell(f"{line}; tail -qn 1 answer-*")) == [0, 2]
-    assert list(cluster.glob("bsguard-*/*")) == []
+    assert list(cluster.folder.glob("bsguard-*/*")) == []
 
 
 def test_each_node_of_a_step_has_its_own_limit(shell):
@@ -81,7 +81,7 @@ def test_users_can_tighten_the_limit_and_not_loosen_it(shell):
 
 
 def test_a_step_does_not_start_if_the_shim_is_missing(shell, gpu, cluster):
-    prolog = cluster / "task-prolog.sh"
+    prolog = cluster.folder / "task-prolog.sh"
     text = prolog.read_text()
     prolog.write_text(text.replace(str(gpu.shim), "/missing/libbsguard.so"))
     try:

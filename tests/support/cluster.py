@@ -1,19 +1,14 @@
-"""A two-node Slurm cluster on loopback. `make check-slurm` gives it namespaces of its own."""
+"""A two-node Slurm cluster on loopback, in namespaces of its own that the tests' commands enter."""
 
+import contextlib
 import getpass
 import os
 import shutil
-import socket
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-import pytest
 from harness import ROOT, wait_until
-
-sys.path.append(str(ROOT))
-from tests.e2e.conftest import *  # noqa: E402, F403
 
 SLURM_CONF = """
 ClusterName=test
@@ -48,18 +43,26 @@ NodeName=two Name=gpu File=/dev/full
 Name=shard Count=8
 """
 
+# The first process of the PID namespace: nothing outlives it, and it ends with its input.
+DAEMONS = """
+python3 -c 'import socket; socket.sethostname("localhost")'
+ip link set lo up
+# With 127.0.0.1 alone, getaddrinfo finds no address family configured.
+ip address add 127.0.0.2/8 dev lo
+munged --foreground --force --socket="$PWD/munge.socket" --key-file="$PWD/munge.key" \\
+    --pid-file="$PWD/munge.pid" --seed-file="$PWD/munge.seed" &
+until [ -e munge.socket ]; do sleep 0.05; done
+slurmctld -D -c &
+slurmd -D -N one &
+slurmd -D -N two &
+cat >/dev/null
+exit
+"""
 
-def isolate():
-    if [name for _, name in socket.if_nameindex() if is_up(name)] or os.getppid() != 1:
-        pytest.exit("these tests need namespaces of their own: run `make check-slurm`", 2)
-    socket.sethostname("localhost")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    # With 127.0.0.1 alone, getaddrinfo finds no address family configured.
-    subprocess.run(["ip", "address", "add", "127.0.0.2/8", "dev", "lo"], check=True)
-
-
-def is_up(interface):
-    return bool(subprocess.check_output(["ip", "link", "show", interface, "up"]))
+PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
+AS_USER = os.getuid() != 0
+UNSHARE = ["unshare", *["--map-current-user", "--keep-caps"] * AS_USER]
+UNSHARE += "--net --uts --pid --fork --kill-child --mount-proc".split()
 
 
 def configure(folder, build):
@@ -74,44 +77,58 @@ def configure(folder, build):
     (folder / "munge.key").chmod(0o600)
 
 
-def idle_nodes():
-    words = ["sinfo", "--noheader", "--Node", "--states=idle", "--format=%N %t"]
-    return subprocess.run(words, capture_output=True, text=True).stdout.split()
+def environment(folder):
+    inherited = [name for name in os.environ if name.startswith(("SLURM", "SBATCH", "SRUN"))]
+    unset = [f"--unset={name}" for name in inherited]
+    return ["env", *unset, f"SLURM_CONF={folder}/slurm.conf", f"PATH={PATH}"]
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cluster(build):
-    """Yields its folder, and sets SLURM_CONF."""
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    missing = [n for n in ("munged", "slurmctld", "slurmd", "srun", "ip") if not shutil.which(n)]
-    if missing:
-        pytest.exit(f"{missing[0]} is missing: run `scripts/setup.sh slurm`", 2)
-    isolate()
-    for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH", "SRUN"))]:
-        del os.environ[name]
+class Cluster:
+    def __init__(self, folder, pid):
+        self.folder = folder
+        self.pid = pid
+        self.proc = Path(f"/proc/{pid}/root/proc")
 
-    with tempfile.TemporaryDirectory(prefix="bsguard-slurm-") as name:
-        folder = Path(name)
-        configure(folder, build)
-        os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
-        daemons = []
+    def enter(self, working_folder):
+        """Put before a command, which then runs on the cluster's machine."""
+        spaces = ["--net", "--uts", "--mount", f"--pid=/proc/{self.pid}/ns/pid_for_children"]
+        spaces += ["--user", "--preserve-credentials"] * AS_USER
+        inside = ["env", f"--chdir={working_folder}", *environment(self.folder)]
+        return ["nsenter", f"--target={self.pid}", *spaces, *inside]
 
-        def start(*argv):
-            with open(folder / "log", "a") as log:
-                daemons.append(subprocess.Popen(argv, cwd=folder, stdout=log, stderr=log))
+    def is_ready(self):
+        # Until the socket is there, the namespaces may not be.
+        if not (self.folder / "munge.socket").exists():
+            return False
+        words = ["sinfo", "--noheader", "--Node", "--states=idle", "--format=%N %t"]
+        idle = subprocess.run([*self.enter("/"), *words], capture_output=True, text=True)
+        return idle.stdout.split() == ["one", "idle", "two", "idle"]
 
-        try:
-            files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-            start("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
-            wait_until((folder / "munge.socket").exists)
-            start("slurmctld", "-D", "-c")
-            start("slurmd", "-D", "-N", "one")
-            start("slurmd", "-D", "-N", "two")
-            wait_until(lambda: idle_nodes() == ["one", "idle", "two", "idle"], timeout=60)
-            yield folder
-        except AssertionError:
-            pytest.exit(f"Slurm did not start:\n{(folder / 'log').read_text()}", 2)
-        finally:
-            for daemon in reversed(daemons):
-                daemon.terminate()
-                daemon.wait()
+    @staticmethod
+    def obstacle():
+        for name in "munged slurmctld slurmd srun ip unshare nsenter".split():
+            if not shutil.which(name, path=PATH):
+                return f"{name} is missing: run `scripts/setup.sh slurm`"
+        trial = subprocess.run([*UNSHARE, "true"], capture_output=True, text=True)
+        return trial.returncode and f"Slurm needs namespaces of its own: {trial.stderr}"
+
+    @classmethod
+    @contextlib.contextmanager
+    def started(cls, build):
+        with tempfile.TemporaryDirectory(prefix="bsguard-slurm-") as name:
+            folder = Path(name)
+            configure(folder, build)
+            argv = [*UNSHARE, *environment(folder), "sh", "-ec", DAEMONS]
+            with open(folder / "log", "w") as log:
+                first = subprocess.Popen(
+                    argv, cwd=folder, stdin=subprocess.PIPE, stdout=log, stderr=log
+                )
+            with first:
+                cluster = cls(folder, first.pid)
+                try:
+                    wait_until(cluster.is_ready, timeout=60)
+                except AssertionError:
+                    first.kill()
+                    log = (folder / "log").read_text()
+                    raise AssertionError(f"Slurm did not start:\n{log}") from None
+                yield cluster

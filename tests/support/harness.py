@@ -28,7 +28,8 @@ def wait_until(condition, timeout=30):
 class Gpu:
     """One test's view of the machine. Ledgers and simulator state are private to the test."""
 
-    def __init__(self, build, folder, simulated):
+    def __init__(self, build, folder, simulated, before=()):
+        self.before = before  # words put in front of every command
         self.build = build
         self.folder = folder
         self.simulated = simulated
@@ -98,7 +99,7 @@ class Gpu:
         """Starts a program with pipes on all three streams. It ends when the test does."""
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         process = subprocess.Popen(
-            [str(arg) for arg in argv],
+            [str(arg) for arg in (*self.before, *argv)],
             env=env,
             text=True,
             errors="replace",

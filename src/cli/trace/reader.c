@@ -1,7 +1,6 @@
 #include "cli/trace/reader.h"
 
 #include "cli/base/memory.h"
-#include "cli/trace/decode.h"
 
 #include <dirent.h>
 #include <errno.h>

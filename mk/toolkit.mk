@@ -1,4 +1,5 @@
-# Where the CUDA toolkit is: CUDA_HOME, the system's, or NVIDIA's wheels from scripts/setup.sh.
+# What building needs. The CUDA toolkit is CUDA_HOME, the system's, or NVIDIA's wheels from
+# scripts/setup.sh.
 
 CUDA_FOUND   := $(shell CUDA_HOME='$(CUDA_HOME)' DEPS='$(DEPS)' scripts/find-cuda.sh)
 CUDA_ROOT    := $(word 1,$(CUDA_FOUND))
@@ -34,3 +35,18 @@ without-toolkit: $(BUILD)/libbsguard.so $(BUILD)/bsguard
 	@echo "they need a CUDA 12 or 13 toolkit$(if $(CUDA_HOME), and CUDA_HOME=$(CUDA_HOME) holds none)." >&2
 	@echo "Run scripts/setup.sh to fetch one, or set CUDA_HOME, then run make again." >&2
 endif
+
+# Plain `make` installs nothing, but it can say what would.
+ifeq ($(MAKECMDGOALS),)
+ifneq ($(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -include jansson.h -include elfutils/libdwfl.h \
+               -DPCRE2_CODE_UNIT_WIDTH=8 -include pcre2.h -x c /dev/null >/dev/null 2>&1 && echo found),found)
+$(error The compiler '$(CC)', jansson, libdw or PCRE2 is missing; scripts/setup.sh installs them)
+endif
+endif
+
+# Targets that set up first start a second make, because the toolkit may exist only after that.
+SETUP    = DEPS='$(DEPS)' scripts/setup.sh
+SUB_MAKE = $(MAKE) --no-print-directory
+# Builds quietly on every core, unless the caller chose a number of jobs.
+BUILD_QUIETLY = echo "Building in $(BUILD)/ ..." && \
+                $(SUB_MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))

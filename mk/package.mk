@@ -1,6 +1,6 @@
 # The manual, installing, the tarball and the Debian package.
 
-.PHONY: install uninstall dist deb check-install
+.PHONY: install uninstall dist deb
 
 PREFIX ?= /usr/local
 # The scripts read these from the environment, where a space or a quote in a path stays as it is.
@@ -12,8 +12,7 @@ MANUAL_WRITER := $(BUILD)/obj/write-manual
 $(BUILD)/obj/packaging/%.o: PART_CFLAGS := -DBSGUARD_VERSION='"$(VERSION)"'
 
 $(MANUAL_WRITER): $(call objects,$(wildcard packaging/manual/*.c)) $(LIB_CLI) $(LIB_SEARCH) $(LIB_COMMON)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB_CLI) \
-	    $(LIB_SEARCH) $(LIB_COMMON) -Wl,--as-needed $(CLI_LIBS) -o $@
+	$(LINK) $(CLI_LIBS)
 
 $(BUILD)/man/bsguard.1: $(MANUAL_WRITER)
 	@mkdir -p $(@D)
@@ -42,6 +41,3 @@ dist: all ## a tarball that works wherever it is unpacked
 
 deb: all ## a Debian package
 	@packaging/pack.sh deb $(BUILD) $(VERSION)
-
-check-install: dist deb ## try the package, the tarball and a fresh clone; most of it needs root
-	$(PYTHON) -m pytest tests/install/test_install.py --build $(BUILD) $(PYTEST_ARGS)

@@ -1,0 +1,58 @@
+# The benchmarks.
+
+.PHONY: bench bench-shim bench-search bench-steps bench-trace bench-a100
+
+# What the shim adds to driver calls.
+
+bench: bench-shim ## every benchmark; PEER=/path/to/other.so adds a preload library as a column
+
+$(BUILD)/bench/calls $(BUILD)/bench/crowds: $(BUILD)/bench/%: $(BUILD)/obj/bench/shim/%.o
+	$(LINK) -ldl
+
+$(BUILD)/bench/driver/libcuda.so.1 $(BUILD)/bench/driver/libnvidia-ml.so.1: \
+        $(BUILD)/obj/tests/programs/lookup/null_driver.o
+	$(LINK) -shared -Wl,-Bsymbolic,-soname,$(@F)
+
+bench-shim: $(addprefix $(BUILD)/,libbsguard.so bsguard bench/calls bench/crowds \
+                                  bench/driver/libcuda.so.1 bench/driver/libnvidia-ml.so.1)
+	python3 bench/shim/cost.py $(BUILD) $(if $(PEER),--peer $(PEER))
+
+# The search and the step finder.
+
+$(BUILD)/bench/search-%: $(BUILD)/obj/bench/search/%.o $(BUILD)/obj/bench/search/curve.o \
+        $(LIB_SEARCH) $(LIB_COMMON)
+	$(LINK) -lm
+
+bench: bench-search bench-steps
+
+bench-search: $(BUILD)/bench/search-runs ## runs that find takes, beside plain bisection
+	@$< $(patsubst %/,%,$(wildcard bench/search/curves/*/))
+
+bench-steps: $(BUILD)/bench/search-steps ## the step finder's cost for each launch
+	@$<
+
+# tests/torch/test_step_detection.py replays launches through it.
+test-programs: $(BUILD)/bench/search-steps
+
+# Tracing.
+
+$(BUILD)/obj/bench/trace/%.o: PART_CFLAGS = $(CUDA_CFLAGS)
+
+$(BUILD)/bench/trace-load: $(BUILD)/obj/bench/trace/load.o | $(SIM_DRIVER)
+	$(LINK) $(SIM_DRIVER)
+
+bench: bench-trace
+
+bench-trace: all $(BUILD)/bench/trace-load ## what tracing costs, and how fast report reads
+	@python3 bench/trace/measure.py $(BUILD)
+
+# The simulator's accuracy.
+
+bench-a100: $(if $(A100_CSV),torch-ready) ## simulated memory against a real A100's; A100_CSV=FILE
+ifdef A100_CSV
+	$(BUILD)/bsguard run --sim a100-40g --log-level quiet -- $(TORCH_PYTHON) bench/a100_mlp.py '$(A100_CSV)'
+else
+	@echo "bench-a100 skipped: set A100_CSV to the measurements (see docs/pytorch.md)"
+endif
+
+bench: bench-a100
