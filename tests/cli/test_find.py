@@ -2,8 +2,8 @@
 
 import csv
 import json
-import re
 import os
+import re
 import shlex
 from pathlib import Path
 

@@ -4,13 +4,14 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from finding import EDGE, EXACT, REGEX, Finder, in_own_network, only, processes_with, verdicts
 from harness import MIB, wait_until
-from members import with_mount
+from members import GRANTED, Member, with_mount
 
 
 @pytest.fixture
@@ -215,3 +216,22 @@ def test_a_killed_search_leaves_no_rings_and_no_ledger(gpu, find):
     process.kill()
     wait_until(lambda: not list(gpu.ledgers.iterdir()))
     assert [path.name.split("-")[1] for path in gpu.folder.glob("bsguard-*")] == ["find"]
+
+
+@pytest.mark.sim_only("needs a small card")
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_trial_is_not_over_until_the_card_has_its_memory_back(find, gpu, comes_back):
+    card = {"BSSIM_MEMORY": 128 * MIB, "BSSIM_CONTEXT": 0}
+    neighbour = Member(gpu, guarded=False, **card)
+    script = "$T steps=1; touch ran; until [ -e taken ]; do sleep 0.02; done"
+    search = find.start(*EXACT, *only(4), *find.shell(script), **card)
+    wait_until((gpu.folder / "ran").exists)
+    assert neighbour.alloc(100) == GRANTED
+    (gpu.folder / "taken").touch()
+    with pytest.raises(subprocess.TimeoutExpired):
+        search.wait(1)
+    if comes_back:
+        neighbour.free()
+    result = gpu.finish(search)
+    assert (result.returncode, result.stdout) == (0, "4\n"), result.stderr
+    assert ("less memory free than at the start" in result.stderr) != comes_back
