@@ -45,6 +45,7 @@ static const struct {
     {"step (\\d{1,3}?)", "step 100|step 105", 1, 6},
     {"at (\\d+)|at \\d+ ms", "at 1|at 50 ms|at 2", 1, 3},
     {"run[\\/](\\d+)[/\\][a-z]", "run/1/a|run\\4\\b", 1, 4},
+    {".*+step **(\\d++)\\d", "a step 10|a step40", 1, 4},
     {"done|step (\\d+)", "done|done", 1, 2},
 };
 

@@ -1,5 +1,4 @@
-/* What a subcommand is: its flags, from which --help and the manual are written too, and its work.
- */
+/* A subcommand and its flags, from which --help and the manual are written too. */
 #pragma once
 
 #include "common/size.h"

@@ -28,14 +28,14 @@ static int read_simulator(const struct flag *flag, char *name, struct error *err
 
 static int read_setting(const struct flag *flag, char *text, struct error *error)
 {
-    given.flagged[flag->least] = true;
-    return settings_set(&given.settings, (enum setting)flag->least, text ?: "1", error);
+    enum setting id = flag - guard_flags - 1;
+    given.flagged[id] = true;
+    return settings_set(&given.settings, id, text ?: "1", error);
 }
 
-/* Each row keeps its setting in `least`. */
-#define FLAG_ROW(id, flag, argument, help) \
-    {flag, argument, help, .least = SETTING_##id, .read = read_setting},
+#define FLAG_ROW(id, flag, argument, help) {flag, argument, help, .read = read_setting},
 
+/* --sim, and then the settings in their order. */
 const struct flag guard_flags[] = {
     {"sim", "GPU",
      "Use a simulated GPU, such as h100-80g, 24G or a100-40g:4; 'list' shows them all",

@@ -25,8 +25,11 @@ static bool set_has_ended(const char *rest)
 static bool respell(const char *text, FILE *out)
 {
     static const char *const forms[][2] = {
-        {"\\<", "\\b(?=\\w)"}, {"\\>", "\\b(?<=\\w)"}, {"\\`", "(?:`|^)"},
-        {"\\'", "(?:'|$)"},    {"{,", "{0,"},
+        {"\\<", "\\b(?=\\w)"}, {"\\>", "\\b(?<=\\w)"},
+        {"\\`", "(?:`|^)"},    {"\\'", "(?:'|$)"},
+        {"{,", "{0,"},         {"++", "+"},
+        {"*+", "*"},           {"+*", "*"},
+        {"**", "*"},           {"?+", "*"},
     };
     bool is_posix = true;
     const char *set = NULL; /* the first member of the set that we are in */
@@ -53,7 +56,7 @@ static bool respell(const char *text, FILE *out)
         } else if (*text == ')') {
             spelling = depth ? NULL : "\\)";
             depth -= depth > 0;
-        } else if (strchr("(*+", *text) && strncmp(text, "(?:", 3) != 0) {
+        } else if (!spelling && strchr("(*+", *text) && strncmp(text, "(?:", 3) != 0) {
             is_posix &= text[1] != '?' && text[1] != '*';
         }
         depth += !set && *text == '(';
