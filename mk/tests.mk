@@ -105,7 +105,7 @@ $(FUZZ)/obj/%.o: %.c
 	$(FUZZ_CC) $(BASE_CFLAGS) $(WARNINGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
-        $(addprefix src/common/,error.c fault_rules.c limit.c size.c text.c uuid.c))
+        $(addprefix src/common/,error.c fault_rules.c limit.c size.c standard_fds.c sys.c text.c uuid.c))
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS) -o $@
 
 $(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
