@@ -116,6 +116,13 @@ def test_every_folder_of_src_is_a_part():
     assert {f"src/{path.name}" for path in (ROOT / "src").iterdir()} <= set(PARTS)
 
 
+def test_each_part_includes_exactly_the_parts_named():
+    used = {part: {part} for part in PARTS}
+    for user, other in by_includes():
+        used[part_of(user)].add(part_of(other))
+    assert used == {part: {part, *allowed.split()} for part, allowed in PARTS.items()}
+
+
 def test_dependencies_run_one_way(pairs):
     assert sorted(pair for pair in pairs if not is_allowed(*pair)) == []
 
