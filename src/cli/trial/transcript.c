@@ -93,8 +93,9 @@ static bool add_byte(struct transcript *transcript, char byte)
     return transcript->length == sizeof transcript->line - 1;
 }
 
-static void keep(struct transcript *transcript, const char *bytes, size_t count)
+void transcript_keep(void *context, const char *bytes, size_t count)
 {
+    struct transcript *transcript = context;
     uint64_t room =
         transcript->total_bytes < LOG_MAX_BYTES ? LOG_MAX_BYTES - transcript->total_bytes : 0;
     size_t logged = count < room ? count : room;
@@ -111,7 +112,7 @@ void transcript_take(void *context, const char *bytes, size_t count)
 {
     struct transcript *transcript = context;
     uint64_t time_ns = sys_now_ns();
-    keep(transcript, bytes, count);
+    transcript_keep(transcript, bytes, count);
     for (size_t i = 0; i < count; i++)
         if (add_byte(transcript, bytes[i]))
             end_line(transcript, time_ns);

@@ -32,7 +32,8 @@ struct transcript {
     } escape;
 };
 
-/* A child's `on_output`, whose context is the transcript. */
+/* Each is a child's `on_output`, whose context is the transcript. The first reads no lines. */
+void transcript_keep(void *context, const char *bytes, size_t count);
 void transcript_take(void *context, const char *bytes, size_t count);
 
 /* Takes a last line that had no end, and completes the log. */

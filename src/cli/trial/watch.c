@@ -73,9 +73,11 @@ static int start(struct trial_run *run, struct error *error)
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error));
-    struct child_spec spec = {request->argv,   watch->job.env.entries, request->grace_ns,
-                              transcript_take, &run->transcript,       job_remove_leftovers,
-                              &watch->job};
+    struct child_spec spec = {
+        request->argv,     watch->job.env.entries,
+        request->grace_ns, request->counts_steps ? transcript_take : transcript_keep,
+        &run->transcript,  job_remove_leftovers,
+        &watch->job};
     int code = failed ? EXIT_OWN_ERROR : child_start(&run->child, &spec, error);
     if (code) {
         release(run);
