@@ -85,13 +85,7 @@ int fields_save(const char *path, const char *kind, json_t *document, bool durab
     json_object_update(stamped, document);
     /* Private, because --env values are in it. */
     unsigned how = FILES_REPLACE | FILES_PRIVATE | (durable ? FILES_DURABLE : 0);
-    struct out_file file;
-    int result = files_create(&file, path, how, error);
-    if (!result) {
-        json_dumpf(stamped, file.stream, JSON_INDENT(1));
-        fputc('\n', file.stream);
-        result = files_finish(&file, error);
-    }
+    int result = files_write_json(path, how, stamped, JSON_INDENT(1), error);
     json_decref(stamped);
     json_decref(document);
     return result;

@@ -63,3 +63,14 @@ int files_check_writable(const char *path, struct error *error)
         unlink(path);
     return 0;
 }
+
+int files_write_json(const char *path, unsigned how, const json_t *document, size_t layout,
+                     struct error *error)
+{
+    struct out_file file;
+    if (files_create(&file, path, how, error))
+        return -1;
+    json_dumpf(document, file.stream, layout);
+    fputc('\n', file.stream);
+    return files_finish(&file, error);
+}

@@ -3,7 +3,7 @@
 
 #include "common/error.h"
 
-#include <stdio.h>
+#include <jansson.h>
 
 enum {
     FILES_REPLACE = 1, /* a reader sees the old file or the new one, never a part */
@@ -21,6 +21,9 @@ struct out_file {
 /* "-" is standard output. `path` must last until files_finish. */
 int files_create(struct out_file *file, const char *path, unsigned how, struct error *error);
 int files_finish(struct out_file *file, struct error *error);
+
+int files_write_json(const char *path, unsigned how, const json_t *document, size_t layout,
+                     struct error *error);
 
 /* Finds out before an hour's search, and leaves an existing file as it is. */
 int files_check_writable(const char *path, struct error *error);

@@ -87,13 +87,9 @@ static bool write_document(json_t *fields)
         json_t *document = json_pack("{si}", "schema", JSON_SCHEMA);
         json_object_update(document, fields);
         json_object_set_new(document, "warnings", warnings ? json_incref(warnings) : json_array());
-        struct out_file file;
         struct error error;
-        if ((written = !files_create(&file, json_path, 0, &error))) {
-            json_dumpf(document, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-            fputc('\n', file.stream);
-            written = !files_finish(&file, &error);
-        }
+        written = !files_write_json(json_path, 0, document,
+                                    JSON_INDENT(2) | JSON_REAL_PRECISION(12), &error);
         if (!written)
             output_note("%s", error.message);
         json_decref(document);

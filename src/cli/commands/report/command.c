@@ -71,8 +71,7 @@ static int report_main(char **words)
     if (words[1])
         output_die("name one trace: the folder, for all of its processes");
     struct error error;
-    if (reader_open(&report.reader, *words, &report.sites, &error))
-        output_die("%s", error.message);
+    output_check(reader_open(&report.reader, *words, &report.sites, &error), &error);
 
     struct out_file files[FORM_COUNT];
     bool stdout_is_free = output_wants_text();

@@ -109,8 +109,7 @@ static int run_main(char **words)
     if (exit_code)
         output_fail(exit_code, "%s", error.message);
     struct job job;
-    if (job_open(&job, &guard, &error))
-        output_die("%s", error.message);
+    output_check(job_open(&job, &guard, &error), &error);
     job_announce_simulator(&guard);
 
     error.message[0] = '\0';

@@ -1,5 +1,6 @@
 #include "cli/commands/top/screen.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "common/sys.h"
 
@@ -143,15 +144,10 @@ void screen_run(screen_draw *draw, void *context, uint64_t interval_ns)
     atexit(leave);
     enter();
     for (bool running = true; running;) {
-        char *text = NULL;
-        size_t length;
-        FILE *frame = open_memstream(&text, &length);
-        if (!frame)
-            break;
-        draw(frame, screen_columns(), context);
-        fclose(frame);
-        scrolled = show(text, scrolled);
-        free(text);
+        struct xtext frame;
+        draw(xtext_open(&frame), screen_columns(), context);
+        scrolled = show(xtext_close(&frame), scrolled);
+        free(frame.text);
 
         struct pollfd sources[] = {{signals, POLLIN, 0}, {has_keys ? STDIN_FILENO : -1, POLLIN, 0}};
         struct timespec wait = {(time_t)(interval_ns / SECOND_NS), (long)(interval_ns % SECOND_NS)};

@@ -80,8 +80,7 @@ static void report_once(bool print_table)
 {
     struct snapshot snapshot;
     struct error error;
-    if (take_snapshot(&snapshot, &error))
-        output_die("%s", error.message);
+    output_check(take_snapshot(&snapshot, &error), &error);
     for (size_t i = 0; i < snapshot.problem_count; i++)
         output_warn("%s", snapshot.problems[i]);
     if (options.prometheus && prometheus_save(&snapshot, options.prometheus, &error))
