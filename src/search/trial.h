@@ -33,6 +33,8 @@ struct trial {
     double step_spread;        /* both as in struct timing; zero if unknown */
     double speed_error;
     double launches_per_step; /* from the step finder; zero if steps were read from the output */
+    /* An `error` that may be the program's own rule on sizes: it exited with a plain error code. */
+    bool rejected;
 
     /* For confirming. */
     uint64_t asked_steps, read_byte; /* as in struct order */
