@@ -21,7 +21,7 @@ import torchvision
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-# From struct launch_ring, whose last member is the entries.
+# From struct launch_ring.
 RING_ENTRIES = 1 << 18
 RING_LAUNCHES_OFFSET = 64
 RING_ENTRIES_OFFSET = 88 + 8 * 4096

@@ -13,6 +13,7 @@ struct order {
 /* --steps and --confirm-steps. */
 struct confirm_options {
     uint64_t steps, confirm_steps;
+    bool to_the_end; /* the confirming run is not stopped at all */
 };
 
 /* Turns a plan into the next trial: a new size, or a confirming run. False if there is none. */

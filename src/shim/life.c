@@ -56,7 +56,8 @@ static void prepare(void)
     configure(SETTING_INJECT, inject_configure);
     configure(SETTING_TRACE, trace_configure);
     process_is_watched = trace_enabled || log_level == LOG_DEBUG || process_settings.reserve ||
-                         amount_is_set(process_settings.warn);
+                         amount_is_set(process_settings.warn) ||
+                         process_settings.text[SETTING_LAUNCHES].length;
 }
 
 static void join(void)

@@ -73,4 +73,5 @@ def test_the_shim_exports_only_its_lists(gpu):
     runtime = {
         f"{n}@libcudart.so.{v}" for n in ["cudaMalloc", "cudaFree"] for v in ["11.0", 12, 13]
     }
-    assert exported == listed_hooks() | set(api) | runtime | {"dlsym"}
+    internal = {"dlsym", "bsguard_trial_launches", "bsguard_trial_mark_pass"}
+    assert exported == listed_hooks() | set(api) | runtime | internal

@@ -25,12 +25,19 @@ static json_t *pack_one(const struct field *field, const void *value)
     }
 }
 
+static bool is_zero(const struct field *field, const char *value)
+{
+    return field->type == FIELD_TEXT ? !*value : memcmp(value, &(uint64_t){0}, field->size) == 0;
+}
+
 json_t *fields_pack(const struct field *fields, const void *record)
 {
     json_t *object = json_object();
-    for (; fields->name; fields++)
-        json_object_set_new(object, fields->name,
-                            pack_one(fields, (const char *)record + fields->offset));
+    for (; fields->name; fields++) {
+        const char *value = (const char *)record + fields->offset;
+        if (!fields->optional || !is_zero(fields, value))
+            json_object_set_new(object, fields->name, pack_one(fields, value));
+    }
     return object;
 }
 

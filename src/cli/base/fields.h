@@ -20,7 +20,7 @@ struct field {
     const char *name;
     enum field_type type;
     size_t offset, size;
-    bool optional; /* files from an earlier release lack it */
+    bool optional; /* left out while it is zero, as in files from an earlier release */
 };
 
 #define FIELD_TYPE(value) \

@@ -47,17 +47,20 @@ struct advice_lines advice_describe(const struct advice_options *options, struct
                                     uint64_t processes)
 {
     struct advice_lines lines = {0};
-    const char *plural = processes == 1 ? "" : "es";
+    char times[64] = "";
+    if (processes)
+        snprintf(times, sizeof times, " x %" PRIu64 " process%s", processes,
+                 processes == 1 ? "" : "es");
     if (options->global_batch) {
         SAY(lines,
             "%s global batch of %" PRIu64 ": batch %" PRIu64 " x %" PRIu64
-            " accumulation step%s x %" PRIu64 " process%s = %" PRIu64,
+            " accumulation step%s%s = %" PRIu64,
             advice.keeps_global_batch ? "to keep the" : "no allowed size gives exactly the",
             options->global_batch, advice.micro_batch, advice.accumulation_steps,
-            advice.accumulation_steps == 1 ? "" : "s", processes, plural, advice.effective_batch);
+            advice.accumulation_steps == 1 ? "" : "s", times, advice.effective_batch);
     } else if (processes > 1 || options->base_batch) {
-        SAY(lines, "effective batch: %" PRIu64 " (batch %" PRIu64 " x %" PRIu64 " process%s)",
-            advice.effective_batch, advice.micro_batch, processes, plural);
+        SAY(lines, "effective batch: %" PRIu64 " (batch %" PRIu64 "%s)", advice.effective_batch,
+            advice.micro_batch, times);
     }
     if (!options->base_batch)
         return lines;

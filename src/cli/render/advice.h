@@ -16,5 +16,6 @@ struct advice_lines {
     size_t count;                     /* zero for one process and no advice asked for */
 };
 
+/* `processes` is zero if the batch is already their total. */
 struct advice_lines advice_describe(const struct advice_options *options, struct advice advice,
                                     uint64_t processes);

@@ -3,12 +3,66 @@
 
 #include "cli/base/fields.h"
 #include "cli/job/sim_notes.h"
+#include "steps/shape.h"
 
-/* The first line of output of each kind, or "". */
+/* Lines of output, or "". */
 struct messages {
-    char gpu_oom[200]; /* a framework's out-of-memory message */
-    char any_oom[200]; /* anything like one: it counts only beside a refusal */
+    char gpu_oom[200]; /* a framework's out-of-memory message, with no GPU work after it */
+    char any_oom[200]; /* the first that is anything like one, and came after a refusal */
+    char mention[200]; /* the same, whenever it came */
     char killed[200];  /* a worker died of a signal */
+};
+
+/* The counts are those of the process that has fewest, of those that train. */
+struct torch_seen {
+    bool is_seen;      /* libbsguard-torch.so reported */
+    bool is_blind;     /* but this PyTorch hides its backward passes from it */
+    bool sees_tensors; /* and so every out-of-memory error */
+    uint64_t backward_passes, optimizer_steps;
+    uint64_t updates; /* optimizer steps, counting those of one iteration once */
+    uint64_t live_peak_bytes;
+    uint64_t ooms; /* errors that reached the program, in all processes */
+};
+
+/* What came of the refusals, PyTorch's own errors included. */
+struct refusal_seen {
+    uint64_t unmet; /* requests that the program went without */
+    uint64_t first_unmet_bytes;
+    uint64_t unmet_rounds; /* as in struct ring_refusals */
+    bool only_backed_off;
+    bool recurs; /* they went on after PyTorch's first steps, in which its cache takes shape */
+
+    /* The last one. */
+    uint64_t bytes; /* zero for a context */
+    char device[41];
+    bool is_context, is_managed, is_self_imposed;
+    bool work_followed, is_long_past;
+
+    char neighbour[200]; /* who had filled a shared limit, if that is why one was refused */
+};
+
+/* How the memory of the fullest process moved. */
+struct memory_seen {
+    uint64_t floor_bytes; /* what lasted from step to step; zero if unknown */
+    uint64_t managed_bytes;
+    bool asked_free;
+    bool is_growing; /* and the trial was not stopped because of that */
+    struct unevenness uneven;
+    /* Of PyTorch's allocator alone: its cache and last step, and what others took beside it. */
+    uint64_t reserved_bytes, step_peak_bytes, largest_bytes, outside_bytes;
+};
+
+enum {
+    HOLDERS_NAMED = 8
+};
+
+/* The trial's processes on the card that bound it, largest first. */
+struct holders_seen {
+    uint64_t count;
+    bool is_crowded; /* another card has fewer */
+    struct holder {
+        uint64_t pid, peak_bytes;
+    } items[HOLDERS_NAMED];
 };
 
 struct observation {
@@ -17,6 +71,7 @@ struct observation {
     uint64_t start_code;   /* the exit code to end with, if the program could not be started */
     char start_error[768]; /* and why */
     bool reached;          /* it has run its steps */
+    bool ran_enough;       /* it would have, but training is awaited or it is to run to its end */
     bool holding;          /* it must not be stopped yet: a refusal may still prove fatal */
     bool timed_out;
     bool was_stepping; /* when it timed out */
@@ -33,12 +88,18 @@ struct observation {
 
     uint64_t steps;    /* of the process that has run fewest */
     uint64_t activity; /* changes whenever anything is launched or a step is printed */
-    bool detected;     /* the steps were found in the launches, so their unit is a guess */
+    uint64_t launches;
+    uint64_t idle_steps; /* printed, with no GPU work in them */
+    bool detected;     /* the steps were neither printed nor marked, so their unit is a guess */
     double step_seconds, step_spread, speed_error; /* of the slowest process */
     double launches_per_step;
     double rise_bytes_per_step; /* zero unless memory was still rising */
     uint64_t slow_lines;        /* of output, on which --step-regex ran out of time */
 
+    struct torch_seen torch;
+    struct refusal_seen refusal;
+    struct memory_seen memory;
+    struct holders_seen holders;
     struct messages messages;
     struct sim_notes notes;
 
@@ -53,6 +114,12 @@ extern const struct field observation_fields[];
 /* Adds one node's to the total, in which the worst decides. The caller works out `exited` and
  * `reached`, which depend on how many nodes there are. */
 void observation_merge(struct observation *total, const struct observation *node);
+
+/* The UUID of the card that refused it, or else of the one with its peak. */
+static inline const char *observation_device(const struct observation *seen)
+{
+    return *seen->refusal.device ? seen->refusal.device : seen->device;
+}
 
 /* Decides when a trial has had its time. Zero it, and set the first two. */
 struct deadline {

@@ -1,11 +1,14 @@
 #include "cli/trial/printed.h"
 
 #include "cli/base/memory.h"
+#include "common/sys.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define INTERVALS_MAX 65536
+/* Long enough to read what piled up while we were suspended. */
+#define CATCHING_UP_NS (100 * MS_NS)
 
 int printed_open(struct printed_steps *printed, const char *pattern, uint64_t skip_steps,
                  struct error *error)
@@ -20,10 +23,48 @@ void printed_close(struct printed_steps *printed)
     free(printed->intervals);
 }
 
-static void advance(struct printed_steps *printed, uint64_t steps, uint64_t time_ns, bool timed)
+static void drop_timing(struct printed_steps *printed)
 {
+    printed->interval_count = printed->timed_steps = 0;
+    printed->last_was_timed = false;
+}
+
+void printed_time_anew(struct printed_steps *printed, uint64_t now_ns)
+{
+    drop_timing(printed);
+    printed->untimed_until_ns = now_ns + CATCHING_UP_NS;
+}
+
+static uint64_t steps_that_count(struct printed_steps *printed, uint64_t steps, bool begins_anew,
+                                 uint64_t time_ns)
+{
+    if (!printed->work.read)
+        return steps;
+    struct gpu_work work = time_ns == printed->line_ns ? printed->backing.work
+                                                       : printed->work.read(printed->work.context);
+    printed->line_ns = time_ns;
+    /* What was counted before the first backward pass was evaluation, or the loading of weights. */
+    if (work.trains && !printed->backing.work.trains) {
+        printed->steps = printed->backing.held_steps = 0;
+        drop_timing(printed);
+        begins_anew = true;
+    }
+    return backing_take(&printed->backing, work, steps, begins_anew, time_ns);
+}
+
+uint64_t printed_final_steps(const struct printed_steps *printed)
+{
+    return printed->steps + printed->backing.held_steps;
+}
+
+static void advance(struct printed_steps *printed, uint64_t shown, uint64_t time_ns,
+                    bool begins_anew)
+{
+    uint64_t steps = steps_that_count(printed, shown, begins_anew, time_ns);
+    printed->all_steps += shown;
     bool together = time_ns == printed->last_ns;
-    timed = timed && printed->steps && printed->steps >= printed->skip_steps &&
+    bool timed = !begins_anew && steps == shown && time_ns >= printed->untimed_until_ns &&
+            printed->steps && printed->steps >= printed->skip_steps &&
             (!together || printed->last_was_timed);
     if (timed && !together && printed->interval_count < INTERVALS_MAX) {
         printed->intervals = xgrow(printed->intervals, printed->interval_count,
@@ -46,17 +87,17 @@ static void advance(struct printed_steps *printed, uint64_t steps, uint64_t time
 static void take_number(struct printed_steps *printed, uint64_t number, uint64_t time_ns,
                         uint64_t processes)
 {
-    if (printed->steps && number == printed->previous)
+    if (printed->all_steps && number == printed->previous)
         return; /* a progress bar, drawn again */
     printed->previous = number;
     printed->changes++;
     bool may_lag =
         processes > 1 && printed->changes <= processes * (printed->highest - printed->first + 1);
-    if (printed->steps && number > printed->highest) {
-        advance(printed, number - printed->highest, time_ns, true);
+    if (printed->all_steps && number > printed->highest) {
+        advance(printed, number - printed->highest, time_ns, false);
         printed->highest = number;
-    } else if (!printed->steps || !may_lag) {
-        advance(printed, 1, time_ns, false);
+    } else if (!printed->all_steps || !may_lag) {
+        advance(printed, 1, time_ns, true);
         printed->first = printed->highest = number;
         printed->changes = 1;
     }
@@ -85,5 +126,5 @@ void printed_take(struct printed_steps *printed, const char *line, uint64_t time
     if (group.start && read_number(group.start, group.start + group.length, &number))
         take_number(printed, number, time_ns, processes);
     else
-        advance(printed, 1, time_ns, true);
+        advance(printed, 1, time_ns, !printed->all_steps);
 }

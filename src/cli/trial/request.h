@@ -3,6 +3,15 @@
 
 #include "cli/trial/cards.h"
 
+/* What a PyTorch program must have done before its trial is stopped. */
+enum awaited {
+    AWAIT_ANYTHING,  /* not known yet: it runs until it trains */
+    AWAIT_UPDATES,   /* optimizer steps */
+    AWAIT_PASSES,    /* backward passes, since it has shown no optimizer step */
+    AWAIT_SETTLING,  /* memory that no longer grows, since it has shown no backward pass */
+    AWAIT_INFERENCE, /* the same whatever it shows, and for any program */
+};
+
 struct request {
     char **argv;
     char **env; /* NAME=value, on top of what the node has */
@@ -10,6 +19,7 @@ struct request {
     struct cards cards;
     uint64_t timeout_ns;
     uint64_t grace_ns; /* as in struct child_spec */
+    bool is_launched;  /* this is one task of a launcher's */
     bool has_job_peak; /* the peak is that of the named job, which a node's other tasks share */
 
     /* Without this, the program is left alone until it ends, and the rest is unused. */
@@ -19,6 +29,8 @@ struct request {
     uint64_t steps;       /* after those; zero lets the program finish */
     uint64_t timed_steps; /* how many of them must be timed before it is stopped */
     bool timed;
+    uint64_t awaited;   /* enum awaited */
+    bool is_known_to_train; /* PyTorch showed backward passes in an earlier trial */
     uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
 };
 

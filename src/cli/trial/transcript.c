@@ -45,18 +45,46 @@ static void keep_first(char *kept, size_t size, const char *line)
         snprintf(kept, size, "%.*s", (int)size - 1, line + strspn(line, " "));
 }
 
-static void read_messages(struct messages *messages, const char *line)
+/* Allocators say these before they try again, and the program never hears of it. */
+static bool is_a_retry(const char *line)
 {
-    /* PyTorch's allocator says this before it empties its cache and tries again. */
-    if (strstr(line, "failed with OOM on device"))
-        return;
-    if (is_gpu_oom(line))
-        keep_first(messages->gpu_oom, sizeof messages->gpu_oom, line);
-    if (is_gpu_oom(line) || has_word(line, "OOM") ||
-        HAS_ANY(line, "out of memory", "out-of-memory", "OutOfMemory"))
-        keep_first(messages->any_oom, sizeof messages->any_oom, line);
+    return strstr(line, "failed with OOM on device") ||
+           strstr(line, "indicates that this is not a failure") ||
+           (strcasestr(line, "failed to allocate") && strstr(line, "CUDA_ERROR_OUT_OF_MEMORY") &&
+            HAS_ANY(line, "from device", "device memory"));
+}
+
+static void read_messages(struct transcript *transcript, const char *line)
+{
+    struct messages *messages = &transcript->messages;
     if (HAS_ANY(line, "killed by signal", "Signal 9 (SIGKILL)", "exited on signal 9"))
         keep_first(messages->killed, sizeof messages->killed, line);
+    bool is_gpus = is_gpu_oom(line);
+    const struct ledger_totals *totals = transcript->totals;
+    if (!totals ||
+        !(is_gpus || has_word(line, "OOM") ||
+          HAS_ANY(line, "out of memory", "out-of-memory", "OutOfMemory")) ||
+        is_a_retry(line))
+        return;
+    keep_first(messages->mention, sizeof messages->mention, line);
+    if (totals->refusals || totals->driver_refusals || totals->injected)
+        keep_first(messages->any_oom, sizeof messages->any_oom, line);
+    if (!is_gpus)
+        return;
+    uint64_t launches = transcript->work.read(transcript->work.context).launches;
+    if (launches != transcript->gpu_oom_launches)
+        *messages->gpu_oom = '\0';
+    transcript->gpu_oom_launches = launches;
+    keep_first(messages->gpu_oom, sizeof messages->gpu_oom, line);
+}
+
+/* A line can be read after a refusal that followed it. The shim's own line shows their order. */
+static void read_own_line(struct transcript *transcript, const char *line)
+{
+    if (transcript->has_refusal_line || !HAS_ANY(line, "refused cu", "injected a failure"))
+        return;
+    transcript->has_refusal_line = true;
+    *transcript->messages.any_oom = '\0';
 }
 
 static void end_line(struct transcript *transcript, uint64_t time_ns)
@@ -68,10 +96,11 @@ static void end_line(struct transcript *transcript, uint64_t time_ns)
     char *own = strstr(line, OWN_PREFIX);
     if (own)
         *own = '\0';
-    if (!*line)
-        return;
-    read_messages(&transcript->messages, line);
-    if (transcript->printed)
+    if (*line)
+        read_messages(transcript, line);
+    if (own)
+        read_own_line(transcript, own + 1);
+    if (*line && transcript->printed)
         printed_take(transcript->printed, line, time_ns, transcript->processes);
 }
 

@@ -3,6 +3,7 @@
 
 #include "cli/trial/observation.h"
 #include "cli/trial/printed.h"
+#include "common/ledger.h"
 
 #include <stdio.h>
 
@@ -13,12 +14,17 @@ enum {
     TRANSCRIPT_TAIL_BYTES = 65536,
 };
 
-/* Zero it, and then set the first three. */
+/* Zero it, and then set the first five. */
 struct transcript {
     FILE *log;                     /* or NULL */
     struct printed_steps *printed; /* or NULL */
     uint64_t processes;            /* for `printed` */
+    /* Without these, words about GPU memory cannot be placed in time, and are passed over. */
+    const struct ledger_totals *totals;
+    struct work_source work;
     struct messages messages;
+    uint64_t gpu_oom_launches; /* when that message was read */
+    bool has_refusal_line;
 
     uint64_t total_bytes;
     bool has_ended;

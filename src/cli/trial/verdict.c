@@ -1,6 +1,7 @@
 #include "cli/trial/verdict.h"
 
 #include "cli/process/child.h"
+#include "cli/base/command.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -9,32 +10,110 @@
 
 #define BECAUSE(verdict, ...) (error_set(why, __VA_ARGS__), (verdict))
 
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* What it said of running out, after it had been refused; or NULL. */
+static const char *complaint(const struct observation *seen, struct verdict_rules rules)
+{
+    const char *line = seen->messages.any_oom;
+    bool is_harmless = rules.harmless_line && strcmp(line, rules.harmless_line) == 0;
+    return seen->refusals && *line && !is_harmless ? line : NULL;
+}
+
+/* A framework that keeps to a pool of its own runs out with no refusal. */
+static const char *last_words(const struct observation *seen, struct verdict_rules rules)
+{
+    const char *line = seen->messages.gpu_oom;
+    bool is_harmless = rules.harmless_line && strcmp(line, rules.harmless_line) == 0;
+    return *line && !is_harmless ? line : NULL;
+}
+
+bool verdict_went_without(const struct observation *seen)
+{
+    bool has_failed = seen->exited && seen->status;
+    bool goes_on = !seen->exited || seen->refusal.work_followed || !seen->launches;
+    return seen->refusal.unmet && !has_failed && !seen->died_refused && goes_on &&
+           (!seen->timed_out || seen->was_stepping);
+}
+
+static enum verdict judge_work(const struct observation *seen, struct verdict_rules rules,
+                               struct error *why)
+{
+    const struct torch_seen *torch = &seen->torch;
+    if (seen->exited && torch->updates < rules.least_updates &&
+        (rules.expects_training || (torch->is_seen && !torch->is_blind)))
+        return BECAUSE(VERDICT_EMPTY,
+                       "exited with code 0 after %" PRIu64 " backward pass%s and %" PRIu64
+                       " optimizer step%s",
+                       torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
+                       torch->optimizer_steps, plural(torch->optimizer_steps));
+    bool only_prints = seen->idle_steps && !seen->launches && !rules.expects_launches;
+    if (seen->exited && !seen->steps && !only_prints && rules.expects_steps)
+        return BECAUSE(VERDICT_EMPTY, "exited with code 0, and no step was seen");
+    if (seen->refusals || seen->refusal.unmet) {
+        uint64_t count = seen->refusals ?: seen->refusal.unmet;
+        return BECAUSE(VERDICT_RECOVERED, "carried on after %" PRIu64 " refusal%s", count,
+                       plural(count));
+    }
+    return VERDICT_FITS;
+}
+
 static enum verdict judge_completed(const struct observation *seen, struct verdict_rules rules,
                                     struct error *why)
 {
-    if (seen->refusals && *seen->messages.any_oom)
-        return BECAUSE(VERDICT_OOM, "refused, and carried on after: %s", seen->messages.any_oom);
-    if (seen->died_refused && !seen->exited)
+    const struct refusal_seen *refusal = &seen->refusal;
+    if (seen->died_refused)
         return BECAUSE(VERDICT_OOM, "a process ended after a refusal");
-    if (seen->exited && !seen->steps && rules.expects_steps)
-        return BECAUSE(VERDICT_EMPTY, "exited with code 0, and no step was seen");
-    if (seen->refusals)
-        return BECAUSE(VERDICT_RECOVERED, "carried on after %" PRIu64 " refusal%s", seen->refusals,
-                       seen->refusals == 1 ? "" : "s");
-    return VERDICT_FITS;
+    if (rules.unmet_is_routine)
+        return judge_work(seen, rules, why);
+    if (refusal->unmet && !verdict_went_without(seen))
+        return BECAUSE(VERDICT_OOM, "a process ended after running out of memory");
+    if (complaint(seen, rules))
+        return BECAUSE(VERDICT_OOM, "refused, and carried on after: %s", complaint(seen, rules));
+    if (refusal->unmet)
+        return BECAUSE(VERDICT_OOM, "%s %s, and carried on without it",
+                       seen->torch.ooms ? "caught an out-of-memory error for" : "was refused",
+                       size_text(refusal->first_unmet_bytes).text);
+    if (seen->exited && rules.expects_no_message && last_words(seen, rules))
+        return BECAUSE(VERDICT_OOM, "ended after: %s", last_words(seen, rules));
+    return judge_work(seen, rules, why);
+}
+
+/* The first trial runs until it times out, to see whether the program ever trains. */
+static bool has_shown_enough(const struct observation *seen, struct verdict_rules rules)
+{
+    const struct torch_seen *torch = &seen->torch;
+    if (!seen->was_stepping || (torch->is_seen && !torch->is_blind &&
+                                (rules.awaited == AWAIT_UPDATES || torch->updates) &&
+                                rules.awaited != AWAIT_INFERENCE && torch->updates < 2))
+        return false;
+    if (rules.awaited == AWAIT_ANYTHING && torch->is_seen && !torch->updates && seen->ran_enough)
+        return true;
+    return rules.enough_steps && (seen->ran_enough || seen->steps >= rules.enough_steps);
 }
 
 static enum verdict judge_timed_out(const struct observation *seen, struct verdict_rules rules,
                                     struct error *why)
 {
-    if (seen->left_refused || (seen->refusals && *seen->messages.any_oom))
-        return BECAUSE(VERDICT_OOM, "hung after a refusal");
-    if (rules.enough_steps && seen->was_stepping && seen->steps >= rules.enough_steps)
+    const struct torch_seen *torch = &seen->torch;
+    bool went_without = seen->refusal.unmet && !rules.unmet_is_routine;
+    if (has_shown_enough(seen, rules) || (seen->was_stepping && went_without))
         return judge_completed(seen, rules, why);
+    if (seen->left_refused || went_without || complaint(seen, rules))
+        return BECAUSE(VERDICT_OOM, "hung after a refusal");
+    const char *state = seen->was_stepping ? "still running" : "stuck";
+    if (torch->backward_passes || (torch->is_seen && seen->ran_enough))
+        return BECAUSE(VERDICT_TIMEOUT,
+                       "timed out after %" PRIu64 " backward pass%s and %" PRIu64
+                       " optimizer step%s, %s",
+                       torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
+                       torch->optimizer_steps, plural(torch->optimizer_steps), state);
     if (!seen->steps)
         return BECAUSE(VERDICT_TIMEOUT, "timed out, and no step was seen");
-    return BECAUSE(VERDICT_TIMEOUT, "timed out after %" PRIu64 " steps, %s", seen->steps,
-                   seen->was_stepping ? "still running" : "stuck");
+    return BECAUSE(VERDICT_TIMEOUT, "timed out after %" PRIu64 " steps, %s", seen->steps, state);
 }
 
 /* How the kernel ends a process that has used up the host's memory or /dev/shm. */
@@ -46,20 +125,35 @@ static bool host_killed_it(const struct observation *seen)
            strstr(line, "Killed") || strstr(line, "SIGKILL") || strstr(line, "Bus error");
 }
 
-static enum verdict judge_failed(const struct observation *seen, struct error *why)
+bool verdict_may_be_rejection(const struct observation *seen)
 {
+    int status = (int)seen->status;
+    return WIFEXITED(status) && (WEXITSTATUS(status) < EXIT_CANNOT_RUN || WEXITSTATUS(status) == 255) && !host_killed_it(seen);
+}
+
+static enum verdict judge_failed(const struct observation *seen, struct verdict_rules rules,
+                                 struct error *why)
+{
+    const struct refusal_seen *refusal = &seen->refusal;
     struct status_text ending = child_status_text((int)seen->status);
-    bool blames_gpu = seen->left_refused || (seen->refusals && *seen->messages.any_oom) ||
-                      *seen->messages.gpu_oom;
+    bool was_refused = seen->refusals || refusal->unmet;
+    bool is_recent =
+        was_refused && !refusal->is_long_past && !refusal->only_backed_off;
+    const char *words = last_words(seen, rules);
+    bool blames_gpu = seen->left_refused || words ||
+                      (is_recent && (refusal->unmet || complaint(seen, rules)));
     if (!blames_gpu && host_killed_it(seen))
         return BECAUSE(VERDICT_ERROR, "%s, perhaps for lack of host memory%s%s", ending.text,
                        *seen->messages.killed ? ": " : "", seen->messages.killed);
-    if (seen->refusals)
+    if (seen->refusals && (seen->left_refused || is_recent))
         return BECAUSE(VERDICT_OOM, "%s after a refusal", ending.text);
-    if (*seen->messages.gpu_oom)
-        return BECAUSE(VERDICT_OOM, "%s: %s", ending.text, seen->messages.gpu_oom);
-    return BECAUSE(VERDICT_ERROR, "%s%s%s", ending.text, *seen->messages.killed ? ": " : "",
-                   seen->messages.killed);
+    if (words)
+        return BECAUSE(VERDICT_OOM, "%s: %s", ending.text, words);
+    if (is_recent)
+        return BECAUSE(VERDICT_OOM, "%s after an out-of-memory error", ending.text);
+    return BECAUSE(VERDICT_ERROR, "%s%s%s%s", ending.text,
+                   was_refused ? ", well after a refusal that it survived" : "",
+                   *seen->messages.killed ? ": " : "", seen->messages.killed);
 }
 
 enum verdict verdict_of(const struct observation *seen, struct verdict_rules rules,
@@ -73,6 +167,6 @@ enum verdict verdict_of(const struct observation *seen, struct verdict_rules rul
     if (seen->timed_out)
         return judge_timed_out(seen, rules, why);
     if (seen->exited && seen->status)
-        return judge_failed(seen, why);
+        return judge_failed(seen, rules, why);
     return judge_completed(seen, rules, why);
 }

@@ -2,8 +2,9 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
-#include "cli/trial/rings.h"
+#include "cli/trial/rings/rings.h"
 #include "steps/trend.h"
+#include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@
 /* The step in which a refusal came proves nothing; the one after it does. */
 #define STEPS_PAST_REFUSAL 2
 #define ROUNDS_SURVIVED 3
+/* A program that catches this many errors and never gets through a step is not going to. */
+#define OOMS_WITHOUT_HOPE 50
 
 struct watch {
     struct job job;
@@ -21,7 +24,7 @@ struct watch {
     struct rings rings;
     struct memory_wait memory;
 
-    uint64_t most_living;
+    uint64_t most_living, pauses;
     uint64_t refusals, first_refusal_step, last_refusal_step, refusal_rounds;
     struct memory_sample *samples;
     size_t sample_count, sample_capacity;
@@ -44,12 +47,18 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
         env_set(env, "WANDB_MODE", "disabled");
     if (request->guard.sim)
         env_set(env, "BSSIM_READ_BYTE", "%" PRIu64, request->read_byte);
+    run->transcript.totals = &watch->job.file.ledger->totals;
+    run->transcript.work = (struct work_source){rings_work, &watch->rings};
     if (request->step_regex) {
         if (printed_open(&watch->printed, request->step_regex, request->skip_steps, error))
             return -1;
+        watch->printed.work = run->transcript.work;
         run->transcript.printed = &watch->printed;
     }
-    return (watch->rings.folder = job_watch_launches(&watch->job, error)) ? 0 : -1;
+    return (watch->rings.launch_folder = job_watch_launches(&watch->job, error)) &&
+                   (watch->rings.torch_folder = job_watch_torch(&watch->job, error))
+               ? 0
+               : -1;
 }
 
 static void release(struct trial_run *run)
@@ -58,6 +67,7 @@ static void release(struct trial_run *run)
     if (run->transcript.printed)
         printed_close(&watch->printed);
     run->transcript.printed = NULL;
+    run->transcript.totals = NULL;
     if (watch->shared.ledger)
         ledger_close(&watch->shared);
     rings_close(&watch->rings);
@@ -117,14 +127,20 @@ static void read_ledger(struct watch *watch, struct usage *usage, struct observa
     watch->most_living = MAX(watch->most_living, living);
 }
 
+static struct told_steps told_by(const struct printed_steps *printed, const struct request *request,
+                                 bool has_exited)
+{
+    return (struct told_steps){has_exited ? printed_final_steps(printed) : printed->steps,
+                               printed->timed_steps >= request->timed_steps};
+}
+
 static void read_printed(const struct printed_steps *printed, const struct request *request,
                          struct observation *seen)
 {
     seen->slow_lines = printed->pattern.slow_lines;
-    seen->steps = printed->steps;
-    seen->activity += printed->steps;
-    seen->reached = request->steps && printed->steps >= request->skip_steps + request->steps &&
-                    (!request->timed || printed->timed_steps >= request->timed_steps);
+    seen->steps = told_by(printed, request, seen->exited).steps;
+    seen->idle_steps = printed->all_steps - seen->steps;
+    seen->activity += printed->all_steps;
     if (request->timed && (seen->reached || seen->exited || printed->interval_count < 1024)) {
         struct timing timing = timing_of(printed->intervals, printed->interval_count);
         seen->step_seconds = timing.step_seconds;
@@ -137,22 +153,26 @@ static void read_printed(const struct printed_steps *printed, const struct reque
  */
 static bool refusal_is_unsettled(struct watch *watch, const struct observation *seen)
 {
+    uint64_t steps = MAX(seen->steps, seen->torch.backward_passes);
     if (seen->refusals != watch->refusals) {
         if (!watch->refusals)
-            watch->first_refusal_step = seen->steps;
-        watch->refusal_rounds += !watch->refusals || seen->steps != watch->last_refusal_step;
-        watch->last_refusal_step = seen->steps;
+            watch->first_refusal_step = steps;
+        watch->refusal_rounds += !watch->refusals || steps != watch->last_refusal_step;
+        watch->last_refusal_step = steps;
         watch->refusals = seen->refusals;
     }
-    if (!seen->refusals || seen->died_refused || *seen->messages.any_oom)
+    if (!seen->refusals || seen->died_refused || seen->torch.ooms)
         return false;
-    if (seen->steps < watch->first_refusal_step + STEPS_PAST_REFUSAL)
+    if (!steps) /* PyTorch's tensors alone have shown that it settled */
+        return !seen->refusal.is_long_past;
+    if (steps < watch->first_refusal_step + STEPS_PAST_REFUSAL)
         return true;
     /* Among several processes, the steps may be another's. */
     return seen->left_refused && watch->refusal_rounds < ROUNDS_SURVIVED &&
-           (watch->most_living > 1 || seen->steps < watch->last_refusal_step + STEPS_PAST_REFUSAL);
+           (watch->most_living > 1 || steps < watch->last_refusal_step + STEPS_PAST_REFUSAL);
 }
 
+/* PyTorch's cache grows by fits and starts with no leak, and its tensors are watched apart. */
 static void sample_memory(struct watch *watch, const struct observation *seen)
 {
     uint64_t last_step = watch->sample_count ? watch->samples[watch->sample_count - 1].step : 0;
@@ -160,9 +180,32 @@ static void sample_memory(struct watch *watch, const struct observation *seen)
         watch->sample_count = 0;
     if (!seen->steps || seen->steps == last_step || watch->sample_count == SAMPLES_MAX)
         return;
+    uint64_t bytes = seen->peak_bytes - MIN(seen->peak_bytes, rings_cached_bytes(&watch->rings));
     watch->samples =
         xgrow(watch->samples, watch->sample_count, &watch->sample_capacity, sizeof *watch->samples);
-    watch->samples[watch->sample_count++] = (struct memory_sample){seen->steps, seen->peak_bytes};
+    watch->samples[watch->sample_count++] = (struct memory_sample){seen->steps, bytes};
+}
+
+static void read_steps(struct trial_run *run)
+{
+    struct watch *watch = run->state;
+    struct observation *seen = &run->seen;
+    struct printed_steps *printed = run->transcript.printed;
+    if (run->pauses != watch->pauses) {
+        watch->pauses = run->pauses;
+        rings_time_anew(&watch->rings);
+        printed_time_anew(&watch->printed, sys_now_ns());
+    }
+    struct told_steps told = told_by(&watch->printed, &run->request, seen->exited);
+    rings_read(&watch->rings, watch->job.file.ledger, printed ? &told : NULL, seen);
+    if (printed)
+        read_printed(printed, &run->request, seen);
+    seen->reached |= seen->torch.ooms >= OOMS_WITHOUT_HOPE;
+    /* Among several processes, the work may be another's. */
+    if (watch->most_living <= 1 &&
+        seen->activity - (printed ? printed->all_steps : 0) >
+            run->transcript.gpu_oom_launches + LAUNCHES_WITHIN_A_RETRY)
+        *seen->messages.gpu_oom = '\0';
 }
 
 static void read_everything(struct trial_run *run)
@@ -177,9 +220,7 @@ static void read_everything(struct trial_run *run)
     read_ledger(watch, &run->usage, seen);
     run->transcript.processes = watch->most_living;
     if (run->request.counts_steps)
-        rings_read(&watch->rings, watch->job.file.ledger, seen);
-    if (run->transcript.printed)
-        read_printed(&watch->printed, &run->request, seen);
+        read_steps(run);
     if (!seen->workers || seen->workers > watch->most_living)
         seen->workers = watch->most_living;
 }
@@ -206,9 +247,16 @@ static void poll(struct trial_run *run)
 
 void watch_complete(struct trial_run *run)
 {
-    const struct watch *watch = run->state;
-    struct trend trend = trend_of(watch->samples, watch->sample_count, run->seen.peak_bytes);
-    run->seen.rise_bytes_per_step = trend.rising ? trend.bytes_per_step : 0;
+    struct watch *watch = run->state;
+    struct observation *seen = &run->seen;
+    rings_describe(&watch->rings, seen);
+    /* A peak that rises in steps far apart leaves no mark on the floors. Uneven steps raise it too. */
+    struct trend trend = trend_of(watch->samples, watch->sample_count, seen->peak_bytes);
+    if (trend.rising && !seen->rise_bytes_per_step && !seen->memory.uneven.most_bytes &&
+        (!seen->torch.sees_tensors || seen->workers == 1)) {
+        seen->rise_bytes_per_step = trend.bytes_per_step;
+        seen->memory.reserved_bytes = 0; /* it is not in PyTorch's cache */
+    }
     sim_notes_read(watch->job.sim_state, &run->seen.notes);
 }
 

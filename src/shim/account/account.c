@@ -3,6 +3,7 @@
 #include "common/sys.h"
 #include "shim/base/log.h"
 #include "shim/reserve/ballast.h"
+#include "shim/watch/evidence.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
 #include "shim/watch/warnings.h"
@@ -31,6 +32,8 @@ static void announce(enum event_kind kind, const struct event *event)
 {
     if (trace_enabled)
         trace_record(kind, event);
+    if (kind == EVENT_GRANTED || kind == EVENT_FOOTPRINT)
+        evidence_record(kind, event);
     log_and_warn(kind, event);
 }
 
@@ -43,6 +46,7 @@ static void unreserve(struct request *request)
 static cu_result end_refused(struct request *request, enum event_kind kind)
 {
     unreserve(request);
+    evidence_refused(kind, request);
     if (!atomic_exchange(&account_left_refused, true))
         process_count(left_refused, 1);
     announce(kind, &request->event);
@@ -216,6 +220,7 @@ void account_finish_release(const struct event *event, uint64_t footprint_bytes)
     charges_unreserve(device, footprint_bytes);
     if (process_settings.reserve)
         ballast_hand_over(device);
+    evidence_record(EVENT_FREED, event);
     log_and_warn(EVENT_FREED, event);
 }
 

@@ -5,10 +5,12 @@
 #include "shim/account/overhead.h"
 #include "shim/driver/visible.h"
 #include "shim/entry/exports.h"
+#include "shim/watch/evidence.h"
 
 /* Memory held for BSGUARD_RESERVE is the job's to use, so it is shown as free. */
 static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
 {
+    evidence_asked_free();
     if (device->is_unified)
         real_free_bytes = host_memory_free_for_gpu(real_free_bytes, device->total_bytes);
     for (EACH_CHARGE(charge, device))

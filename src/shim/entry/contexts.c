@@ -6,6 +6,7 @@
 #include "shim/memory/arrays.h"
 #include "shim/memory/graphs.h"
 #include "shim/memory/late_frees.h"
+#include "shim/watch/evidence.h"
 
 cu_result hook_cuInit(unsigned flags)
 {
@@ -34,6 +35,8 @@ static cu_result made(cu_result result, struct meter_start *before, const cu_han
             DRIVER(cuCtxFromGreenCtx)(&before->context, *handle);
         overhead_context_made(before, device, context_add(*handle, device, kind != CREATED));
     }
+    if (result == CU_OUT_OF_MEMORY && device)
+        evidence_context_refused(device);
     if (before->has_looked)
         meter_after_context(device);
     return result;

@@ -1,24 +1,17 @@
 #include "shim/entry/launches.h"
 
-#include "common/sys.h"
+#include "common/torch_ring.h"
 #include "shim/account/context.h"
-#include "shim/base/log.h"
 #include "shim/life.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 /* How far the host may run ahead of the device, in passes, before some go untimed. */
 enum {
     MAX_EVENTS = 256
 };
 
-PER_PROCESS _Atomic(enum launch_state) launches_state;
-PER_PROCESS struct launch_ring *launches_ring;
 PER_PROCESS atomic_bool launches_marked;
-
-static PER_PROCESS struct lock start_lock;
 
 /* Events from `oldest` up to `next` are recorded. They all belong to the first marker's context.
  * One thread at a time is busy with them. It may block in the driver, so no other waits for it. */
@@ -37,44 +30,29 @@ bool launches_are_watched(void)
     return folder && *folder;
 }
 
-static struct launch_ring *make_ring(struct span folder)
-{
-    char path[PLACE_FOLDER_MAX + 128];
-    snprintf(path, sizeof path, "%.*s/" LAUNCH_RING_PREFIX "%d-%lx", (int)folder.length,
-             folder.start, getpid(), (unsigned long)sys_now_ns());
-    struct launch_ring *ring = MAP_FAILED;
-    int fd = sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && !(errno = sys_allocate(fd, 0, sizeof *ring)))
-        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (ring == MAP_FAILED)
-        log_warn("cannot make %s (%m), so this process's steps cannot be seen", path);
-    sys_close(fd);
-    if (ring == MAP_FAILED)
-        return NULL;
-    ring->pid = (uint32_t)getpid();
-    atomic_store(&ring->version, LAUNCH_RING_VERSION);
-    return ring;
-}
-
 bool launches_start(void)
 {
     life_prepare();
-    lock_take(&start_lock);
-    if (atomic_load(&launches_state) == LAUNCHES_UNDECIDED) {
-        struct span folder = process_settings.text[SETTING_LAUNCHES];
-        launches_ring = folder.length ? make_ring(folder) : NULL;
-        atomic_store(&launches_state, launches_ring ? LAUNCHES_RECORDED : LAUNCHES_IGNORED);
-    }
-    lock_give(&start_lock);
-    return launches_ring;
+    return ring_open();
 }
 
 void launches_mark_step(void)
 {
     if (!launches_start())
         return;
-    launches_append(launches_ring, LAUNCH_STEP_MARK);
-    if (atomic_load(&launches_ring->marker) == LAUNCH_STEP_MARK)
+    launches_append(ring_mapped, LAUNCH_STEP_MARK);
+    if (atomic_load(&ring_mapped->marker) == LAUNCH_STEP_MARK)
+        atomic_store(&launches_marked, true);
+}
+
+EXPORT uint64_t bsguard_trial_launches(void)
+{
+    return atomic_load(&ring_state) == RING_MAPPED ? atomic_load(&ring_mapped->launches) : 0;
+}
+
+EXPORT void bsguard_trial_mark_pass(void)
+{
+    if (atomic_load(&ring_state) == RING_MAPPED && ring_mapped->marker == LAUNCH_PASS_MARK)
         atomic_store(&launches_marked, true);
 }
 
@@ -119,7 +97,7 @@ static void record_event(struct launch_ring *ring, cu_handle stream)
 /* Reads the finished events, and records one on `*stream` unless that is NULL. */
 static void tend_events(const cu_handle *stream)
 {
-    struct launch_ring *ring = launches_ring;
+    struct launch_ring *ring = ring_mapped;
     if (atomic_exchange(&timing.is_busy, true)) {
         if (stream)
             timing.skipped = true;
@@ -150,7 +128,7 @@ void launches_begin_pass(cu_handle stream)
 
 void launches_read_events(void)
 {
-    if (atomic_load(&launches_state) == LAUNCHES_RECORDED)
+    if (atomic_load(&ring_state) == RING_MAPPED)
         tend_events(NULL);
 }
 

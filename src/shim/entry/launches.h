@@ -1,17 +1,9 @@
 /* During a trial: appends launches to this process's ring, and times passes with CUDA events. */
 #pragma once
 
-#include "common/launch_ring.h"
 #include "shim/account/account.h"
+#include "shim/watch/ring.h"
 
-enum launch_state {
-    LAUNCHES_UNDECIDED,
-    LAUNCHES_IGNORED,
-    LAUNCHES_RECORDED,
-};
-
-HIDDEN_EXTERN _Atomic(enum launch_state) launches_state;
-HIDDEN_EXTERN struct launch_ring *launches_ring;
 /* The program marked a step: its next launch begins a pass. */
 HIDDEN_EXTERN atomic_bool launches_marked;
 
@@ -29,10 +21,10 @@ static inline void launches_append(struct launch_ring *ring, uint64_t identity)
 
 static inline void launches_record(uint64_t identity, cu_handle stream, bool per_thread)
 {
-    enum launch_state state = atomic_load(&launches_state);
-    if (UNLIKELY(state != LAUNCHES_RECORDED) && (state == LAUNCHES_IGNORED || !launches_start()))
+    enum ring_state state = atomic_load(&ring_state);
+    if (UNLIKELY(state != RING_MAPPED) && (state == RING_ABSENT || !launches_start()))
         return;
-    struct launch_ring *ring = launches_ring;
+    struct launch_ring *ring = ring_mapped;
     identity +=
         !identity * 2; /* a null kernel is the driver's to refuse; zero would stall the ring */
     launches_append(ring, identity);

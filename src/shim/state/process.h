@@ -19,7 +19,8 @@ struct process_ledgers {
 extern struct process_ledgers process_ledgers;
 HIDDEN_EXTERN atomic_bool process_attached;
 
-/* Whether a trace, a debug log, a warning level or a reserve needs to hear of every change. */
+/* Whether a trace, a debug log, a warning level, a reserve or a trial needs to hear of every
+ * change. */
 HIDDEN_EXTERN bool process_is_watched;
 
 /* For the line at exit. */

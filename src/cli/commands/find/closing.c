@@ -10,6 +10,7 @@
 #include "cli/process/interrupt.h"
 #include "cli/render/quote.h"
 #include "cli/trial/transcript.h"
+#include "cli/commands/find/causes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@ static void gather(const struct search *search, struct results *results)
 {
     const struct find_options *options = &search->options;
     const struct history *history = &search->history;
-    const struct card *card = search_card(search);
+    const struct card *card = search_binding_card(search);
     *results = (struct results){
         .command = options->command,
         .device = *card->name ? card->name : NULL,
@@ -36,9 +37,14 @@ static void gather(const struct search *search, struct results *results)
         const struct record *record = &history->records[i];
         results->rows[i] =
             (struct row){&record->measured, record->why.message, runner_log_path(search, record),
-                         record->seen.refusals, .speed_is_estimate = record->seen.detected};
+                         record->seen.refusals, .speed_is_estimate = record->seen.detected, .torch = record->seen.torch};
     }
+    const struct record *deciding = search_deciding_record(search);
+    if (deciding && *observation_device(&deciding->seen))
+        results->binding = (struct binding){observation_device(&deciding->seen), card->name, card->ordinal,
+                                            &deciding->seen.holders, card->neighbours};
     warnings_collect(search, results);
+    results->is_withheld = options->strict && search->plan.state == PLAN_FOUND && results->risk_count;
     results_complete(results);
 }
 
@@ -59,12 +65,18 @@ static bool write_file(const char *path, void (*write)(FILE *, const struct resu
 }
 
 /* Returns the exit code, and says why if it is not zero. */
-static int explain(const struct search *search, struct error *message)
+static int explain(const struct search *search, struct results *results)
 {
+    struct error *message = &results->failure;
     const struct plan *plan = &search->plan;
     if (search->failure_code) {
         *message = search->failure;
         return search->failure_code;
+    }
+    if (results->is_withheld) {
+        error_set(message, "--strict gives no answer, because batch %" PRIu64 " may not last: %s",
+                  plan->batch, results_risks_text(results).text);
+        return EXIT_OWN_ERROR;
     }
     if (plan->state == PLAN_FOUND)
         return 0;
@@ -79,7 +91,7 @@ static int explain(const struct search *search, struct error *message)
     if (plan->state != PLAN_FLAT)
         transcript_show_tail(log);
     free(log);
-    return warnings_explain_ending(search, message);
+    return causes_explain_ending(search, message);
 }
 
 int closing_report(const struct search *search)
@@ -99,7 +111,7 @@ int closing_report(const struct search *search)
     for (char **warning = results.warnings; *warning; warning++)
         output_warn("%s", *warning);
 
-    int code = explain(search, &results.failure);
+    int code = explain(search, &results);
     if (code)
         output_note("%s", results.failure.message);
     else if (output_wants_text())

@@ -4,6 +4,7 @@
 #include "cli/commands/find/closing.h"
 #include "cli/commands/find/runner.h"
 #include "cli/process/interrupt.h"
+#include "cli/commands/find/judging.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -137,6 +138,14 @@ static void prepare(struct search *search)
     announce(search);
 }
 
+static bool next_order(struct search *search, struct order *order)
+{
+    replan(search);
+    *order = (struct order){judging_missing_reference(search), .steps = search->options.steps};
+    return order->batch || confirm_next(history_trials(&search->history),
+                                        judging_confirm_options(search), &search->plan, order);
+}
+
 static int find_main(char **words)
 {
     static struct search search;
@@ -146,16 +155,14 @@ static int find_main(char **words)
 
     struct order order;
     struct record record;
-    struct confirm_options confirm = {search.options.steps, search.options.confirm_steps};
-    for (replan(&search);
-         confirm_next(history_trials(&search.history), confirm, &search.plan, &order);
-         replan(&search)) {
+    while (next_order(&search, &order)) {
         if (interrupt_signal() || !runner_run(&search, &order, &record)) {
             /* An answer that was not confirmed is no answer. */
             search.plan = (struct plan){.state = PLAN_RUN, .batch = order.batch};
             break;
         }
         history_add(&search.history, &record);
+        judging_review(&search);
         save(&search);
     }
     int code = closing_report(&search);

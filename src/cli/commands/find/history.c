@@ -1,6 +1,7 @@
 #include "cli/commands/find/history.h"
 
 #include "cli/base/memory.h"
+#include "cli/trial/verdict.h"
 
 static struct trial trial_of(const struct record *record)
 {
@@ -15,6 +16,7 @@ static struct trial trial_of(const struct record *record)
         .step_spread = timed ? seen->step_spread : 0,
         .speed_error = timed ? seen->speed_error : 0,
         .launches_per_step = seen->launches_per_step,
+        .rejected = record->verdict == VERDICT_ERROR && verdict_may_be_rejection(seen),
         .asked_steps = record->order.steps,
         .read_byte = record->order.read_byte,
         .confirming = record->order.confirming,
@@ -23,23 +25,25 @@ static struct trial trial_of(const struct record *record)
     };
 }
 
-void history_add(struct history *history, const struct record *record)
+static void show_to_planner(struct history *history, size_t index)
 {
-    struct trial trial = trial_of(record);
-    history->records = xgrow(history->records, history->count, &history->capacity, sizeof *record);
-    history->trials = xreallocarray(history->trials, history->capacity, sizeof trial);
-    history->records[history->count] = *record;
-    history->records[history->count].measured = trial;
+    struct record *record = &history->records[index];
+    struct trial trial = record->measured = trial_of(record);
     if (!record->seen.allocations)
         trial.peak_bytes = 0; /* a context alone says nothing about the batch */
-    history->trials[history->count] = confirm_worse_way(history_trials(history), trial);
-    history->count++;
+    history->trials[index] = confirm_worse_way((struct trials){history->trials, index}, trial);
 }
 
-bool history_showed_steps_below(const struct history *history, uint64_t batch)
+void history_add(struct history *history, const struct record *record)
+{
+    history->records = xgrow(history->records, history->count, &history->capacity, sizeof *record);
+    history->trials = xreallocarray(history->trials, history->capacity, sizeof *history->trials);
+    history->records[history->count] = *record;
+    show_to_planner(history, history->count++);
+}
+
+void history_revise(struct history *history)
 {
     for (size_t i = 0; i < history->count; i++)
-        if (history->trials[i].batch < batch && history->trials[i].steps)
-            return true;
-    return false;
+        show_to_planner(history, i);
 }

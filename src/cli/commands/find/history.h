@@ -4,10 +4,20 @@
 #include "cli/trial/observation.h"
 #include "search/confirm.h"
 
+/* How a program got through a size that it had no room for. */
+enum adaptation {
+    ADAPTED_NOT,
+    ADAPTED_WENT_WITHOUT, /* it was refused, and did less */
+    ADAPTED_KEPT_LESS,    /* it looked at what was free, and put less there */
+    ADAPTED_ALWAYS,       /* it goes without the same request at every size, so that is its way */
+};
+
 struct record {
     struct order order;
     enum verdict verdict;
     struct error why;
+    uint64_t adaptation; /* enum adaptation */
+    uint64_t timeout_ns;
     char folder[64]; /* inside the output folder */
     struct observation seen;
     struct trial measured; /* history_add fills it in */
@@ -21,6 +31,9 @@ struct history {
 
 void history_add(struct history *history, const struct record *record);
 
+/* Call it after changing the verdict of a record that is already there. */
+void history_revise(struct history *history);
+
 static inline struct trials history_trials(const struct history *history)
 {
     return (struct trials){history->trials, history->count};
@@ -32,4 +45,14 @@ static inline const struct record *history_record(const struct history *history,
     return &history->records[trial - history->trials];
 }
 
-bool history_showed_steps_below(const struct history *history, uint64_t batch);
+/* Whether it was refused what the limit allows, because others held it. A card of --sim has none. */
+static inline bool history_was_disturbed(const struct record *record, bool simulated)
+{
+    return *record->seen.refusal.neighbour || (record->seen.driver_refusals && !simulated);
+}
+
+/* What goes in a `for` over the records. */
+#define EACH_RECORD(name, history)                 \
+    const struct record *name = (history)->records; \
+    name < (history)->records + (history)->count;  \
+    name++

@@ -21,6 +21,11 @@ static struct find_options given = {
     .timeout_ns = 600 * SECOND_NS,
 };
 
+const char *const find_expect_names[] = {
+    [EXPECT_AUTO] = "auto", [EXPECT_TRAINING] = "training", [EXPECT_INFERENCE] = "inference", NULL};
+static const char *const batch_meanings[] = {
+    [BATCH_OF_PROCESS] = "process", [BATCH_IN_TOTAL] = "total", NULL};
+
 static int read_goal(const struct flag *flag, char *text, struct error *error)
 {
     (void)flag;
@@ -98,7 +103,16 @@ const struct flag find_flags[] = {
     {"multiple-of", "N", "Run only multiples of N", .number = &given.rules.multiple_of, 1,
      BATCH_MAX},
     {"divides", "N", "Run only sizes that divide N", .number = &given.rules.divides, 1, BATCH_MAX},
+    {"batch-is", "WHOSE",
+     "process (the default), or total if the program splits {batch} between its processes",
+     .choice = &given.batch_is, batch_meanings},
+    {"strict", NULL, "Print no batch, and exit with 125, if the answer has a risk",
+     .on = &given.strict},
     {.help = "How each trial runs:"},
+    {"expect", "WORK",
+     "For PyTorch: training (a trial needs two optimizer steps), inference, or auto (the default), "
+     "where the first trial runs until it trains, ends or times out",
+     .choice = &given.expect, find_expect_names},
     {"steps", "N", "Stop a trial after N timed steps (10); 0 lets it finish",
      .number = &given.steps, 0, STEPS_MAX},
     {"skip-steps", "N", "Warm-up steps that are not timed (3)", .number = &given.skip_steps, 0,

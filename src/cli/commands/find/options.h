@@ -7,6 +7,19 @@
 #include "search/advice.h"
 #include "search/plan.h"
 
+enum expect {
+    EXPECT_AUTO,
+    EXPECT_TRAINING,
+    EXPECT_INFERENCE,
+};
+
+enum batch_meaning {
+    BATCH_OF_PROCESS,
+    BATCH_IN_TOTAL,
+};
+
+extern const char *const find_expect_names[];
+
 struct find_options {
     char **command;
     struct env env; /* --env */
@@ -19,11 +32,14 @@ struct find_options {
     enum goal goal;
     uint64_t patience;
     uint64_t prefer;
+    unsigned batch_is; /* enum batch_meaning */
+    bool strict;
 
     uint64_t steps, skip_steps, confirm_steps;
     const char *step_regex;
     bool step_regex_has_group;
     uint64_t timeout_ns;
+    unsigned expect; /* enum expect */
 
     struct advice_options advice;
     char **launcher; /* its words, or NULL */

@@ -3,7 +3,8 @@
 
 #include "cli/commands/find/history.h"
 
-void progress_begin(const struct order *order);
+/* `is_first_look`: the trial is to show whether the program trains. */
+void progress_begin(const struct order *order, bool is_first_look);
 
 /* Redraws a line in place; without a terminal, prints one now and then. */
 void progress_show(const struct observation *seen);

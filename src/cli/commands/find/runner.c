@@ -6,8 +6,8 @@
 #include "cli/commands/find/progress.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/pool.h"
-#include "cli/trial/verdict.h"
 #include "cli/trial/watch.h"
+#include "cli/commands/find/judging.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -68,11 +68,12 @@ static int run_at(struct point point, struct workspace *space, const struct sear
     char *limit = cards_limit_text(&search->cards);
     run->request.steps = record->order.steps;
     run->request.read_byte = record->order.read_byte;
+    judging_prepare(search, &run->request);
     guard_set(&run->request.guard, SETTING_LIMIT, limit);
     int code = EXIT_OWN_ERROR;
     if (!workspace_fill(space, point, &search->options.config, &run->request, error)) {
         struct pool pool = {0};
-        progress_begin(&record->order);
+        progress_begin(&record->order, run->request.awaited == AWAIT_ANYTHING && record->order.steps);
         for (pool_start(&pool, run); pool.count && !pool_turn(&pool);)
             progress_show(&run->seen);
         progress_clear();
@@ -86,21 +87,9 @@ static int run_at(struct point point, struct workspace *space, const struct sear
     return code;
 }
 
-static void judge(const struct search *search, struct record *record)
-{
-    const struct find_options *options = &search->options;
-    bool is_long = record->order.steps > options->steps;
-    struct verdict_rules rules = {
-        .expects_steps = options->step_regex ||
-                         history_showed_steps_below(&search->history, record->order.batch),
-        .enough_steps = is_long ? options->skip_steps + options->steps : 0,
-    };
-    record->verdict = verdict_of(&record->seen, rules, &record->why);
-}
-
 static bool run_once(struct search *search, const struct order *order, struct record *record)
 {
-    *record = (struct record){.order = *order};
+    *record = (struct record){.order = *order, .timeout_ns = search->options.timeout_ns};
     char batch[24];
     snprintf(batch, sizeof batch, "%" PRIu64, order->batch);
     struct point point = {&(struct point_value){POINT_BATCH, batch}, 1};
@@ -112,7 +101,7 @@ static bool run_once(struct search *search, const struct order *order, struct re
     workspace_close(&space);
     if (search->failure_code || interrupt_signal())
         return false;
-    judge(search, record);
+    judging_judge(search, record);
     progress_end(record);
     return true;
 }
@@ -121,10 +110,11 @@ bool runner_run(struct search *search, const struct order *order, struct record 
 {
     if (!run_once(search, order, record))
         return false;
-    if (!record->seen.driver_refusals || search->options.guard.sim)
+    if (!history_was_disturbed(record, search->options.guard.sim))
         return true;
-    output_note("the driver refused memory below the limit; trying batch %" PRIu64 " once more",
-                order->batch);
+    const char *neighbour = record->seen.refusal.neighbour;
+    output_note("%s; trying batch %" PRIu64 " once more",
+                *neighbour ? neighbour : "the driver refused memory below the limit", order->batch);
     return run_once(search, order, record);
 }
 

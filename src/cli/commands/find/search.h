@@ -17,12 +17,31 @@ struct search {
     struct error failure;
 };
 
-/* The card on which the program has been seen to peak; before any trial, the first. */
+/* The trial whose failure set the answer or ended the search, or else the answer's; or NULL. */
+static inline const struct record *search_deciding_record(const struct search *search)
+{
+    const struct plan *plan = &search->plan;
+    const struct trial *trial = plan->bound ?: plan->trial;
+    return trial ? history_record(&search->history, trial) : NULL;
+}
+
+/* The card on which the program last peaked; before any trial, the freest. */
 static inline const struct card *search_card(const struct search *search)
 {
-    const char *uuid = "";
-    for (size_t i = 0; i < search->history.count; i++)
-        if (*search->history.records[i].seen.device)
-            uuid = search->history.records[i].seen.device;
-    return cards_find(&search->cards, uuid);
+    const struct card *card = search->cards.items;
+    for (size_t i = 1; i < search->cards.count; i++)
+        if (search->cards.items[i].limit_bytes > card->limit_bytes)
+            card = &search->cards.items[i];
+    for (EACH_RECORD(record, &search->history))
+        if (*record->seen.device)
+            card = cards_find(&search->cards, record->seen.device);
+    return card;
+}
+
+/* The card that bound the answer, or on which nothing fitted. */
+static inline const struct card *search_binding_card(const struct search *search)
+{
+    const struct record *record = search_deciding_record(search);
+    const char *uuid = record ? observation_device(&record->seen) : "";
+    return *uuid ? cards_find(&search->cards, uuid) : search_card(search);
 }

@@ -23,6 +23,8 @@ static const struct field fields[] = {
     F(order.confirming),
     F(why.message),
     F(folder),
+    FIELD_AS(struct record, adaptation, "adaptation", true),
+    FIELD_AS(struct record, timeout_ns, "timeout_ns", true),
     {0},
 };
 
@@ -54,6 +56,7 @@ static json_t *identity_of(const struct find_options *options)
              options->launcher ? quote_argv(options->launcher) : xstrdup(""));
     describe(identity, "--sim", xstrdup(guard->sim ? guard->sim : ""));
     describe(identity, "--step-regex", xstrdup(options->step_regex ? options->step_regex : ""));
+    describe(identity, "--expect", xstrdup(options->expect ? find_expect_names[options->expect] : ""));
     describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
     describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
@@ -72,7 +75,7 @@ static int check_identity(const struct store *store, struct error *error)
         const char *now = json_string_value(value);
         const char *then =
             json_string_value(json_object_get(json_object_get(store->saved, "identity"), name));
-        if (!then || strcmp(now, then) != 0)
+        if (strcmp(now, then ?: "") != 0) /* an earlier release had fewer flags */
             return error_set(error, "%s differs: it was %.300s, and is now %.300s", name,
                              then && *then ? then : "not given", *now ? now : "not given");
     }
@@ -166,6 +169,14 @@ static int unpack_record(const json_t *json, struct record *record, struct error
            fields_unpack(observation_fields, json_object_get(json, "seen"), &record->seen, error);
 }
 
+/* A release that did not save the timeout may have had any. */
+static bool has_more_time(const struct record *record, const struct find_options *options)
+{
+    return record->seen.timed_out && record->verdict != VERDICT_OOM &&
+           options->timeout_ns > record->timeout_ns &&
+           (record->timeout_ns || record->verdict == VERDICT_TIMEOUT);
+}
+
 int store_resume(const struct store *store, const struct find_options *options, struct cards *cards,
                  struct history *history, struct error *error)
 {
@@ -178,8 +189,15 @@ int store_resume(const struct store *store, const struct find_options *options, 
         struct record record = {0};
         if (unpack_record(json_array_get(trials, i), &record, error))
             return error_prefix(error, "trial %zu of " PATH_FORMAT, i + 1, store->folder);
+        const struct observation *seen = &record.seen;
         uint64_t batch = record.order.batch;
-        if (batch_allowed(&options->allowed, batch) &&
+        bool runs_again = has_more_time(&record, options);
+        /* The trials after it took its word that the program does not train. */
+        if (runs_again && verdict_passed(record.verdict) && seen->torch.is_seen &&
+            !seen->torch.updates)
+            break;
+        runs_again |= history_was_disturbed(&record, options->guard.sim);
+        if (!runs_again && batch_allowed(&options->allowed, batch) &&
             (!options->prefer || batch <= options->prefer))
             history_add(history, &record);
     }

@@ -1,62 +1,42 @@
 #include "cli/commands/find/warnings.h"
 
-#include "cli/base/command.h"
-#include "cli/base/memory.h"
 #include "cli/commands/find/runner.h"
 #include "cli/render/advice.h"
+#include "cli/commands/find/causes.h"
+#include "cli/commands/find/risks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-#define FLAT_CAUSES                                                                             \
-    "check that {batch} reaches the program; that the data set is larger than the batch (else " \
-    "set --max-batch); and that the framework does not take its memory at the start (JAX: "     \
-    "XLA_PYTHON_CLIENT_PREALLOCATE=false; TensorFlow: TF_FORCE_GPU_ALLOW_GROWTH=true)"
-
-static void add(char **list, char *text)
-{
-    size_t count = 0;
-    while (text && list[count] && strcmp(list[count], text) != 0)
-        count++;
-    if (list[count] || count == RESULTS_MOST_REMARKS)
-        free(text);
-    else
-        list[count] = text;
-}
-
-#define WARN(...) add(results->warnings, xasprintf(__VA_ARGS__))
-#define NOTE(...) add(results->notes, xasprintf(__VA_ARGS__))
+#define WARN(...) results_warn(results, __VA_ARGS__)
+#define NOTE(...) results_note(results, __VA_ARGS__)
 
 static void tell_of_trials(const struct search *search, struct results *results)
 {
-    const struct find_options *options = &search->options;
-    const struct record *disturbed = NULL;
     struct observation all = {0};
-    for (size_t i = 0; i < search->history.count; i++) {
-        const struct record *record = &search->history.records[i];
+    for (EACH_RECORD(record, &search->history))
         observation_merge(&all, &record->seen);
-        if (record->seen.driver_refusals && !options->guard.sim &&
-            (!disturbed || record->order.batch < disturbed->order.batch))
-            disturbed = record;
-    }
-    if (disturbed)
-        WARN("a neighbour interfered: at batch %" PRIu64 " the driver twice refused memory below "
-             "the limit, so another program holds part of the GPU and a larger batch may fit "
-             "without it",
-             disturbed->order.batch);
-    if (all.memory_missing)
-        WARN("after a trial, the GPU had less memory free than at the start; another program may "
-             "have taken it");
     if (all.survivors)
         WARN("%" PRIu64 " processes outlived SIGKILL and may still hold memory", all.survivors);
     if (all.slow_lines)
         WARN("--step-regex ran out of time on %" PRIu64 " lines, which were not counted as steps; "
              "repeats inside repeats, as in (\\w+ ?)+, are the usual cause",
              all.slow_lines);
-    for (enum sim_note note = SIM_NOTE_NOT_MODELLED; note < SIM_NOTE_COUNT; note++)
-        add(results->warnings, sim_notes_sentence(&all.notes, note));
+}
+
+static void tell_of_card(const struct search *search, struct results *results)
+{
+    const struct card *card = search_binding_card(search);
+    char *beside = causes_beside_the_batch(search);
+    if (*beside)
+        WARN("%s", beside);
+    else if (search->cards.count > 1 && search->plan.bound)
+        NOTE("GPU %" PRIu64 " is the one that binds.", card->ordinal);
+    free(beside);
+    if (*card->neighbours && card->limit_is_default)
+        NOTE("The answer is for the %s that %s left free on GPU %" PRIu64 ".",
+             size_text(card->limit_bytes).text, card->neighbours, card->ordinal);
 }
 
 static void tell_of_bound(const struct search *search, struct results *results)
@@ -66,10 +46,13 @@ static void tell_of_bound(const struct search *search, struct results *results)
     if (plan->bound && plan->bound->verdict != VERDICT_OOM) {
         const struct record *record = history_record(&search->history, plan->bound);
         char *log = runner_log_path(search, record);
-        WARN("the search was bounded by '%s' at batch %" PRIu64 " (%s), not by GPU memory; see %s",
-             verdict_name(record->verdict), plan->bound->batch, record->why.message, log);
+        WARN("the search was bounded by '%s' at batch %" PRIu64 " (%s), not by GPU memory; see %s%s",
+             verdict_name(record->verdict), plan->bound->batch, record->why.message, log,
+             plan->bound->rejected ? "; " CAUSES_OF_REJECTION : "");
         free(log);
-        if (record->verdict == VERDICT_EMPTY && !options->step_regex)
+        if (record->verdict == VERDICT_EMPTY && record->seen.torch.backward_passes)
+            NOTE("A trial needs two optimizer steps; give the program more data or more epochs.");
+        else if (record->verdict == VERDICT_EMPTY && !options->step_regex)
             NOTE("A run of very few steps shows none to detection; --step-regex counts them all.");
     } else if (options->prefer) {
         NOTE("The preferred batch, %" PRIu64 ", %s.", options->prefer,
@@ -77,8 +60,11 @@ static void tell_of_bound(const struct search *search, struct results *results)
     } else if (plan->batch == batch_at(&options->allowed, options->allowed.count)) {
         NOTE("Batch %" PRIu64 " is the largest allowed; a larger one may fit too.", plan->batch);
     }
+    if (plan->multiple_of)
+        NOTE("The program failed at sizes that are no multiple of %" PRIu64 ", so only multiples "
+             "were run after that; --multiple-of saves those trials.", plan->multiple_of);
     if (plan->flat_from)
-        WARN("the peak was the same at batch %" PRIu64 " as at %" PRIu64 "; " FLAT_CAUSES,
+        WARN("the peak was the same at batch %" PRIu64 " as at %" PRIu64 "; " CAUSES_OF_FLATNESS,
              plan->flat_from->batch, plan->batch);
 }
 
@@ -101,32 +87,45 @@ static void tell_of_speed(const struct search *search, const struct observation 
         WARN("--step-regex has no group, so if several processes print each step, steps and "
              "speeds are too high; put the step number in parentheses");
     if (seen->workers > 1 && plan->trial->samples_per_second > 0)
-        NOTE("Speeds are for one process, the slowest of %" PRIu64 ".", seen->workers);
+        NOTE(search->options.batch_is == BATCH_IN_TOTAL
+                 ? "Speeds are for all %" PRIu64 " processes together, at the slowest one's pace."
+                 : "Speeds are for one process, the slowest of %" PRIu64 ".", seen->workers);
 }
 
 static void tell_of_run(const struct search *search, const struct record *record,
                         struct results *results)
 {
     const struct observation *seen = &record->seen;
-    uint64_t batch = record->order.batch;
-    if (seen->timed_out)
+    if (seen->timed_out && record->order.confirming && record->order.steps)
         WARN("--timeout ended the confirming run after %" PRIu64 " of its %" PRIu64 " steps",
              seen->steps, search->options.skip_steps + record->order.steps);
-    if (*seen->messages.gpu_oom)
-        WARN("batch %" PRIu64 " was never refused, yet it printed: %s", batch,
+    else if (seen->timed_out && record->order.confirming)
+        WARN("--timeout ended the confirming run before the program's end");
+    if (*seen->messages.gpu_oom && !seen->refusals)
+        WARN("batch %" PRIu64 " was never refused, yet it printed: %s", record->order.batch,
              seen->messages.gpu_oom);
-    if (seen->exited && seen->left_refused)
-        WARN("at batch %" PRIu64 " the program exited with code 0 straight after a refusal; check "
-             "that it did its work",
-             batch);
-    if (seen->rise_bytes_per_step > 0) {
-        uint64_t limit_bytes = cards_find(&search->cards, seen->device)->limit_bytes;
-        double room_bytes = (double)(limit_bytes - MIN(limit_bytes, seen->peak_bytes));
-        results->limit_step = seen->steps + (uint64_t)(room_bytes / seen->rise_bytes_per_step) + 1;
-        WARN("memory was still rising at batch %" PRIu64 ", by %s a step; at that rate it reaches "
-             "the limit at about step %" PRIu64,
-             batch, size_text((uint64_t)seen->rise_bytes_per_step).text, results->limit_step);
-    }
+}
+
+static struct sentence work_text(const struct observation *seen)
+{
+    const struct torch_seen *torch = &seen->torch;
+    struct sentence work;
+    if (torch->backward_passes || torch->optimizer_steps)
+        snprintf(work.text, sizeof work.text,
+                 "%" PRIu64 " backward pass%s and %" PRIu64 " optimizer step%s%s",
+                 torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
+                 torch->optimizer_steps, torch->optimizer_steps == 1 ? "" : "s",
+                 seen->detected && seen->steps > torch->backward_passes
+                     ? ", and replays of a CUDA graph, in which neither can be seen"
+                     : "");
+    else if (!seen->steps)
+        snprintf(work.text, sizeof work.text, "as long as its memory took to settle");
+    else
+        snprintf(work.text, sizeof work.text, "%" PRIu64 " steps%s", seen->steps,
+                 !seen->detected  ? ""
+                 : torch->is_seen ? ", counted from kernel launches"
+                                  : ", counted from kernel launches since no PyTorch was seen");
+    return work;
 }
 
 static void tell_of_coverage(const struct search *search, const struct record *record,
@@ -135,26 +134,33 @@ static void tell_of_coverage(const struct search *search, const struct record *r
     const struct observation *seen = &record->seen;
     uint64_t batch = record->order.batch;
     results->confirmed_steps = seen->steps;
+    char caveat[sizeof(struct sentence) + 64] = "";
+    if (results->risk_count)
+        snprintf(caveat, sizeof caveat, ", but may not last (risk%s: %s)",
+                 results->risk_count > 1 ? "s" : "", results_risks_text(results).text);
+    bool is_confirmed = record->order.steps > search->options.steps && !results->risk_count;
     if (!seen->exited)
-        NOTE("Batch %" PRIu64 " %s %" PRIu64 " steps. What first happens later, such as "
+        NOTE("Batch %" PRIu64 " %s %s%s. What first happens later, such as "
              "evaluation or saving, is not covered; --steps 0 lets trials finish.",
-             batch, record->order.steps > search->options.steps ? "was confirmed over" : "ran for",
-             seen->steps);
-    else if (seen->steps)
-        NOTE("Batch %" PRIu64 " ran to the program's end, over %" PRIu64 " steps.", batch,
-             seen->steps);
+             batch, is_confirmed ? "was confirmed over" : "ran for", work_text(seen).text, caveat);
+    else if (seen->steps || seen->torch.backward_passes)
+        NOTE("Batch %" PRIu64 " ran to the program's end, over %s%s.", batch, work_text(seen).text,
+             caveat);
+    else if (seen->idle_steps)
+        NOTE("The GPU launched nothing in the printed steps, so each trial ran to the program's "
+             "end and none was timed%s.", caveat);
     else
         NOTE("No steps were found, so each trial ran to the program's end and none was timed; "
-             "--step-regex can name the steps.");
+             "--step-regex can name the steps%s.", caveat);
 
     const struct history *history = &search->history;
     const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);
     const struct trial *ones = confirm_pass(history_trials(history), batch, 1);
     if (zeros && ones)
         WARN("the program reads values back from the GPU that can steer its memory, so batch "
-             "%" PRIu64 " was confirmed both ways and the worse was kept (peak %s reading 0, %s "
+             "%" PRIu64 " was %s both ways and the worse was kept (peak %s reading 0, %s "
              "reading 1)",
-             batch, size_text(history_record(history, zeros)->seen.peak_bytes).text,
+             batch, results->risk_count ? "run" : "confirmed", size_text(history_record(history, zeros)->seen.peak_bytes).text,
              size_text(history_record(history, ones)->seen.peak_bytes).text);
     size_t from = trials_trusted_from(history_trials(&search->history));
     const struct record *failed = &search->history.records[from];
@@ -168,6 +174,7 @@ void warnings_collect(const struct search *search, struct results *results)
 {
     const struct plan *plan = &search->plan;
     const struct find_options *options = &search->options;
+    risks_collect(search, results);
     tell_of_trials(search, results);
     if (plan->state != PLAN_FOUND)
         return;
@@ -175,83 +182,18 @@ void warnings_collect(const struct search *search, struct results *results)
     tell_of_coverage(search, record, results);
     tell_of_run(search, record, results);
     tell_of_bound(search, results);
+    tell_of_card(search, results);
     tell_of_speed(search, &record->seen, results);
-    if (plan->trial->verdict == VERDICT_RECOVERED) {
-        char clean[96] = "no size ran without them, so there is no clean_batch";
-        if (plan->clean_batch)
-            snprintf(clean, sizeof clean,
-                     "clean_batch, the largest that ran without them, is %" PRIu64,
-                     plan->clean_batch);
-        WARN("batch %" PRIu64 " fits only by allocator retries, which are slow and can fail later; "
-             "%s",
-             plan->batch, clean);
-    }
 
     results->processes = MAX(record->seen.workers, 1);
-    results->advice =
-        advice_for(&options->advice, &options->allowed, plan->batch, results->processes);
-    struct advice_lines lines =
-        advice_describe(&options->advice, results->advice, results->processes);
+    /* A total is to the advice what one process's batch is with no other process. */
+    uint64_t copies = options->batch_is == BATCH_IN_TOTAL ? 1 : results->processes;
+    results->advice = advice_for(&options->advice, &options->allowed, plan->batch, copies);
+    struct advice_lines lines = advice_describe(&options->advice, results->advice,
+                                                options->batch_is == BATCH_IN_TOTAL ? 0 : copies);
     for (size_t i = 0; i < lines.count; i++)
         NOTE("%s", lines.text[i]);
-}
-
-static const char *remedy_for(const struct search *search, const struct record *record)
-{
-    const struct observation *seen = &record->seen;
-    if (record->verdict == VERDICT_ERROR)
-        return "; that is not a lack of GPU memory";
-    if (!seen->attached)
-        return "; it never used the GPU";
-    if (seen->steps)
-        return seen->was_stepping ? "; raise --timeout" : "";
-    if (search->options.step_regex)
-        return "; check that --step-regex matches its output";
-    return "; no steps were found in its kernel launches, so give --step-regex, let it end by "
-           "itself, or raise --timeout";
-}
-
-int warnings_explain_ending(const struct search *search, struct error *message)
-{
-    const struct plan *plan = &search->plan;
-    const struct record *record = history_record(&search->history, plan->trial);
-    const struct observation *seen = &record->seen;
-    const struct card *card = cards_find(&search->cards, seen->device);
-    uint64_t batch = plan->trial->batch;
-    switch (plan->state) {
-    case PLAN_NOTHING_FITS:
-        error_set(message,
-                  "nothing fits: even the smallest batch, %" PRIu64 ", ran out of memory in %s%s",
-                  batch, size_text(card->trial_bytes).text,
-                  card->trial_bytes < card->limit_bytes ? " (the limit less --headroom)" : "");
-        return 1;
-    case PLAN_UNSUPPORTED:
-        error_set(message, "the simulator cannot run this program: it %s; %s", record->why.message,
-                  seen->notes.static_runtime ? "link it with -cudart shared, or use a real GPU"
-                                             : "that is not modelled, so use a real GPU");
-        break;
-    case PLAN_NO_MEMORY:
-        error_set(message, "the program allocated no GPU memory at batch %" PRIu64 "; %s", batch,
-                  seen->attached ? "it started CUDA, so check that the model is moved to the GPU"
-                                 : "it never used CUDA under bsguard, so check that it does not "
-                                   "run on the CPU, in a container, or without LD_PRELOAD");
-        break;
-    case PLAN_FLAT:
-        error_set(message,
-                  "memory does not grow with the batch: the peak was %s from batch %" PRIu64
-                  " to %" PRIu64 "; " FLAT_CAUSES,
-                  size_text(plan->trial->peak_bytes).text, plan->flat_from->batch, batch);
-        break;
-    case PLAN_UNTIMED:
-        error_set(message,
-                  "--goal fastest needs timed steps, and batch %" PRIu64 " showed too "
-                  "few; let the program run longer, or give --step-regex",
-                  batch);
-        break;
-    default:
-        error_set(message, "no size has passed: at batch %" PRIu64 " the program %.400s (%s)%s",
-                  batch, record->why.message, verdict_name(record->verdict),
-                  remedy_for(search, record));
-    }
-    return EXIT_OWN_ERROR;
+    if (lines.count && copies > 1)
+        NOTE("That takes {batch} as each process's own; if the program splits it between them, "
+             "give --batch-is total.");
 }

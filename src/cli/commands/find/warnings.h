@@ -1,4 +1,4 @@
-/* Words what a search found: its warnings, its notes, and why it ended with no answer. */
+/* Words what a search found: its warnings, notes and advice. */
 #pragma once
 
 #include "cli/commands/find/results/results.h"
@@ -6,6 +6,3 @@
 
 /* Fills in the result's warnings, notes and advice, and the figures that they name. */
 void warnings_collect(const struct search *search, struct results *results);
-
-/* For a plan that is neither running nor found. Returns the exit code. */
-int warnings_explain_ending(const struct search *search, struct error *message);

@@ -69,7 +69,7 @@ static void run_trial(struct node *node)
     const struct observation *seen = &run->seen;
     run->executor = &watch_executor;
     run->transcript.log = stdout;
-    run->is_held = true;
+    run->is_held = run->request.is_launched = true;
     run->request.has_job_peak = share_limit(node);
     uint64_t end_ns = sys_now_ns() + 2 * run->request.timeout_ns + ORPHAN_NS, due_ns = 0;
     struct pool pool = {0};

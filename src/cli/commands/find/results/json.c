@@ -3,6 +3,41 @@
 #include "cli/base/text.h"
 #include "cli/commands/find/results/forms.h"
 
+static json_t *count_if(bool is_known, uint64_t count)
+{
+    return is_known ? json_integer((json_int_t)count) : json_null();
+}
+
+static json_t *risks_json(const struct results *results)
+{
+    json_t *list = json_array();
+    for (const struct risk *risk = results->risks; risk < results->risks + results->risk_count;
+         risk++) {
+        json_t *json = json_pack("{ss so}", "kind", results_risk_names[risk->kind], "message",
+                                 text_json(risk->message));
+        if (risk->kind == RISK_UNEVEN)
+            json_object_set_new(json, "batch", fields_count(risk->batch));
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
+static json_t *binding_json(const struct binding *binding)
+{
+    if (!binding->uuid)
+        return json_null();
+    const struct holders_seen *holders = binding->holders;
+    json_t *processes = json_array();
+    for (size_t i = 0; i < holders->count && i < HOLDERS_NAMED; i++)
+        json_array_append_new(processes,
+                              json_pack("{sI sI}", "pid", (json_int_t)holders->items[i].pid,
+                                        "peak_bytes", (json_int_t)holders->items[i].peak_bytes));
+    return json_pack("{sI so so so sI so}", "ordinal", (json_int_t)binding->ordinal, "uuid",
+                     text_json(binding->uuid), "name", text_json(binding->name), "processes",
+                     processes, "process_count", (json_int_t)holders->count, "neighbours",
+                     *binding->neighbours ? text_json(binding->neighbours) : json_null());
+}
+
 static json_t *row_json(const struct row *row)
 {
     const struct trial *trial = row->trial;
@@ -13,6 +48,11 @@ static json_t *row_json(const struct row *row)
                              "step_spread", fields_real(trial->step_spread), "refusals",
                              (json_int_t)row->refusals, "confirming", trial->confirming, "detail",
                              text_json(row->detail), "log", text_json(row->log));
+    const struct torch_seen *torch = &row->torch;
+    bool is_counted = torch->is_seen && !torch->is_blind;
+    json_object_set_new(json, "backward_passes", count_if(is_counted, torch->backward_passes));
+    json_object_set_new(json, "optimizer_steps", count_if(is_counted, torch->optimizer_steps));
+    json_object_set_new(json, "live_peak_bytes", fields_count(torch->live_peak_bytes));
     if (row->samples_per_second > 0)
         json_object_set_new(json, "speed_is_estimate", json_boolean(row->speed_is_estimate));
     if (trial->byte_read)
@@ -24,7 +64,7 @@ json_t *results_json(const struct results *results)
 {
     const struct plan *plan = &results->plan;
     const struct advice *advice = &results->advice;
-    bool found = plan->state == PLAN_FOUND;
+    bool found = plan->state == PLAN_FOUND && !results->is_withheld;
     json_t *trials = json_array(), *document = json_object();
     for (size_t i = 0; i < results->trials.count; i++)
         json_array_append_new(trials, row_json(&results->rows[i]));
@@ -46,6 +86,8 @@ json_t *results_json(const struct results *results)
         {"effective_batch", fields_count(advice->effective_batch)},
         {"learning_rate", fields_real(advice->learning_rate)},
         {"output_dir", text_json(results->output_dir)},
+        {"device", binding_json(&results->binding)},
+        {"risks", risks_json(results)},
         {"trials", trials},
         {"notes", fields_pack_words(results->notes)},
     };

@@ -12,7 +12,9 @@ static const char *headline(const struct results *results, char *buffer, size_t 
 {
     switch (results->plan.state) {
     case PLAN_FOUND:
-        snprintf(buffer, size, "Batch size %" PRIu64, results->plan.batch);
+        snprintf(buffer, size, "Batch size %" PRIu64 "%s%s%s", results->plan.batch,
+                 results->risk_count ? " (at risk: " : "", results_risks_text(results).text,
+                 results->risk_count ? ")" : "");
         return buffer;
     case PLAN_NOTHING_FITS:
         return "No batch size fits";
@@ -116,7 +118,7 @@ static void write_predictions(FILE *out, const struct results *results)
 
 void results_write_html(FILE *out, const struct results *results)
 {
-    char buffer[64], title[96];
+    char buffer[320], title[352];
     const char *heading = headline(results, buffer, sizeof buffer);
     snprintf(title, sizeof title, "bsguard find: %s", heading);
     html_begin(out, title);

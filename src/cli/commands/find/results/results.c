@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 const char results_estimated_text[] =
-    "Speeds are estimates: steps were detected from kernel launches, one to a pass.";
+    "Speeds are estimates: each pass that was detected is taken to be one batch.";
 const char results_simulated_text[] = "Simulated GPU: kernels did not run, so there are no speeds.";
 
 static int compare_rows(const void *a, const void *b)

@@ -5,9 +5,39 @@
 #include "search/advice.h"
 #include "search/cost.h"
 #include "search/goal.h"
+#include "cli/trial/observation.h"
 
 enum {
     RESULTS_MOST_REMARKS = 32
+};
+
+/* Each is a reason that the answer may not last. */
+enum risk_kind {
+    RISK_NO_TRAINING,
+    RISK_RISING,
+    RISK_UNEVEN,
+    RISK_ADAPTS,
+    RISK_RETRIES,
+    RISK_NEIGHBOUR,
+    RISK_UNMODELLED,
+    RISK_GUESSED_VALUES,
+    RISK_KINDS,
+};
+
+extern const char *const results_risk_names[RISK_KINDS];
+
+struct risk {
+    enum risk_kind kind;
+    const char *message; /* one of the warnings */
+    uint64_t batch;      /* one that allows for it, or zero */
+};
+
+/* The card that bound the answer. */
+struct binding {
+    const char *uuid, *name; /* NULL if no trial used a card */
+    uint64_t ordinal;
+    const struct holders_seen *holders;
+    const char *neighbours; /* other programs there when the search began, or "" */
 };
 
 struct row {
@@ -16,6 +46,7 @@ struct row {
     char *log;
     uint64_t refusals;
     bool speed_is_estimate; /* its steps were detected */
+    struct torch_seen torch;
 
     /* From results_complete. */
     bool is_answer;
@@ -46,6 +77,10 @@ struct results {
 
     /* Both end with NULL. */
     char *warnings[RESULTS_MOST_REMARKS + 1], *notes[RESULTS_MOST_REMARKS + 1];
+    struct risk risks[RISK_KINDS];
+    size_t risk_count;
+    bool is_withheld; /* by --strict */
+    struct binding binding;
     struct advice advice; /* this and the next are all zero without an answer */
     uint64_t processes, confirmed_steps;
     uint64_t limit_step; /* where rising memory would reach the limit, or zero */
@@ -60,16 +95,26 @@ struct results {
     size_t prediction_count;
 };
 
+struct sentence {
+    char text[256];
+};
+
+/* A repeat is dropped. So is a second risk of a kind; each risk is a warning too. */
+#define RESULTS_PRINTF(first) __attribute__((format(printf, first, (first) + 1)))
+RESULTS_PRINTF(2) void results_note(struct results *results, const char *format, ...);
+RESULTS_PRINTF(2) void results_warn(struct results *results, const char *format, ...);
+RESULTS_PRINTF(3)
+struct risk *results_risk(struct results *results, enum risk_kind kind, const char *format, ...);
+
+/* "rising, uneven" */
+struct sentence results_risks_text(const struct results *results);
+
 void results_complete(struct results *results);
 void results_free(struct results *results);
 
 struct short_text results_speed_text(const struct row *row);  /* "1234.5", or "-" */
 struct short_text results_spread_text(const struct row *row); /* "2.1%", or "-" */
 const char *results_failure_text(const struct row *row);      /* "" for a pass */
-
-struct sentence {
-    char text[256];
-};
 
 /* Both need a known cost. */
 struct sentence results_cost_text(const struct results *results);

@@ -1,0 +1,192 @@
+#include "cli/commands/find/judging.h"
+
+#include "cli/base/output.h"
+#include "cli/trial/verdict.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* A program that probes for room does so once or twice, or halves its way down from an error. */
+#define PROBING_ROUNDS 2
+#define PROBING_ERRORS 10
+/* One that fits itself to what is free fills most of it. */
+#define FULL_SHARE 0.75
+/* Less than one layer of a deep model, and more than PyTorch's rounding of its blocks. */
+#define KEPT_LESS_SHARE 0.005
+#define KEPT_LESS_SHARE_OF_TENSORS 0.015
+
+/* What PyTorch has shown in all trials. */
+struct shown {
+    bool passes, updates;
+    uint64_t updates_in_a_pass; /* the most in a trial that passed */
+    bool never_updates;         /* a trial waited as long as it could, and passed with none */
+    bool ends;                  /* such a one ran to the program's end */
+};
+
+static struct shown shown_by(const struct history *history)
+{
+    struct shown shown = {0};
+    for (EACH_RECORD(record, history)) {
+        const struct observation *seen = &record->seen;
+        shown.passes |= seen->torch.backward_passes > 0;
+        shown.updates |= seen->torch.updates > 0;
+        if (!verdict_passed(record->verdict) || !seen->torch.is_seen || seen->torch.is_blind)
+            continue;
+        shown.updates_in_a_pass = MAX(shown.updates_in_a_pass, seen->torch.updates);
+        shown.never_updates |= seen->exited || seen->timed_out || seen->torch.backward_passes;
+        shown.ends |= seen->exited;
+    }
+    shown.never_updates &= !shown.updates;
+    return shown;
+}
+
+static enum awaited awaited_by(const struct find_options *options, struct shown shown)
+{
+    if (options->expect == EXPECT_INFERENCE)
+        return AWAIT_INFERENCE;
+    if (options->expect == EXPECT_TRAINING || shown.updates)
+        return AWAIT_UPDATES;
+    return !shown.never_updates ? AWAIT_ANYTHING : shown.passes ? AWAIT_PASSES : AWAIT_SETTLING;
+}
+
+void judging_prepare(const struct search *search, struct request *request)
+{
+    struct shown shown = shown_by(&search->history);
+    request->awaited = awaited_by(&search->options, shown);
+    request->is_known_to_train = shown.passes && request->awaited != AWAIT_INFERENCE;
+}
+
+struct confirm_options judging_confirm_options(const struct search *search)
+{
+    const struct find_options *options = &search->options;
+    struct shown shown = shown_by(&search->history);
+    /* With no optimizer step, nothing but the end says that every phase has been seen. */
+    bool to_the_end = options->expect == EXPECT_AUTO && shown.never_updates && shown.ends &&
+                      options->confirm_steps;
+    return (struct confirm_options){options->steps, options->confirm_steps, to_the_end};
+}
+
+static struct verdict_rules rules_for(const struct search *search, const struct record *record)
+{
+    const struct find_options *options = &search->options;
+    struct shown shown = shown_by(&search->history);
+    bool is_long = options->steps && record->order.steps != options->steps;
+    struct verdict_rules rules = {
+        .expects_steps = options->step_regex,
+        .enough_steps = is_long ? options->skip_steps + options->steps : 0,
+        .awaited = awaited_by(options, shown),
+        .least_updates = options->expect == EXPECT_TRAINING ? 2
+                         : options->expect == EXPECT_AUTO   ? MIN(shown.updates_in_a_pass, 2)
+                                                            : 0,
+        .expects_training = shown.passes,
+        .unmet_is_routine = record->adaptation == ADAPTED_ALWAYS,
+    };
+    for (EACH_RECORD(other, &search->history)) {
+        const struct observation *seen = &other->seen;
+        bool passed = verdict_passed(other->verdict);
+        if (passed && !seen->refusals && *seen->messages.mention)
+            rules.harmless_line = seen->messages.mention;
+        if (other->order.batch >= record->order.batch)
+            continue;
+        rules.expects_steps |= seen->steps > 0;
+        rules.expects_launches |= seen->launches > 0;
+        rules.expects_no_message |= passed && !*seen->messages.mention;
+    }
+    return rules;
+}
+
+/* What it goes without at two sizes, and has had at none, is not the batch's doing. */
+static bool always_goes_without(const struct history *history, const struct record *record)
+{
+    const struct refusal_seen *own = &record->seen.refusal;
+    if (own->unmet_rounds > (record->seen.torch.ooms ? PROBING_ERRORS : PROBING_ROUNDS))
+        return false;
+    bool has_twin = false;
+    for (EACH_RECORD(other, history)) {
+        const struct refusal_seen *theirs = &other->seen.refusal;
+        bool is_same = theirs->first_unmet_bytes == own->first_unmet_bytes;
+        if (verdict_passed(other->verdict) && !is_same)
+            return false;
+        has_twin |= is_same && theirs->unmet == own->unmet && verdict_went_without(&other->seen) &&
+                    other->order.batch != record->order.batch;
+    }
+    return has_twin;
+}
+
+static bool may_fit_itself(const struct search *search, const struct observation *seen)
+{
+    uint64_t room_bytes = cards_find(&search->cards, seen->device)->trial_bytes;
+    /* After a refusal, a lower floor is a cache that was given up. Tensors are no cache. */
+    return seen->memory.asked_free && seen->memory.floor_bytes &&
+           (!seen->refusals || seen->torch.sees_tensors) &&
+           (double)seen->peak_bytes >= FULL_SHARE * (double)room_bytes;
+}
+
+/* The smaller size at which more lasted from step to step, or NULL. */
+static const struct record *kept_more(const struct search *search, const struct record *record)
+{
+    const struct observation *seen = &record->seen;
+    if (!may_fit_itself(search, seen) || (seen->exited && seen->status))
+        return NULL;
+    double share = seen->torch.sees_tensors ? KEPT_LESS_SHARE_OF_TENSORS : KEPT_LESS_SHARE;
+    for (EACH_RECORD(other, &search->history))
+        if (verdict_passed(other->verdict) && other->order.batch < record->order.batch &&
+            other->order.read_byte == record->order.read_byte && !other->seen.rise_bytes_per_step &&
+            !other->seen.torch.updates == !seen->torch.updates &&
+            (double)seen->memory.floor_bytes < (1 - share) * (double)other->seen.memory.floor_bytes)
+            return other;
+    return NULL;
+}
+
+static enum adaptation adaptation_of(const struct search *search, const struct record *record)
+{
+    if (verdict_went_without(&record->seen))
+        return always_goes_without(&search->history, record) ? ADAPTED_ALWAYS
+                                                             : ADAPTED_WENT_WITHOUT;
+    return kept_more(search, record) ? ADAPTED_KEPT_LESS : ADAPTED_NOT;
+}
+
+void judging_judge(const struct search *search, struct record *record)
+{
+    record->adaptation = adaptation_of(search, record);
+    record->verdict = verdict_of(&record->seen, rules_for(search, record), &record->why);
+    if (record->adaptation != ADAPTED_KEPT_LESS || !verdict_passed(record->verdict))
+        return;
+    const struct record *other = kept_more(search, record);
+    record->verdict = VERDICT_OOM;
+    error_set(&record->why, "read the free memory, and kept %s less on the GPU than at batch %" PRIu64,
+              size_text(other->seen.memory.floor_bytes - record->seen.memory.floor_bytes).text,
+              other->order.batch);
+}
+
+void judging_review(struct search *search)
+{
+    struct history *history = &search->history;
+    for (struct record *one = history->records; one < history->records + history->count; one++) {
+        enum verdict before = one->verdict;
+        if (one->adaptation == ADAPTED_KEPT_LESS || adaptation_of(search, one) == one->adaptation)
+            continue;
+        judging_judge(search, one);
+        history_revise(history);
+        if (one->verdict != before)
+            output_note("batch %" PRIu64 " now counts as %s (%s)", one->order.batch,
+                        verdict_name(one->verdict),
+                        one->adaptation == ADAPTED_ALWAYS
+                            ? "it goes without the same request at every size"
+                            : one->why.message);
+    }
+}
+
+uint64_t judging_missing_reference(const struct search *search)
+{
+    const struct plan *plan = &search->plan;
+    const struct batch_set *allowed = &search->options.allowed;
+    if (plan->state != PLAN_FOUND ||
+        !may_fit_itself(search, &history_record(&search->history, plan->trial)->seen))
+        return 0;
+    for (EACH_RECORD(record, &search->history))
+        if (record->order.batch < plan->batch)
+            return 0;
+    uint64_t batch = batch_at(allowed, batch_rank(allowed, 2) ?: 1);
+    return batch < plan->batch ? batch : 0;
+}

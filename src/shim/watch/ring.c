@@ -1,0 +1,47 @@
+#include "shim/watch/ring.h"
+
+#include "common/lock.h"
+#include "common/sys.h"
+#include "shim/base/log.h"
+#include "shim/state/process.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+PER_PROCESS _Atomic(enum ring_state) ring_state;
+PER_PROCESS struct launch_ring *ring_mapped;
+
+static PER_PROCESS struct lock start_lock;
+
+static struct launch_ring *make_ring(struct span folder)
+{
+    char path[PLACE_FOLDER_MAX + 128];
+    snprintf(path, sizeof path, "%.*s/" LAUNCH_RING_PREFIX "%d-%lx", (int)folder.length,
+             folder.start, getpid(), (unsigned long)sys_now_ns());
+    struct launch_ring *ring = MAP_FAILED;
+    int fd = sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0 && !(errno = sys_allocate(fd, 0, sizeof *ring)))
+        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        log_warn("cannot make %s (%m), so this process's steps cannot be seen", path);
+    sys_close(fd);
+    if (ring == MAP_FAILED)
+        return NULL;
+    ring->pid = (uint32_t)getpid();
+    atomic_store(&ring->version, LAUNCH_RING_VERSION);
+    return ring;
+}
+
+struct launch_ring *ring_open(void)
+{
+    if (atomic_load(&ring_state) != RING_UNDECIDED)
+        return ring_mapped;
+    lock_take(&start_lock);
+    if (atomic_load(&ring_state) == RING_UNDECIDED) {
+        struct span folder = process_settings.text[SETTING_LAUNCHES];
+        ring_mapped = folder.length ? make_ring(folder) : NULL;
+        atomic_store(&ring_state, ring_mapped ? RING_MAPPED : RING_ABSENT);
+    }
+    lock_give(&start_lock);
+    return ring_mapped;
+}

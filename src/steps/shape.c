@@ -1,0 +1,123 @@
+#include "steps/shape.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define LEAST_FOR_FLOOR 4
+#define LEAST_FOR_RISE 15
+#define LEAST_FOR_UNEVEN 12
+/* The latest ones are enough, and bound the search for a period. */
+#define MOST_FOR_UNEVEN 2048
+#define LONGEST_PERIOD 256
+
+/* Healthy programs stay within 1.01. */
+#define UNEVEN_RATIO 1.1
+#define SAME_RATIO 1.01
+/* An evaluation now and then does not break a period. */
+#define STRAY_SHARE 0.1
+/* A top that was met this often is a cap, such as the optimizer's step, and no rare draw. */
+#define MEETINGS_OF_A_CAP 3
+
+/* Part `index` of `parts` equal ones, as one stretch. */
+static struct stretch part_of(struct stretches run, size_t index, size_t parts)
+{
+    size_t from = run.count * index / parts, to = run.count * (index + 1) / parts;
+    struct stretch part = run.items[from];
+    for (size_t i = from + 1; i < to; i++) {
+        if (run.items[i].floor_bytes < part.floor_bytes)
+            part.floor_bytes = run.items[i].floor_bytes;
+        if (run.items[i].peak_bytes > part.peak_bytes)
+            part.peak_bytes = run.items[i].peak_bytes;
+    }
+    return part;
+}
+
+uint64_t shape_floor(struct stretches run)
+{
+    return run.count < LEAST_FOR_FLOOR ? 0 : part_of(run, 1, 2).floor_bytes;
+}
+
+double shape_rise(struct stretches run)
+{
+    if (run.count < LEAST_FOR_RISE)
+        return 0;
+    /* A floor that holds the last step's outputs wanders, and now and then rises by chance. A
+     * bounded queue has stopped rising by the end. */
+    unsigned falls = 0;
+    for (size_t i = 1; i < 8; i++)
+        falls += part_of(run, i, 8).floor_bytes < part_of(run, i - 1, 8).floor_bytes;
+    if (falls > 1 || part_of(run, 7, 8).floor_bytes <= part_of(run, 6, 8).floor_bytes)
+        return 0;
+
+    double rates[3];
+    for (size_t i = 0; i < 3; i++) {
+        struct stretch from = part_of(run, i, 4), to = part_of(run, i + 1, 4);
+        if (to.floor_bytes <= from.floor_bytes || to.step <= from.step)
+            return 0;
+        rates[i] = (double)(to.floor_bytes - from.floor_bytes) / (double)(to.step - from.step);
+    }
+    /* The median, so that one large thing made once does not steepen a slight drift. */
+    return fmax(fmin(rates[0], rates[1]), fmin(fmax(rates[0], rates[1]), rates[2]));
+}
+
+bool shape_is_growing(struct stretches run)
+{
+    if (run.count < 8)
+        return true;
+    bool floors_rise = true;
+    for (size_t i = 5; i < 8; i++)
+        floors_rise &= part_of(run, i, 8).floor_bytes > part_of(run, i - 1, 8).floor_bytes;
+    return floors_rise || (double)part_of(run, 1, 2).peak_bytes >
+                              SAME_RATIO * (double)part_of(run, 0, 2).peak_bytes;
+}
+
+static bool are_alike(double a, double b)
+{
+    return a <= SAME_RATIO * b && b <= SAME_RATIO * a;
+}
+
+/* As when a generator and a critic take turns: every kind of step has then been seen. */
+static bool repeats_itself(const double *needs, size_t count)
+{
+    for (size_t period = 2; period <= count / 2 && period <= LONGEST_PERIOD; period++) {
+        const double *last = needs + count - period;
+        size_t strays = 0;
+        for (size_t i = 0; i < count - period; i++)
+            strays += !are_alike(needs[i], last[(i + period - count % period) % period]);
+        if ((double)strays <= STRAY_SHARE * (double)(count - period))
+            return true;
+    }
+    return false;
+}
+
+static int compare_needs(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
+{
+    double needs[MOST_FOR_UNEVEN];
+    size_t count = run.count < MOST_FOR_UNEVEN ? run.count : MOST_FOR_UNEVEN;
+    for (size_t i = 0; i < count; i++) {
+        const struct stretch *stretch = &run.items[run.count - count + i];
+        needs[i] = (double)(stretch->peak_bytes - stretch->floor_bytes);
+    }
+    if (count < LEAST_FOR_UNEVEN || repeats_itself(needs, count))
+        return (struct unevenness){0};
+    qsort(needs, count, sizeof *needs, compare_needs);
+    size_t above = count / 4;
+    double low = needs[above], high = needs[count - 1 - above], most = needs[count - 1];
+    if (high <= UNEVEN_RATIO * low || (is_blurred && !low) ||
+        (is_blurred && are_alike(needs[count - MEETINGS_OF_A_CAP], most)))
+        return (struct unevenness){0};
+
+    /* Hill's estimate: the top quarter is taken as the start of a power law. For lengths that are
+     * cut off at some maximum, that errs on the safe side. */
+    double tail = 0;
+    for (size_t i = count - above; i < count; i++)
+        tail += log(needs[i] / high) / (double)above;
+    double expected = fmax(most, high * pow(SHAPE_HORIZON_STEPS / 4.0, tail));
+    return (struct unevenness){(uint64_t)low, (uint64_t)high, (uint64_t)most,
+                               (uint64_t)fmin(expected, 1e18)};
+}

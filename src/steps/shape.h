@@ -1,0 +1,39 @@
+/* Tells from live memory, step by step, whether a run leaks, is uneven or is still growing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The least and the most that was live in one stretch of a run. */
+struct stretch {
+    uint64_t step; /* the steps done by its end */
+    uint64_t floor_bytes, peak_bytes;
+};
+
+/* In order, with the warm-up left out. */
+struct stretches {
+    const struct stretch *items;
+    size_t count;
+};
+
+/* What lasts from step to step: the lowest floor of the later half. Zero if there are too few. */
+uint64_t shape_floor(struct stretches run);
+
+/* Bytes a step by which the floor keeps rising, or zero. */
+double shape_rise(struct stretches run);
+
+/* For a run with no steps to go by. Too few stretches to tell count as growing. */
+bool shape_is_growing(struct stretches run);
+
+/* What steps need above their floor. All zero for a run that is even, or that repeats itself. */
+struct unevenness {
+    uint64_t low_bytes, high_bytes; /* the quartiles */
+    uint64_t most_bytes;
+    uint64_t expected_bytes; /* the most to expect within SHAPE_HORIZON_STEPS */
+};
+
+#define SHAPE_HORIZON_STEPS 100000
+
+/* `is_blurred`: the stretches do not end where steps do, which hides that a run repeats itself. */
+struct unevenness shape_unevenness(struct stretches run, bool is_blurred);
