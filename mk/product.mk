@@ -1,4 +1,4 @@
-# The shim, the command and the bundled workloads, and the archives that they are made from.
+# The preloaded libraries, the command and the bundled workloads, and the archives that they are made from.
 
 .PHONY: demo
 
@@ -45,6 +45,24 @@ $(BUILD)/libbsguard.so: $(SHIM_OBJECTS) $(LIB_COMMON) $(BUILD)/obj/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) $(LIB_COMMON) -o $@ \
 	    -Wl,-soname,libbsguard.so,--version-script=$(BUILD)/obj/exports.map,-Bsymbolic \
 	    -Wl,--gc-sections,-z,nodelete,-z,now,-z,relro,-z,start-stop-visibility=hidden \
+	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+
+# libbsguard-torch.so, which also links glibc alone. PyTorch's exceptions unwind through it.
+
+TORCH_OBJECTS := $(call objects,$(wildcard src/torch/*.c))
+
+all: $(BUILD)/libbsguard-torch.so
+
+$(BUILD)/obj/src/torch/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+
+$(BUILD)/obj/torch-exports.map: src/torch/exports.map.in src/torch/symbols.h
+	@mkdir -p $(@D)
+	$(CC) -E -P -x c -Isrc $< >$@
+
+$(BUILD)/libbsguard-torch.so: $(TORCH_OBJECTS) $(LIB_COMMON) $(BUILD)/obj/torch-exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(TORCH_OBJECTS) $(LIB_COMMON) -o $@ \
+	    -Wl,-soname,libbsguard-torch.so,--version-script=$(BUILD)/obj/torch-exports.map \
+	    -Wl,--gc-sections,-z,nodelete,-z,now,-z,relro \
 	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
 
 # The bundled training programs.

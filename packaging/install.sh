@@ -46,6 +46,7 @@ else
     remove_own_folders
     put 755 bin "$1/bsguard"
     put 644 lib "$1/libbsguard.so"
+    put 644 lib/bsguard "$1/libbsguard-torch.so"
     put 755 lib/bsguard/workloads "$1"/obj/installed/*
     # Only here, where neither ldconfig nor the loader looks, can they not shadow a real driver.
     cp -RP "$1/sim" "$root/lib/bsguard/"

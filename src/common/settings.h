@@ -27,10 +27,11 @@
     X(LOG_LEVEL, "log-level", "LEVEL",                                                          \
       "quiet, summary (the default: first refusals, and one line at exit) or debug")
 
-/* Set by the command for the shim. They are not interface. */
-#define INTERNAL_SETTINGS(X)                                                  \
-    X(WITHIN, NULL, NULL, "The enclosing jobs and groups, with their limits") \
-    X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring")
+/* Set by the command for the preloaded libraries. They are not interface. */
+#define INTERNAL_SETTINGS(X)                                                   \
+    X(WITHIN, NULL, NULL, "The enclosing jobs and groups, with their limits")  \
+    X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring") \
+    X(TORCH, NULL, NULL, "Folder that receives each process's PyTorch ring")
 
 #define SETTINGS(X) PUBLIC_SETTINGS(X) INTERNAL_SETTINGS(X)
 

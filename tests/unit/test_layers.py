@@ -12,6 +12,7 @@ from harness import ROOT
 PARTS = {
     "src/common": "",
     "src/shim": "src/common include",
+    "src/torch": "src/common",
     "src/search": "src/common",
     "src/steps": "",
     "src/cli": "src/common src/search src/steps include",
@@ -56,7 +57,7 @@ def by_includes():
 def by_symbols(build):
     """The same among the objects of each binary, so that no prototype can hide a dependency."""
     pairs = set()
-    for folders in ["shim", "cli search steps", "sim/base sim/model sim/api"]:
+    for folders in ["shim", "torch", "cli search steps", "sim/base sim/model sim/api"]:
         inside = tuple(f"src/{folder}/" for folder in ["common", *folders.split()])
         modules = [module(p) for p in sources() if str(p).startswith(inside) and p.suffix == ".c"]
         owners, needs = {}, []

@@ -16,6 +16,7 @@ char *paths_own(enum own_file file, struct error *error)
 {
     static const char *const places[][2] = {
         [OWN_SHIM] = {"libbsguard.so", "../lib/libbsguard.so"},
+        [OWN_TORCH] = {"libbsguard-torch.so", "../lib/bsguard/libbsguard-torch.so"},
         [OWN_SIMULATOR] = {"sim", "../lib/bsguard/sim"},
         [OWN_WORKLOADS] = {"workloads", "../lib/bsguard/workloads"},
     };

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/job/preload.h"
 #include "cli/job/sim.h"
 #include "common/fault_rules.h"
 #include "common/ledger_slot.h"
@@ -112,44 +113,26 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
     return result ? -1 : 0;
 }
 
-/* We go first, so that no other dlsym interposer bypasses ours; but a sanitizer insists on that
- * place, and forwards properly. An inherited copy of the shim is dropped: two would charge twice.
- */
-static int preload_shim(struct env *env, struct error *error)
-{
-    char *shim = paths_own(OWN_SHIM, error);
-    if (!shim || paths_check_preloadable(shim, error)) {
-        free(shim);
-        return -1;
-    }
-    const char *old = env_get(env, "LD_PRELOAD");
-    char *list = xstrdup(old ? old : ""), *sanitizer = NULL, *state;
-    char *others = xcalloc(strlen(list) + 2, 1), *end = others;
-    for (char *item = strtok_r(list, " :", &state); item; item = strtok_r(NULL, " :", &state)) {
-        const char *name = basename(item);
-        if (!sanitizer && paths_is_asan(name))
-            sanitizer = item;
-        else if (strcmp(name, "libbsguard.so") != 0)
-            end = stpcpy(stpcpy(end, ":"), item);
-    }
-    env_set(env, "LD_PRELOAD", "%s%s%s%s", sanitizer ? sanitizer : "", sanitizer ? ":" : "", shim,
-            others);
-    /* A program that links ASan would otherwise refuse to start behind any preloaded library. */
-    const char *asan = env_get(env, "ASAN_OPTIONS");
-    if (!asan || !strstr(asan, "verify_asan_link_order"))
-        env_prepend(env, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    free(others);
-    free(list);
-    free(shim);
-    return 0;
-}
-
 static int check_rules(const struct settings *settings, struct error *error)
 {
     static struct fault_rules rules;
     struct span text = settings->text[SETTING_INJECT];
     return text.length && fault_rules_parse(text, &rules, error) ? error_prefix(error, "--inject")
                                                                  : 0;
+}
+
+/* A trace is still worth having without PyTorch's counts. Inside a trial, they are the trial's. */
+static void watch_torch_for_trace(struct job *job)
+{
+    static bool has_warned;
+    struct error error;
+    if (env_get(&job->env, setting_table[SETTING_LAUNCHES].variable) &&
+        env_get(&job->env, setting_table[SETTING_TORCH].variable))
+        return;
+    if (!job_watch_torch(job, &error) && !has_warned) {
+        output_warn("PyTorch's passes and tensors will not be seen: %s", error.message);
+        has_warned = true;
+    }
 }
 
 int job_open(struct job *job, const struct guard_options *options, struct error *error)
@@ -164,6 +147,8 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
         job_close(job);
         return -1;
     }
+    if (options->settings.text[SETTING_TRACE].length)
+        watch_torch_for_trace(job);
     return 0;
 }
 
@@ -187,26 +172,36 @@ int job_open_with(struct job *job, const struct guard_options *guard, char *cons
     return result;
 }
 
-const char *job_watch_launches(struct job *job, struct error *error)
+static const char *watch_rings(struct job *job, enum setting setting, struct error *error)
 {
     /* Docker's /dev/shm has 64 MiB, which the program's data loader needs. */
     struct statvfs space;
-    if (statvfs(job->file.place.folder, &space) == 0 &&
+    if (!job->rings && statvfs(job->file.place.folder, &space) == 0 &&
         space.f_bavail * space.f_frsize < ROOM_FOR_RINGS_BYTES)
-        job->launches = paths_make_scratch(NULL, "launches", error);
-    if (!job->launches)
-        job->launches = paths_make_scratch(job->file.place.folder, "launches", error);
-    if (job->launches)
-        env_set(&job->env, setting_table[SETTING_LAUNCHES].variable, "%s", job->launches);
-    return job->launches;
+        job->rings = paths_make_scratch(NULL, "launches", error);
+    if (!job->rings)
+        job->rings = paths_make_scratch(job->file.place.folder, "launches", error);
+    if (job->rings)
+        env_set(&job->env, setting_table[setting].variable, "%s", job->rings);
+    return job->rings;
+}
+
+const char *job_watch_launches(struct job *job, struct error *error)
+{
+    return watch_rings(job, SETTING_LAUNCHES, error);
+}
+
+const char *job_watch_torch(struct job *job, struct error *error)
+{
+    return preload_torch(&job->env, error) ? NULL : watch_rings(job, SETTING_TORCH, error);
 }
 
 static void remove_folders(const struct job *job)
 {
     if (job->sim_state)
         paths_remove_tree(job->sim_state);
-    if (job->launches)
-        paths_remove_tree(job->launches);
+    if (job->rings)
+        paths_remove_tree(job->rings);
 }
 
 void job_remove_leftovers(const void *context)
@@ -222,7 +217,7 @@ void job_close(struct job *job)
     ledger_close(&job->file);
     remove_folders(job);
     free(job->sim_state);
-    free(job->launches);
+    free(job->rings);
     env_free(&job->env);
     *job = (struct job){0};
 }

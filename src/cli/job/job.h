@@ -9,7 +9,7 @@ struct job {
     struct env env;          /* start the program with this */
     struct ledger_file file; /* read it with usage_read */
     char *sim_state;         /* the simulator's folder, for sim_notes_read; or NULL */
-    char *launches;          /* see job_watch_launches */
+    char *rings;             /* the folder for launch rings and PyTorch rings; or NULL */
 };
 
 /* Makes a job with a ledger of its own, inside every job, group and limit that we inherited and
@@ -25,6 +25,10 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
 
 /* Gives the job a folder for launch rings, which job_close removes. Returns its path. */
 const char *job_watch_launches(struct job *job, struct error *error);
+
+/* Preloads libbsguard-torch.so too, and returns the folder for its rings, which is the same one.
+ * job_open does this for a job that has a trace, and a second call changes nothing. */
+const char *job_watch_torch(struct job *job, struct error *error);
 
 /* Removes the ledger, unless a process still uses it, and the job's folders. */
 void job_close(struct job *job);

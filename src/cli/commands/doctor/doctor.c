@@ -44,7 +44,8 @@ static void check_settings(struct findings *findings)
 static void choose_proof_settings(struct guard_options *guard)
 {
     static const enum setting unwanted[] = {SETTING_INJECT,  SETTING_WARN,  SETTING_WARN_SIGNAL,
-                                            SETTING_RESERVE, SETTING_TRACE, SETTING_LAUNCHES};
+                                            SETTING_RESERVE, SETTING_TRACE, SETTING_LAUNCHES,
+                                            SETTING_TORCH};
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
         unsetenv(setting_table[unwanted[i]].variable);
     guard_set(guard, SETTING_LIMIT, PROBE_LIMIT);

@@ -156,6 +156,7 @@ void machine_check(const struct guard_options *options, struct findings *finding
     json_object_set_new(fields, "driver", json_null());
     json_object_set_new(fields, "devices", json_array());
     check_own_file(findings, "shim", OWN_SHIM);
+    check_own_file(findings, "pytorch", OWN_TORCH);
     check_own_file(findings, "simulator", OWN_SIMULATOR);
     check_own_file(findings, "workloads", OWN_WORKLOADS);
 

@@ -1,0 +1,10 @@
+/* Puts our libraries into an environment's LD_PRELOAD, in the right order and once each. */
+#pragma once
+
+#include "cli/base/env.h"
+#include "common/error.h"
+
+int preload_shim(struct env *env, struct error *error);
+
+/* libbsguard-torch.so, after everything else. */
+int preload_torch(struct env *env, struct error *error);

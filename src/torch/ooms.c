@@ -1,0 +1,65 @@
+#include "torch/ooms.h"
+
+#include "torch/ring.h"
+#include "torch/sight.h"
+#include "torch/trial.h"
+
+#include <string.h>
+
+/* The size of the latest error that nobody has read, or 0. It is not a thread's own, because an
+ * error in a backward pass is thrown on one thread and read on another. */
+static _Atomic uint64_t unread_bytes;
+
+static void count(uint64_t bytes)
+{
+    struct torch_ring *ring = ring_start();
+    if (!ring)
+        return;
+    uint64_t none = 0;
+    atomic_compare_exchange_strong(&ring->first_oom_bytes, &none, bytes);
+    atomic_store(&ring->last_oom_bytes, bytes);
+    atomic_store(&ring->last_oom_pass, atomic_load(&ring->backward_passes));
+    atomic_store(&ring->last_oom_launch, trial_launches());
+    atomic_fetch_add(&ring->ooms, 1);
+}
+
+void ooms_note_thrown(uint64_t bytes)
+{
+    if (!ring_start())
+        return;
+    /* A program in C++ may catch an error and not read it, just as PyTorch does. */
+    if (bytes && sight_has_python_messages())
+        atomic_store(&unread_bytes, bytes);
+    else
+        count(bytes);
+}
+
+/* TorchScript puts its own traceback first. */
+void ooms_note_read(const char *message)
+{
+    if (!atomic_load(&unread_bytes) || !strstr(message, "out of memory"))
+        return;
+    uint64_t bytes = atomic_exchange(&unread_bytes, 0);
+    if (bytes)
+        count(bytes);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+void ooms_note_raised(const char *message)
+{
+    /* Nothing reports these beforehand: backend:cudaMallocAsync's, and the runtime's own. */
+    if (starts_with(message, "Allocation on device") ||
+        starts_with(message, "CUDA error: out of memory"))
+        count(0);
+    else
+        ooms_note_read(message);
+}
+
+void ooms_forget(void)
+{
+    atomic_store(&unread_bytes, 0);
+}

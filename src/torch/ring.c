@@ -1,0 +1,80 @@
+#include "torch/ring.h"
+
+#include "common/lock.h"
+#include "common/settings.h"
+#include "common/standard_fds.h"
+#include "common/sys.h"
+#include "torch/sight.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+_Atomic(struct torch_ring *) ring_current;
+atomic_bool ring_is_decided;
+
+static struct lock start_lock;
+
+/* A failure is silent: the command may have ended, and it says so itself when it sees no ring. */
+static struct torch_ring *map_new_file(const char *folder, uint32_t sees)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s/" TORCH_RING_PREFIX "%d-%lx", folder, getpid(),
+                          (unsigned long)sys_now_ns());
+    int fd = length < PATH_MAX ? sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600) : -1;
+    struct torch_ring *ring = MAP_FAILED;
+    if (fd >= 0 && sys_allocate(fd, 0, sizeof *ring) == 0)
+        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    sys_close(fd);
+    if (ring == MAP_FAILED) {
+        if (fd >= 0)
+            unlink(path);
+        return NULL;
+    }
+    ring->pid = (uint32_t)getpid();
+    atomic_store(&ring->sees, sees);
+    atomic_store(&ring->version, TORCH_RING_VERSION);
+    return ring;
+}
+
+struct torch_ring *ring_make(void)
+{
+    int saved_errno = errno;
+    const char *folder = secure_getenv(setting_table[SETTING_TORCH].variable);
+    bool is_watched = folder && *folder;
+    /* Outside our lock, since it waits for the loader's. */
+    uint32_t sees = is_watched ? sight_survey() : 0;
+    lock_take(&start_lock);
+    if (is_watched && !atomic_load(&ring_is_decided))
+        atomic_store(&ring_current, map_new_file(folder, sees));
+    atomic_store(&ring_is_decided, true);
+    lock_give(&start_lock);
+    errno = saved_errno;
+    return atomic_load(&ring_current);
+}
+
+void ring_add_span(struct torch_ring *ring, const struct torch_span *span)
+{
+    uint64_t position = atomic_fetch_add(&ring->span_count, 1);
+    struct torch_span *slot = &ring->spans[position % TORCH_RING_SPANS];
+    atomic_store(&slot->number, 0);
+    atomic_thread_fence(memory_order_release);
+    slot->end = span->end;
+    slot->device = span->device;
+    slot->floor_bytes = span->floor_bytes;
+    slot->peak_bytes = span->peak_bytes;
+    slot->reserved_bytes = span->reserved_bytes;
+    slot->largest_bytes = span->largest_bytes;
+    atomic_store(&slot->number, position + 1);
+}
+
+/* The mapping stays, since a hook further up this thread's stack may hold its address. */
+void ring_forget(void)
+{
+    atomic_store(&ring_current, NULL);
+    atomic_store(&ring_is_decided, false);
+    start_lock = (struct lock){0};
+    standard_fds_forget();
+}
