@@ -3,10 +3,10 @@
 .PHONY: check check-all check-suite check-unit check-e2e check-torch check-slurm check-install \
         check-portable check-sanitizers check-threads portable-builds torch-ready stress gpu-bundle
 
-TORCH_VENV   := $(DEPS)/torch13
-TORCH_PYTHON ?= $(TORCH_VENV)/bin/python
-PYTEST        = DEPS='$(DEPS)' TORCH_PYTHON='$(TORCH_PYTHON)' \
-                $(PYTHON) -m pytest --build=$(BUILD) --no-missing
+TORCH_PYTHON     ?= $(DEPS)/torch13/bin/python
+OLD_TORCH_PYTHON ?= $(DEPS)/torch26/bin/python
+PYTEST = DEPS='$(DEPS)' TORCH_PYTHON='$(TORCH_PYTHON)' OLD_TORCH_PYTHON='$(OLD_TORCH_PYTHON)' \
+         $(PYTHON) -m pytest --build=$(BUILD) --no-missing
 
 check: ## set up, build, and run the tests; needs no GPU
 	@$(SETUP) base
@@ -23,10 +23,11 @@ check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu r
 	$(PYTEST) -m 'shim or cli or sim' $(PYTEST_ARGS)
 
 torch-ready:
-	@$(SETUP) base $(if $(filter $(TORCH_VENV)/%,$(TORCH_PYTHON)),torch)
+	@$(SETUP) base $(if $(filter $(DEPS)/torch13/%,$(TORCH_PYTHON)),new-torch) \
+	    $(if $(filter $(DEPS)/torch26/%,$(OLD_TORCH_PYTHON)),old-torch)
 	+@$(BUILD_QUIETLY) all test-programs
 
-check-torch: torch-ready ## the tests with real PyTorch; installs it unless TORCH_PYTHON is set
+check-torch: torch-ready ## the tests with real PyTorch; TORCH_PYTHON and OLD_TORCH_PYTHON name your own
 	$(PYTEST) -m torch $(PYTEST_ARGS)
 
 check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes

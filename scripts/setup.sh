@@ -16,7 +16,7 @@ Installs Debian or Ubuntu packages (with sudo), and everything else under $DEPS/
   lint      clang, the formatters and the linters
   clients   other programs and CUDA runtimes that the tests run beside the guard
   real      gVisor, and NVIDIA's own libcuda
-  torch     PyTorch (several GiB)
+  torch     two releases of PyTorch (about 11 GiB); new-torch or old-torch for one
   slurm     Slurm and munge
   cross     the aarch64 compiler, qemu-user and glibc 2.28
   package   what checking the package and the manual needs
@@ -57,9 +57,10 @@ want() {
         steps+=(cudart11 cudart12 cudart13)
         ;;
     real) steps+=(gvisor libcuda) ;;
-    torch)
+    torch) for group in new-torch old-torch; do want "$group"; done ;;
+    new-torch | old-torch)
         debian+=(python3-venv)
-        steps+=(torch)
+        steps+=("${1/-/_}")
         ;;
     slurm) debian+=(slurmd slurmctld slurm-client munge iproute2) ;;
     cross)
@@ -145,11 +146,21 @@ step_cudart11() { unpack_wheels "$DEPS/cudart11" nvidia-cuda-runtime-cu11==11.8.
 step_cudart12() { unpack_wheels "$DEPS/cudart12" "$RUNTIME_12"; }
 step_cudart13() { unpack_wheels "$DEPS/cudart13" "$RUNTIME_13"; }
 
-step_torch() {
-    local wanted=tests/torch/requirements.txt installed=$DEPS/torch13/requirements.txt
-    ! cmp -s "$wanted" "$installed" && announce "into $DEPS/torch13: PyTorch, about 6 GiB" || return 0
-    pip_in "$DEPS/torch13" -r "$wanted"
-    cp "$wanted" "$installed"
+# install_requirements VENV FILE WHAT PIP_OPTION... A copy of the file marks a finished install.
+install_requirements() {
+    ! cmp -s "$2" "$1/requirements.txt" && announce "into $1: $3" || return 0
+    pip_in "$1" "${@:4}" -r "$2"
+    cp "$2" "$1/requirements.txt"
+}
+
+step_new_torch() {
+    install_requirements "$DEPS/torch13" tests/torch/requirements.txt "PyTorch, about 6 GiB"
+}
+
+# Few of its modules are ever imported, so they are left to be compiled then.
+step_old_torch() {
+    install_requirements "$DEPS/torch26" tests/torch/requirements-old.txt \
+        "PyTorch 2.6, about 4.5 GiB" --no-deps --no-compile
 }
 
 # from_conda FOLDER PACKAGE... The folder appears whole or not at all.

@@ -55,14 +55,24 @@ def gpu(request, build, tmp_path):
     device.close()
 
 
-@pytest.fixture(scope="session")
-def torch_python(missing):
-    wanted = os.environ.get("TORCH_PYTHON") or ROOT / ".deps/torch13/bin/python"
+def find_python(variable, venv, missing):
+    wanted = os.environ.get(variable) or ROOT / ".deps" / venv / "bin/python"
     found = shutil.which(wanted)
     if not found:
-        missing(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set TORCH_PYTHON")
+        missing(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set {variable}")
     # Not resolved: a virtual environment is known by the path of its link.
     return os.path.abspath(found)
+
+
+@pytest.fixture(scope="session")
+def torch_python(missing):
+    return find_python("TORCH_PYTHON", "torch13", missing)
+
+
+@pytest.fixture(scope="session")
+def old_torch_python(missing):
+    """The oldest PyTorch that is tested, with NumPy and no trainers."""
+    return find_python("OLD_TORCH_PYTHON", "torch26", missing)
 
 
 @pytest.fixture(scope="session")
