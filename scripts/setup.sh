@@ -157,10 +157,9 @@ step_new_torch() {
     install_requirements "$DEPS/torch13" tests/torch/requirements.txt "PyTorch, about 6 GiB"
 }
 
-# Few of its modules are ever imported, so they are left to be compiled then.
 step_old_torch() {
     install_requirements "$DEPS/torch26" tests/torch/requirements-old.txt \
-        "PyTorch 2.6, about 4.5 GiB" --no-deps --no-compile
+        "PyTorch 2.6, about 4.5 GiB" --no-deps
 }
 
 # from_conda FOLDER PACKAGE... The folder appears whole or not at all.
