@@ -1,5 +1,6 @@
 #include "search/batches.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -79,4 +80,38 @@ bool batch_allowed(const struct batch_set *set, uint64_t batch)
 {
     uint64_t rank = batch_rank(set, batch);
     return rank && batch_at(set, rank) == batch;
+}
+
+void batch_set_multiples(struct batch_set *multiples, const struct batch_set *set, uint64_t factor)
+{
+    *multiples = (struct batch_set){.capped = set->capped};
+    if (!set->stride) {
+        for (uint64_t i = 0; i < set->count; i++)
+            if (set->listed[i] % factor == 0)
+                multiples->listed[multiples->count++] = set->listed[i];
+        return;
+    }
+    uint64_t stride = set->stride / batch_common_factor(set->stride, factor) * factor;
+    assert(stride);
+    multiples->stride = stride;
+    multiples->first = (set->first + stride - 1) / stride * stride;
+    multiples->count = batch_at(set, set->count) / stride + 1 - multiples->first / stride;
+}
+
+uint64_t batch_multiple_above(const struct batch_set *set, uint64_t batch, uint64_t factor)
+{
+    struct batch_set multiples;
+    batch_set_multiples(&multiples, set, factor);
+    uint64_t rank = batch_rank(&multiples, batch);
+    return rank < multiples.count ? batch_at(&multiples, rank + 1) : 0;
+}
+
+uint64_t batch_common_factor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
 }

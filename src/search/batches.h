@@ -32,3 +32,12 @@ uint64_t batch_at(const struct batch_set *set, uint64_t rank);
 uint64_t batch_rank(const struct batch_set *set, uint64_t batch);
 
 bool batch_allowed(const struct batch_set *set, uint64_t batch);
+
+/* The sizes of `set` that are multiples of `factor`. There may be none. */
+void batch_set_multiples(struct batch_set *multiples, const struct batch_set *set, uint64_t factor);
+
+/* The first allowed multiple of `factor` that is larger than `batch`, or zero. */
+uint64_t batch_multiple_above(const struct batch_set *set, uint64_t batch, uint64_t factor);
+
+/* The greatest one. Every number is a factor of zero. */
+uint64_t batch_common_factor(uint64_t a, uint64_t b);

@@ -10,20 +10,23 @@ const struct trial *bracket_next(const struct bracket *bracket, const struct tri
 {
     struct trials trials = bracket->trusted;
     for (size_t i = previous ? (size_t)(previous - trials.items) + 1 : 0; i < trials.count; i++)
-        if (trials_latest(trials, trials.items[i].batch) == &trials.items[i])
+        if (trials_latest(trials, trials.items[i].batch) == &trials.items[i] &&
+            !(trials.items[i].rejected && trials.items[i].batch % bracket->factor))
             return &trials.items[i];
     return NULL;
 }
 
-struct bracket bracket_of(const struct plan_options *options, struct trials trials)
+static struct bracket bracket_among(const struct batch_set *allowed, uint64_t factor,
+                                    uint64_t prefer, struct trials trials)
 {
-    const struct batch_set *allowed = options->allowed;
     size_t from = trials_trusted_from(trials);
     struct bracket bracket = {
         .allowed = allowed,
-        .top = options->prefer ? batch_rank(allowed, options->prefer) ?: 1 : allowed->count,
+        .factor = factor,
+        .top = prefer ? batch_rank(allowed, prefer) ?: 1 : allowed->count,
         .trusted = {from ? trials.items + from : trials.items, trials.count - from},
         .set_aside = {trials.items, from},
+        .all = trials,
     };
     bracket.high = bracket.top + 1;
 
@@ -36,13 +39,44 @@ struct bracket bracket_of(const struct plan_options *options, struct trials tria
     }
     /* A failure below a pass bounds nothing: memory is not monotonic in the batch. */
     for (const struct trial *trial = NULL; (trial = bracket_next(&bracket, trial));) {
-        uint64_t rank = batch_rank(allowed, trial->batch);
+        /* One that lies between two multiples rules out the higher. */
+        uint64_t rank = batch_rank(allowed, trial->batch - 1) + 1;
         if (!verdict_passed(trial->verdict) && rank > bracket.low && rank < bracket.high) {
             bracket.high = rank;
             bracket.failed = trial;
         }
     }
     return bracket;
+}
+
+struct bracket bracket_of(const struct plan_options *options, struct trials trials)
+{
+    return bracket_among(options->allowed, 1, options->prefer, trials);
+}
+
+struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,
+                                    uint64_t factor, struct batch_set *storage)
+{
+    batch_set_multiples(storage, options->allowed, factor);
+    return bracket_among(storage, factor, options->prefer, trials);
+}
+
+const struct trial *bracket_failed_confirmation(const struct bracket *bracket)
+{
+    return bracket->set_aside.count ? bracket->trusted.items : NULL;
+}
+
+const struct trial *bracket_rejection_of(const struct bracket *bracket, uint64_t batch)
+{
+    const struct trial *trial = trials_latest(bracket->all, batch);
+    return trial && trial->rejected ? trial : NULL;
+}
+
+bool bracket_is_open(const struct bracket *bracket, uint64_t batch)
+{
+    return batch_allowed(bracket->allowed, batch) &&
+           batch <= batch_at(bracket->allowed, bracket->top) &&
+           !trials_latest(bracket->trusted, batch) && !bracket_rejection_of(bracket, batch);
 }
 
 const struct trial *bracket_clean_up_to(const struct bracket *bracket, double batch)

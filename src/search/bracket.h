@@ -5,14 +5,29 @@
 
 struct bracket {
     const struct batch_set *allowed;
+    uint64_t factor;    /* rejected sizes that lack it are left out; 1 for none */
     uint64_t top;       /* the highest rank that may be run */
     uint64_t low, high; /* ranks: `low` passed, or is 0; `high` failed, or is top + 1 */
     const struct trial *passed, *failed; /* the trials of those two, or NULL */
     struct trials trusted;               /* see trials_trusted_from */
     struct trials set_aside;             /* those before them */
+    struct trials all;                   /* both */
 };
 
 struct bracket bracket_of(const struct plan_options *options, struct trials trials);
+
+/* The same among the multiples of `factor`, which every pass must have. It points to `storage`. */
+struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,
+                                    uint64_t factor, struct batch_set *storage);
+
+/* The trial that set the earlier ones aside, or NULL. */
+const struct trial *bracket_failed_confirmation(const struct bracket *bracket);
+
+/* The last trial of this size if it was rejected, even one set aside; or NULL. */
+const struct trial *bracket_rejection_of(const struct bracket *bracket, uint64_t batch);
+
+/* Whether this size may be run, and its outcome is not known. */
+bool bracket_is_open(const struct bracket *bracket, uint64_t batch);
 
 /* Walks the trusted trials that no later one overrides. Start with NULL; ends with NULL. */
 const struct trial *bracket_next(const struct bracket *bracket, const struct trial *previous);

@@ -212,7 +212,6 @@ struct plan fastest_next(const struct bracket *bracket, unsigned patience)
         .state = PLAN_FOUND,
         .batch = answer->trial->batch,
         .trial = answer->trial,
-        .bound = bracket->failed,
         .fastest = best->trial,
         .noisy = noisy || SIGNIFICANT * answer->error > 2 * FASTEST_TOLERANCE,
         .mixed_units = points.mixed_units,

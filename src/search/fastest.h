@@ -8,5 +8,5 @@
 /* A size is timed up to this many times when noise could decide the answer. */
 #define FASTEST_MAX_RUNS 3
 
-/* Needs a bracket in which some size has passed. Leaves `clean_batch` and `flat_from` unset. */
+/* Needs a bracket in which some size has passed. Leaves what is common to both goals unset. */
 struct plan fastest_next(const struct bracket *bracket, unsigned patience);

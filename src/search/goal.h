@@ -25,11 +25,11 @@ enum plan_state {
     PLAN_RUN,          /* run `batch`, append the trial, and ask again */
     PLAN_FOUND,        /* `batch` is the answer, and `trial` the run of it that passed */
     PLAN_NOTHING_FITS, /* `trial`, of the smallest allowed size, ran out of memory */
-    PLAN_FAILED,       /* `trial` was `empty`, `error` or `timeout`, and no size has passed */
-    PLAN_UNSUPPORTED,  /* `trial` called something that the simulator does not model */
-    PLAN_NO_MEMORY,    /* `trial` passed without allocating anything */
-    PLAN_FLAT,         /* the peak stayed the same from `flat_from` up to `trial` */
-    PLAN_UNTIMED,      /* GOAL_FASTEST, and `trial` passed with no speed measured */
+    PLAN_FAILED, /* none passed; `trial` was the first rejected, or `empty`, `error` or `timeout` */
+    PLAN_UNSUPPORTED, /* `trial` called something that the simulator does not model */
+    PLAN_NO_MEMORY,   /* `trial` passed without allocating anything */
+    PLAN_FLAT,        /* the peak stayed the same from `flat_from` up to `trial` */
+    PLAN_UNTIMED,     /* GOAL_FASTEST, and `trial` passed with no speed measured */
 };
 
 /* The pointers lead into the trials that were passed in. */
@@ -46,6 +46,9 @@ struct plan {
      * stopped at the top of the allowed sizes, at `prefer`, or for lack of gain in speed.
      */
     const struct trial *bound;
+    /* Every size that passed was a multiple of this, and others were rejected; or zero. `bound` is
+     * then none of those rejections. */
+    uint64_t multiple_of;
     const struct trial *fastest; /* GOAL_FASTEST: the best speed; `trial` is as good within noise */
     bool noisy;       /* GOAL_FASTEST: the timings could not resolve a difference of 2% */
     bool mixed_units; /* GOAL_FASTEST: sizes whose detected step was another unit were left out */

@@ -9,3 +9,9 @@
  * pass is set aside (trials_trusted_from) and the search goes on below it.
  */
 struct plan plan_next(const struct plan_options *options, struct trials trials);
+
+/*
+ * How many of a saved search's trials to go on from. Whoever resumes one that ended in an error has
+ * mended its cause, so the trials that led there go, with the guesses that a rejection prompted.
+ */
+size_t plan_trials_to_keep(const struct plan_options *options, struct trials trials);

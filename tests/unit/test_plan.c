@@ -281,6 +281,219 @@ START_TEST(a_program_that_always_breaks_late_is_not_bisected_to_the_bottom)
     ck_assert(play.plan.state == PLAN_FAILED && play.count == confirmation + 2);
 }
 
+/* Memory ends at `edge`. Zero means that it has no such rule. */
+struct picky {
+    uint64_t edge, factor, least, most;
+    uint64_t samples;     /* a last batch of one is rejected */
+    uint64_t seed;        /* a third of all sizes are, at random */
+    bool allocates_first; /* so that a size too large runs out of memory, whatever the rules */
+};
+
+static struct trial run_picky(const void *program, uint64_t batch)
+{
+    const struct picky *picky = program;
+    bool rejected = batch % (picky->factor ?: 1) || batch < picky->least ||
+                    batch > (picky->most ?: BATCH_MAX) ||
+                    (picky->samples && (picky->samples - 1) % batch == 0) ||
+                    (picky->seed && mix(picky->seed << 32 ^ batch) % 3 == 0);
+    if (rejected && (batch <= picky->edge || !picky->allocates_first))
+        return (struct trial){batch, VERDICT_ERROR, .rejected = true};
+    return (struct trial){batch, batch <= picky->edge ? VERDICT_FITS : VERDICT_OOM,
+                          .peak_bytes = GIB + 15 * GIB * batch / picky->edge,
+                          .samples_per_second = (double)(batch < 100 ? batch : 100)};
+}
+
+static struct plan search_picky(struct picky picky, struct batch_rules rules, uint64_t prefer)
+{
+    struct plan_options options = options_for(rules, 16 * GIB);
+    options.prefer = prefer;
+    struct plan plan = search(options, run_picky, &picky);
+    for (size_t i = 0; i < play.count; i++) {
+        uint64_t batch = play.trials[i].batch;
+        if (!batch_allowed(&allowed, batch) || (prefer && batch > prefer) ||
+            trials_latest((struct trials){play.trials, i}, batch))
+            ck_abort_msg("batch %d is not allowed, or was run twice", (int)batch);
+    }
+    return plan;
+}
+
+static const struct batch_rules no_rules;
+
+START_TEST(a_rule_on_multiples_is_found_exactly)
+{
+    for (uint64_t factor = 2; factor <= 64; factor *= 2) {
+        for (uint64_t edge = factor; edge < 3000; edge += 1 + edge / 100) {
+            struct picky picky = {edge, factor, .allocates_first = _i};
+            struct plan plan = search_picky(picky, no_rules, 0);
+            bool is_right = plan.batch == edge / factor * factor && play.count <= 22 &&
+                            (plan.multiple_of == factor || (_i && !plan.multiple_of)) &&
+                            plan.bound->verdict == VERDICT_OOM;
+            /* With room for one size alone, or for none of the likely ones, less can be told. */
+            if (!is_right && edge >= 64 + factor)
+                ck_abort_msg("factor %d, edge %d: %d, a multiple of %d, in %zu runs", (int)factor,
+                             (int)edge, (int)plan.batch, (int)plan.multiple_of, play.count);
+            if (plan.state == PLAN_FOUND && plan.batch != edge / factor * factor)
+                ck_abort_msg("factor %d, edge %d: %d", (int)factor, (int)edge, (int)plan.batch);
+        }
+    }
+}
+
+START_TEST(a_rule_on_multiples_is_found_within_the_users_rules)
+{
+    struct picky picky = {130, .factor = 8};
+    ck_assert_uint_eq(search_picky(picky, (struct batch_rules){.multiple_of = 3}, 0).batch, 120);
+    ck_assert_uint_eq(search_picky(picky, (struct batch_rules){.divides = 1000}, 0).batch, 40);
+    ck_assert_uint_eq(search_picky(picky, (struct batch_rules){.min = 99}, 0).batch, 128);
+    struct plan plan = search_picky(picky, (struct batch_rules){.max = 100}, 0);
+    ck_assert(plan.batch == 96 && plan.multiple_of == 8 && !plan.bound);
+    plan = search_picky(picky, no_rules, 100);
+    ck_assert(plan.batch == 96 && plan.multiple_of == 8 && !plan.bound);
+    picky.most = 100;
+    plan = search_picky(picky, no_rules, 0);
+    ck_assert(plan.batch == 96 && plan.bound->rejected);
+    plan = search_picky((struct picky){110, 6, .allocates_first = true}, no_rules, 0);
+    ck_assert(plan.batch == 108 && plan.multiple_of == 6);
+}
+
+START_TEST(a_minimum_size_is_passed)
+{
+    struct plan plan = search_picky((struct picky){13001, .least = 250}, no_rules, 0);
+    ck_assert(plan.batch == 13001 && !plan.multiple_of && plan.bound->verdict == VERDICT_OOM);
+    ck_assert_uint_le(play.count, 9);
+    ck_assert_uint_eq(search_picky((struct picky){300, .least = 250}, no_rules, 0).batch, 300);
+    ck_assert_uint_eq(search_picky((struct picky){7, .least = 3}, no_rules, 0).batch, 7);
+    ck_assert(play.trials[1].batch == 8 && play.trials[2].batch == 4);
+}
+
+START_TEST(a_program_that_rejects_every_size_fails_soon)
+{
+    for (uint64_t edge = 2; edge < 1000; edge++) {
+        struct picky picky = {edge, .least = BATCH_MAX, .allocates_first = _i};
+        struct plan plan = search_picky(picky, no_rules, 0);
+        ck_assert(plan.state == PLAN_FAILED && plan.trial == play.trials);
+        ck_assert_uint_le(play.count, _i ? 8 : 4);
+    }
+}
+
+START_TEST(likely_sizes_stay_below_what_is_too_large)
+{
+    struct picky picky = {40, .least = BATCH_MAX, .allocates_first = true};
+    search_picky(picky, no_rules, 0);
+    ck_assert_uint_eq(play.largest_batch, 64);
+    struct plan plan = search_picky(picky, no_rules, 50);
+    ck_assert(plan.state == PLAN_FAILED && plan.trial->batch == 2);
+    ck_assert_int_eq(search_picky(picky, (struct batch_rules){.max = 5}, 0).state, PLAN_FAILED);
+    picky.edge = 1;
+    plan = search_picky(picky, no_rules, 0);
+    ck_assert(plan.state == PLAN_FAILED && plan.trial->batch == 1 && play.count == 2);
+}
+
+START_TEST(a_crash_or_a_hang_ends_the_guessing)
+{
+    struct plan_options options = options_for(no_rules, GIB);
+    struct trial trials[] = {{2, VERDICT_ERROR, .rejected = true},
+                             {.batch = 8, .verdict = _i ? VERDICT_ERROR : VERDICT_TIMEOUT}};
+    struct plan plan = plan_next(&options, (struct trials){trials, 2});
+    ck_assert(plan.state == PLAN_FAILED && plan.trial == trials);
+}
+
+START_TEST(lone_rejected_sizes_do_not_cap_the_answer)
+{
+    for (uint64_t samples = 200; samples < 1500; samples++) {
+        struct picky picky = {20 + mix(samples) % 300, .samples = samples};
+        struct plan plan = search_picky(picky, no_rules, 0);
+        uint64_t best = picky.edge;
+        while (run_picky(&picky, best).rejected)
+            best--;
+        /* One that rejects every size that is tried cannot be told from a broken program. */
+        if ((samples - 1) % 72 && (samples - 1) % 512 && (plan.batch != best || play.count > 20))
+            ck_abort_msg("%d samples, edge %d: %d in %zu runs", (int)samples, (int)picky.edge,
+                         (int)plan.batch, play.count);
+    }
+    struct plan plan = search_picky((struct picky){130, .samples = 321}, no_rules, 0);
+    ck_assert(plan.batch == 130 && !plan.multiple_of);
+}
+
+static struct trial run_crashing(const void *program, uint64_t batch)
+{
+    struct trial trial = run_picky(program, batch);
+    trial.rejected = false;
+    return trial;
+}
+
+START_TEST(a_ceiling_costs_only_a_few_more_runs)
+{
+    size_t extra = 0, searches = 0;
+    for (uint64_t most = 2; most < 900; most++, searches++) {
+        struct picky picky = {1000, .most = most, .allocates_first = _i};
+        search(options_for(no_rules, 16 * GIB), run_crashing, &picky);
+        size_t plain = play.count;
+        struct plan plan = search_picky(picky, no_rules, 0);
+        if (plan.batch != most || plan.bound->batch != most + 1 || !plan.bound->rejected ||
+            plan.multiple_of || play.count > plain + 7)
+            ck_abort_msg("ceiling %d: %d in %zu runs against %zu", (int)most, (int)plan.batch,
+                         play.count, plain);
+        extra += play.count - plain;
+    }
+    ck_assert_uint_le(extra, 4 * searches);
+}
+
+START_TEST(a_rule_outlasts_a_failed_confirmation)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    search(options, run_picky, &(struct picky){130, .factor = 8});
+    struct picky harder = {50, .factor = 8};
+    size_t confirmation = play.count++;
+    play.trials[confirmation] = run_picky(&harder, 128);
+    play_search(&play, &options, run_picky, &harder);
+    ck_assert(play.plan.batch == 48 && play.plan.multiple_of == 8);
+    ck_assert_uint_eq(play.trials[confirmation + 1].batch, 8);
+}
+
+START_TEST(the_fastest_size_obeys_the_programs_rule)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    options.goal = GOAL_FASTEST;
+    const struct picky programs[] = {
+        {1000, .factor = 8}, {1000, .least = 50}, {1000, .samples = 65}};
+    struct plan plan = search(options, run_picky, &programs[_i]);
+    ck_assert(plan.state == PLAN_FOUND && plan.batch >= 98 && plan.batch <= 112);
+    ck_assert_uint_le(play.count, 22);
+}
+
+START_TEST(any_pattern_of_rejections_ends_on_an_edge)
+{
+    for (uint64_t seed = 1; seed < 3000; seed++) {
+        const struct batch_rules rules[] = {
+            {0}, {.max = mix(seed) % 300 + 1}, {.min = 5, .multiple_of = 3}, {.divides = 5040}};
+        struct picky picky = {1 + mix(seed + 1) % 2000, 1 + mix(seed + 2) % 4,
+                              .most = mix(seed + 3) % 3000, .seed = seed % 3 ? seed : 0,
+                              .allocates_first = seed % 5 < 2};
+        struct plan plan = search_picky(picky, rules[seed % 4], 0);
+        ck_assert_msg(plan.state != PLAN_RUN && play.count <= 80, "seed %d", (int)seed);
+        if (plan.state != PLAN_FOUND)
+            continue;
+        uint64_t next = batch_multiple_above(&allowed, plan.batch, 1);
+        const struct trial *above = trials_latest((struct trials){play.trials, play.count}, next);
+        ck_assert_msg(verdict_passed(plan.trial->verdict) &&
+                          plan.batch % (plan.multiple_of ?: 1) == 0 &&
+                          (!next || (above && !verdict_passed(above->verdict))),
+                      "seed %d", (int)seed);
+    }
+}
+
+START_TEST(a_resumed_search_forgets_rejections_only_if_nothing_passed)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    search(options, run_picky, &(struct picky){130, .least = BATCH_MAX, .allocates_first = true});
+    for (size_t count = 0; count <= play.count; count++)
+        ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, count}), 0);
+    search(options, run_picky, &(struct picky){130, .factor = 8});
+    for (size_t count = 2; count <= play.count; count++)
+        ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, count}),
+                          count);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 120);
@@ -299,5 +512,17 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_preferred_size_is_kept_or_lowered);
     tcase_add_test(tests, a_failed_confirmation_sets_the_short_trials_aside);
     tcase_add_test(tests, a_program_that_always_breaks_late_is_not_bisected_to_the_bottom);
+    tcase_add_loop_test(tests, a_rule_on_multiples_is_found_exactly, 0, 2);
+    tcase_add_test(tests, a_rule_on_multiples_is_found_within_the_users_rules);
+    tcase_add_test(tests, a_minimum_size_is_passed);
+    tcase_add_loop_test(tests, a_program_that_rejects_every_size_fails_soon, 0, 2);
+    tcase_add_test(tests, likely_sizes_stay_below_what_is_too_large);
+    tcase_add_loop_test(tests, a_crash_or_a_hang_ends_the_guessing, 0, 2);
+    tcase_add_test(tests, lone_rejected_sizes_do_not_cap_the_answer);
+    tcase_add_loop_test(tests, a_ceiling_costs_only_a_few_more_runs, 0, 2);
+    tcase_add_test(tests, a_rule_outlasts_a_failed_confirmation);
+    tcase_add_loop_test(tests, the_fastest_size_obeys_the_programs_rule, 0, 3);
+    tcase_add_test(tests, any_pattern_of_rejections_ends_on_an_edge);
+    tcase_add_test(tests, a_resumed_search_forgets_rejections_only_if_nothing_passed);
     return "plan";
 }
