@@ -25,8 +25,9 @@ static void print_help(FILE *out)
     fputs("\n'bsguard COMMAND --help' lists a command's options, with examples.\n", out);
 }
 
-static const struct command *find_command_named(const char *name)
+static const struct command *find_command_named(int argc, char **argv)
 {
+    const char *name = argv[0];
     const struct command *nearest = NULL;
     size_t least = SIZE_MAX;
     for (size_t i = 0; commands[i]; i++) {
@@ -36,8 +37,10 @@ static const struct command *find_command_named(const char *name)
         if (distance < least)
             nearest = commands[i], least = distance;
     }
-    if (least <= 2)
+    if (least <= 2) {
+        flags_expect_error(nearest, argc, argv);
         output_die("'%.80s' is not a command; did you mean '%s'?", name, nearest->name);
+    }
     output_die("'%.80s' is not a command; 'bsguard --help' lists them", name);
 }
 
@@ -64,7 +67,7 @@ int main(int argc, char **argv)
         return node_main(argc - 1, argv + 1);
     if (!strcmp(argv[1], PROBE_COMMAND))
         return probe_main(argc - 1, argv + 1);
-    const struct command *command = find_command_named(argv[1]);
+    const struct command *command = find_command_named(argc - 1, argv + 1);
     argv[1] = xasprintf("bsguard %s", command->name);
     return output_finish(command->main(flags_parse(command, argc - 1, argv + 1)));
 }

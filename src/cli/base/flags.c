@@ -2,12 +2,14 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/prescan.h"
 #include "common/trace_format.h"
 
 #include <argp.h>
 #include <assert.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -19,6 +21,8 @@ static const struct flag *rows[MOST_ROWS];
 static struct argp_option options[MOST_ROWS + 2];
 static int row_count, word_count;
 static char **words;
+static struct prescan prescan;
+static bool is_parsing;
 
 void flags_each(const struct flag *flags, void (*visit)(const struct flag *))
 {
@@ -82,17 +86,39 @@ static error_t parse_one(int key, char *text, struct argp_state *state)
     return 0;
 }
 
+void flags_expect_error(const struct command *command, int argc, char **argv)
+{
+    flags_each(command->flags, add_row);
+    prescan = prescan_flags(options, row_count, command->takes_program, argc, argv);
+    output_send_failure_to(prescan.json_path);
+}
+
+/* argp prints its own errors and exits. */
+static void keep_argp_error(int exit_code, void *unused)
+{
+    (void)unused;
+    if (is_parsing && exit_code)
+        output_keep_failure(*prescan.complaint ? prescan.complaint
+                                               : "cannot read the command line");
+}
+
 char **flags_parse(const struct command *command, int argc, char **argv)
 {
+    flags_expect_error(command, argc, argv);
     if (command->check_first)
         command->check_first(argv);
-    flags_each(command->flags, add_row);
     options[row_count] = (struct argp_option){.key = 'h', .flags = OPTION_HIDDEN};
     words = xcalloc((size_t)argc, sizeof *words);
     struct argp argp = {options, parse_one, command->forms, .doc = command->doc};
     argp_err_exit_status = EXIT_OWN_ERROR;
+    is_parsing = true;
+    on_exit(keep_argp_error, NULL);
     if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, (void *)command))
         output_die("cannot read the command line");
+    is_parsing = false;
+    output_send_failure_to(NULL);
+    if (command->takes_program)
+        output_void_old_json();
     return words;
 }
 

@@ -7,6 +7,9 @@
 /* Returns the words that are left. It handles -h, --help and --version. */
 char **flags_parse(const struct command *command, int argc, char **argv);
 
+/* In place of that, before a usage error: has it written to the --json file that `argv` names. */
+void flags_expect_error(const struct command *command, int argc, char **argv);
+
 /* Calls `visit` for each flag and heading. */
 void flags_each(const struct flag *flags, void (*visit)(const struct flag *));
 

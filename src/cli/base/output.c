@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -13,7 +14,7 @@ enum {
     MESSAGE_MAX = 8192
 };
 
-static const char *json_path;
+static const char *json_path, *failure_path;
 static bool json_written;
 static json_t *warnings;
 
@@ -98,12 +99,37 @@ static bool write_document(json_t *fields)
     return written;
 }
 
+void output_send_failure_to(const char *path)
+{
+    failure_path = path;
+}
+
+void output_keep_failure(const char *message)
+{
+    struct error ignored;
+    if (failure_path &&
+        (!strcmp(failure_path, "-") || !files_check_writable(failure_path, &ignored)))
+        json_path = failure_path;
+    write_document(json_pack("{so}", "error", text_json(message)));
+}
+
+void output_void_old_json(void)
+{
+    /* The reader of a pipe expects one document. */
+    struct stat status;
+    if (!json_path || !output_wants_text() || stat(json_path, &status) ||
+        !S_ISREG(status.st_mode) || !status.st_size)
+        return;
+    output_keep_failure("there is no result: bsguard is still running, or was ended early");
+    json_written = false;
+}
+
 void output_fail(int exit_code, const char *format, ...)
 {
     char message[MESSAGE_MAX];
     FORMAT_MESSAGE(message, format);
     output_note("%s", message);
-    write_document(json_pack("{so}", "error", text_json(message)));
+    output_keep_failure(message);
     exit(exit_code);
 }
 

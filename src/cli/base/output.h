@@ -32,6 +32,15 @@ bool output_wants_json(void);
 /* If --json was given, writes `fields` with "schema" and "warnings". Takes the reference. */
 void output_json(json_t *fields);
 
+/* Until this is called with NULL, a failure's document goes to `path`, whose flag may be unread. */
+void output_send_failure_to(const char *path);
+
+/* Writes the document of a failure that the user has already been shown. */
+void output_keep_failure(const char *message);
+
+/* Puts an error in place of an earlier run's document, for the case that we never write ours. */
+void output_void_old_json(void);
+
 /* Whether stderr is a terminal on which colour and redrawing are welcome. */
 bool output_is_fancy(void);
 
