@@ -109,11 +109,70 @@ START_TEST(a_trial_that_cannot_start_says_why_and_takes_no_place)
     ck_assert_uint_eq(pool.count, 0);
 }
 
+/* Returns after this process has been stopped for that long. */
+static void suspend_for(useconds_t microseconds)
+{
+    pid_t self = getpid(), waker = fork();
+    ck_assert_int_ge(waker, 0);
+    if (!waker) {
+        kill(self, SIGSTOP);
+        usleep(microseconds);
+        _exit(kill(self, SIGCONT));
+    }
+    ck_assert_int_eq(waitpid(waker, NULL, 0), waker);
+}
+
+START_TEST(time_spent_suspended_is_not_the_trials)
+{
+    uint64_t start_ns = sys_now_ns();
+    start_script(&first, "echo; exec sleep 600", 600 * SECOND_NS);
+    for (uint64_t pauses = 1; pauses <= 2; pauses++) {
+        suspend_for(250000);
+        ck_assert_ptr_null(pool_turn(&pool));
+        ck_assert_uint_ge(first.pauses, pauses);
+    }
+    first.must_stop = true;
+    next_over();
+    ck_assert_uint_le(first.elapsed_ns, sys_now_ns() - start_ns - 500 * MS_NS);
+    start_script(&second, "echo", 600 * SECOND_NS);
+    ck_assert_uint_eq(next_over()->pauses, 0);
+}
+
+START_TEST(a_program_that_ran_while_we_were_suspended_keeps_its_time)
+{
+    start_script(&first, "echo; sleep 1", 600 * SECOND_NS);
+    suspend_for(1500000);
+    ck_assert_uint_ge(next_over()->elapsed_ns, 500 * MS_NS);
+}
+
+START_TEST(the_grace_before_sigkill_leaves_out_a_suspension)
+{
+    char script[] =
+        "trap 'trap : TERM; sleep 0.3; kill -STOP $PPID; echo; sleep 1; kill -CONT $PPID' TERM; "
+        "echo; while :; do sleep 0.05 & wait; done";
+    struct child_spec spec = {(char *[]){"sh", "-c", script, NULL}, environ, SECOND_NS,
+                              transcript_take, .context = &first.transcript};
+    struct error error;
+    first = (struct trial_run){0};
+    ck_assert_int_eq(child_start(&first.child, &spec, &error), 0);
+    while (!first.transcript.total_bytes)
+        child_wait(&(struct child *){&first.child}, 1, SECOND_NS);
+    uint64_t start_ns = sys_now_ns();
+    child_finish(&first.child);
+    /* On a busy machine the script may be killed before it has stopped its reaper. */
+    if (first.transcript.total_bytes > 1)
+        ck_assert_uint_ge(sys_now_ns() - start_ns, 1500 * MS_NS);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
+    tcase_set_timeout(tests, 60);
     tcase_add_test(tests, a_trial_that_will_not_end_holds_up_no_other);
     tcase_add_test(tests, a_program_that_exited_does_not_time_out_while_its_children_end);
     tcase_add_test(tests, a_held_trial_outlasts_its_program_until_it_is_stopped);
     tcase_add_test(tests, a_trial_that_cannot_start_says_why_and_takes_no_place);
+    tcase_add_test(tests, time_spent_suspended_is_not_the_trials);
+    tcase_add_test(tests, a_program_that_ran_while_we_were_suspended_keeps_its_time);
+    tcase_add_test(tests, the_grace_before_sigkill_leaves_out_a_suspension);
     return "pool";
 }

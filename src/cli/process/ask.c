@@ -1,6 +1,7 @@
 #include "cli/process/ask.h"
 
 #include "cli/base/paths.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "common/sys.h"
 #include "common/text.h"
@@ -25,7 +26,7 @@ int ask_start(struct ask *ask, char *subcommand, char *question, char *const *en
 {
     /* The answer comes through a memory file: a driver may print what it likes on the terminal. */
     *ask = (struct ask){.answer_fd = memfd_create("bsguard-answer", 0),
-                        .end_ns = sys_now_ns() + ASK_TIMEOUT_NS};
+                        .end_ns = awake_now_ns() + ASK_TIMEOUT_NS};
     if (ask->answer_fd < 0)
         return error_set(error, "cannot make a memory file: %m");
     char number[16], *argv[] = {paths_own(OWN_COMMAND, error), subcommand, question, number, NULL};
@@ -44,7 +45,7 @@ bool ask_poll(struct ask *ask, uint64_t wait_ns)
 {
     if (!ask->child.gone)
         child_wait(&(struct child *){&ask->child}, 1, wait_ns);
-    ask->timed_out |= !ask->child.exited && (interrupt_signal() || sys_now_ns() >= ask->end_ns);
+    ask->timed_out |= !ask->child.exited && (interrupt_signal() || awake_now_ns() >= ask->end_ns);
     if (ask->timed_out)
         child_stop(&ask->child);
     return ask->child.gone;

@@ -51,7 +51,7 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
     close(sockets[1]);
     child->reaper_fd = sockets[0];
 
-    struct reaper_message message = {REAPER_STARTED, ECHILD};
+    struct reaper_message message = {.news = REAPER_STARTED, .value = ECHILD};
     TEMP_FAILURE_RETRY(recv(child->reaper_fd, &message, sizeof message, 0));
     if (!message.value)
         return 0;
@@ -81,6 +81,7 @@ static void update(struct child *child)
         if (message.news == REAPER_EXITED) {
             child->exited = true;
             child->status = message.value;
+            child->ran_ns = message.ran_ns;
         } else {
             child->survivors = (unsigned)message.value;
         }

@@ -13,6 +13,7 @@
 struct child {
     bool exited;        /* the command itself has ended, and whatever it left is being stopped */
     int status;         /* then: as from waitpid */
+    uint64_t ran_ns;    /* then: roughly how long it was free to run, even while we were stopped */
     bool gone;          /* every descendant has ended too, and all output was delivered */
     unsigned survivors; /* then: processes that even SIGKILL did not end */
 

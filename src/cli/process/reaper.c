@@ -1,6 +1,7 @@
 #include "cli/process/reaper.h"
 
 #include "cli/base/command.h"
+#include "cli/process/awake.h"
 #include "cli/process/descendants.h"
 #include "common/sys.h"
 
@@ -19,10 +20,12 @@
 /* A process inside a driver call can outlast SIGKILL for a long while. */
 #define KILL_WAIT_NS (60 * SECOND_NS)
 #define KILL_ROUND_NS (50 * MS_NS)
+#define WATCH_ROUND_NS (100 * MS_NS)
 
 struct reaper {
     int socket_fd;
     pid_t command; /* 0 once it has been reaped */
+    uint64_t ran_ns;
 };
 
 static volatile sig_atomic_t told_to_stop;
@@ -36,7 +39,7 @@ static void on_signal(int number)
 /* False if nobody is listening any more. */
 static bool tell(const struct reaper *reaper, enum reaper_news news, int value)
 {
-    struct reaper_message message = {news, value};
+    struct reaper_message message = {news, value, reaper->ran_ns};
     return send(reaper->socket_fd, &message, sizeof message, MSG_NOSIGNAL) >= 0;
 }
 
@@ -110,6 +113,22 @@ static bool doze(int fd, uint64_t duration_ns)
     return ppoll(&watch, 1, &time, &none) > 0;
 }
 
+/* Until the command ends or is to be stopped. While nobody empties its terminal, as when our parent
+ * alone is suspended, it is waiting and not running. */
+static void watch_command(struct reaper *reaper, int terminal_fd)
+{
+    uint64_t last_ns = awake_now_ns();
+    while (reap(reaper) && reaper->command && !told_to_stop) {
+        struct pollfd terminal = {.fd = terminal_fd, .events = POLLOUT};
+        bool has_room = poll(&terminal, 1, 0) > 0;
+        if (doze(reaper->socket_fd, WATCH_ROUND_NS))
+            return;
+        uint64_t now_ns = awake_now_ns();
+        reaper->ran_ns += has_room ? now_ns - last_ns : 0;
+        last_ns = now_ns;
+    }
+}
+
 static unsigned signal_tree(const struct reaper *reaper, int number)
 {
     unsigned count = descendants_signal(number);
@@ -125,7 +144,7 @@ static unsigned end_tree(struct reaper *reaper, uint64_t grace_ns)
         return 0;
     signal_tree(reaper, SIGTERM);
     signal_tree(reaper, SIGCONT);
-    uint64_t kill_at_ns = sys_now_ns() + grace_ns;
+    uint64_t kill_at_ns = awake_now_ns() + grace_ns;
     bool command_lived = reaper->command;
     while (reap(reaper)) {
         /* What the command forked while we were listing its tree has had no signal yet. */
@@ -133,7 +152,7 @@ static unsigned end_tree(struct reaper *reaper, uint64_t grace_ns)
             command_lived = false;
             signal_tree(reaper, SIGTERM);
         }
-        uint64_t now_ns = sys_now_ns();
+        uint64_t now_ns = awake_now_ns();
         unsigned left = now_ns >= kill_at_ns ? signal_tree(reaper, SIGKILL) : 0;
         if (now_ns >= kill_at_ns + KILL_WAIT_NS)
             return left;
@@ -147,6 +166,7 @@ void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP, SIGINT};
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGCONT); /* the clock must hear of it at once */
     sigprocmask(SIG_SETMASK, &all, NULL);
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
         sigaction(handled[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
@@ -159,8 +179,7 @@ void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     int cause = start_command(&reaper, spec, terminal_fd);
     close_all_but(terminal_fd, socket_fd);
     tell(&reaper, REAPER_STARTED, cause);
-    while (reap(&reaper) && reaper.command && !told_to_stop && !doze(socket_fd, 3600 * SECOND_NS))
-        continue;
+    watch_command(&reaper, terminal_fd);
     unsigned survivors = end_tree(&reaper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
     if (!tell(&reaper, REAPER_DONE, (int)survivors) && spec->on_orphaned)
         spec->on_orphaned(spec->orphan_context);

@@ -25,6 +25,7 @@ enum reaper_news {
 struct reaper_message {
     enum reaper_news news;
     int value;
+    uint64_t ran_ns; /* as in struct child */
 };
 
 /* Call it in a fresh fork. The tree is stopped when the other end of `socket_fd` stops writing. */

@@ -24,9 +24,11 @@ struct trial_run {
     struct observation seen;
     struct usage usage; /* of a trial on this machine */
     struct child child;
-    struct deadline deadline;
-    uint64_t elapsed_ns; /* until it exited or was stopped */
-    void *state;         /* the executor's */
+    struct deadline deadline; /* its times are those of awake_now_ns */
+    uint64_t elapsed_ns; /* until it exited or was stopped, less the time that it was suspended */
+    uint64_t pauses;     /* how often we were suspended during it; raised before `poll` */
+    uint64_t pauses_before; /* the pool's */
+    void *state;            /* the executor's */
 };
 
 /* None of these waits for the program: the pool does all the sleeping. */

@@ -1,10 +1,12 @@
 #include "cli/trial/pool.h"
 
 #include "cli/base/memory.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "common/sys.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define TURN_NS (10 * MS_NS)
 
@@ -19,7 +21,8 @@ int pool_start(struct pool *pool, struct trial_run *run)
         snprintf(run->seen.start_error, sizeof run->seen.start_error, "%s", error.message);
         return code;
     }
-    run->deadline = (struct deadline){run->request.timeout_ns, .start_ns = sys_now_ns()};
+    run->deadline = (struct deadline){run->request.timeout_ns, .start_ns = awake_now_ns()};
+    run->pauses_before = awake_pauses();
     pool->runs = xreallocarray(pool->runs, pool->count + 1, sizeof(void *));
     pool->runs[pool->count++] = run;
     return 0;
@@ -27,16 +30,18 @@ int pool_start(struct pool *pool, struct trial_run *run)
 
 static void look_at(struct trial_run *run)
 {
+    run->pauses = awake_pauses() - run->pauses_before;
     run->executor->poll(run);
-    uint64_t now_ns = sys_now_ns();
+    uint64_t now_ns = awake_now_ns();
     /* A program that has exited is not judged until what it left has ended and said its last. */
     bool is_leaving = run->child.exited && !run->seen.exited;
     bool stops = !is_leaving &&
                  (run->must_stop ||
                   (!run->is_held && (interrupt_signal() ||
                                      observation_is_final(&run->seen, &run->deadline, now_ns))));
+    /* If we alone were suspended, the program may have run on meanwhile. */
     if (!run->elapsed_ns && (is_leaving || stops))
-        run->elapsed_ns = now_ns - run->deadline.start_ns;
+        run->elapsed_ns = MAX(now_ns - run->deadline.start_ns, run->pauses ? run->child.ran_ns : 0);
     if (stops) {
         run->phase = RUN_STOPPING;
         run->executor->stop(run);

@@ -3,6 +3,7 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/remote/node.h"
 #include "common/sys.h"
@@ -99,8 +100,8 @@ int launcher_probe(struct launcher *launcher, struct trial_run *run, struct card
     if (result)
         return result;
     free(run->state);
-    uint64_t end_ns = sys_now_ns() + run->request.timeout_ns + STOP_NS;
-    while (!child->exited && !interrupt_signal() && sys_now_ns() < end_ns)
+    uint64_t end_ns = awake_now_ns() + run->request.timeout_ns + STOP_NS;
+    while (!child->exited && !interrupt_signal() && awake_now_ns() < end_ns)
         child_wait(&child, 1, LOOK_NS);
     bool exited = child->exited;
     child_finish(child);
@@ -164,9 +165,9 @@ static size_t gather(const struct trial_run *run, struct observation *seen)
 
 static bool is_time_to_look(struct launch *launch)
 {
-    bool is_time = sys_now_ns() >= launch->look_ns;
+    bool is_time = awake_now_ns() >= launch->look_ns;
     if (is_time)
-        launch->look_ns = sys_now_ns() + LOOK_NS;
+        launch->look_ns = awake_now_ns() + LOOK_NS;
     return is_time;
 }
 
@@ -176,7 +177,7 @@ static void poll(struct trial_run *run)
     if ((is_time_to_look(launch) || run->child.exited) && gather(run, &run->seen) &&
         !launch->has_begun) {
         launch->has_begun = true; /* time in a queue is not the program's */
-        run->deadline.start_ns = sys_now_ns();
+        run->deadline.start_ns = awake_now_ns();
     }
 }
 
@@ -185,7 +186,7 @@ static void stop(struct trial_run *run)
     char *path = xasprintf("%s/" NODE_STOP_FILE, run->folder);
     sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
     free(path);
-    ((struct launch *)run->state)->stop_ns = sys_now_ns() + STOP_NS;
+    ((struct launch *)run->state)->stop_ns = awake_now_ns() + STOP_NS;
 }
 
 static bool finish(struct trial_run *run)
@@ -196,9 +197,9 @@ static bool finish(struct trial_run *run)
         /* With no report yet, it is still waiting for its nodes. */
         launch->nodes_are_done = !gather(run, &last) || last.cleaned_up;
         if (launch->nodes_are_done)
-            launch->stop_ns = sys_now_ns() + (last.cleaned_up ? EXIT_NS : 0);
+            launch->stop_ns = awake_now_ns() + (last.cleaned_up ? EXIT_NS : 0);
     }
-    if (sys_now_ns() >= launch->stop_ns)
+    if (awake_now_ns() >= launch->stop_ns)
         child_stop(&run->child);
     if (!run->child.gone)
         return false;

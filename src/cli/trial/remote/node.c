@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/pool.h"
 #include "cli/trial/watch.h"
@@ -71,12 +72,12 @@ static void run_trial(struct node *node)
     run->transcript.log = stdout;
     run->is_held = true;
     run->request.has_job_peak = share_limit(node);
-    uint64_t end_ns = sys_now_ns() + 2 * run->request.timeout_ns + ORPHAN_NS, due_ns = 0;
+    uint64_t end_ns = awake_now_ns() + 2 * run->request.timeout_ns + ORPHAN_NS, due_ns = 0;
     struct pool pool = {0};
     for (pool_start(&pool, run); pool.count;) {
         bool had_exited = seen->exited, was_refused = seen->refusals;
         pool_turn(&pool);
-        uint64_t now_ns = sys_now_ns();
+        uint64_t now_ns = awake_now_ns();
         /* A launcher may kill us as soon as a rank dies, so bad news cannot wait. */
         bool news = seen->exited != had_exited || (seen->refusals && !was_refused);
         if (run->phase == RUN_OVER || (now_ns < due_ns && !news && !interrupt_signal()))
