@@ -1,5 +1,6 @@
 #include "cli/job/probe.h"
 
+#include "cli/job/neighbours.h"
 #include "common/host_memory.h"
 
 #include <bsguard.h>
@@ -17,7 +18,8 @@
     })
 
 enum {
-    ATTRIBUTE_INTEGRATED = 18
+    ATTRIBUTE_INTEGRATED = 18,
+    MOST_NEIGHBOURS = 1024,
 };
 
 static int driver_error(void *cuda, const char *call, int code, struct error *error)
@@ -27,15 +29,33 @@ static int driver_error(void *cuda, const char *call, int code, struct error *er
     return error_set(error, "%s failed with %s (%d)", call, name ? name : "an error", code);
 }
 
-static bool read_free_from_nvml(void *nvml, struct probe_device *device)
+/* Returns how many it added to `list`. */
+static unsigned list_processes(void *nvml, void *handle, const char *kind, struct neighbour *list)
+{
+    for (int version = 3; version >= 2; version--) {
+        char name[64];
+        snprintf(name, sizeof name, "nvmlDeviceGet%sRunningProcesses_v%d", kind, version);
+        unsigned count = MOST_NEIGHBOURS;
+        if (!CALL(nvml, name, (void *, unsigned *, struct neighbour *), handle, &count, list))
+            return count <= MOST_NEIGHBOURS ? count : 0;
+    }
+    return 0;
+}
+
+static void read_neighbours(void *nvml, void *handle, struct probe_device *device)
+{
+    static struct neighbour list[2 * MOST_NEIGHBOURS];
+    unsigned count = list_processes(nvml, handle, "Compute", list);
+    count += list_processes(nvml, handle, "Graphics", list + count);
+    neighbours_describe(list, count, device->neighbours, sizeof device->neighbours);
+}
+
+static bool read_free_from_nvml(void *nvml, void *handle, struct probe_device *device)
 {
     struct {
         unsigned long long total, free, used;
     } memory;
-    void *handle;
-    if (CALL(nvml, "nvmlDeviceGetHandleByUUID", (const char *, void **),
-             uuid_text(&device->uuid).text, &handle) ||
-        CALL(nvml, "nvmlDeviceGetMemoryInfo", (void *, void *), handle, &memory))
+    if (CALL(nvml, "nvmlDeviceGetMemoryInfo", (void *, void *), handle, &memory))
         return false;
     device->free_bytes = memory.free < device->total_bytes ? memory.free : device->total_bytes;
     return true;
@@ -79,7 +99,13 @@ static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device 
     CALL(cuda, "cuDeviceGetName", (char *, int, int), device->name, sizeof device->name - 1,
          handle);
     device->total_bytes = total_bytes;
-    if (!read_free_from_nvml(nvml, device))
+    void *card = NULL;
+    bool is_listed = !CALL(nvml, "nvmlDeviceGetHandleByUUID", (const char *, void **),
+                           uuid_text(&device->uuid).text, &card);
+    /* Before we have a context: in a container we could not tell its PID from a neighbour's. */
+    if (is_listed)
+        read_neighbours(nvml, card, device);
+    if (!is_listed || !read_free_from_nvml(nvml, card, device))
         read_free_from_context(cuda, handle, device);
     count_page_cache(cuda, handle, ordinal, device);
     return 0;

@@ -31,6 +31,7 @@ struct probe_device {
     char name[96];
     uint64_t total_bytes;
     uint64_t free_bytes;
+    char neighbours[200]; /* see neighbours_describe */
 };
 
 struct probe {

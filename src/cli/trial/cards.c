@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/job/probe.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "common/sys.h"
 
@@ -15,8 +16,17 @@
 
 #define F(member) FIELD(struct card, member)
 static const struct field fields[] = {
-    F(uuid),       F(name),        F(ordinal),          F(real_bytes),  F(total_bytes),
-    F(free_bytes), F(limit_bytes), F(limit_is_default), F(trial_bytes), {0},
+    F(uuid),
+    F(name),
+    F(ordinal),
+    F(real_bytes),
+    F(total_bytes),
+    F(free_bytes),
+    F(limit_bytes),
+    F(limit_is_default),
+    F(trial_bytes),
+    FIELD_AS(struct card, neighbours, "neighbours", true),
+    {0},
 };
 
 /* The probe is held by what we inherited and by --group, but by no limit of the search's own. */
@@ -67,6 +77,7 @@ static int probe_end(struct cards_probe *asking, struct cards *cards, struct err
             .ordinal = i, .total_bytes = device->total_bytes, .free_bytes = device->free_bytes};
         snprintf(card.uuid, sizeof card.uuid, "%s", uuid_text(&device->uuid).text);
         snprintf(card.name, sizeof card.name, "%s", device->name);
+        snprintf(card.neighbours, sizeof card.neighbours, "%s", device->neighbours);
         const struct device_usage *real = usage_of(&usage, card.uuid);
         card.real_bytes = real ? real->total_bytes : card.total_bytes;
         cards_add(cards, &card);
@@ -93,6 +104,8 @@ void cards_add(struct cards *cards, const struct card *card)
 {
     struct card *known = with_uuid(cards, card->uuid);
     if (known) {
+        if (card->free_bytes < known->free_bytes)
+            memcpy(known->neighbours, card->neighbours, sizeof known->neighbours);
         known->free_bytes = MIN(known->free_bytes, card->free_bytes);
         return;
     }
@@ -174,9 +187,9 @@ bool cards_poll_memory(struct memory_wait *wait, const struct cards *cards,
     /* Each trial gets a new simulated card. */
     if (guard->sim || !used->allocations || !cards->count)
         return true;
-    wait->end_ns = wait->end_ns ?: sys_now_ns() + MEMORY_WAIT_NS;
+    wait->end_ns = wait->end_ns ?: awake_now_ns() + MEMORY_WAIT_NS;
     if (!wait->is_asking) {
-        if (sys_now_ns() < wait->next_ns)
+        if (awake_now_ns() < wait->next_ns)
             return false;
         wait->is_asking = !interrupt_signal() && !probe_begin(&wait->asking, guard, env, &ignored);
         return !wait->is_asking;
@@ -187,7 +200,7 @@ bool cards_poll_memory(struct memory_wait *wait, const struct cards *cards,
     wait->is_missing = !probe_end(&wait->asking, &now, &ignored) && !has_room(cards, &now, used);
     free(now.items);
     wait->is_asking = false;
-    wait->next_ns = sys_now_ns() + MEMORY_POLL_NS;
+    wait->next_ns = awake_now_ns() + MEMORY_POLL_NS;
     bool is_over = !wait->is_missing || wait->next_ns >= wait->end_ns;
     wait->is_missing &= is_over;
     return is_over;

@@ -14,6 +14,7 @@ struct card {
     uint64_t limit_bytes;             /* the search's */
     bool limit_is_default;
     uint64_t trial_bytes; /* the limit less the headroom */
+    char neighbours[200]; /* when probed: "process 123 (python, 14.6 GiB) and 2 more", or "" */
 };
 
 struct cards {
@@ -30,7 +31,7 @@ enum {
 int cards_probe(struct cards *cards, const struct guard_options *guard, char *const *env,
                 struct error *error);
 
-/* Of a device that is already there, the lower free memory is kept. */
+/* Of a device that is already there, the lower free memory is kept, with its neighbours. */
 void cards_add(struct cards *cards, const struct card *card);
 
 /* Sets each card's `limit_bytes` from `limit`, or else to what it has free. */
