@@ -1,7 +1,8 @@
 # Running the tests. Each check-* target is one pytest call, on some of the suites' markers.
 
-.PHONY: check check-all check-suite check-unit check-e2e check-torch check-slurm check-install \
-        check-portable check-sanitizers check-threads portable-builds torch-ready stress gpu-bundle
+.PHONY: check check-all check-suite check-unit check-e2e check-torch check-recipes check-slurm \
+        check-install check-portable check-sanitizers check-threads portable-builds torch-ready \
+        old-torch-ready stress gpu-bundle
 
 TORCH_PYTHON     ?= $(DEPS)/torch13/bin/python
 OLD_TORCH_PYTHON ?= $(DEPS)/torch26/bin/python
@@ -23,12 +24,21 @@ check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu r
 	$(PYTEST) -m 'shim or cli or sim' $(PYTEST_ARGS)
 
 torch-ready:
-	@$(SETUP) base $(if $(filter $(DEPS)/torch13/%,$(TORCH_PYTHON)),new-torch) \
-	    $(if $(filter $(DEPS)/torch26/%,$(OLD_TORCH_PYTHON)),old-torch)
+	@$(SETUP) base $(if $(filter $(DEPS)/torch13/%,$(TORCH_PYTHON)),new-torch)
 	+@$(BUILD_QUIETLY) all test-programs
 
-check-torch: torch-ready ## the tests with real PyTorch; TORCH_PYTHON and OLD_TORCH_PYTHON name your own
-	$(PYTEST) -m torch $(PYTEST_ARGS)
+old-torch-ready: torch-ready
+	@$(SETUP) base $(if $(filter $(DEPS)/torch26/%,$(OLD_TORCH_PYTHON)),old-torch)
+
+# These tests spend their time starting Python, on one core each. Each has a simulated card of its
+# own, but they would have to share a real one.
+SIDE_BY_SIDE = $(if $(filter real --gpu=real,$(PYTEST_ARGS)),,-n logical --maxprocesses 4 --dist loadgroup)
+
+check-torch: old-torch-ready ## the tests with real PyTorch; TORCH_PYTHON and OLD_TORCH_PYTHON name your own
+	$(PYTEST) $(SIDE_BY_SIDE) -m torch $(PYTEST_ARGS)
+
+check-recipes: torch-ready ## find on TRL, Trainer and Lightning, and its answers run to the end
+	$(PYTEST) $(SIDE_BY_SIDE) -m recipes $(PYTEST_ARGS)
 
 check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes
 	$(PYTEST) -m slurm $(PYTEST_ARGS)

@@ -44,7 +44,7 @@ want() {
     base)
         want build
         debian+=(check python3-venv)
-        python+=(pytest pytest-timeout)
+        python+=(pytest pytest-timeout pytest-xdist)
         ;;
     lint)
         debian+=(clang clang-format clang-tidy shellcheck libclang-rt-dev python3-venv)

@@ -46,7 +46,7 @@ def stops(pytestconfig, build, tmp_path_factory, torch_python):
     return replay
 
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("recorded-launches")]
 
 
 @pytest.mark.parametrize("name", PROMPT)

@@ -1,0 +1,127 @@
+"""`find` with default flags on other people's trainers, and each answer run to the end."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from finding import in_own_network, verdicts
+
+PROGRAMS = Path(__file__).parent / "programs"
+CARD = "2G"
+# Each program makes this many backward passes, so a confirming run that is never stopped shows.
+PASSES = 320
+# The confirming run stops soon after 103 passes, later if the machine is busy.
+CONFIRMING_PASSES = range(103, 240)
+FALSE_ALARMS = {"no-training", "rising", "uneven", "adapts"}
+WORDS = 1000
+
+pytestmark = [pytest.mark.sim_only("is sized for a small card"), pytest.mark.timeout(1200)]
+
+
+@pytest.fixture
+def offline(gpu):
+    """Runs a command that must succeed, with no network and its caches in the test's folder."""
+
+    def run(*argv):
+        result = in_own_network(
+            gpu,
+            *argv,
+            BSGUARD_OVERHEAD=None,
+            TMPDIR=gpu.folder,
+            TRITON_CACHE_DIR=gpu.folder / "triton",
+            HF_HOME=gpu.folder / "huggingface",
+            HF_HUB_OFFLINE=1,
+            HF_HUB_DISABLE_TELEMETRY=1,
+            # Otherwise Transformers fetches kernels for every model that it loads.
+            USE_HUB_KERNELS="NO",
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def find_and_train(gpu, offline, torch_python):
+    """Searches, and trains at the answer. Returns the report and the folder that training wrote."""
+
+    def run(arguments):
+        bsguard, output = gpu.build / "bsguard", gpu.folder / "trained"
+        command = [torch_python, *arguments]
+        search = offline(bsguard, "find", "--sim", CARD, "--json", "-", "--", *command)
+        report = {**json.loads(search.stdout), "stderr": search.stderr}
+        filled = [str(word).format(batch=report["batch"], tmp=output) for word in command]
+        offline(bsguard, "run", "--sim", CARD, "--", *filled)
+        return report, output
+
+    return run
+
+
+def assert_sound(report):
+    """The answer is at the edge, rests on training, and was neither slow to confirm nor doubted."""
+    said = report["stderr"]
+    assert report["batch"] > 1 and verdicts(report).get(report["batch"] + 1) == "oom", said
+    passed = [trial for trial in report["trials"] if trial["verdict"] in ("fits", "recovered")]
+    assert all(trial["optimizer_steps"] >= 2 for trial in passed), said
+    assert all(0 < trial["live_peak_bytes"] <= trial["peak_bytes"] for trial in passed), said
+    last = [trial for trial in passed if trial["confirming"]][-1]
+    assert last["batch"] == report["batch"] and last["optimizer_steps"] >= 3, said
+    assert last["backward_passes"] in CONFIRMING_PASSES, said
+    assert not FALSE_ALARMS & {risk["kind"] for risk in report["risks"]}, report["risks"]
+
+
+def sentences(count, length):
+    words = [f"w{number}" for number in range(WORDS)]
+    generator = random.Random(0)
+    return [" ".join(generator.choices(words, k=length)) for _ in range(count)]
+
+
+def trainer_state(output, steps):
+    """What Trainer saved after its last step."""
+    return json.loads((output / f"checkpoint-{steps}/trainer_state.json").read_text())
+
+
+def test_trl_sft_with_lora_checkpointing_and_accumulation(
+    gpu, offline, find_and_train, torch_python
+):
+    accumulation = 16
+    steps = PASSES // accumulation
+    offline(torch_python, PROGRAMS / "make_llama.py", gpu.folder / "llama", WORDS)
+    (gpu.folder / "text").mkdir()
+    rows = [json.dumps({"text": text}) for text in sentences(1024, 1024)]
+    (gpu.folder / "text/train.jsonl").write_text("\n".join(rows))
+
+    report, output = find_and_train(
+        ["-m", "trl.scripts.sft", "--model_name_or_path", gpu.folder / "llama"]
+        + ["--dataset_name", gpu.folder / "text", "--use_peft", "--gradient_checkpointing"]
+        + ["--gradient_accumulation_steps", accumulation, "--max_steps", steps]
+        + ["--per_device_train_batch_size", "{batch}", "--output_dir", "{tmp}"]
+    )
+    assert trainer_state(output, steps)["train_batch_size"] == report["batch"]
+    assert (output / "adapter_model.safetensors").exists()
+    assert_sound(report)
+
+
+def test_trainer_with_a_long_evaluation_at_the_start(find_and_train):
+    report, output = find_and_train(
+        [PROGRAMS / "trainer.py", "--eval_on_start", "--max_steps", PASSES]
+        + ["--per_device_train_batch_size", "{batch}", "--per_device_eval_batch_size", "{batch}"]
+        + ["--output_dir", "{tmp}"]
+    )
+    state = trainer_state(output, PASSES)
+    assert state["train_batch_size"] == report["batch"]
+    assert state["log_history"][0]["step"] == 0 and "eval_loss" in state["log_history"][0]
+    assert_sound(report)
+
+
+def test_lightning_with_its_sanity_validation(gpu, find_and_train):
+    (gpu.folder / "wikitext-2.txt").write_text("\n".join(sentences(1024, 255)))
+    report, output = find_and_train(
+        [PROGRAMS / "lightning_cli.py", "fit", "--data.folder", gpu.folder]
+        + ["--data.block_size", 256, "--data.batch_size", "{batch}"]
+        + ["--trainer.max_steps", PASSES, "--trainer.limit_val_batches", 10]
+        + ["--trainer.default_root_dir", "{tmp}"]
+    )
+    assert list(output.glob(f"lightning_logs/*/checkpoints/*-step={PASSES}.ckpt"))
+    assert_sound(report)
