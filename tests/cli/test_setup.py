@@ -1,4 +1,4 @@
-"""Finding the CUDA toolkit, and what set-up and make say without one. Nothing is installed."""
+"""Finding the CUDA toolkit, what set-up and make plan, and how CI ends. Nothing is installed."""
 
 import os
 import shutil
@@ -52,6 +52,39 @@ def test_a_dry_run_names_what_is_missing_and_installs_nothing(tmp_path):
     assert not (tmp_path / "deps").exists()
     unknown = run(tmp_path, "scripts/setup.sh", "lnit")
     assert unknown.returncode == 1 and "'lnit' is not a group" in unknown.stderr
+
+
+def test_each_pytorch_is_installed_again_only_when_its_list_has_changed(tmp_path):
+    def planned(group):
+        setup = run(tmp_path, "scripts/setup.sh", "--dry-run", group)
+        assert setup.returncode == 0, setup.stderr
+        return [venv for venv in ("torch13", "torch26") if f"deps/{venv}:" in setup.stderr]
+
+    assert planned("torch") == ["torch13", "torch26"]
+    assert (planned("new-torch"), planned("old-torch")) == (["torch13"], ["torch26"])
+    for venv in "torch13", "torch26":
+        (tmp_path / "deps" / venv).mkdir(parents=True)
+        shutil.copy(ROOT / "tests/torch/requirements.txt", tmp_path / "deps" / venv)
+    assert planned("torch") == ["torch26"]
+
+
+def run_ci(tmp_path, setup="", make=""):
+    """Runs a copy of .ci/run, with these scripts for setup.sh and make."""
+    write_program(tmp_path / "scripts/setup.sh", setup)
+    write_program(tmp_path / "bin/make", make)
+    shutil.copytree(ROOT / ".ci", tmp_path / ".ci", dirs_exist_ok=True)
+    return run(tmp_path, tmp_path / ".ci/run")
+
+
+def test_ci_fails_if_the_install_in_the_background_does(tmp_path):
+    assert run_ci(tmp_path).returncode == 0
+    assert run_ci(tmp_path, setup='[ "$1" != torch ] || exit 7').returncode == 7
+
+
+def test_ci_that_fails_ends_the_install_in_the_background(tmp_path):
+    setup = '[ "$1" != torch ] || { touch started; (sleep 20; echo outlived); true; }'
+    ci = run_ci(tmp_path, setup, make="until [ -e started ]; do sleep 0.01; done; exit 7")
+    assert ci.returncode == 7 and "outlived" not in ci.stdout
 
 
 @pytest.mark.skipif(
