@@ -43,13 +43,15 @@ static struct order conditions(struct trials trials, uint64_t steps, uint64_t lo
 static bool is_confirmed(struct trials trials, struct order order)
 {
     const struct trial *pass = confirm_pass(trials, order.batch, order.read_byte);
-    return pass && (pass->finished || !pass->asked_steps || (order.steps && pass->asked_steps >= order.steps));
+    return pass && (pass->finished || !pass->asked_steps ||
+                    (order.steps && pass->asked_steps >= order.steps));
 }
 
 bool confirm_next(struct trials trials, struct confirm_options options, const struct plan *plan,
                   struct order *order)
 {
-    uint64_t long_steps = options.steps && !options.to_the_end ? MAX(options.steps, options.confirm_steps) : 0;
+    uint64_t long_steps =
+        options.steps && !options.to_the_end ? MAX(options.steps, options.confirm_steps) : 0;
     *order = conditions(trials, options.steps, long_steps);
     order->batch = plan->batch;
     if (plan->state != PLAN_FOUND)

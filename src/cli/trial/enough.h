@@ -3,7 +3,8 @@
 
 #include "cli/trial/request.h"
 
-/* So many backward passes with no optimizer step are no accumulation: the update is out of sight. */
+/* So many backward passes with no optimizer step are no accumulation: the update is out of sight.
+ */
 #define ENOUGH_PASSES_ALONE 5000
 
 struct progress {

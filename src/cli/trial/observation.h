@@ -90,7 +90,7 @@ struct observation {
     uint64_t activity; /* changes whenever anything is launched or a step is printed */
     uint64_t launches;
     uint64_t idle_steps; /* printed, with no GPU work in them */
-    bool detected;     /* the steps were neither printed nor marked, so their unit is a guess */
+    bool detected;       /* the steps were neither printed nor marked, so their unit is a guess */
     double step_seconds, step_spread, speed_error; /* of the slowest process */
     double launches_per_step;
     double rise_bytes_per_step; /* zero unless memory was still rising */

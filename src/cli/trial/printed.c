@@ -64,8 +64,8 @@ static void advance(struct printed_steps *printed, uint64_t shown, uint64_t time
     printed->all_steps += shown;
     bool together = time_ns == printed->last_ns;
     bool timed = !begins_anew && steps == shown && time_ns >= printed->untimed_until_ns &&
-            printed->steps && printed->steps >= printed->skip_steps &&
-            (!together || printed->last_was_timed);
+                 printed->steps && printed->steps >= printed->skip_steps &&
+                 (!together || printed->last_was_timed);
     if (timed && !together && printed->interval_count < INTERVALS_MAX) {
         printed->intervals = xgrow(printed->intervals, printed->interval_count,
                                    &printed->interval_capacity, sizeof *printed->intervals);

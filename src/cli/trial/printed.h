@@ -1,9 +1,9 @@
 /* Counts and times the steps that a program reports in its output, by --step-regex. */
 #pragma once
 
+#include "cli/trial/backing.h"
 #include "cli/trial/pattern.h"
 #include "steps/timing.h"
-#include "cli/trial/backing.h"
 
 struct printed_steps {
     struct work_source work; /* set it after opening; without one, every printed step counts */

@@ -11,8 +11,9 @@
 
 #define F(member) FIELD(struct request, member)
 static const struct field fields[] = {
-    F(skip_steps), F(steps),    F(timed_steps),  F(timed), F(read_byte),
-    F(timeout_ns), F(grace_ns), F(counts_steps), F(awaited), F(is_known_to_train), {0},
+    F(skip_steps), F(steps),    F(timed_steps),  F(timed),   F(read_byte),
+    F(timeout_ns), F(grace_ns), F(counts_steps), F(awaited), F(is_known_to_train),
+    {0},
 };
 
 static int check_encoding(char *const *words, struct error *error)

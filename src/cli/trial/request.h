@@ -29,9 +29,9 @@ struct request {
     uint64_t steps;       /* after those; zero lets the program finish */
     uint64_t timed_steps; /* how many of them must be timed before it is stopped */
     bool timed;
-    uint64_t awaited;   /* enum awaited */
+    uint64_t awaited;       /* enum awaited */
     bool is_known_to_train; /* PyTorch showed backward passes in an earlier trial */
-    uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
+    uint64_t read_byte;     /* what the simulator's unknown one-byte reads return */
 };
 
 int request_save(const struct request *request, const char *folder, struct error *error);

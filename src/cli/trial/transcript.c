@@ -2,8 +2,8 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/process/awake.h"
 #include "common/size.h"
-#include "common/sys.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -140,7 +140,7 @@ void transcript_keep(void *context, const char *bytes, size_t count)
 void transcript_take(void *context, const char *bytes, size_t count)
 {
     struct transcript *transcript = context;
-    uint64_t time_ns = sys_now_ns();
+    uint64_t time_ns = awake_now_ns();
     transcript_keep(transcript, bytes, count);
     for (size_t i = 0; i < count; i++)
         if (add_byte(transcript, bytes[i]))
@@ -152,7 +152,7 @@ void transcript_end(struct transcript *transcript)
     if (transcript->has_ended)
         return;
     transcript->has_ended = true;
-    end_line(transcript, sys_now_ns());
+    end_line(transcript, awake_now_ns());
     uint64_t from = LOG_MAX_BYTES, end = transcript->log ? transcript->total_bytes : 0;
     if (end > from + TRANSCRIPT_TAIL_BYTES) {
         from = end - TRANSCRIPT_TAIL_BYTES;

@@ -1,7 +1,7 @@
 #include "cli/trial/verdict.h"
 
-#include "cli/process/child.h"
 #include "cli/base/command.h"
+#include "cli/process/child.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -86,9 +86,9 @@ static enum verdict judge_completed(const struct observation *seen, struct verdi
 static bool has_shown_enough(const struct observation *seen, struct verdict_rules rules)
 {
     const struct torch_seen *torch = &seen->torch;
-    if (!seen->was_stepping || (torch->is_seen && !torch->is_blind &&
-                                (rules.awaited == AWAIT_UPDATES || torch->updates) &&
-                                rules.awaited != AWAIT_INFERENCE && torch->updates < 2))
+    if (!seen->was_stepping ||
+        (torch->is_seen && !torch->is_blind && (rules.awaited == AWAIT_UPDATES || torch->updates) &&
+         rules.awaited != AWAIT_INFERENCE && torch->updates < 2))
         return false;
     if (rules.awaited == AWAIT_ANYTHING && torch->is_seen && !torch->updates && seen->ran_enough)
         return true;
@@ -128,7 +128,9 @@ static bool host_killed_it(const struct observation *seen)
 bool verdict_may_be_rejection(const struct observation *seen)
 {
     int status = (int)seen->status;
-    return WIFEXITED(status) && (WEXITSTATUS(status) < EXIT_CANNOT_RUN || WEXITSTATUS(status) == 255) && !host_killed_it(seen);
+    return WIFEXITED(status) &&
+           (WEXITSTATUS(status) < EXIT_CANNOT_RUN || WEXITSTATUS(status) == 255) &&
+           !host_killed_it(seen);
 }
 
 static enum verdict judge_failed(const struct observation *seen, struct verdict_rules rules,
@@ -137,11 +139,10 @@ static enum verdict judge_failed(const struct observation *seen, struct verdict_
     const struct refusal_seen *refusal = &seen->refusal;
     struct status_text ending = child_status_text((int)seen->status);
     bool was_refused = seen->refusals || refusal->unmet;
-    bool is_recent =
-        was_refused && !refusal->is_long_past && !refusal->only_backed_off;
+    bool is_recent = was_refused && !refusal->is_long_past && !refusal->only_backed_off;
     const char *words = last_words(seen, rules);
-    bool blames_gpu = seen->left_refused || words ||
-                      (is_recent && (refusal->unmet || complaint(seen, rules)));
+    bool blames_gpu =
+        seen->left_refused || words || (is_recent && (refusal->unmet || complaint(seen, rules)));
     if (!blames_gpu && host_killed_it(seen))
         return BECAUSE(VERDICT_ERROR, "%s, perhaps for lack of host memory%s%s", ending.text,
                        *seen->messages.killed ? ": " : "", seen->messages.killed);

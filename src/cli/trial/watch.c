@@ -2,9 +2,9 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
+#include "cli/process/awake.h"
 #include "cli/trial/rings/rings.h"
 #include "steps/trend.h"
-#include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -194,7 +194,7 @@ static void read_steps(struct trial_run *run)
     if (run->pauses != watch->pauses) {
         watch->pauses = run->pauses;
         rings_time_anew(&watch->rings);
-        printed_time_anew(&watch->printed, sys_now_ns());
+        printed_time_anew(&watch->printed, awake_now_ns());
     }
     struct told_steps told = told_by(&watch->printed, &run->request, seen->exited);
     rings_read(&watch->rings, watch->job.file.ledger, printed ? &told : NULL, seen);
@@ -202,9 +202,8 @@ static void read_steps(struct trial_run *run)
         read_printed(printed, &run->request, seen);
     seen->reached |= seen->torch.ooms >= OOMS_WITHOUT_HOPE;
     /* Among several processes, the work may be another's. */
-    if (watch->most_living <= 1 &&
-        seen->activity - (printed ? printed->all_steps : 0) >
-            run->transcript.gpu_oom_launches + LAUNCHES_WITHIN_A_RETRY)
+    if (watch->most_living <= 1 && seen->activity - (printed ? printed->all_steps : 0) >
+                                       run->transcript.gpu_oom_launches + LAUNCHES_WITHIN_A_RETRY)
         *seen->messages.gpu_oom = '\0';
 }
 
@@ -250,7 +249,8 @@ void watch_complete(struct trial_run *run)
     struct watch *watch = run->state;
     struct observation *seen = &run->seen;
     rings_describe(&watch->rings, seen);
-    /* A peak that rises in steps far apart leaves no mark on the floors. Uneven steps raise it too. */
+    /* A peak that rises in steps far apart leaves no mark on the floors. Uneven steps raise it too.
+     */
     struct trend trend = trend_of(watch->samples, watch->sample_count, seen->peak_bytes);
     if (trend.rising && !seen->rise_bytes_per_step && !seen->memory.uneven.most_bytes &&
         (!seen->torch.sees_tensors || seen->workers == 1)) {

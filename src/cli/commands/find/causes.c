@@ -22,7 +22,8 @@ __attribute__((format(printf, 2, 3))) static void say(FILE *out, const char *for
 
 static void name_crowd(FILE *out, const struct card *card, const struct holders_seen *holders)
 {
-    say(out, "GPU %" PRIu64 " is the one that binds: %" PRIu64 " of the program's processes hold "
+    say(out,
+        "GPU %" PRIu64 " is the one that binds: %" PRIu64 " of the program's processes hold "
         "memory on it, the largest and %" PRIu64 " other%s (PID",
         card->ordinal, holders->count, holders->count - 1, holders->count == 2 ? "" : "s");
     for (size_t i = 0; i < MIN(holders->count, HOLDERS_NAMED); i++)
@@ -104,8 +105,8 @@ static void name_pattern(FILE *out, const struct search *search, const struct ob
     double limit_bytes = (double)search_binding_card(search)->trial_bytes;
     bool rose_far = last->rise_bytes_per_step * (double)MAX(last->steps, 1) >=
                     MAX((double)bytes, LARGE_SHARE * limit_bytes);
-    bool is_fixed = (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) ||
-                    (double)bytes > limit_bytes;
+    bool is_fixed =
+        (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) || (double)bytes > limit_bytes;
     if (all_rose && rose_far && last->steps)
         say(out,
             "memory rose with every step, by %s, until it reached the limit at step %" PRIu64
@@ -154,8 +155,9 @@ static const char *remedy_for(const struct search *search, const struct record *
 {
     const struct observation *seen = &record->seen;
     if (record->verdict == VERDICT_ERROR)
-        return record->measured.rejected ? "; that is not a lack of GPU memory; " CAUSES_OF_REJECTION
-                                         : "; that is not a lack of GPU memory";
+        return record->measured.rejected
+                   ? "; that is not a lack of GPU memory; " CAUSES_OF_REJECTION
+                   : "; that is not a lack of GPU memory";
     if (!seen->attached)
         return "; it never used the GPU";
     bool is_torch = seen->torch.is_seen && !seen->torch.is_blind;

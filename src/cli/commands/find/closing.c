@@ -4,13 +4,13 @@
 #include "cli/base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/commands/find/causes.h"
 #include "cli/commands/find/results/forms.h"
 #include "cli/commands/find/runner.h"
 #include "cli/commands/find/warnings.h"
 #include "cli/process/interrupt.h"
 #include "cli/render/quote.h"
 #include "cli/trial/transcript.h"
-#include "cli/commands/find/causes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,16 +35,21 @@ static void gather(const struct search *search, struct results *results)
     };
     for (size_t i = 0; i < history->count; i++) {
         const struct record *record = &history->records[i];
-        results->rows[i] =
-            (struct row){&record->measured, record->why.message, runner_log_path(search, record),
-                         record->seen.refusals, .speed_is_estimate = record->seen.detected, .torch = record->seen.torch};
+        results->rows[i] = (struct row){&record->measured,
+                                        record->why.message,
+                                        runner_log_path(search, record),
+                                        record->seen.refusals,
+                                        .speed_is_estimate = record->seen.detected,
+                                        .torch = record->seen.torch};
     }
     const struct record *deciding = search_deciding_record(search);
     if (deciding && *observation_device(&deciding->seen))
-        results->binding = (struct binding){observation_device(&deciding->seen), card->name, card->ordinal,
-                                            &deciding->seen.holders, card->neighbours};
+        results->binding =
+            (struct binding){observation_device(&deciding->seen), card->name, card->ordinal,
+                             &deciding->seen.holders, card->neighbours};
     warnings_collect(search, results);
-    results->is_withheld = options->strict && search->plan.state == PLAN_FOUND && results->risk_count;
+    results->is_withheld =
+        options->strict && search->plan.state == PLAN_FOUND && results->risk_count;
     results_complete(results);
 }
 

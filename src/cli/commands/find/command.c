@@ -2,9 +2,9 @@
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/find/closing.h"
+#include "cli/commands/find/judging.h"
 #include "cli/commands/find/runner.h"
 #include "cli/process/interrupt.h"
-#include "cli/commands/find/judging.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -81,17 +81,16 @@ static void announce(const struct search *search)
                 search->store.folder);
 }
 
-static void replan(struct search *search)
+static struct plan_options plan_options_of(const struct search *search)
 {
     const struct find_options *options = &search->options;
-    struct plan_options plan_options = {
+    return (struct plan_options){
         .allowed = &options->allowed,
         .goal = options->goal,
         .limit_bytes = search_card(search)->trial_bytes,
         .prefer = options->prefer,
         .patience = (unsigned)options->patience,
     };
-    search->plan = plan_next(&plan_options, history_trials(&search->history));
 }
 
 static void resume(struct search *search)
@@ -102,12 +101,8 @@ static void resume(struct search *search)
         give_up(search, EXIT_OWN_ERROR, &error);
     }
     /* Whoever resumes a search that ended in an error has mended its cause. */
-    for (replan(search); search->history.count; replan(search)) {
-        enum plan_state state = search->plan.state;
-        if (state == PLAN_RUN || state == PLAN_FOUND || state == PLAN_NOTHING_FITS)
-            break;
-        search->history.count--;
-    }
+    struct plan_options options = plan_options_of(search);
+    search->history.count = plan_trials_to_keep(&options, history_trials(&search->history));
     output_note("resuming after %zu saved trials", search->history.count);
 }
 
@@ -140,7 +135,8 @@ static void prepare(struct search *search)
 
 static bool next_order(struct search *search, struct order *order)
 {
-    replan(search);
+    struct plan_options options = plan_options_of(search);
+    search->plan = plan_next(&options, history_trials(&search->history));
     *order = (struct order){judging_missing_reference(search), .steps = search->options.steps};
     return order->batch || confirm_next(history_trials(&search->history),
                                         judging_confirm_options(search), &search->plan, order);

@@ -45,14 +45,15 @@ static inline const struct record *history_record(const struct history *history,
     return &history->records[trial - history->trials];
 }
 
-/* Whether it was refused what the limit allows, because others held it. A card of --sim has none. */
+/* Whether it was refused what the limit allows, because others held it. A card of --sim has none.
+ */
 static inline bool history_was_disturbed(const struct record *record, bool simulated)
 {
     return *record->seen.refusal.neighbour || (record->seen.driver_refusals && !simulated);
 }
 
 /* What goes in a `for` over the records. */
-#define EACH_RECORD(name, history)                 \
+#define EACH_RECORD(name, history)                  \
     const struct record *name = (history)->records; \
-    name < (history)->records + (history)->count;  \
+    name < (history)->records + (history)->count;   \
     name++

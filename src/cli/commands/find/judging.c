@@ -154,7 +154,8 @@ void judging_judge(const struct search *search, struct record *record)
         return;
     const struct record *other = kept_more(search, record);
     record->verdict = VERDICT_OOM;
-    error_set(&record->why, "read the free memory, and kept %s less on the GPU than at batch %" PRIu64,
+    error_set(&record->why,
+              "read the free memory, and kept %s less on the GPU than at batch %" PRIu64,
               size_text(other->seen.memory.floor_bytes - record->seen.memory.floor_bytes).text,
               other->order.batch);
 }

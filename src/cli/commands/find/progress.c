@@ -53,8 +53,8 @@ void progress_show(const struct observation *seen)
         return;
     progress.shown_ns = now_ns;
     progress.drawn = fancy;
-    fprintf(stderr, "%sbsguard: %s: running for %s, %s, %s%s", fancy ? "\r" : "",
-            progress.label, duration_text(now_ns - progress.start_ns).text, work_text(seen).message,
+    fprintf(stderr, "%sbsguard: %s: running for %s, %s, %s%s", fancy ? "\r" : "", progress.label,
+            duration_text(now_ns - progress.start_ns).text, work_text(seen).message,
             size_text(seen->peak_bytes).text, fancy ? "\033[K" : "\n");
 }
 
@@ -68,8 +68,8 @@ void progress_clear(void)
 void progress_end(const struct record *record)
 {
     const char *why = record->why.message;
-    output_note("%s: %s, peak %s, %s, %s%s%s%s", progress.label,
-                verdict_name(record->verdict), size_text(record->seen.peak_bytes).text,
-                work_text(&record->seen).message, duration_text(sys_now_ns() - progress.start_ns).text,
-                *why ? " (" : "", why, *why ? ")" : "");
+    output_note("%s: %s, peak %s, %s, %s%s%s%s", progress.label, verdict_name(record->verdict),
+                size_text(record->seen.peak_bytes).text, work_text(&record->seen).message,
+                duration_text(sys_now_ns() - progress.start_ns).text, *why ? " (" : "", why,
+                *why ? ")" : "");
 }

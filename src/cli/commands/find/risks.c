@@ -1,6 +1,5 @@
 #include "cli/commands/find/risks.h"
 
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -71,7 +70,8 @@ static void check_adapting(const struct search *search, struct results *results)
         /* What the program itself never hears of is its allocator's business, and a retry. */
         bool is_its_own = record->adaptation != ADAPTED_ALWAYS || record->seen.torch.ooms ||
                           record->seen.refusal.work_followed;
-        if (record->adaptation && is_its_own && (!first || record->order.batch < first->order.batch))
+        if (record->adaptation && is_its_own &&
+            (!first || record->order.batch < first->order.batch))
             first = record;
     }
     if (first && first->adaptation == ADAPTED_ALWAYS)
@@ -139,7 +139,8 @@ static double room_to_rise(const struct observation *seen, uint64_t limit_bytes)
     uint64_t taken_bytes = memory->outside_bytes + memory->reserved_bytes;
     uint64_t spare_bytes = limit_bytes - MIN(limit_bytes, taken_bytes);
     spare_bytes -= spare_bytes % MAX(memory->largest_bytes, 1);
-    return fmax(0, (double)(memory->reserved_bytes + spare_bytes) - (double)memory->step_peak_bytes);
+    return fmax(0,
+                (double)(memory->reserved_bytes + spare_bytes) - (double)memory->step_peak_bytes);
 }
 
 static void check_rising(const struct search *search, const struct record *record,
@@ -178,7 +179,8 @@ static void check_unevenness(const struct search *search, const struct record *r
     double limit_bytes = (double)cards_find(&search->cards, seen->device)->trial_bytes;
     double room_bytes =
         seen->torch.sees_tensors
-            ? SHARE_FOR_TENSORS * (limit_bytes - (double)(memory->outside_bytes + memory->floor_bytes))
+            ? SHARE_FOR_TENSORS *
+                  (limit_bytes - (double)(memory->outside_bytes + memory->floor_bytes))
             : limit_bytes - (double)seen->peak_bytes + (double)memory->uneven.most_bytes;
     double batch = (double)record->order.batch;
     double safe = batch * fmax(room_bytes, 0) / (double)memory->uneven.expected_bytes;
@@ -209,7 +211,8 @@ static void check_retries(const struct plan *plan, const struct observation *see
                  plan->clean_batch);
     if (seen->torch.sees_tensors && !seen->refusal.recurs)
         results_note(results,
-                     "At batch %" PRIu64 " PyTorch emptied its cache in the first steps, and needed "
+                     "At batch %" PRIu64
+                     " PyTorch emptied its cache in the first steps, and needed "
                      "no more retries; %s.",
                      plan->batch, clean);
     else

@@ -3,11 +3,11 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/commands/find/judging.h"
 #include "cli/commands/find/progress.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/pool.h"
 #include "cli/trial/watch.h"
-#include "cli/commands/find/judging.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -73,7 +73,8 @@ static int run_at(struct point point, struct workspace *space, const struct sear
     int code = EXIT_OWN_ERROR;
     if (!workspace_fill(space, point, &search->options.config, &run->request, error)) {
         struct pool pool = {0};
-        progress_begin(&record->order, run->request.awaited == AWAIT_ANYTHING && record->order.steps);
+        progress_begin(&record->order,
+                       run->request.awaited == AWAIT_ANYTHING && record->order.steps);
         for (pool_start(&pool, run); pool.count && !pool_turn(&pool);)
             progress_show(&run->seen);
         progress_clear();

@@ -56,7 +56,8 @@ static json_t *identity_of(const struct find_options *options)
              options->launcher ? quote_argv(options->launcher) : xstrdup(""));
     describe(identity, "--sim", xstrdup(guard->sim ? guard->sim : ""));
     describe(identity, "--step-regex", xstrdup(options->step_regex ? options->step_regex : ""));
-    describe(identity, "--expect", xstrdup(options->expect ? find_expect_names[options->expect] : ""));
+    describe(identity, "--expect",
+             xstrdup(options->expect ? find_expect_names[options->expect] : ""));
     describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
     describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {

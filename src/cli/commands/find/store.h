@@ -16,7 +16,8 @@ struct store {
 int store_open(struct store *store, const struct find_options *options, struct error *error);
 
 /* Refuses other cards or another limit, and loads the trials whose sizes are still allowed, but
- * for those that a neighbour or a shorter timeout cut short. A default limit becomes the saved one, since free memory is never quite the same twice. */
+ * for those that a neighbour or a shorter timeout cut short. A default limit becomes the saved one,
+ * since free memory is never quite the same twice. */
 int store_resume(const struct store *store, const struct find_options *options, struct cards *cards,
                  struct history *history, struct error *error);
 

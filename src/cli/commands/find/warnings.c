@@ -1,9 +1,9 @@
 #include "cli/commands/find/warnings.h"
 
-#include "cli/commands/find/runner.h"
-#include "cli/render/advice.h"
 #include "cli/commands/find/causes.h"
 #include "cli/commands/find/risks.h"
+#include "cli/commands/find/runner.h"
+#include "cli/render/advice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -46,7 +46,8 @@ static void tell_of_bound(const struct search *search, struct results *results)
     if (plan->bound && plan->bound->verdict != VERDICT_OOM) {
         const struct record *record = history_record(&search->history, plan->bound);
         char *log = runner_log_path(search, record);
-        WARN("the search was bounded by '%s' at batch %" PRIu64 " (%s), not by GPU memory; see %s%s",
+        WARN("the search was bounded by '%s' at batch %" PRIu64
+             " (%s), not by GPU memory; see %s%s",
              verdict_name(record->verdict), plan->bound->batch, record->why.message, log,
              plan->bound->rejected ? "; " CAUSES_OF_REJECTION : "");
         free(log);
@@ -62,7 +63,8 @@ static void tell_of_bound(const struct search *search, struct results *results)
     }
     if (plan->multiple_of)
         NOTE("The program failed at sizes that are no multiple of %" PRIu64 ", so only multiples "
-             "were run after that; --multiple-of saves those trials.", plan->multiple_of);
+             "were run after that; --multiple-of saves those trials.",
+             plan->multiple_of);
     if (plan->flat_from)
         WARN("the peak was the same at batch %" PRIu64 " as at %" PRIu64 "; " CAUSES_OF_FLATNESS,
              plan->flat_from->batch, plan->batch);
@@ -89,7 +91,8 @@ static void tell_of_speed(const struct search *search, const struct observation 
     if (seen->workers > 1 && plan->trial->samples_per_second > 0)
         NOTE(search->options.batch_is == BATCH_IN_TOTAL
                  ? "Speeds are for all %" PRIu64 " processes together, at the slowest one's pace."
-                 : "Speeds are for one process, the slowest of %" PRIu64 ".", seen->workers);
+                 : "Speeds are for one process, the slowest of %" PRIu64 ".",
+             seen->workers);
 }
 
 static void tell_of_run(const struct search *search, const struct record *record,
@@ -148,10 +151,12 @@ static void tell_of_coverage(const struct search *search, const struct record *r
              caveat);
     else if (seen->idle_steps)
         NOTE("The GPU launched nothing in the printed steps, so each trial ran to the program's "
-             "end and none was timed%s.", caveat);
+             "end and none was timed%s.",
+             caveat);
     else
         NOTE("No steps were found, so each trial ran to the program's end and none was timed; "
-             "--step-regex can name the steps%s.", caveat);
+             "--step-regex can name the steps%s.",
+             caveat);
 
     const struct history *history = &search->history;
     const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);
@@ -160,7 +165,8 @@ static void tell_of_coverage(const struct search *search, const struct record *r
         WARN("the program reads values back from the GPU that can steer its memory, so batch "
              "%" PRIu64 " was %s both ways and the worse was kept (peak %s reading 0, %s "
              "reading 1)",
-             batch, results->risk_count ? "run" : "confirmed", size_text(history_record(history, zeros)->seen.peak_bytes).text,
+             batch, results->risk_count ? "run" : "confirmed",
+             size_text(history_record(history, zeros)->seen.peak_bytes).text,
              size_text(history_record(history, ones)->seen.peak_bytes).text);
     size_t from = trials_trusted_from(history_trials(&search->history));
     const struct record *failed = &search->history.records[from];

@@ -20,8 +20,9 @@ static void take_entries(struct launches *launches, struct launch_ring *ring, ui
     }
     for (uint64_t entry = 1; entry && launches->taken < end;) {
         size_t count = 0;
-        while (count < sizeof batch / sizeof *batch && launches->taken < end &&
-               (entry = atomic_exchange(&ring->entries[launches->taken % LAUNCH_RING_ENTRIES], 0))) {
+        while (
+            count < sizeof batch / sizeof *batch && launches->taken < end &&
+            (entry = atomic_exchange(&ring->entries[launches->taken % LAUNCH_RING_ENTRIES], 0))) {
             launches->taken++;
             launches->graphs += entry & STEP_GRAPH_BIT;
             if (entry == LAUNCH_STEP_MARK)

@@ -1,8 +1,8 @@
 #include "cli/trial/rings/rings.h"
 
 #include "cli/base/memory.h"
+#include "cli/process/awake.h"
 #include "cli/trial/rings/refusals.h"
-#include "common/sys.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -51,7 +51,7 @@ static struct worker *worker_for(struct rings *rings, uint32_t pid, bool is_torc
         break;
     }
     rings->workers = xgrow(rings->workers, rings->count, &rings->capacity, sizeof *rings->workers);
-    rings->workers[rings->count] = (struct worker){.pid = pid, .began_ns = sys_now_ns()};
+    rings->workers[rings->count] = (struct worker){.pid = pid, .began_ns = awake_now_ns()};
     return &rings->workers[rings->count++];
 }
 
@@ -62,7 +62,8 @@ static void discover_in(struct rings *rings, const char *path)
         const char *name = entry->d_name;
         struct ring_head *ring;
         if (strstr(name, LAUNCH_RING_PREFIX) == name &&
-            (ring = take_ring(dirfd(folder), name, sizeof(struct launch_ring), LAUNCH_RING_VERSION)))
+            (ring =
+                 take_ring(dirfd(folder), name, sizeof(struct launch_ring), LAUNCH_RING_VERSION)))
             worker_for(rings, ring->pid, false)->ring = (void *)ring;
         if (strstr(name, TORCH_RING_PREFIX) == name &&
             (ring = take_ring(dirfd(folder), name, sizeof(struct torch_ring), TORCH_RING_VERSION)))
@@ -119,7 +120,8 @@ static enum role role_of(const struct worker *worker, const struct told_steps *t
     return (told ? has_launched : worker->progress.has_steps) ? ROLE_STEPS : ROLE_NONE;
 }
 
-/* Those that train speak for the trial, or else those with steps; and the living before the dead. */
+/* Those that train speak for the trial, or else those with steps; and the living before the dead.
+ */
 static bool speaks(const struct worker *worker, enum role role, enum role best, bool any_living)
 {
     return role >= (best == ROLE_TRAINS ? ROLE_TRAINS : ROLE_STEPS) &&
@@ -130,7 +132,7 @@ static void summarise(struct rings *rings, const struct told_steps *told, struct
 {
     const struct request *request = rings->request;
     const struct worker *first = rings->workers, *end = first + rings->count;
-    uint64_t now_ns = sys_now_ns();
+    uint64_t now_ns = awake_now_ns();
     enum role best = ROLE_NONE;
     bool any_living = false, any_done = false, any_undone = false, straggler = false;
     for (const struct worker *worker = first; worker < end; worker++)
@@ -207,7 +209,7 @@ void rings_time_anew(struct rings *rings)
 {
     for (struct worker *worker = rings->workers; worker < rings->workers + rings->count; worker++)
         if (worker->ring)
-            launches_time_anew(&worker->launches, worker->ring, sys_now_ns());
+            launches_time_anew(&worker->launches, worker->ring, awake_now_ns());
 }
 
 void rings_close(struct rings *rings)

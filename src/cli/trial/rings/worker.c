@@ -1,13 +1,14 @@
 #include "cli/trial/rings/worker.h"
 
-#include "common/sys.h"
+#include "cli/process/awake.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>
 
 /* So many optimizer steps with no backward pass: the passes are in a graph, or there are none. */
 #define STEPS_WITHOUT_PASSES 16
-/* A loop in the launches that is this much longer than a backward pass holds several, as a GAN's. */
+/* A loop in the launches that is this much longer than a backward pass holds several, as a GAN's.
+ */
 #define LONGER_THAN_A_PASS 1.5
 
 static void follow_passes(struct worker *worker)
@@ -71,7 +72,7 @@ static bool is_growing(struct worker *worker, const struct request *request)
 void worker_read(struct worker *worker, const struct request *request,
                  const struct told_steps *told, uint64_t peak_bytes, bool is_alive)
 {
-    uint64_t now_ns = sys_now_ns();
+    uint64_t now_ns = awake_now_ns();
     if (worker->torch_ring)
         passes_take(&worker->passes, worker->torch_ring);
     if (worker->ring) {
@@ -88,10 +89,9 @@ void worker_read(struct worker *worker, const struct request *request,
     progress->steps_are_done = unit.steady && unit.passes >= enough_steps(request);
     progress->is_growing = is_growing(worker, request);
     progress->timing_is_done =
-        !request->timed ||
-        (told ? told->timing_is_done
-              : worker->ring &&
-                    launches_time(&worker->launches, worker->ring, unit, request, now_ns));
+        !request->timed || (told ? told->timing_is_done
+                                 : worker->ring && launches_time(&worker->launches, worker->ring,
+                                                                 unit, request, now_ns));
 }
 
 void worker_add_steps(const struct worker *worker, struct observation *seen)
@@ -125,7 +125,8 @@ void worker_describe(struct worker *worker)
         uint64_t peak_bytes = 0;
         for (size_t i = 0; i < LEDGER_DEVICES; i++)
             peak_bytes = MAX(peak_bytes, worker->levels.memory.devices[i].peak_bytes);
-        own->memory.outside_bytes = peak_bytes - MIN(peak_bytes, worker->passes.reserved_peak_bytes);
+        own->memory.outside_bytes =
+            peak_bytes - MIN(peak_bytes, worker->passes.reserved_peak_bytes);
     } else if (steps) {
         double each = worker->unit.launches_per_pass ?: (double)launches / (double)steps;
         levels_describe(&worker->levels, launches, steps, each, own);
@@ -139,7 +140,7 @@ void worker_end(struct worker *worker)
     if (worker->ended_ns)
         return;
     worker_describe(worker);
-    worker->ended_ns = sys_now_ns();
+    worker->ended_ns = awake_now_ns();
     if (worker->ring)
         munmap(worker->ring, sizeof *worker->ring);
     if (worker->torch_ring)

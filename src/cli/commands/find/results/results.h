@@ -1,11 +1,11 @@
 /* The one result of a search, from which the table, the CSV, the page and the JSON are written. */
 #pragma once
 
+#include "cli/trial/observation.h"
 #include "common/size.h"
 #include "search/advice.h"
 #include "search/cost.h"
 #include "search/goal.h"
-#include "cli/trial/observation.h"
 
 enum {
     RESULTS_MOST_REMARKS = 32
