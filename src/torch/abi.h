@@ -6,7 +6,8 @@
 #define EXPORT __attribute__((visibility("default")))
 
 enum {
-    C10_CUDA = 1
+    C10_CUDA = 1,
+    CUDA_OUT_OF_MEMORY = 2,
 };
 
 struct c10_device {

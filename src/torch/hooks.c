@@ -50,6 +50,18 @@ EXPORT const char *SYMBOL_ERROR_WHAT(const void *const *error)
     return message;
 }
 
+/* Newer releases call this as they throw one of the runtime's errors, whose message then takes a
+ * way to Python that we do not see. */
+#define ERROR_HELP_HOOK(symbol)                                         \
+    IN_PLACE_HOOK(symbol)                                               \
+    {                                                                   \
+        if ((int)(intptr_t)first == CUDA_OUT_OF_MEMORY)                 \
+            ooms_note_thrown(0);                                        \
+        abi_call_in_place(result, first, second, REAL(symbol, CALLER)); \
+        return result;                                                  \
+    }
+ERROR_HELP_SYMBOLS(ERROR_HELP_HOOK)
+
 #define PYTHON_MESSAGE_HOOK(symbol)                                     \
     IN_PLACE_HOOK(symbol)                                               \
     {                                                                   \

@@ -34,26 +34,27 @@ void ooms_note_thrown(uint64_t bytes)
         count(bytes);
 }
 
-/* TorchScript puts its own traceback first. */
+/* TorchScript puts its own traceback first. The others end a convolution that tried every engine.
+ */
+static bool tells_of_oom(const char *message)
+{
+    return strstr(message, "out of memory") || strstr(message, "was unable to find an engine") ||
+           strstr(message, "Unable to find a valid cuDNN algorithm");
+}
+
 void ooms_note_read(const char *message)
 {
-    if (!atomic_load(&unread_bytes) || !strstr(message, "out of memory"))
+    if (!atomic_load(&unread_bytes) || !tells_of_oom(message))
         return;
     uint64_t bytes = atomic_exchange(&unread_bytes, 0);
     if (bytes)
         count(bytes);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 void ooms_note_raised(const char *message)
 {
     /* Nothing reports these beforehand: backend:cudaMallocAsync's, and the runtime's own. */
-    if (starts_with(message, "Allocation on device") ||
-        starts_with(message, "CUDA error: out of memory"))
+    if (strstr(message, "Allocation on device ") || strstr(message, "CUDA error: out of memory"))
         count(0);
     else
         ooms_note_read(message);

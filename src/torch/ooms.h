@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-/* The allocator is about to throw. */
+/* PyTorch is about to throw one. With 0 bytes it is the CUDA runtime's, which counts at once. */
 void ooms_note_thrown(uint64_t bytes);
 
 /* The message of any of PyTorch's errors, as C++ reads it and as it is handed to Python. */

@@ -9,6 +9,19 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* The oldest versions, so that a library built on a new system loads on an old one. */
+#ifdef __x86_64__
+#define OLDEST(name, version) __asm__(".symver " #name ", " #name "@GLIBC_" version)
+#else
+#define OLDEST(name, version) __asm__(".symver " #name ", " #name "@GLIBC_2.17")
+#endif
+OLDEST(dladdr, "2.2.5");
+OLDEST(dladdr1, "2.3.3");
+OLDEST(dlclose, "2.2.5");
+OLDEST(dlerror, "2.2.5");
+OLDEST(dlopen, "2.2.5");
+OLDEST(dlsym, "2.2.5");
+
 /* Two copies of this library must not forward to each other. */
 static void *unless_ours(void *function)
 {

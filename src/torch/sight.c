@@ -7,8 +7,11 @@
 #define EXISTS(symbol) real_exists(SYMBOL_TEXT(symbol))
 #define OR_EXISTS(symbol) || EXISTS(symbol)
 
+static atomic_bool has_python_messages;
+
 uint32_t sight_survey(void)
 {
+    atomic_store(&has_python_messages, false PYTHON_MESSAGE_SYMBOLS(OR_EXISTS));
     uint32_t sees = EXISTS(SYMBOL_REPORT_OOM) ? TORCH_SEES_OOMS : 0;
     if (!EXISTS(SYMBOL_GRAPH_TASK_ID))
         return sees;
@@ -21,5 +24,5 @@ uint32_t sight_survey(void)
 
 bool sight_has_python_messages(void)
 {
-    return false PYTHON_MESSAGE_SYMBOLS(OR_EXISTS);
+    return atomic_load(&has_python_messages);
 }

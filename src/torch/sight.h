@@ -8,5 +8,5 @@
  * depends on the allocator that the program chose. */
 uint32_t sight_survey(void);
 
-/* Whether we see the messages of errors as they are handed to Python. */
+/* Whether the survey found that we see the messages of errors as they are handed to Python. */
 bool sight_has_python_messages(void);

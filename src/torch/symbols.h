@@ -30,11 +30,15 @@
     X(_ZN5torch15processErrorMsgENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE) \
     X(_ZN5torch15processErrorMsgESs)
 
-#define HOOKED_SYMBOLS(X)                                                               \
-    X(SYMBOL_REPORT_TENSOR)                                                             \
-    X(SYMBOL_REPORT_OOM)                                                                \
-    X(SYMBOL_GET_ALLOCATOR) X(SYMBOL_ERROR_WHAT) X(SYMBOL_RANGE_END) X(SYMBOL_BACKWARD) \
-        X(SYMBOL_BACKWARD_WITH_FLAG) RANGE_BEGIN_SYMBOLS(X) PYTHON_MESSAGE_SYMBOLS(X)
+/* get_cuda_error_help. */
+#define ERROR_HELP_SYMBOLS(X) X(_ZN3c104cuda19get_cuda_error_helpB5cxx11E9cudaError)
+
+/* clang-format off */
+#define HOOKED_SYMBOLS(X)                                                                     \
+    X(SYMBOL_REPORT_TENSOR) X(SYMBOL_REPORT_OOM) X(SYMBOL_GET_ALLOCATOR) X(SYMBOL_ERROR_WHAT) \
+    X(SYMBOL_RANGE_END) X(SYMBOL_BACKWARD) X(SYMBOL_BACKWARD_WITH_FLAG)                       \
+    RANGE_BEGIN_SYMBOLS(X) PYTHON_MESSAGE_SYMBOLS(X) ERROR_HELP_SYMBOLS(X)
+/* clang-format on */
 
 #define SYMBOL_TEXT(symbol) SYMBOL_QUOTED(symbol)
 #define SYMBOL_QUOTED(symbol) #symbol
