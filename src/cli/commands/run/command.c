@@ -5,6 +5,7 @@
 #include "cli/commands/run/unguarded.h"
 #include "cli/job/job.h"
 #include "cli/job/sim_notes.h"
+#include "cli/job/torch_totals.h"
 #include "cli/job/usage.h"
 #include "common/fault_rules.h"
 #include "common/host_memory.h"
@@ -90,11 +91,15 @@ static void report(const struct guard_options *guard, const struct job *job, int
     struct sim_notes notes;
     sim_notes_read(job->sim_state, &notes);
     sim_notes_tell(&notes, output_keep_warning); /* the simulator has printed them */
-    output_json(json_pack("{si sI sI sI sI sI sb so}", "exit_code", exit_code, "processes",
+    struct torch_totals torch = torch_totals_read(job->rings);
+    if (guard->settings.log_level != LOG_QUIET)
+        torch_totals_tell(&torch);
+    output_json(json_pack("{si sI sI sI sI sI sb so so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
                           (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
-                          "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage)));
+                          "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage),
+                          "pytorch", torch_totals_json(&torch)));
 }
 
 static int run_main(char **words)
