@@ -1,6 +1,6 @@
 # The programs and libraries that the tests run.
 
-.PHONY: test-programs lookup-programs
+.PHONY: test-programs lookup-programs fake-torch
 
 SIM_DRIVER := $(BUILD)/sim/libcuda.so.1
 
@@ -100,6 +100,25 @@ $(STACK_TESTS)/planted-asan: tests/programs/planted.c | $(SIM_DRIVER)
 
 test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so loading.so \
                    opt_in-no-pie planted-asan)
+
+# For libbsguard-torch.so. The fakes need no toolkit and no C++ library.
+
+TORCH_TESTS := $(BUILD)/tests/torch
+
+fake-torch: $(addprefix $(TORCH_TESTS)/,host libc10-1.so libc10-2.so libc10-no-python.so)
+test-programs: fake-torch $(TORCH_TESTS)/greedy_cudnn.so
+
+$(TORCH_TESTS)/host: $(BUILD)/obj/tests/programs/torch/host.o
+	$(LINK) -ldl
+
+$(TORCH_TESTS)/greedy_cudnn.so: $(BUILD)/obj/tests/programs/torch/greedy_cudnn.o
+	$(LINK) -shared -ldl
+
+$(TORCH_TESTS)/libc10-%.so: tests/programs/torch/fake.cpp src/torch/symbols.h
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -fsemantic-interposition -Isrc \
+	    -fno-exceptions $(if $(filter no-python,$*),-DWITHOUT_PYTHON) -c $< -o $@.o
+	$(CC) -shared $@.o -o $@
 
 # Programs linked in ways that defeat preloading, for the doctor's tests.
 

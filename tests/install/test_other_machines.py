@@ -1,4 +1,4 @@
-"""The shim's lookup cases on other machines."""
+"""The shim's lookup cases, and the PyTorch library's forwarding, on other machines."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import ROOT
+from torch_rings import FAKE_COUNTS, read_rings
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -64,3 +65,41 @@ def test_the_shim_that_is_released_on_glibc_2_28(build, tmp_path):
     loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
     assert f"libc.so.6 => {old}/" in run(*loader, "--list", build / "libbsguard.so")
     check_every_case(tmp_path, loader, build / "glibc228", LD_PRELOAD=build / "libbsguard.so")
+
+
+def check_torch_library(tmp_path, launcher, folder, **preload):
+    fakes = folder / "tests/torch"
+    argv = [*launcher, fakes / "host", "local", fakes / "libc10-1.so", fakes / "libc10-2.so"]
+    run(*argv, BSGUARD_TORCH=str(tmp_path), **preload)
+    (ring,) = read_rings(tmp_path)
+    assert ring.counts() == tuple(2 * count for count in FAKE_COUNTS)
+
+
+def make_torch_programs(folder, *settings):
+    folder = os.path.relpath(folder, ROOT)
+    targets = [f"{folder}/libbsguard-torch.so", "fake-torch"]
+    run("make", "-s", "-C", ROOT, f"BUILD={folder}", "WERROR=1", *settings, *targets)
+
+
+def test_the_torch_library_built_by_clang(build, tmp_path):
+    folder = build / "clang"
+    make_torch_programs(folder, "CC=clang", "CXX=clang++")
+    check_torch_library(tmp_path, [], folder, LD_PRELOAD=folder / "libbsguard-torch.so")
+
+
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"])
+def test_the_torch_library_on_aarch64(build, tmp_path, compiler):
+    folder = build / ("aarch64-clang" if "clang" in compiler else "aarch64")
+    cxx = "CXX=clang++ --target=aarch64-linux-gnu"
+    make_torch_programs(folder, f"CC={compiler}", cxx, "AR=aarch64-linux-gnu-ar")
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    preload = f"LD_PRELOAD={folder}/libbsguard-torch.so"
+    check_torch_library(tmp_path, qemu, folder, QEMU_SET_ENV=preload)
+
+
+@pytest.mark.skipif(not OLD_GLIBC.exists(), reason="no glibc 2.28 here (scripts/setup.sh cross)")
+def test_the_torch_library_that_is_released_on_glibc_2_28(build, tmp_path):
+    old, folder = OLD_GLIBC / "lib64", build / "glibc228"
+    make_torch_programs(folder, "CC=$(OLD_GLIBC_CC)")
+    loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
+    check_torch_library(tmp_path, loader, folder, LD_PRELOAD=build / "libbsguard-torch.so")
