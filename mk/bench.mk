@@ -1,6 +1,6 @@
 # The benchmarks.
 
-.PHONY: bench bench-shim bench-search bench-steps bench-trace bench-a100
+.PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-a100
 
 # What the shim adds to driver calls.
 
@@ -45,6 +45,13 @@ bench: bench-trace
 
 bench-trace: all $(BUILD)/bench/trace-load ## what tracing costs, and how fast report reads
 	@python3 bench/trace/measure.py $(BUILD)
+
+# Seeing PyTorch.
+
+bench: bench-torch
+
+bench-torch: torch-ready ## what libbsguard-torch.so adds to a tensor; fails above 0.5 µs
+	@$(TORCH_PYTHON) bench/pytorch/tensor_cost.py $(BUILD)
 
 # The simulator's accuracy.
 
