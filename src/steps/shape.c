@@ -17,6 +17,7 @@
 #define STRAY_SHARE 0.1
 /* A top that was met this often is a cap, such as the optimizer's step, and no rare draw. */
 #define MEETINGS_OF_A_CAP 3
+#define TAIL_DAMPING 0.9
 
 /* Part `index` of `parts` equal ones, as one stretch. */
 static struct stretch part_of(struct stretches run, size_t index, size_t parts)
@@ -112,12 +113,12 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
         (is_blurred && are_alike(needs[count - MEETINGS_OF_A_CAP], most)))
         return (struct unevenness){0};
 
-    /* Hill's estimate: the top quarter is taken as the start of a power law. For lengths that are
-     * cut off at some maximum, that errs on the safe side. */
+    /* Hill's estimate: the top quarter is taken as the start of a power law. Real lengths thin out
+     * faster, or are cut off at some maximum, so even damped it errs on the safe side. */
     double tail = 0;
     for (size_t i = count - above; i < count; i++)
         tail += log(needs[i] / high) / (double)above;
-    double expected = fmax(most, high * pow(SHAPE_HORIZON_STEPS / 4.0, tail));
+    double expected = fmax(most, high * pow(SHAPE_HORIZON_STEPS / 4.0, TAIL_DAMPING * tail));
     return (struct unevenness){(uint64_t)low, (uint64_t)high, (uint64_t)most,
                                (uint64_t)fmin(expected, 1e18)};
 }

@@ -33,7 +33,7 @@ struct unevenness {
     uint64_t expected_bytes; /* the most to expect within SHAPE_HORIZON_STEPS */
 };
 
-#define SHAPE_HORIZON_STEPS 100000
+#define SHAPE_HORIZON_STEPS 10000
 
 /* `is_blurred`: the stretches do not end where steps do, which hides that a run repeats itself. */
 struct unevenness shape_unevenness(struct stretches run, bool is_blurred);

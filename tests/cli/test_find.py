@@ -102,8 +102,9 @@ def test_a_program_that_allocates_nothing(find):
 def test_a_crash_shows_the_end_of_the_output_and_where_it_is_kept(find):
     script = "$T steps=0; seq 100; echo 'KeyError: lr'; exit 3"
     report = find.report(*EXACT, *find.shell(script), code=125)
-    (trial,) = report["trials"]
+    trial = report["trials"][0]
     assert (report["batch"], trial["verdict"]) == (None, "error")
+    assert "--multiple-of" in report["error"] and "--min-batch" in report["error"]
     assert "exited with code 3" in report["error"]
     assert "KeyError: lr" in report["stderr"] and trial["log"] in report["stderr"]
     assert "\n1\n2\n" in Path(trial["log"]).read_text()

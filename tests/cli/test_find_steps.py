@@ -125,12 +125,12 @@ def test_values_read_back_are_tried_both_ways_and_the_worse_is_kept(find, way):
 
 def test_a_pattern_may_be_written_as_in_python(find):
     flags = ["--step-regex", r"(?i)\ASTEP.*?(?P<n>\d+)", *only(4)]
-    report = find.report(*EXACT, *flags, *find.trainee("passes=0", "print=steps", SLOW))
+    report = find.report(*EXACT, *flags, *find.trainee("print=steps", SLOW))
     assert report["batch"] == 4 and report["trials"][0]["steps"] >= 13
 
 
 def test_lines_that_would_take_for_ever_to_match_are_left_out_with_a_warning(find):
     noise = f"yes '{'a' * 200}!: 5' | head -n 1000"
     flags = ["--step-regex", r"^(?:[a-z]+ ?)+:? (\d+)", *only(4)]
-    report = find.report(*EXACT, *flags, *find.shell(f"{noise}; $T passes=0 print=steps {SLOW}"))
+    report = find.report(*EXACT, *flags, *find.shell(f"{noise}; $T print=steps {SLOW}"))
     assert report["batch"] == 4 and warned(report, "ran out of time on 1000 lines")

@@ -115,12 +115,81 @@ static const struct {
     {"loading bigscience/BLOOM\n", false, false},
     {"[rank1] 3/9 bsguard: refused cuMemAlloc: out of memory\n", false, false},
     {"[W] memory allocation failed with OOM on device 0 while trying\n", false, false},
+    {"E Failed to allocate device memory of 7GiB: CUDA_ERROR_OUT_OF_MEMORY\n", false, false},
+    {"failed to allocate 2GiB from device: CUDA_ERROR_OUT_OF_MEMORY\n", false, false},
 };
+
+static struct gpu_work work_now;
+
+static struct gpu_work read_work(void *context)
+{
+    (void)context;
+    return work_now;
+}
+
+START_TEST(a_message_counts_only_after_a_refusal)
+{
+    static struct transcript transcript;
+    struct ledger_totals totals = {0};
+    transcript = (struct transcript){.totals = &totals, .work.read = read_work};
+    const char *banner = "a buffer to avoid OOM\n", *own = "bsguard: refused cuMemAlloc on\n";
+    transcript_take(&transcript, banner, strlen(banner));
+    ck_assert_str_eq(transcript.messages.any_oom, "");
+    totals.refusals = 1; /* as when the banner is read late */
+    transcript_take(&transcript, banner, strlen(banner));
+    transcript_take(&transcript, own, strlen(own));
+    ck_assert_str_eq(transcript.messages.any_oom, "");
+    transcript_take(&transcript, "OOM\n", 4);
+    transcript_take(&transcript, own, strlen(own));
+    ck_assert_str_eq(transcript.messages.any_oom, "OOM");
+}
+
+/* Each line is "NUMBER LAUNCHES MS": what it prints, and what was so when it was read. */
+static const struct {
+    const char *lines;
+    uint64_t steps, final_steps;
+} backings[] = {
+    {"1 10 10|2 20 20|3 30 30", 3, 3},
+    /* Read when the next step had begun. */
+    {"1 20 10|2 30 20|3 30 30", 3, 3},
+    {"1 20 10|2 20 20", 0, 2},
+    {"1 0 10|2 0 20|3 0 30|4 0 40", 0, 0},
+    /* A bar after the model's initialisation, and then training. */
+    {"1000 500 10|2000 500 40|3000 500 70", 0, 0},
+    {"1000 500 10|2000 500 40|3000 500 70|1 510 80|2 520 90", 2, 2},
+    {"1 500 10|2 500 40|3 500 70|5000 9000 80|5001 9010 90", 2, 2},
+    /* Output that was held in a buffer. */
+    {"1 40 10|2 40 10|3 40 10|4 40 10", 0, 4},
+    {"1 20 10|2 20 10|3 40 90|4 40 90", 4, 4},
+    /* Logged now and then; and a counter that outruns the GPU. */
+    {"10 100 10|20 200 20|30 300 30", 21, 21},
+    {"1 1 10|1000 2 20", 2, 2},
+    {"1 10 10|2 20 20|1 30 30|2 40 40", 4, 4},
+};
+
+START_TEST(a_printed_step_counts_only_if_the_gpu_worked_in_it)
+{
+    struct printed_steps printed;
+    struct error error;
+    ck_assert_int_eq(printed_open(&printed, "^(\\d+)", 0, &error), 0);
+    printed.work.read = read_work;
+    char lines[128], *rest = lines;
+    snprintf(lines, sizeof lines, "%s", backings[_i].lines);
+    while (rest) {
+        char *line = strsep(&rest, "|"), *at = strchr(line, ' ');
+        work_now.launches = strtoull(at, &at, 10);
+        printed_take(&printed, line, strtoull(at, NULL, 10) * MS_NS, 1);
+    }
+    ck_assert_uint_eq(printed.steps, backings[_i].steps);
+    ck_assert_uint_eq(printed_final_steps(&printed), backings[_i].final_steps);
+    printed_close(&printed);
+}
 
 START_TEST(out_of_memory_messages_are_told_apart)
 {
     static struct transcript transcript;
-    transcript = (struct transcript){0};
+    struct ledger_totals totals = {.refusals = 1};
+    transcript = (struct transcript){.totals = &totals, .work.read = read_work};
     for (const char *byte = outputs[_i].output; *byte; byte++)
         transcript_take(&transcript, byte, 1);
     transcript_end(&transcript);
@@ -159,6 +228,15 @@ static const struct {
     {{FAILED}, VERDICT_ERROR},
     {{FAILED, .messages.any_oom = "fork: out of memory"}, VERDICT_ERROR},
     {{FAILED, .refusals = 1}, VERDICT_OOM},
+    {{FAILED, .refusals = 1, .refusal.is_long_past = true}, VERDICT_ERROR},
+    {{FAILED, .refusals = 2, .refusal.only_backed_off = true}, VERDICT_ERROR},
+    {{FAILED, .refusal.unmet = 1, .torch.ooms = 1}, VERDICT_OOM},
+    {{.exited = true, .steps = 5, .refusals = 1, .died_refused = true}, VERDICT_OOM},
+    {{.reached = true, .steps = 13, .refusals = 1, .refusal.unmet = 1}, VERDICT_OOM},
+    {{.exited = true, .idle_steps = 30}, VERDICT_FITS},
+    {{.exited = true, .idle_steps = 30, .launches = 9}, VERDICT_EMPTY},
+    {{.timed_out = true, .steps = 50, .was_stepping = true, .torch = {true, .updates = 1}},
+     VERDICT_TIMEOUT},
     {{.exited = true, .status = SIGKILL, .refusals = 1}, VERDICT_ERROR},
     {{.exited = true, .status = SIGKILL, .refusals = 1, .left_refused = 1}, VERDICT_OOM},
     {{FAILED, .refusals = 1, .notes.unsupported = "cuFoo"}, VERDICT_UNSUPPORTED},
@@ -172,7 +250,8 @@ static const struct {
 START_TEST(each_ending_has_its_verdict)
 {
     struct error why;
-    enum verdict verdict = verdict_of(&judgements[_i].seen, (struct verdict_rules){true, 13}, &why);
+    enum verdict verdict =
+        verdict_of(&judgements[_i].seen, (struct verdict_rules){true, .enough_steps = 13}, &why);
     ck_assert_str_eq(verdict_name(verdict), verdict_name(judgements[_i].verdict));
     ck_assert_int_eq(!*why.message, verdict == VERDICT_FITS);
 }
@@ -213,6 +292,9 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_line_that_would_take_for_ever_is_given_up_and_the_next_is_read);
     tcase_add_test(tests, slow_first_steps_and_lines_read_together_do_not_skew_the_time);
     tcase_add_loop_test(tests, out_of_memory_messages_are_told_apart, 0, COUNT(outputs));
+    tcase_add_test(tests, a_message_counts_only_after_a_refusal);
+    tcase_add_loop_test(tests, a_printed_step_counts_only_if_the_gpu_worked_in_it, 0,
+                        COUNT(backings));
     tcase_add_test(tests, a_flood_of_output_keeps_its_start_and_its_end);
     tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT(judgements));
     tcase_add_test(tests, a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout);

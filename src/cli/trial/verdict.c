@@ -15,6 +15,16 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+struct training_text verdict_training_text(const struct torch_seen *torch)
+{
+    struct training_text out;
+    snprintf(out.text, sizeof out.text,
+             "%" PRIu64 " backward pass%s and %" PRIu64 " optimizer step%s", torch->backward_passes,
+             torch->backward_passes == 1 ? "" : "es", torch->optimizer_steps,
+             plural(torch->optimizer_steps));
+    return out;
+}
+
 /* What it said of running out, after it had been refused; or NULL. */
 static const char *complaint(const struct observation *seen, struct verdict_rules rules)
 {
@@ -45,11 +55,8 @@ static enum verdict judge_work(const struct observation *seen, struct verdict_ru
     const struct torch_seen *torch = &seen->torch;
     if (seen->exited && torch->updates < rules.least_updates &&
         (rules.expects_training || (torch->is_seen && !torch->is_blind)))
-        return BECAUSE(VERDICT_EMPTY,
-                       "exited with code 0 after %" PRIu64 " backward pass%s and %" PRIu64
-                       " optimizer step%s",
-                       torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
-                       torch->optimizer_steps, plural(torch->optimizer_steps));
+        return BECAUSE(VERDICT_EMPTY, "exited with code 0 after %s",
+                       verdict_training_text(torch).text);
     bool only_prints = seen->idle_steps && !seen->launches && !rules.expects_launches;
     if (seen->exited && !seen->steps && !only_prints && rules.expects_steps)
         return BECAUSE(VERDICT_EMPTY, "exited with code 0, and no step was seen");
@@ -73,10 +80,12 @@ static enum verdict judge_completed(const struct observation *seen, struct verdi
         return BECAUSE(VERDICT_OOM, "a process ended after running out of memory");
     if (complaint(seen, rules))
         return BECAUSE(VERDICT_OOM, "refused, and carried on after: %s", complaint(seen, rules));
+    if (seen->torch.ooms)
+        return BECAUSE(VERDICT_OOM, "caught an out-of-memory error, and carried on");
     if (refusal->unmet)
-        return BECAUSE(VERDICT_OOM, "%s %s, and carried on without it",
-                       seen->torch.ooms ? "caught an out-of-memory error for" : "was refused",
-                       size_text(refusal->first_unmet_bytes).text);
+        return BECAUSE(VERDICT_OOM, "was refused %s, and carried on without it",
+                       refusal->first_unmet_bytes ? size_text(refusal->first_unmet_bytes).text
+                                                  : "a context");
     if (seen->exited && rules.expects_no_message && last_words(seen, rules))
         return BECAUSE(VERDICT_OOM, "ended after: %s", last_words(seen, rules));
     return judge_work(seen, rules, why);
@@ -106,11 +115,8 @@ static enum verdict judge_timed_out(const struct observation *seen, struct verdi
         return BECAUSE(VERDICT_OOM, "hung after a refusal");
     const char *state = seen->was_stepping ? "still running" : "stuck";
     if (torch->backward_passes || (torch->is_seen && seen->ran_enough))
-        return BECAUSE(VERDICT_TIMEOUT,
-                       "timed out after %" PRIu64 " backward pass%s and %" PRIu64
-                       " optimizer step%s, %s",
-                       torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
-                       torch->optimizer_steps, plural(torch->optimizer_steps), state);
+        return BECAUSE(VERDICT_TIMEOUT, "timed out after %s, %s", verdict_training_text(torch).text,
+                       state);
     if (!seen->steps)
         return BECAUSE(VERDICT_TIMEOUT, "timed out, and no step was seen");
     return BECAUSE(VERDICT_TIMEOUT, "timed out after %" PRIu64 " steps, %s", seen->steps, state);

@@ -29,3 +29,10 @@ bool verdict_went_without(const struct observation *seen);
 
 /* Whether an `error` is a plain exit, as when a program turns down its arguments. */
 bool verdict_may_be_rejection(const struct observation *seen);
+
+struct training_text {
+    char text[96];
+};
+
+/* "32 backward passes and 2 optimizer steps" */
+struct training_text verdict_training_text(const struct torch_seen *torch);

@@ -99,7 +99,8 @@ static struct verdict_rules rules_for(const struct search *search, const struct 
 static bool always_goes_without(const struct history *history, const struct record *record)
 {
     const struct refusal_seen *own = &record->seen.refusal;
-    if (own->unmet_rounds > (record->seen.torch.ooms ? PROBING_ERRORS : PROBING_ROUNDS))
+    if (!own->first_unmet_bytes ||
+        own->unmet_rounds > (record->seen.torch.ooms ? PROBING_ERRORS : PROBING_ROUNDS))
         return false;
     bool has_twin = false;
     for (EACH_RECORD(other, history)) {

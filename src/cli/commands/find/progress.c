@@ -1,6 +1,7 @@
 #include "cli/commands/find/progress.h"
 
 #include "cli/base/output.h"
+#include "cli/trial/verdict.h"
 #include "common/size.h"
 #include "common/sys.h"
 
@@ -23,13 +24,12 @@ void progress_begin(const struct order *order, bool is_first_look)
     progress.start_ns = progress.shown_ns = sys_now_ns();
 }
 
-/* "103 steps", or for PyTorch "103 passes, 6 optimizer steps". */
+/* "103 steps", or for PyTorch its passes and optimizer steps. */
 static struct error work_text(const struct observation *seen)
 {
     struct error text;
     if (seen->torch.backward_passes)
-        error_set(&text, "%" PRIu64 " passes, %" PRIu64 " optimizer steps",
-                  seen->torch.backward_passes, seen->torch.optimizer_steps);
+        error_set(&text, "%s", verdict_training_text(&seen->torch).text);
     else
         error_set(&text, "%" PRIu64 " steps%s", seen->steps,
                   seen->torch.is_seen && !seen->torch.is_blind ? ", no backward pass" : "");

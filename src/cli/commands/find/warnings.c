@@ -4,6 +4,7 @@
 #include "cli/commands/find/risks.h"
 #include "cli/commands/find/runner.h"
 #include "cli/render/advice.h"
+#include "cli/trial/verdict.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -114,10 +115,7 @@ static struct sentence work_text(const struct observation *seen)
     const struct torch_seen *torch = &seen->torch;
     struct sentence work;
     if (torch->backward_passes || torch->optimizer_steps)
-        snprintf(work.text, sizeof work.text,
-                 "%" PRIu64 " backward pass%s and %" PRIu64 " optimizer step%s%s",
-                 torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
-                 torch->optimizer_steps, torch->optimizer_steps == 1 ? "" : "s",
+        snprintf(work.text, sizeof work.text, "%s%s", verdict_training_text(torch).text,
                  seen->detected && seen->steps > torch->backward_passes
                      ? ", and replays of a CUDA graph, in which neither can be seen"
                      : "");
@@ -150,13 +148,13 @@ static void tell_of_coverage(const struct search *search, const struct record *r
         NOTE("Batch %" PRIu64 " ran to the program's end, over %s%s.", batch, work_text(seen).text,
              caveat);
     else if (seen->idle_steps)
-        NOTE("The GPU launched nothing in the printed steps, so each trial ran to the program's "
-             "end and none was timed%s.",
-             caveat);
+        NOTE("Batch %" PRIu64 " ran to the program's end%s. It launched nothing in the steps that "
+             "it printed, so no trial was stopped or timed.",
+             batch, caveat);
     else
-        NOTE("No steps were found, so each trial ran to the program's end and none was timed; "
-             "--step-regex can name the steps%s.",
-             caveat);
+        NOTE("Batch %" PRIu64 " ran to the program's end%s. No steps were found, so no trial was "
+             "timed; --step-regex can name the steps.",
+             batch, caveat);
 
     const struct history *history = &search->history;
     const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);
