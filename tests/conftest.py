@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster
+from finding import Finder
 from harness import ROOT, Gpu
 
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
@@ -53,6 +54,11 @@ def gpu(request, build, tmp_path):
     device = Gpu(build, tmp_path, request.config.getoption("--gpu") == "sim", before)
     yield device
     device.close()
+
+
+@pytest.fixture
+def find(gpu):
+    return Finder(gpu)
 
 
 def find_python(variable, venv, missing):

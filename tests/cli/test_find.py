@@ -8,13 +8,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from finding import EDGE, EXACT, REGEX, Finder, only, verdicts, warned
+from finding import EDGE, EXACT, REGEX, only, verdicts, warned
 from harness import MIB, wait_until
-
-
-@pytest.fixture
-def find(gpu):
-    return Finder(gpu)
 
 
 def test_stdout_holds_the_batch_alone_and_stderr_the_table(find):

@@ -1,15 +1,10 @@
 """Counting and timing a trial's steps, and confirming the answer over many more."""
 
 import pytest
-from finding import EDGE, EXACT, REGEX, Finder, only, verdicts, warned
+from finding import EDGE, EXACT, REGEX, only, verdicts, warned
 
 # Long enough that a trial is stopped well before a step that comes later.
 SLOW = "step_us=10000"
-
-
-@pytest.fixture
-def find(gpu):
-    return Finder(gpu)
 
 
 def speed_of(find, *args, expected, **env):

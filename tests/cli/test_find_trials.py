@@ -9,14 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from finding import EDGE, EXACT, REGEX, Finder, in_own_network, only, processes_with, verdicts
+from finding import EDGE, EXACT, REGEX, in_own_network, only, processes_with, verdicts
 from harness import MIB, wait_until
 from members import GRANTED, Member, with_mount
-
-
-@pytest.fixture
-def find(gpu):
-    return Finder(gpu)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 
 EXACT = ["--limit", "64M", "--headroom", "0"]
 EDGE = 28  # the largest batch within EXACT
+TQDM = ["--step-regex", r"(\d+)/\d+ \["]
 REGEX = ["--step-regex", r"step (\d+)"]
 
 
@@ -26,6 +27,10 @@ class Finder:
     def shell(self, script):
         """In `script`, $T is the trainee with its batch."""
         return ["--", "sh", "-c", f"T={shlex.quote(f'{self.program} batch={{batch}}')}; {script}"]
+
+    def script(self, function, *args):
+        """Each trial calls function(Loop(batch), *args)."""
+        return ["--", *self.gpu.script(function, *args, module="loop", first="Loop({batch})")]
 
     def start(self, *args, **env):
         env = {"TMPDIR": self.gpu.folder, "BSSIM_CONTEXT": 0, **env}
@@ -59,6 +64,13 @@ def verdicts(report):
 
 def warned(report, words):
     return any(words in warning for warning in report["warnings"])
+
+
+def risks(report):
+    """Their messages by kind. Each must be among the warnings too."""
+    found = {risk["kind"]: risk["message"] for risk in report["risks"]}
+    assert set(found.values()) <= set(report["warnings"])
+    return found
 
 
 def processes_with(word):

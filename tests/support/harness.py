@@ -65,13 +65,13 @@ class Gpu:
         return self.finish(self.start(*argv, env=self.env(guarded, **env)))
 
     @staticmethod
-    def script(function, *args):
+    def script(function, *args, module="driver_api", first="Cuda()"):
         """A command line that calls function(Cuda(), *args). The function can use all of
-        driver_api's names, and nothing else from around it."""
+        the module's names, and nothing else from around it."""
         source = textwrap.dedent(inspect.getsource(function))
         code = (
             f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
-            f"from driver_api import *\n{source}\n{function.__name__}(Cuda(), *{args!r})"
+            f"from {module} import *\n{source}\n{function.__name__}({first}, *{args!r})"
         )
         return [sys.executable, "-S", "-c", code]
 

@@ -48,7 +48,8 @@ struct memory_seen {
     bool asked_free;
     bool is_growing; /* and the trial was not stopped because of that */
     struct unevenness uneven;
-    /* Of PyTorch's allocator alone: its cache and last step, and what others took beside it. */
+    /* Of PyTorch's allocator alone: its cache, what the last step needed of that, the block by
+     * which it must grow, and what others took beside it. */
     uint64_t reserved_bytes, step_peak_bytes, largest_bytes, outside_bytes;
 };
 

@@ -12,6 +12,8 @@
 #define PASSES_BEYOND_ACCUMULATION 1024
 /* PyTorch's true edge lies up to 13% below where its tensors alone would meet the limit. */
 #define SHARE_FOR_TENSORS 0.87
+/* With tensors below this share, a retry only empties a cache that had grown for want of a limit. */
+#define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
 /* Uneven steps are no risk to a batch that is this many times below one that allows for them. */
 #define AMPLE_MARGIN 2
 
@@ -20,9 +22,10 @@
 static void check_neighbours(const struct search *search, struct results *results)
 {
     const struct record *first = NULL;
-    bool memory_missing = false;
+    bool was_missing = false, is_missing = false;
     for (EACH_RECORD(record, &search->history)) {
-        memory_missing |= record->seen.memory_missing;
+        is_missing = record->seen.memory_missing;
+        was_missing |= is_missing;
         if (history_was_disturbed(record, search->options.guard.sim) &&
             (!first || record->order.batch < first->order.batch))
             first = record;
@@ -39,9 +42,13 @@ static void check_neighbours(const struct search *search, struct results *result
              "the limit, so %s holds part of GPU %" PRIu64 " and a larger batch may fit without it",
              first->order.batch, *card->neighbours ? card->neighbours : "another program",
              card->ordinal);
-    } else if (memory_missing) {
-        RISK(RISK_NEIGHBOUR, "after a trial, the GPU had less memory free than at the start; "
-                             "another program may have taken it");
+    } else if (was_missing) {
+        const char *words = "after a trial, the GPU had less memory free than at the start; "
+                            "another program may have taken it";
+        if (is_missing)
+            RISK(RISK_NEIGHBOUR, "%s", words);
+        else
+            results_warn(results, "%s", words);
     }
 }
 
@@ -202,9 +209,12 @@ static void check_unevenness(const struct search *search, const struct record *r
     risk->batch = risk->batch ?: safe_batch;
 }
 
-static void check_retries(const struct plan *plan, const struct observation *seen,
+static void check_retries(const struct search *search, const struct observation *seen,
                           struct results *results)
 {
+    const struct plan *plan = &search->plan;
+    double room_bytes = (double)cards_find(&search->cards, seen->device)->trial_bytes -
+                        (double)seen->memory.outside_bytes;
     char clean[96] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
         snprintf(clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64,
@@ -215,6 +225,12 @@ static void check_retries(const struct plan *plan, const struct observation *see
                      " PyTorch emptied its cache in the first steps, and needed "
                      "no more retries; %s.",
                      plan->batch, clean);
+    else if (seen->torch.sees_tensors && seen->holders.count == 1 &&
+             (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes)
+        results_note(results,
+                     "At batch %" PRIu64 " PyTorch's cache kept filling the card and was emptied, "
+                     "which costs time, but its tensors took only %s; %s.",
+                     plan->batch, size_text(seen->torch.live_peak_bytes).text, clean);
     else
         RISK(RISK_RETRIES,
              "batch %" PRIu64 " fits only by allocator retries, which are slow and can fail later; "
@@ -242,6 +258,6 @@ void risks_collect(const struct search *search, struct results *results)
         check_rising(search, record, results);
         check_unevenness(search, record, results);
         if (record->verdict == VERDICT_RECOVERED && record->seen.refusals)
-            check_retries(plan, &record->seen, results);
+            check_retries(search, &record->seen, results);
     }
 }

@@ -11,6 +11,13 @@
 /* Whether memory grows is asked again once there are this many more ticks, as a share. */
 #define LOOK_AGAIN_SHARE 64
 
+/* How a leak makes PyTorch's cache grow: by one size of block, with a like amount left unusable. */
+struct cache_growth {
+    uint64_t reserved_bytes, peak_bytes; /* of the last step */
+    uint64_t block_bytes, idle_bytes;    /* what was last added, and what lay unused just before */
+    bool is_regular;                     /* the block before it was the same */
+};
+
 struct device_passes {
     struct series ticks;   /* `step` counts them */
     struct series updates; /* from one's end to the next one's; `step` counts passes, as below */
@@ -22,6 +29,7 @@ struct device_passes {
     bool follows_a_pass;
 
     uint64_t reserved_bytes, largest_bytes, largest_since_update_bytes;
+    struct cache_growth cache;
     uint64_t looked_at;
     bool is_growing;
 };
@@ -32,6 +40,17 @@ static void close_stretch(struct series *series, struct stretch *open, uint64_t 
     if (series)
         series_add(series, *open);
     *open = (struct stretch){0};
+}
+
+static void follow_cache(struct cache_growth *cache, uint64_t reserved_bytes, uint64_t peak_bytes)
+{
+    if (cache->reserved_bytes && reserved_bytes > cache->reserved_bytes) {
+        cache->is_regular = reserved_bytes - cache->reserved_bytes == cache->block_bytes;
+        cache->block_bytes = reserved_bytes - cache->reserved_bytes;
+        cache->idle_bytes = cache->reserved_bytes - MIN(cache->reserved_bytes, cache->peak_bytes);
+    }
+    cache->reserved_bytes = reserved_bytes;
+    cache->peak_bytes = peak_bytes;
 }
 
 static void take_span(struct device_passes *device, const struct torch_span *span)
@@ -52,6 +71,8 @@ static void take_span(struct device_passes *device, const struct torch_span *spa
     } else {
         if (!device->updates.count)
             device->passes_before_update = device->passes.count;
+        if (device->updates.count >= WARM_UP)
+            follow_cache(&device->cache, span->reserved_bytes, device->since_update.peak_bytes);
         close_stretch(&device->updates, &device->since_update, device->pass_count);
         device->follows_a_pass = false;
         device->largest_bytes = device->largest_since_update_bytes;
@@ -154,6 +175,10 @@ void passes_describe(const struct passes *passes, uint64_t steps, struct observa
     memory->reserved_bytes = device->reserved_bytes;
     memory->step_peak_bytes = run.items[run.count - 1].peak_bytes;
     memory->largest_bytes = device->largest_bytes ?: device->largest_since_update_bytes;
+    if (device->cache.is_regular) {
+        memory->largest_bytes = device->cache.block_bytes;
+        memory->step_peak_bytes = device->cache.peak_bytes + device->cache.idle_bytes;
+    }
     seen->rise_bytes_per_step = may_rise ? shape_rise(run) : 0;
     if (device->pass_count) {
         memory->uneven = shape_unevenness(run, false);

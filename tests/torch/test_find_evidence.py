@@ -1,0 +1,123 @@
+"""`find` goes by PyTorch's backward passes, optimizer steps, live tensors and errors."""
+
+from pathlib import Path
+
+import pytest
+from finding import TQDM, only, risks, verdicts, warned
+
+HABITS = Path(__file__).parent / "programs/habits.py"
+CARD = ["--sim", "1G", "--overhead", 0]
+
+pytestmark = [pytest.mark.sim_only("is sized for a small card"), pytest.mark.timeout(900)]
+
+
+@pytest.fixture
+def search(find, torch_python):
+    def run(habit, *flags, python=torch_python, **options):
+        return find.report(*CARD, *flags, "--", python, HABITS, habit, "{batch}", **options)
+
+    return run
+
+
+@pytest.fixture
+def run(gpu, torch_python):
+    return lambda habit, batch: gpu.bsguard(
+        "run", *CARD, "--", torch_python, HABITS, habit, batch, BSSIM_CONTEXT=0
+    )
+
+
+def from_(batch):
+    return ["--prefer", batch, "--divides", batch, "--min-batch", batch // 2]
+
+
+@pytest.mark.parametrize("release", ["torch_python", "old_torch_python"])
+def test_a_long_evaluation_does_not_pass_for_training(search, run, request, release):
+    report = search("evaluates_first", *from_(128), python=request.getfixturevalue(release))
+    assert (report["batch"], verdicts(report)[128]) == (64, "oom"), report["stderr"]
+    assert "5 backward passes and 5 optimizer steps" in report["stderr"] and not report["risks"]
+    assert run("evaluates_first", report["batch"]).returncode == 0
+
+
+def test_a_deep_accumulation_is_awaited_and_confirmed_by_passes(search):
+    report = search("accumulates_deeply", "--prefer", 4)
+    first, last = report["trials"]
+    assert first["optimizer_steps"] >= 2 and first["backward_passes"] >= 96
+    assert 3 <= last["optimizer_steps"] <= 6 and not report["risks"]
+    passes, steps = last["backward_passes"], last["optimizer_steps"]
+    assert f"confirmed over {passes} backward passes and {steps} optimizer steps" in report["stderr"]
+
+
+def test_a_loading_bar_that_launches_kernels_is_not_training(search):
+    report = search("loads_behind_a_bar", *TQDM, *from_(128), "--confirm-steps", 0)
+    assert (report["batch"], verdicts(report)[128]) == (64, "oom"), report["stderr"]
+    assert report["trials"][-1]["optimizer_steps"] >= 2
+
+
+@pytest.mark.parametrize("allocator", ["backend:native", "backend:cudaMallocAsync"])
+def test_a_batch_that_was_quietly_halved_has_not_run(search, allocator):
+    report = search("shrinks", *from_(128), "--confirm-steps", 0, PYTORCH_CUDA_ALLOC_CONF=allocator)
+    assert (report["batch"], verdicts(report)[128]) == (64, "oom"), report["stderr"]
+    assert list(risks(report)) == ["adapts"]
+
+
+def test_a_leak_that_the_cache_hides_is_found_with_its_step_of_death(search, run):
+    report = search("leaks", "--prefer", 64)
+    assert list(risks(report)) == ["rising"], report["stderr"]
+    death = int(run("leaks", report["batch"]).stdout.split()[-1])
+    assert report["limit_step"] == pytest.approx(death, rel=0.1)
+
+
+def test_uneven_lengths_are_a_risk_and_the_batch_that_allows_for_them_lasts(search, run):
+    report = search("pads_to_the_longest", "--prefer", 64)
+    (risk,) = [risk for risk in report["risks"] if risk["kind"] == "uneven"]
+    assert report["batch"] / 4 < risk["batch"] < report["batch"]
+    assert run("pads_for_long", risk["batch"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "habit, allocator, covered",
+    [
+        ("plain", "expandable_segments:True", "optimizer steps"),
+        ("plain", "backend:cudaMallocAsync", "optimizer steps"),
+        ("evaluates_and_averages", None, "optimizer steps"),
+        ("adversarial", None, "optimizer steps"),
+        ("updates_by_hand", None, "No optimizer step was seen"),
+        ("replays_a_graph", None, "replays of a CUDA graph"),
+        ("generates_twice", None, "for inference and not for training"),
+    ],
+)
+def test_a_healthy_program_draws_no_risk(search, habit, allocator, covered):
+    batch = 8 if habit == "generates_twice" else 48
+    report = search(habit, "--strict", "--prefer", batch, PYTORCH_CUDA_ALLOC_CONF=allocator)
+    assert (report["batch"], report["risks"]) == (batch, []) and covered in report["stderr"]
+
+
+def test_generation_is_not_stopped_while_its_cache_grows(search, run):
+    report = search("generates", "--expect", "inference", *from_(16))
+    assert (report["batch"], verdicts(report)[16]) == (8, "oom"), report["stderr"]
+    assert "no-training" not in risks(report)
+    assert run("generates_twice", report["batch"]).returncode == 0
+
+
+def test_a_program_that_has_not_trained_by_the_timeout_has_that_risk(search):
+    report = search("generates", *only(1), "--timeout", "20s")
+    assert "give --expect inference" in risks(report)["no-training"]
+
+
+def test_one_optimizer_step_is_not_training(search):
+    assert "only one optimizer step" in risks(search("one_step", *only(2)))["no-training"]
+    report = search("one_step", "--expect", "training", *only(2), code=125)
+    assert verdicts(report) == {2: "empty"} and "needs two steps" in report["error"]
+
+
+def test_a_script_that_caps_itself_is_named(search):
+    report = search("caps_itself", *from_(32), "--confirm-steps", 0)
+    assert (report["batch"], verdicts(report)[32]) == (16, "oom"), report["stderr"]
+    assert warned(report, "set_per_process_memory_fraction")
+
+
+def test_passes_are_timed_where_there_are_speeds(find, gpu, torch_python):
+    stand_ins = [gpu.build / "sim" / name for name in (gpu.build / "sim/preload").read_text().split()]
+    program = ["--", torch_python, HABITS, "plain", "{batch}"]
+    report = find.report("--prefer", 2, *program, LD_PRELOAD=":".join(map(str, stand_ins)))
+    assert all(trial["samples_per_second"] > 0 for trial in report["trials"]), report["stderr"]
