@@ -119,7 +119,7 @@ def test_exit_from_a_signal_handler_ends_the_process(gpu, setting):
     assert gpu.finish(process, timeout=60).stdout == "ok\n"
 
 
-@pytest.mark.parametrize("kind", ["pipe", "socket", "terminal"])
+@pytest.mark.parametrize("kind", ["pipe", "socket", "terminal", "terminal that fills"])
 def test_a_full_stderr_costs_lines_and_never_blocks_the_host(gpu, kind):
     def program(cuda, kind):
         import contextlib
@@ -140,10 +140,12 @@ def test_a_full_stderr_costs_lines_and_never_blocks_the_host(gpu, kind):
         cuda.start()
         kept = os.dup(2)
         os.dup2(writer, 2)
-        until_it_would_block(os.write, 2, b"x" * 512)
-        statuses = [cuda.linear(2 * GIB)[0] for _ in range(300)]
+        if kind != "terminal that fills":  # which then has room for a part of some line
+            until_it_would_block(os.write, 2, b"x" * 512)
+        statuses = [cuda.linear(2 * GIB)[0] for _ in range(3000)]
+        is_blocking = os.get_blocking(2)
         os.dup2(kept, 2)
-        assert statuses == [OUT_OF_MEMORY] * 300
+        assert statuses == [OUT_OF_MEMORY] * 3000 and is_blocking
 
     result = gpu.call(program, kind, BSGUARD_LIMIT="1G", BSGUARD_LOG_LEVEL="debug")
     assert re.search(

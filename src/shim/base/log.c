@@ -3,11 +3,13 @@
 #include "common/sys.h"
 
 #include <errno.h>
+#include <linux/major.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 /* A reader that is only slow gets this long to make room. One that failed to gets no more time. */
@@ -17,18 +19,47 @@ enum log_level log_level;
 
 static atomic_uint dropped_count;
 
+static bool wait_for_room(uint64_t deadline_ns)
+{
+    uint64_t now_ns = sys_now_ns();
+    struct pollfd watch = {.fd = STDERR_FILENO, .events = POLLOUT};
+    struct timespec wait = {0, deadline_ns > now_ns ? (long)(deadline_ns - now_ns) : 0};
+    bool has_room = TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1, &wait, NULL, 0)) != 0;
+    errno = EAGAIN;
+    return has_room;
+}
+
+/* A terminal with room for half a line would block. O_NONBLOCK on stderr itself would be the host's
+ * too, so this is another opening of it. Returns -1 or the length, as write does. */
+static long write_to_terminal(int own, const char *line, size_t length, uint64_t deadline_ns)
+{
+    size_t done = 0;
+    long written;
+    do {
+        written = TEMP_FAILURE_RETRY(syscall(SYS_write, own, line + done, length - done));
+        done += written > 0 ? (size_t)written : 0;
+    } while (done < length && (written >= 0 || errno == EAGAIN) && sys_now_ns() < deadline_ns &&
+             wait_for_room(deadline_ns));
+    int failure = written < 0 ? errno : EAGAIN;
+    sys_close(own);
+    errno = failure;
+    return done == length ? (long)length : -1;
+}
+
 /* A pipe or socket can be asked not to wait, which also covers another writer that fills it between
  * our look and our write. */
 static long write_if_room(const char *line, size_t length)
 {
-    struct pollfd watch = {.fd = STDERR_FILENO, .events = POLLOUT};
-    struct timespec wait = {0, atomic_load(&dropped_count) ? 0 : READER_PATIENCE_NS};
-    if (TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1, &wait, NULL, 0)) == 0) {
-        errno = EAGAIN;
+    uint64_t deadline_ns = sys_now_ns() + (atomic_load(&dropped_count) ? 0 : READER_PATIENCE_NS);
+    if (!wait_for_room(deadline_ns))
         return -1;
-    }
     struct stat status;
     sys_fstat(STDERR_FILENO, &status);
+    if (S_ISCHR(status.st_mode) && major(status.st_rdev) == UNIX98_PTY_SLAVE_MAJOR) {
+        int own = sys_openat(AT_FDCWD, "/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY, 0);
+        if (own >= 0)
+            return write_to_terminal(own, line, length, deadline_ns);
+    }
     if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) {
         struct iovec all = {(void *)line, length};
         long written = syscall(SYS_pwritev2, STDERR_FILENO, &all, 1, -1L, -1L, RWF_NOWAIT);
