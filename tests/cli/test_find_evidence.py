@@ -22,7 +22,9 @@ def test_a_bar_in_which_the_gpu_is_idle_is_no_steps(find, works_first):
         loop.train(line=bar)
 
     sizes = ["--prefer", 64, "--divides", 64]
-    report = find.report(*EXACT, *TQDM, *sizes, *find.script(prepares_then_trains, BAR, works_first))
+    report = find.report(
+        *EXACT, *TQDM, *sizes, *find.script(prepares_then_trains, BAR, works_first)
+    )
     assert (report["batch"], verdicts(report)[64]) == (16, "oom"), report["stderr"]
 
 

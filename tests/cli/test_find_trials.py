@@ -5,7 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -89,10 +89,15 @@ def test_trials_do_not_log_to_wandb_unless_asked(find, given, expected):
 
 
 def test_pythons_prints_are_not_held_back(find):
-    python = "import time; [print('step', n) for n in range(9)]; time.sleep(600)"
-    script = f"$T steps=0; {shlex.quote(sys.executable)} -c {shlex.quote(python)}"
-    flags = ["--sim", "64M", *only(1), "--steps", 5, "--timeout", 60, *REGEX]
-    assert find.report(*flags, *find.shell(script), PYTHONUNBUFFERED=None)["batch"] == 1
+    def prints_and_waits(loop):
+        loop.start()
+        for step in range(9):
+            loop.step()
+            print("step", step)
+        time.sleep(600)
+
+    flags = ["--sim", "64M", *only(1), "--steps", 5, "--confirm-steps", 0, "--timeout", 60, *REGEX]
+    assert find.report(*flags, *find.script(prints_and_waits), PYTHONUNBUFFERED=None)["batch"] == 1
 
 
 def test_a_trial_is_stopped_by_sigterm_so_that_no_checkpoint_is_saved(find):

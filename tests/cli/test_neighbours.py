@@ -36,7 +36,7 @@ def test_the_largest_neighbour_is_named_in_printable_text(gpu, flags):
     pid = start_neighbour(gpu, 64, name="big\033[2J\n!")
     first, second = cards_of_a_search_on_card_1(gpu, *EXACT, *flags)
     words = rf"process {pid} \(big\?\[2J\?!, 64(\.0)? MiB\) and 1 more"
-    assert re.fullmatch(words, first["neighbours"]) and second["neighbours"] == ""
+    assert re.fullmatch(words, first["neighbours"]) and "neighbours" not in second
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_the_largest_neighbour_is_named_in_printable_text(gpu, flags):
 def test_a_neighbour_in_another_pid_namespace_gets_no_name(gpu, pids, words):
     start_neighbour(gpu, 64)
     first, _ = cards_of_a_search_on_card_1(gpu, *EXACT, BSSIM_NVML_PIDS=pids)
-    assert re.fullmatch(words, first["neighbours"])
+    assert re.fullmatch(words, first.get("neighbours", ""))
 
 
 def test_a_full_card_does_not_stop_a_search_on_another(gpu):

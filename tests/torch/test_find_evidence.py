@@ -44,7 +44,9 @@ def test_a_deep_accumulation_is_awaited_and_confirmed_by_passes(search):
     assert first["optimizer_steps"] >= 2 and first["backward_passes"] >= 96
     assert 3 <= last["optimizer_steps"] <= 6 and not report["risks"]
     passes, steps = last["backward_passes"], last["optimizer_steps"]
-    assert f"confirmed over {passes} backward passes and {steps} optimizer steps" in report["stderr"]
+    assert (
+        f"confirmed over {passes} backward passes and {steps} optimizer steps" in report["stderr"]
+    )
 
 
 def test_a_loading_bar_that_launches_kernels_is_not_training(search):
@@ -117,7 +119,9 @@ def test_a_script_that_caps_itself_is_named(search):
 
 
 def test_passes_are_timed_where_there_are_speeds(find, gpu, torch_python):
-    stand_ins = [gpu.build / "sim" / name for name in (gpu.build / "sim/preload").read_text().split()]
+    stand_ins = [
+        gpu.build / "sim" / name for name in (gpu.build / "sim/preload").read_text().split()
+    ]
     program = ["--", torch_python, HABITS, "plain", "{batch}"]
     report = find.report("--prefer", 2, *program, LD_PRELOAD=":".join(map(str, stand_ins)))
     assert all(trial["samples_per_second"] > 0 for trial in report["trials"]), report["stderr"]

@@ -27,11 +27,11 @@ static struct stretches run_of(size_t count, double (*floor_of)(size_t), double 
     return (struct stretches){items, count};
 }
 
-#define SERIES(name, value)                                                                        \
-    static double name(size_t step)                                                                \
-    {                                                                                              \
-        (void)step;                                                                                \
-        return value;                                                                              \
+#define SERIES(name, value)         \
+    static double name(size_t step) \
+    {                               \
+        (void)step;                 \
+        return value;               \
     }
 
 SERIES(flat, 500)

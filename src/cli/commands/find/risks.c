@@ -12,7 +12,8 @@
 #define PASSES_BEYOND_ACCUMULATION 1024
 /* PyTorch's true edge lies up to 13% below where its tensors alone would meet the limit. */
 #define SHARE_FOR_TENSORS 0.87
-/* With tensors below this share, a retry only empties a cache that had grown for want of a limit. */
+/* With tensors below this share, a retry only empties a cache that had grown for want of a limit.
+ */
 #define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
 /* Uneven steps are no risk to a batch that is this many times below one that allows for them. */
 #define AMPLE_MARGIN 2
