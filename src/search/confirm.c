@@ -65,7 +65,7 @@ bool confirm_next(struct trials trials, struct confirm_options options, const st
     /* The way not yet tried is the likelier to fail, so it goes first. */
     struct order other = *order;
     other.read_byte = !order->read_byte;
-    if (both_ways && !is_confirmed(trials, other))
+    if (both_ways && !(options.zeros_only && other.read_byte) && !is_confirmed(trials, other))
         *order = other;
     return !is_confirmed(trials, *order);
 }

@@ -14,6 +14,7 @@ struct order {
 struct confirm_options {
     uint64_t steps, confirm_steps;
     bool to_the_end; /* the confirming run is not stopped at all */
+    bool zeros_only; /* the program does not work with bytes read as ones */
 };
 
 /* Turns a plan into the next trial: a new size, or a confirming run. False if there is none. */

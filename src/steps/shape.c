@@ -38,6 +38,15 @@ uint64_t shape_floor(struct stretches run)
     return run.count < LEAST_FOR_FLOOR ? 0 : part_of(run, 1, 2).floor_bytes;
 }
 
+uint64_t shape_high_floor(struct stretches run)
+{
+    uint64_t most_bytes = 0;
+    for (size_t i = 0; run.count >= LEAST_FOR_FLOOR && i < 3; i++)
+        if (part_of(run, i, 3).floor_bytes > most_bytes)
+            most_bytes = part_of(run, i, 3).floor_bytes;
+    return most_bytes;
+}
+
 double shape_rise(struct stretches run)
 {
     if (run.count < LEAST_FOR_RISE)

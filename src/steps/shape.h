@@ -20,6 +20,9 @@ struct stretches {
 /* What lasts from step to step: the lowest floor of the later half. Zero if there are too few. */
 uint64_t shape_floor(struct stretches run);
 
+/* The highest floor of its thirds, which one short batch does not lower. Zero likewise. */
+uint64_t shape_high_floor(struct stretches run);
+
 /* Bytes a step by which the floor keeps rising, or zero. */
 double shape_rise(struct stretches run);
 

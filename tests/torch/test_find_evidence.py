@@ -62,6 +62,25 @@ def test_a_batch_that_was_quietly_halved_has_not_run(search, allocator):
     assert list(risks(report)) == ["adapts"]
 
 
+def test_layers_left_on_the_cpu_have_not_run_that_size(search):
+    report = search("offloads", "--multiple-of", 128)
+    assert (report["batch"], verdicts(report)[256]) == (128, "oom"), report["stderr"]
+    assert "less on the GPU" in risks(report)["adapts"]
+
+
+def test_a_short_last_batch_is_no_sign_of_adapting(search):
+    sizes = ["--min-batch", 150, "--max-batch", 151, "--steps", 0]
+    report = search("ends_on_a_short_batch", *sizes)
+    assert (verdicts(report), report["risks"]) == ({150: "fits", 151: "fits"}, [])
+
+
+@pytest.mark.parametrize("habit", ["skips_bad_losses", "stops_at_a_bad_loss"])
+def test_a_made_up_flag_that_stops_training_costs_a_risk_and_not_the_answer(search, habit):
+    report = search(habit, "--prefer", 48)
+    assert report["batch"] == 48 and report["trials"][-1]["optimizer_steps"] >= 100
+    assert "only the memory with all false" in risks(report)["guessed-values"]
+
+
 def test_a_leak_that_the_cache_hides_is_found_with_its_step_of_death(search, run):
     report = search("leaks", "--prefer", 64)
     assert list(risks(report)) == ["rising"], report["stderr"]

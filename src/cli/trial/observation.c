@@ -77,6 +77,7 @@ const struct field observation_fields[] = {
     LATER(refusal.recurs),
     LATER(refusal.neighbour),
     LATER(memory.floor_bytes),
+    LATER(memory.high_floor_bytes),
     LATER(memory.managed_bytes),
     LATER(memory.asked_free),
     LATER(memory.is_growing),

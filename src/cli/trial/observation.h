@@ -43,7 +43,8 @@ struct refusal_seen {
 
 /* How the memory of the fullest process moved. */
 struct memory_seen {
-    uint64_t floor_bytes; /* what lasted from step to step; zero if unknown */
+    uint64_t floor_bytes;      /* what lasted from step to step; zero if unknown */
+    uint64_t high_floor_bytes; /* the same at its highest: a step's results may outlive it */
     uint64_t managed_bytes;
     bool asked_free;
     bool is_growing; /* and the trial was not stopped because of that */

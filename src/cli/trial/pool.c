@@ -28,11 +28,22 @@ int pool_start(struct pool *pool, struct trial_run *run)
     return 0;
 }
 
+static bool is_astray(const struct trial_run *run)
+{
+    const struct request *request = &run->request;
+    const struct torch_seen *torch = &run->seen.torch;
+    return request->most_untrained_launches &&
+           run->seen.launches > request->most_untrained_launches &&
+           !(request->awaited == AWAIT_UPDATES ? torch->updates : torch->backward_passes);
+}
+
 static void look_at(struct trial_run *run)
 {
     run->pauses = awake_pauses() - run->pauses_before;
     run->executor->poll(run);
     uint64_t now_ns = awake_now_ns();
+    if (is_astray(run))
+        run->deadline.timeout_ns = 0;
     /* A program that has exited is not judged until what it left has ended and said its last. */
     bool is_leaving = run->child.exited && !run->seen.exited;
     bool stops = !is_leaving &&

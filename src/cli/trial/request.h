@@ -32,6 +32,8 @@ struct request {
     uint64_t awaited;       /* enum awaited */
     bool is_known_to_train; /* PyTorch showed backward passes in an earlier trial */
     uint64_t read_byte;     /* what the simulator's unknown one-byte reads return */
+    /* It times out if it has not begun to train within so many; or zero. Nodes do not get it. */
+    uint64_t most_untrained_launches;
 };
 
 int request_save(const struct request *request, const char *folder, struct error *error);

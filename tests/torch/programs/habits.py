@@ -92,6 +92,43 @@ def shrinks():
             size //= 2
 
 
+def skips_bad_losses():
+    model = network()
+    for _ in steps(model):
+        while (value := loss(model)).isnan():
+            pass
+        value.backward()
+
+
+def stops_at_a_bad_loss():
+    model = network()
+    for _ in steps(model):
+        value = loss(model)
+        assert not value.isnan()
+        value.backward()
+
+
+def offloads():
+    """Leaves on the CPU the layers for which the batch leaves no room."""
+    room = torch.cuda.mem_get_info()[0] - (48 + 3 * batch << 20)
+    resident = [tensor(4 * WIDTH, WIDTH) for _ in range(min(24, room >> 24))]
+    with torch.no_grad():
+        for _ in range(300):
+            hidden = tensor(batch, LENGTH, WIDTH)
+            for i in range(24):
+                weight = resident[i] if i < len(resident) else tensor(4 * WIDTH, WIDTH)
+                hidden = hidden @ weight[:WIDTH]
+
+
+def ends_on_a_short_batch():
+    """Reads the free memory, as Transformers does, and keeps each output into the next step."""
+    torch.cuda.mem_get_info()
+    model, samples = network(1), 1511
+    for step in steps(model, -(-samples // batch)):
+        output = model(tensor(min(batch, samples - (step - 1) * batch), LENGTH, WIDTH))
+        output.mean().backward()
+
+
 def leaks():
     model, kept = network(), []
     for step in steps(model):

@@ -157,6 +157,11 @@ static int find_main(char **words)
             search.plan = (struct plan){.state = PLAN_RUN, .batch = order.batch};
             break;
         }
+        if (judging_went_astray(&search, &record)) {
+            search.astray = record;
+            search.has_astray = true;
+            continue;
+        }
         history_add(&search.history, &record);
         judging_review(&search);
         save(&search);

@@ -4,16 +4,25 @@
 #include "cli/trial/verdict.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 /* A program that probes for room does so once or twice, or halves its way down from an error. */
 #define PROBING_ROUNDS 2
 #define PROBING_ERRORS 10
-/* One that fits itself to what is free fills most of it. */
+/* One that fits itself to what is free fills most of it. Tensors are evidence enough with less. */
 #define FULL_SHARE 0.75
-/* Less than one layer of a deep model, and more than PyTorch's rounding of its blocks. */
+#define FULL_SHARE_WITH_TENSORS 0.5
+/* Less than one layer of a deep model. */
 #define KEPT_LESS_SHARE 0.005
 #define KEPT_LESS_SHARE_OF_TENSORS 0.015
+/* A large tensor is counted with up to 1 MiB that was left of its block, by chance. This times the
+ * square root of a floor is three standard deviations of the sum, for tensors of 3 MiB. */
+#define ROUNDING_PER_ROOT_BYTE 768
+/* A run that reads ones may take this many times the launches of one that trained, and some more.
+ */
+#define ASTRAY_FACTOR 4
+#define ASTRAY_SPARE_LAUNCHES 100000
 
 /* What PyTorch has shown in all trials. */
 struct shown {
@@ -49,11 +58,31 @@ static enum awaited awaited_by(const struct find_options *options, struct shown 
     return !shown.never_updates ? AWAIT_ANYTHING : shown.passes ? AWAIT_PASSES : AWAIT_SETTLING;
 }
 
-void judging_prepare(const struct search *search, struct request *request)
+/* The pass with bytes read as zero that this run repeats with ones, or NULL. */
+static const struct record *repeated_by(const struct history *history, const struct order *order)
+{
+    const struct trial *pass = confirm_pass(history_trials(history), order->batch, 0);
+    return pass && order->confirming && order->read_byte ? history_record(history, pass) : NULL;
+}
+
+bool judging_went_astray(const struct search *search, const struct record *record)
+{
+    /* A second time, the search rests on the ones, which ran out of memory at a larger size. */
+    return !search->has_astray && repeated_by(&search->history, &record->order) &&
+           !verdict_passed(record->verdict) && record->verdict != VERDICT_OOM &&
+           record->verdict != VERDICT_UNSUPPORTED;
+}
+
+void judging_prepare(const struct search *search, const struct order *order,
+                     struct request *request)
 {
     struct shown shown = shown_by(&search->history);
     request->awaited = awaited_by(&search->options, shown);
     request->is_known_to_train = shown.passes && request->awaited != AWAIT_INFERENCE;
+    const struct record *zeros = repeated_by(&search->history, order);
+    if (zeros && zeros->seen.torch.backward_passes && request->is_known_to_train)
+        request->most_untrained_launches =
+            ASTRAY_FACTOR * zeros->seen.launches + ASTRAY_SPARE_LAUNCHES;
 }
 
 struct confirm_options judging_confirm_options(const struct search *search)
@@ -63,7 +92,8 @@ struct confirm_options judging_confirm_options(const struct search *search)
     /* With no optimizer step, nothing but the end says that every phase has been seen. */
     bool to_the_end = options->expect == EXPECT_AUTO && shown.never_updates && shown.ends &&
                       options->confirm_steps;
-    return (struct confirm_options){options->steps, options->confirm_steps, to_the_end};
+    return (struct confirm_options){options->steps, options->confirm_steps, to_the_end,
+                                    search->has_astray};
 }
 
 static struct verdict_rules rules_for(const struct search *search, const struct record *record)
@@ -117,10 +147,11 @@ static bool always_goes_without(const struct history *history, const struct reco
 static bool may_fit_itself(const struct search *search, const struct observation *seen)
 {
     uint64_t room_bytes = cards_find(&search->cards, seen->device)->trial_bytes;
+    double share = seen->torch.sees_tensors ? FULL_SHARE_WITH_TENSORS : FULL_SHARE;
     /* After a refusal, a lower floor is a cache that was given up. Tensors are no cache. */
     return seen->memory.asked_free && seen->memory.floor_bytes &&
            (!seen->refusals || seen->torch.sees_tensors) &&
-           (double)seen->peak_bytes >= FULL_SHARE * (double)room_bytes;
+           (double)seen->peak_bytes >= share * (double)room_bytes;
 }
 
 /* The smaller size at which more lasted from step to step, or NULL. */
@@ -129,12 +160,15 @@ static const struct record *kept_more(const struct search *search, const struct 
     const struct observation *seen = &record->seen;
     if (!may_fit_itself(search, seen) || (seen->exited && seen->status))
         return NULL;
-    double share = seen->torch.sees_tensors ? KEPT_LESS_SHARE_OF_TENSORS : KEPT_LESS_SHARE;
+    double floor_bytes = (double)MAX(seen->memory.floor_bytes, seen->memory.high_floor_bytes);
+    double slack_bytes = seen->torch.sees_tensors ? fmax(KEPT_LESS_SHARE_OF_TENSORS * floor_bytes,
+                                                         ROUNDING_PER_ROOT_BYTE * sqrt(floor_bytes))
+                                                  : KEPT_LESS_SHARE * floor_bytes;
     for (EACH_RECORD(other, &search->history))
         if (verdict_passed(other->verdict) && other->order.batch < record->order.batch &&
             other->order.read_byte == record->order.read_byte && !other->seen.rise_bytes_per_step &&
             !other->seen.torch.updates == !seen->torch.updates &&
-            (double)seen->memory.floor_bytes < (1 - share) * (double)other->seen.memory.floor_bytes)
+            floor_bytes + slack_bytes < (double)other->seen.memory.floor_bytes)
             return other;
     return NULL;
 }

@@ -68,7 +68,7 @@ static int run_at(struct point point, struct workspace *space, const struct sear
     char *limit = cards_limit_text(&search->cards);
     run->request.steps = record->order.steps;
     run->request.read_byte = record->order.read_byte;
-    judging_prepare(search, &run->request);
+    judging_prepare(search, &record->order, &run->request);
     guard_set(&run->request.guard, SETTING_LIMIT, limit);
     int code = EXIT_OWN_ERROR;
     if (!workspace_fill(space, point, &search->options.config, &run->request, error)) {

@@ -11,6 +11,8 @@ struct search {
     struct launcher launcher;
     struct history history;
     struct plan plan;
+    bool has_astray;
+    struct record astray; /* see judging_went_astray; it is in no history, and is not saved */
 
     /* Set when bsguard itself cannot go on: the exit code, and why. */
     int failure_code;

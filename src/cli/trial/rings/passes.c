@@ -166,10 +166,17 @@ void passes_describe(const struct passes *passes, uint64_t steps, struct observa
                                ? training_of(device, &may_rise)
                                : series_after(&device->ticks, device->ticks.count / 4);
     struct memory_seen *memory = &seen->memory;
-    const struct series *updates = &device->updates;
-    memory->floor_bytes = updates->count > 1 ? updates->items[updates->count - 1].floor_bytes
-                          : updates->count   ? 0
-                                             : shape_floor(run);
+    if (device->updates.count) {
+        struct stretches later = series_after(&device->updates, 1);
+        for (const struct stretch *one = later.items; one && one < later.items + later.count;
+             one++) {
+            memory->floor_bytes = MIN(memory->floor_bytes ?: UINT64_MAX, one->floor_bytes);
+            memory->high_floor_bytes = MAX(memory->high_floor_bytes, one->floor_bytes);
+        }
+    } else {
+        memory->floor_bytes = shape_floor(run);
+        memory->high_floor_bytes = shape_high_floor(run);
+    }
     if (!run.count)
         return;
     memory->reserved_bytes = device->reserved_bytes;
