@@ -19,6 +19,8 @@
 /* A large tensor is counted with up to 1 MiB that was left of its block, by chance. This times the
  * square root of a floor is three standard deviations of the sum, for tensors of 3 MiB. */
 #define ROUNDING_PER_ROOT_BYTE 768
+/* An optimizer's state lands in the holes of a step, which moves ResNet-50's floor by 2.5%. */
+#define KEPT_LESS_SHARE_IN_TRAINING 0.06
 /* A run that reads ones may take this many times the launches of one that trained, and some more.
  */
 #define ASTRAY_FACTOR 4
@@ -154,6 +156,16 @@ static bool may_fit_itself(const struct search *search, const struct observation
            (double)seen->peak_bytes >= share * (double)room_bytes;
 }
 
+/* By how much a floor may be lower than another size's, with nothing left out. */
+static double slack_of(const struct torch_seen *torch, double floor_bytes)
+{
+    if (!torch->sees_tensors)
+        return KEPT_LESS_SHARE * floor_bytes;
+    double share =
+        torch->backward_passes ? KEPT_LESS_SHARE_IN_TRAINING : KEPT_LESS_SHARE_OF_TENSORS;
+    return fmax(share * floor_bytes, ROUNDING_PER_ROOT_BYTE * sqrt(floor_bytes));
+}
+
 /* The smaller size at which more lasted from step to step, or NULL. */
 static const struct record *kept_more(const struct search *search, const struct record *record)
 {
@@ -161,14 +173,12 @@ static const struct record *kept_more(const struct search *search, const struct 
     if (!may_fit_itself(search, seen) || (seen->exited && seen->status))
         return NULL;
     double floor_bytes = (double)MAX(seen->memory.floor_bytes, seen->memory.high_floor_bytes);
-    double slack_bytes = seen->torch.sees_tensors ? fmax(KEPT_LESS_SHARE_OF_TENSORS * floor_bytes,
-                                                         ROUNDING_PER_ROOT_BYTE * sqrt(floor_bytes))
-                                                  : KEPT_LESS_SHARE * floor_bytes;
     for (EACH_RECORD(other, &search->history))
         if (verdict_passed(other->verdict) && other->order.batch < record->order.batch &&
             other->order.read_byte == record->order.read_byte && !other->seen.rise_bytes_per_step &&
             !other->seen.torch.updates == !seen->torch.updates &&
-            floor_bytes + slack_bytes < (double)other->seen.memory.floor_bytes)
+            floor_bytes + slack_of(&seen->torch, floor_bytes) <
+                (double)other->seen.memory.floor_bytes)
             return other;
     return NULL;
 }
