@@ -37,7 +37,7 @@ static struct stretches run_of(size_t count, double (*floor_of)(size_t), double 
 SERIES(flat, 500)
 SERIES(leaking, 500 + 2.0 * (double)step)
 SERIES(leaking_with_a_late_block, leaking(step) + (step >= 60 ? 900 : 0))
-SERIES(short_last_batch, step == 99 ? 300 : 500)
+SERIES(ending_short, step == 99 ? 300 : 500)
 SERIES(late_block, step < 60 ? 500 : 1400)
 SERIES(bounded_queue, leaking(step < 70 ? step : 70))
 SERIES(emptied_each_epoch, leaking(step % 30))
@@ -116,8 +116,8 @@ END_TEST
 
 START_TEST(one_short_batch_lowers_the_floor_and_not_the_high_one)
 {
-    ck_assert_uint_eq(shape_floor(run_of(100, short_last_batch, flat)) / MIB, 300);
-    ck_assert_uint_eq(shape_high_floor(run_of(100, short_last_batch, flat)) / MIB, 500);
+    ck_assert_uint_eq(shape_floor(run_of(100, ending_short, flat)) / MIB, 300);
+    ck_assert_uint_eq(shape_high_floor(run_of(100, ending_short, flat)) / MIB, 500);
     ck_assert_uint_eq(shape_high_floor(run_of(2, flat, flat)), 0);
 }
 END_TEST
