@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 int sys_openat(int folder, const char *path, int flags, mode_t mode)
@@ -65,6 +66,22 @@ int sys_allocate(int fd, uint64_t offset, uint64_t bytes)
         failure = posix_fallocate(fd, (off_t)offset, (off_t)bytes);
     while (failure == EINTR);
     return failure;
+}
+
+void *sys_map_new_file(const char *path, size_t bytes)
+{
+    int fd = sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (fd < 0)
+        return NULL;
+    int failure = sys_allocate(fd, 0, bytes);
+    void *map = failure ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    failure = failure ?: errno;
+    sys_close(fd);
+    if (map != MAP_FAILED)
+        return map;
+    unlink(path);
+    errno = failure;
+    return NULL;
 }
 
 int sys_make_folders(char *path)

@@ -67,5 +67,9 @@ void sys_each_name(int folder, void (*visit)(const char *name, void *context), v
  * an errno value, and never raises SIGXFSZ. */
 int sys_allocate(int fd, uint64_t offset, uint64_t bytes);
 
+/* Makes a private file of zeros, and maps it shared. On failure it leaves no file, and returns NULL
+ * with errno set. */
+void *sys_map_new_file(const char *path, size_t bytes);
+
 /* Makes a folder and those above it. Returns 0 or an errno value, with `path` as it was. */
 int sys_make_folders(char *path);

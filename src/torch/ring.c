@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 _Atomic(struct torch_ring *) ring_current;
 atomic_bool ring_is_decided;
@@ -18,21 +17,14 @@ atomic_bool ring_is_decided;
 static struct lock start_lock;
 
 /* A failure is silent: the command may have ended, and it says so itself when it sees no ring. */
-static struct torch_ring *map_new_file(const char *folder, uint32_t sees)
+static struct torch_ring *make_file(const char *folder, uint32_t sees)
 {
     char path[PATH_MAX];
     int length = snprintf(path, sizeof path, "%s/" TORCH_RING_PREFIX "%d-%lx", folder, getpid(),
                           (unsigned long)sys_now_ns());
-    int fd = length < PATH_MAX ? sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600) : -1;
-    struct torch_ring *ring = MAP_FAILED;
-    if (fd >= 0 && sys_allocate(fd, 0, sizeof *ring) == 0)
-        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    sys_close(fd);
-    if (ring == MAP_FAILED) {
-        if (fd >= 0)
-            unlink(path);
+    struct torch_ring *ring = length < PATH_MAX ? sys_map_new_file(path, sizeof *ring) : NULL;
+    if (!ring)
         return NULL;
-    }
     ring->pid = (uint32_t)getpid();
     atomic_store(&ring->sees, sees);
     atomic_store(&ring->version, TORCH_RING_VERSION);
@@ -48,7 +40,7 @@ struct torch_ring *ring_make(void)
     uint32_t sees = is_watched ? sight_survey() : 0;
     lock_take(&start_lock);
     if (is_watched && !atomic_load(&ring_is_decided))
-        atomic_store(&ring_current, map_new_file(folder, sees));
+        atomic_store(&ring_current, make_file(folder, sees));
     atomic_store(&ring_is_decided, true);
     lock_give(&start_lock);
     errno = saved_errno;

@@ -24,6 +24,14 @@ struct torch_seen {
     uint64_t ooms; /* errors that reached the program, in all processes */
 };
 
+static inline bool observation_sees_passes(const struct torch_seen *torch)
+{
+    return torch->is_seen && !torch->is_blind;
+}
+
+/* The step in which a refusal came proves nothing; the one after it does. */
+#define STEPS_PAST_REFUSAL 2
+
 /* What came of the refusals, PyTorch's own errors included. */
 struct refusal_seen {
     uint64_t unmet; /* requests that the program went without */

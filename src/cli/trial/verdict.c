@@ -54,7 +54,7 @@ static enum verdict judge_work(const struct observation *seen, struct verdict_ru
 {
     const struct torch_seen *torch = &seen->torch;
     if (seen->exited && torch->updates < rules.least_updates &&
-        (rules.expects_training || (torch->is_seen && !torch->is_blind)))
+        (rules.expects_training || observation_sees_passes(torch)))
         return BECAUSE(VERDICT_EMPTY, "exited with code 0 after %s",
                        verdict_training_text(torch).text);
     bool only_prints = seen->idle_steps && !seen->launches && !rules.expects_launches;
@@ -96,7 +96,7 @@ static bool has_shown_enough(const struct observation *seen, struct verdict_rule
 {
     const struct torch_seen *torch = &seen->torch;
     if (!seen->was_stepping ||
-        (torch->is_seen && !torch->is_blind && (rules.awaited == AWAIT_UPDATES || torch->updates) &&
+        (observation_sees_passes(torch) && (rules.awaited == AWAIT_UPDATES || torch->updates) &&
          rules.awaited != AWAIT_INFERENCE && torch->updates < 2))
         return false;
     if (rules.awaited == AWAIT_ANYTHING && torch->is_seen && !torch->updates && seen->ran_enough)

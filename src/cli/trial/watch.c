@@ -11,8 +11,6 @@
 #include <sys/param.h>
 
 #define SAMPLES_MAX (1 << 20)
-/* The step in which a refusal came proves nothing; the one after it does. */
-#define STEPS_PAST_REFUSAL 2
 #define ROUNDS_SURVIVED 3
 /* A program that catches this many errors and never gets through a step is not going to. */
 #define OOMS_WITHOUT_HOPE 50

@@ -6,7 +6,6 @@
 #include "shim/state/process.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 PER_PROCESS _Atomic(enum ring_state) ring_state;
 PER_PROCESS struct launch_ring *ring_mapped;
@@ -18,15 +17,11 @@ static struct launch_ring *make_ring(struct span folder)
     char path[PLACE_FOLDER_MAX + 128];
     snprintf(path, sizeof path, "%.*s/" LAUNCH_RING_PREFIX "%d-%lx", (int)folder.length,
              folder.start, getpid(), (unsigned long)sys_now_ns());
-    struct launch_ring *ring = MAP_FAILED;
-    int fd = sys_openat(AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && !(errno = sys_allocate(fd, 0, sizeof *ring)))
-        ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (ring == MAP_FAILED)
+    struct launch_ring *ring = sys_map_new_file(path, sizeof *ring);
+    if (!ring) {
         log_warn("cannot make %s (%m), so this process's steps cannot be seen", path);
-    sys_close(fd);
-    if (ring == MAP_FAILED)
         return NULL;
+    }
     ring->pid = (uint32_t)getpid();
     atomic_store(&ring->version, LAUNCH_RING_VERSION);
     return ring;

@@ -160,7 +160,7 @@ static const char *remedy_for(const struct search *search, const struct record *
                    : "; that is not a lack of GPU memory";
     if (!seen->attached)
         return "; it never used the GPU";
-    bool is_torch = seen->torch.is_seen && !seen->torch.is_blind;
+    bool is_torch = observation_sees_passes(&seen->torch);
     if (is_torch && seen->exited && search->options.expect == EXPECT_TRAINING)
         return "; --expect training needs two steps of a torch.optim optimizer, so let it run "
                "longer, or drop the flag if it does not train or its update is hand-written";

@@ -158,8 +158,7 @@ static int find_main(char **words)
             break;
         }
         if (judging_went_astray(&search, &record)) {
-            search.astray = record;
-            search.has_astray = true;
+            search.astray_log = runner_log_path(&search, &record);
             continue;
         }
         history_add(&search.history, &record);

@@ -41,7 +41,7 @@ static struct shown shown_by(const struct history *history)
         const struct observation *seen = &record->seen;
         shown.passes |= seen->torch.backward_passes > 0;
         shown.updates |= seen->torch.updates > 0;
-        if (!verdict_passed(record->verdict) || !seen->torch.is_seen || seen->torch.is_blind)
+        if (!verdict_passed(record->verdict) || !observation_sees_passes(&seen->torch))
             continue;
         shown.updates_in_a_pass = MAX(shown.updates_in_a_pass, seen->torch.updates);
         shown.never_updates |= seen->exited || seen->timed_out || seen->torch.backward_passes;
@@ -70,7 +70,7 @@ static const struct record *repeated_by(const struct history *history, const str
 bool judging_went_astray(const struct search *search, const struct record *record)
 {
     /* A second time, the search rests on the ones, which ran out of memory at a larger size. */
-    return !search->has_astray && repeated_by(&search->history, &record->order) &&
+    return !search->astray_log && repeated_by(&search->history, &record->order) &&
            !verdict_passed(record->verdict) && record->verdict != VERDICT_OOM &&
            record->verdict != VERDICT_UNSUPPORTED;
 }
@@ -95,7 +95,7 @@ struct confirm_options judging_confirm_options(const struct search *search)
     bool to_the_end = options->expect == EXPECT_AUTO && shown.never_updates && shown.ends &&
                       options->confirm_steps;
     return (struct confirm_options){options->steps, options->confirm_steps, to_the_end,
-                                    search->has_astray};
+                                    search->astray_log != NULL};
 }
 
 static struct verdict_rules rules_for(const struct search *search, const struct record *record)

@@ -32,7 +32,7 @@ static struct error work_text(const struct observation *seen)
         error_set(&text, "%s", verdict_training_text(&seen->torch).text);
     else
         error_set(&text, "%" PRIu64 " steps%s", seen->steps,
-                  seen->torch.is_seen && !seen->torch.is_blind ? ", no backward pass" : "");
+                  observation_sees_passes(&seen->torch) ? ", no backward pass" : "");
     return text;
 }
 

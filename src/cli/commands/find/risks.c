@@ -1,7 +1,5 @@
 #include "cli/commands/find/risks.h"
 
-#include "cli/commands/find/runner.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -69,14 +67,13 @@ static void check_simulator(const struct search *search, struct results *results
         RISK(RISK_UNMODELLED, "%s", left_out);
     if (guessed)
         RISK(RISK_GUESSED_VALUES, "%s", guessed);
-    if (search->has_astray) {
-        char *log = runner_log_path(search, &search->astray);
+    if (search->astray_log) {
         const char *words = "the program reads flags back from the GPU, and does not get through "
                             "its work when all are made true, so only the memory with all false "
                             "was checked; see";
-        results_warn(results, "%s %s", words, log);
-        RISK(RISK_GUESSED_VALUES, "%s %s", words, log);
-        free(log);
+        /* The risk is dropped if there is one of its kind already. */
+        results_warn(results, "%s %s", words, search->astray_log);
+        RISK(RISK_GUESSED_VALUES, "%s %s", words, search->astray_log);
     }
     free(left_out);
     free(guessed);

@@ -11,8 +11,7 @@ struct search {
     struct launcher launcher;
     struct history history;
     struct plan plan;
-    bool has_astray;
-    struct record astray; /* see judging_went_astray; it is in no history, and is not saved */
+    char *astray_log; /* of the run that judging_went_astray kept out of the history; or NULL */
 
     /* Set when bsguard itself cannot go on: the exit code, and why. */
     int failure_code;

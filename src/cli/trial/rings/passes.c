@@ -114,7 +114,6 @@ void passes_take(struct passes *passes, const struct torch_ring *ring)
     };
     passes->first_oom_bytes = ring->first_oom_bytes;
     passes->last_oom_bytes = ring->last_oom_bytes;
-    passes->last_oom_pass = ring->last_oom_pass;
     passes->last_oom_launch = ring->last_oom_launch;
     take_spans(passes, ring);
     for (size_t i = 0; i < TORCH_DEVICES; i++) {

@@ -12,7 +12,7 @@ struct passes {
     struct torch_seen seen;
     bool sees_updates;
     uint64_t tensors;
-    uint64_t first_oom_bytes, last_oom_bytes, last_oom_pass, last_oom_launch;
+    uint64_t first_oom_bytes, last_oom_bytes, last_oom_launch;
 
     uint64_t taken;
     struct device_passes *devices[TORCH_DEVICES];

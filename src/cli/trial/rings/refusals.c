@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The step in which a refusal came proves nothing; the one after it does. */
-#define STEPS_PAST_REFUSAL 2
 #define LAUNCHES_IN_AN_UNKNOWN_STEP 50
 /* A run with no optimizer may retry this often while its cache takes shape. */
 #define WARM_UP_RETRIES 3

@@ -25,7 +25,7 @@ static void follow_passes(struct worker *worker)
         worker->warm_up_refusals = worker->levels.memory.refusals.count;
 
     struct progress *progress = &worker->progress;
-    progress->is_torch = torch->is_seen && !torch->is_blind;
+    progress->is_torch = observation_sees_passes(torch);
     progress->sees_updates = worker->passes.sees_updates;
     progress->tensors = worker->passes.tensors;
     progress->passes = torch->backward_passes;

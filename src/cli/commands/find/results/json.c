@@ -49,7 +49,7 @@ static json_t *row_json(const struct row *row)
                              (json_int_t)row->refusals, "confirming", trial->confirming, "detail",
                              text_json(row->detail), "log", text_json(row->log));
     const struct torch_seen *torch = &row->torch;
-    bool is_counted = torch->is_seen && !torch->is_blind;
+    bool is_counted = observation_sees_passes(torch);
     json_object_set_new(json, "backward_passes", count_if(is_counted, torch->backward_passes));
     json_object_set_new(json, "optimizer_steps", count_if(is_counted, torch->optimizer_steps));
     json_object_set_new(json, "live_peak_bytes", fields_count(torch->live_peak_bytes));
