@@ -29,6 +29,38 @@ def test_graph_launches_that_wait_for_each_other_both_finish(gpu):
     gpu.call(program, BSSIM_GRAPH_PEERS=2, **TWO_CARDS)
 
 
+def test_a_size_read_before_a_launch_does_not_undo_the_launchs_charge(gpu):
+    """A trim falls between a graph's upload and its launch, which maps the same memory again."""
+
+    def program(cuda):
+        def launch(ordinal, stall):
+            one = Cuda().start(ordinal)
+            executable = one.get("cuGraphInstantiateWithFlags", one.capture(64 * MIB)[1], 0)
+            if stall:
+                one.stall("cuGraphLaunch")
+            one.ok("cuGraphLaunch", executable, one.stream)
+
+        def trim():
+            one = Cuda().start()
+            one.stall("cuDeviceGetGraphMemAttribute", True)
+            one.ok("cuDeviceGraphMemTrim", 0)
+
+        cuda.start()
+        launched = in_thread(launch, 0, True)
+        await_stall(cuda)
+        cuda.simulator("resume")  # it now waits for its peer
+        trimmed = in_thread(trim)
+        await_stall(cuda)
+        assert cuda.simulator("held_bytes", 0) == 0
+        in_thread(launch, 1, False).result(30)
+        launched.result(30)
+        cuda.simulator("resume")
+        trimmed.result(30)
+        assert cuda.used() == cuda.simulator("held_bytes", 0) == 64 * MIB
+
+    gpu.call(program, BSSIM_GRAPH_PEERS=2, **TWO_CARDS)
+
+
 def work_beside_a_blocked_call(cuda, call, after_effect, allocator):
     def use(one):
         if allocator == "late":  # linear memory that is freed in stream order

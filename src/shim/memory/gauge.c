@@ -29,14 +29,17 @@ bool gauge_try_start(struct gauge *gauge, struct device *device,
     return is_idle;
 }
 
-/* Returns with the lock held, and a size that is no older than what is charged. */
+/* Returns with the lock held, and a size that is no older than what is charged. The size can go
+ * down and up again between two readings, so one that found the charge right also outdates those
+ * that disagree. Those that agree stand, or threads that poll would keep each other reading. */
 static uint64_t read_and_lock(struct gauge *gauge, uint64_t likely_growth_bytes)
 {
     for (;;) {
-        uint64_t version = gauge->version;
+        uint64_t version = gauge->version, match_count = gauge->match_count;
         uint64_t bytes = gauge->read(gauge, gauge->charged_bytes + likely_growth_bytes);
         lock_take(&lock);
-        if (version == gauge->version)
+        if (version == gauge->version &&
+            (bytes == gauge->charged_bytes || match_count == gauge->match_count))
             return bytes;
         lock_give(&lock);
     }
@@ -47,6 +50,7 @@ void gauge_follow(struct gauge *gauge)
     uint64_t bytes = read_and_lock(gauge, 0), old_bytes = gauge->charged_bytes;
     struct device *device = gauge->device;
     bool changes = bytes < old_bytes || (bytes > old_bytes && !gauge->request_count);
+    gauge->match_count += bytes == old_bytes;
     if (changes) {
         gauge->charged_bytes = bytes;
         gauge->version++;

@@ -15,6 +15,7 @@ struct gauge {
 
     /* The rest is gauge.c's. */
     counter version;        /* rises when a reading taken earlier may have gone stale */
+    counter match_count;    /* readings that found the charge right */
     counter turn;           /* whose it is, or 0 */
     uint64_t claimed_bytes; /* the growth that requests under way answer for */
     unsigned request_count;
