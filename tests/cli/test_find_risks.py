@@ -116,14 +116,17 @@ def test_a_late_request_that_fails_at_every_size_is_named(find):
     assert re.search(r"every size ran 2\d steps and then failed on the same request for 100", said)
 
 
-def test_results_that_pile_up_are_named(find):
+@pytest.mark.parametrize("limit", ["96M", "128M", "256M"])
+def test_results_that_pile_up_are_named(find, limit):
+    """Under the lower limits, batch 2 dies in too few steps to show the rise."""
+
     def keeps_every_result(loop):
         loop.start()
         for _ in range(0, 400, loop.batch):
             loop.need(2 * loop.batch)
             loop.step()
 
-    said = find.fails("--limit", "128M", *find.script(keeps_every_result), code=1)
+    said = find.fails("--limit", limit, *find.script(keeps_every_result), code=1)
     assert "memory rose with every step" in said and "the batch is not the cause" in said
 
 

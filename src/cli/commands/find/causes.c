@@ -100,7 +100,8 @@ static void name_pattern(FILE *out, const struct search *search, const struct ob
         sizes++;
         least_steps = MIN(least_steps, seen->steps);
         all_asked_the_same &= seen->refusal.bytes == bytes;
-        all_rose &= seen->rise_bytes_per_step > 0 || seen->steps < last->steps / 4;
+        /* A size that died sooner may have had too few steps to show a rise. */
+        all_rose &= seen->rise_bytes_per_step > 0 || seen->steps < last->steps;
     }
     double limit_bytes = (double)search_binding_card(search)->trial_bytes;
     bool rose_far = last->rise_bytes_per_step * (double)MAX(last->steps, 1) >=
