@@ -11,6 +11,7 @@
     X(DEVICE, "device")     \
     X(API, "api")           \
     X(SITE, "site")         \
+    X(LINE, "line")         \
     X(NTH, "nth")           \
     X(FROM, "from")         \
     X(EVERY, "every")       \
@@ -80,10 +81,34 @@ static int parse_api(struct span value, struct fault_rule *rule, struct error *e
     return error_set(error, "not a call that allocates device memory; the nearest is %s", nearest);
 }
 
-static int parse_site(struct span value, struct fault_rule *rule, struct error *error)
+static int check_pattern(struct span value, struct error *error)
 {
     if (value.length > FAULT_GLOB_MAX_BYTES)
         return error_set(error, "a pattern may have at most %d bytes", FAULT_GLOB_MAX_BYTES);
+    return 0;
+}
+
+static int parse_line(struct span value, struct fault_rule *rule, struct error *error)
+{
+    const char *colon = memrchr(value.start, ':', value.length);
+    size_t length = colon ? (size_t)(colon - value.start) : 0;
+    struct span file = span_trim((struct span){value.start, length});
+    while (file.length > 2 && memcmp(file.start, "./", 2) == 0)
+        file = (struct span){file.start + 2, file.length - 2};
+    uint64_t line;
+    if (!file.length ||
+        !span_to_u64(span_trim((struct span){colon + 1, value.length - length - 1}), &line) ||
+        !line || line > INT_MAX)
+        return error_set(error, "give a Python file and a line number, such as train.py:42");
+    rule->file_glob = file;
+    rule->line = (int)line;
+    return check_pattern(file, error);
+}
+
+static int parse_site(struct span value, struct fault_rule *rule, struct error *error)
+{
+    if (check_pattern(value, error))
+        return -1;
     rule->by_site_id = value.length == SITE_ID_DIGITS;
     for (size_t i = 0; i < value.length && rule->by_site_id; i++) {
         int digit = text_hex_digit(value.start[i]);
@@ -130,6 +155,8 @@ static int parse_value(enum term term, struct span value, struct fault_rule *rul
         return parse_api(value, rule, error);
     case TERM_SITE:
         return parse_site(value, rule, error);
+    case TERM_LINE:
+        return parse_line(value, rule, error);
     case TERM_NTH:
         return parse_count(value, &rule->nth, error);
     case TERM_FROM:

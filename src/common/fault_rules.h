@@ -23,6 +23,8 @@ struct fault_rule {
     bool by_site_id;
     uint64_t site_id;
     struct span site_glob;
+    struct span file_glob; /* with `line`, a Python frame */
+    int line;
 
     uint64_t nth, from, every, times; /* 0 if not given */
     uint64_t chance;                  /* out of FAULT_CERTAIN */
@@ -34,6 +36,16 @@ struct fault_rules {
     unsigned count;
     struct fault_rule items[FAULT_RULES_MAX];
 };
+
+static inline bool fault_rule_has_pattern(const struct fault_rule *rule)
+{
+    return rule->site_glob.length || rule->file_glob.length;
+}
+
+static inline bool fault_rule_needs_stack(const struct fault_rule *rule)
+{
+    return rule->by_site_id || fault_rule_has_pattern(rule);
+}
 
 /* Empty text gives no rules. An error names the rule and quotes the term. */
 int fault_rules_parse(struct span text, struct fault_rules *rules, struct error *error);

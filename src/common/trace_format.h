@@ -7,19 +7,24 @@
 #include "common/hash.h"
 #include "common/uuid.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #define TRACE_MAGIC "bsgtrace"
 #define TRACE_SUFFIX ".bsgtrace" /* a file is named PID-NONCE.bsgtrace */
 #define TRACE_STEP_LABEL "step"  /* the mark that bsguard_mark_step leaves */
+/* A file of this name marks a folder whose reader gives back the room of what it has read. */
+#define TRACE_PASSING_MARK ".passing"
 
 enum {
     TRACE_VERSION = 1,
     TRACE_MAX_FRAMES = 128,
+    TRACE_MAX_LINES = 256, /* Python frames on one stack */
     TRACE_MAX_STACKS = 1 << 18,
     TRACE_MAX_DEVICES = 256,
     TRACE_MAX_BUILD_ID = 32,
     TRACE_MAX_RECORD_BYTES = 8192,
+    TRACE_MAX_UNREAD_BYTES = 256 << 20, /* of each file in a passing folder */
 };
 
 /* Times are the monotonic clock's, unless named otherwise. */
@@ -55,6 +60,29 @@ enum trace_type {
     TRACE_MODULE,
     TRACE_STACK,
     TRACE_MARK,
+    TRACE_LINE,
+    TRACE_SCRIPT,
+    TRACE_PHASE,
+    TRACE_TENSOR_MADE = 32, /* these three are struct trace_event too, with an address as key */
+    TRACE_TENSOR_FREED,
+    TRACE_TENSOR_REFUSED,
+};
+
+static inline bool trace_is_tensor(int type)
+{
+    return type >= TRACE_TENSOR_MADE && type <= TRACE_TENSOR_REFUSED;
+}
+
+static inline bool trace_is_event(int type)
+{
+    return (type >= TRACE_GRANTED && type <= TRACE_BAD_FREE) || trace_is_tensor(type);
+}
+
+/* What the thread was doing when it asked for a tensor. */
+enum trace_doing {
+    TRACE_IN_BACKWARD = 1,
+    TRACE_IN_STEP = 2,   /* inside Optimizer.step */
+    TRACE_WITH_GRAD = 4, /* autograd was recording */
 };
 
 struct trace_record {
@@ -76,7 +104,7 @@ struct trace_event {
     uint32_t stack;           /* the Nth stack record, from 1; 0 for none */
     uint8_t device;
     uint8_t space;
-    uint16_t spare;
+    uint16_t doing; /* enum trace_doing, for a tensor */
 };
 
 /* Comes before the device's first event, and again when its limit has changed. */
@@ -106,6 +134,36 @@ struct trace_stack {
     uint64_t site_id;
     char api[32];                /* terminated */
     struct trace_frame frames[]; /* innermost first */
+};
+
+/* A Python frame. */
+struct trace_line {
+    struct trace_record head;
+    uint64_t line;
+    char names[]; /* the function and then the file, each terminated */
+};
+
+/* The Python frames of the stack record that comes next. */
+struct trace_script {
+    struct trace_record head;
+    uint32_t inner_depth; /* how many of that record's frames lie inside the innermost of these */
+    uint32_t depth;
+    uint32_t lines[]; /* the Nth line record, from 1; innermost first */
+};
+
+enum trace_phase_kind {
+    TRACE_PASS_ENDED = 1, /* an outermost backward pass returned */
+    TRACE_STEP_ENDED,     /* an outermost Optimizer.step was left, in any way */
+    TRACE_OOM_RAISED,     /* the last refused tensor's error reached the program */
+    TRACE_RANK_KNOWN,     /* `value` is the process's rank */
+};
+
+/* None comes before the file's first tensor but the rank. */
+struct trace_phase {
+    struct trace_record head;
+    uint64_t time_ns;
+    uint32_t kind; /* enum trace_phase_kind */
+    uint32_t value;
 };
 
 struct trace_mark {

@@ -5,10 +5,12 @@
 #include "torch/ring.h"
 #include "torch/symbols.h"
 #include "torch/tensors.h"
+#include "torch/trace.h"
 #include "torch/training.h"
 
 #include <pthread.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #define CALLER __builtin_return_address(0)
 
@@ -23,16 +25,23 @@
 EXPORT void SYMBOL_REPORT_TENSOR(void *address, int64_t bytes, size_t live_bytes,
                                  size_t reserved_bytes, struct c10_device device)
 {
-    if (device.type == C10_CUDA)
+    if (device.type == C10_CUDA) {
         tensors_note((struct tensor_report){device.index, bytes, live_bytes, reserved_bytes});
+        struct torch_tensor tensor = {bytes < 0 ? TRACE_TENSOR_FREED : TRACE_TENSOR_MADE,
+                                      device.index, (uintptr_t)address, (uint64_t)llabs(bytes)};
+        trace_note_tensor(&tensor, training_is_in_step(), CALLER);
+    }
     FORWARD(SYMBOL_REPORT_TENSOR, CALLER)(address, bytes, live_bytes, reserved_bytes, device);
 }
 
 EXPORT void SYMBOL_REPORT_OOM(int64_t bytes, size_t live_bytes, size_t reserved_bytes,
                               struct c10_device device)
 {
-    if (device.type == C10_CUDA)
+    if (device.type == C10_CUDA) {
+        struct torch_tensor tensor = {TRACE_TENSOR_REFUSED, device.index, 0, (uint64_t)bytes};
+        trace_note_tensor(&tensor, training_is_in_step(), CALLER);
         ooms_note_thrown((uint64_t)bytes);
+    }
     FORWARD(SYMBOL_REPORT_OOM, CALLER)(bytes, live_bytes, reserved_bytes, device);
 }
 
@@ -88,9 +97,13 @@ static bool is_in_backward(const void *beneath)
         __typeof__(&(symbol)) execute = FORWARD(symbol, CALLER);    \
         bool is_outermost = !is_in_backward((const void *)execute); \
         struct pass pass = training_begin_pass();                   \
+        if (is_outermost) \
+            trace_begin_pass(); \
         struct cxx_vector gradients = execute(__VA_ARGS__);         \
-        if (is_outermost)                                           \
+        if (is_outermost) {                                          \
+            trace_note_phase(TRACE_PASS_ENDED); \
             training_end_pass(&pass);                               \
+        } \
         gradients;                                                  \
     })
 

@@ -2,6 +2,7 @@
 
 #include "torch/ring.h"
 #include "torch/sight.h"
+#include "torch/trace.h"
 #include "torch/trial.h"
 
 #include <string.h>
@@ -15,6 +16,8 @@ static void count(uint64_t bytes)
     struct torch_ring *ring = ring_start();
     if (!ring)
         return;
+    if (bytes)
+        trace_note_phase(TRACE_OOM_RAISED);
     uint64_t none = 0;
     atomic_compare_exchange_strong(&ring->first_oom_bytes, &none, bytes);
     atomic_store(&ring->last_oom_bytes, bytes);

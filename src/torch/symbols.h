@@ -17,6 +17,7 @@
 
 /* Only called. */
 #define SYMBOL_GRAPH_TASK_ID _ZN5torch8autograd25get_current_graph_task_idEv
+#define SYMBOL_GRAD_IS_ENABLED _ZN3c108GradMode10is_enabledEv
 
 /* record_function_enter_new, with either std::string, and with std::optional or c10's own. */
 #define RANGE_BEGIN_SYMBOLS(X)                                                                                                             \

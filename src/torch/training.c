@@ -2,6 +2,7 @@
 
 #include "torch/ring.h"
 #include "torch/tensors.h"
+#include "torch/trace.h"
 #include "torch/trial.h"
 
 #include <string.h>
@@ -96,9 +97,15 @@ void training_end_range(const void *record)
     if (!step.holder || (uintptr_t)record - (uintptr_t)step.holder >= MAX_RECORD_OFFSET_BYTES)
         return;
     step.holder = NULL;
+    trace_note_phase(TRACE_STEP_ENDED);
     struct torch_ring *ring = atomic_load(&ring_current);
     if (ring && !step_was_left_by_oom(ring))
         count_step(ring);
+}
+
+bool training_is_in_step(void)
+{
+    return step.holder;
 }
 
 void training_forget(void)

@@ -22,6 +22,7 @@ void training_note_allocator_use(void);
 bool training_is_step(const char *range_name);
 void training_begin_step(const void *holder, bool is_in_backward);
 void training_end_range(const void *record);
+bool training_is_in_step(void);
 
 /* In a forked child. */
 void training_forget(void);

@@ -113,16 +113,19 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
     return result ? -1 : 0;
 }
 
-static int check_rules(const struct settings *settings, struct error *error)
+static int check_rules(const struct settings *settings, bool *needs_stacks, struct error *error)
 {
     static struct fault_rules rules;
-    struct span text = settings->text[SETTING_INJECT];
-    return text.length && fault_rules_parse(text, &rules, error) ? error_prefix(error, "--inject")
-                                                                 : 0;
+    if (fault_rules_parse(settings->text[SETTING_INJECT], &rules, error))
+        return error_prefix(error, "--inject");
+    for (unsigned i = 0; i < rules.count; i++)
+        *needs_stacks |= fault_rule_needs_stack(&rules.items[i]);
+    return 0;
 }
 
-/* A trace is still worth having without PyTorch's counts. Inside a trial, they are the trial's. */
-static void watch_torch_for_trace(struct job *job)
+/* A backward pass gets its Python frames from that library, but a trace or a rule is still worth
+ * having without it. Inside a trial, the counts are the trial's. */
+static void watch_torch_for_stacks(struct job *job)
 {
     static bool has_warned;
     struct error error;
@@ -139,7 +142,9 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
 {
     *job = (struct job){0};
     env_init(&job->env, environ);
-    if (settings_check(&options->settings, error) || check_rules(&options->settings, error) ||
+    bool needs_stacks = options->settings.text[SETTING_TRACE].length;
+    if (settings_check(&options->settings, error) ||
+        check_rules(&options->settings, &needs_stacks, error) ||
         open_ledger(job, &options->settings, error) ||
         pass_settings(job, &options->settings, error) || pass_scopes(job, options, error) ||
         (options->sim && job_add_simulator(job, options->sim, &job->env, error)) ||
@@ -147,8 +152,8 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
         job_close(job);
         return -1;
     }
-    if (options->settings.text[SETTING_TRACE].length)
-        watch_torch_for_trace(job);
+    if (needs_stacks)
+        watch_torch_for_stacks(job);
     return 0;
 }
 

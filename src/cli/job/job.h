@@ -27,7 +27,7 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
 const char *job_watch_launches(struct job *job, struct error *error);
 
 /* Preloads libbsguard-torch.so too, and returns the folder for its rings, which is the same one.
- * job_open does this for a job that has a trace, and a second call changes nothing. */
+ * job_open does this for a job that takes call stacks, and a second call changes nothing. */
 const char *job_watch_torch(struct job *job, struct error *error);
 
 /* Removes the ledger, unless a process still uses it, and the job's folders. */

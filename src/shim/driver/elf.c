@@ -106,24 +106,24 @@ static bool has_version(const struct library *library, uint32_t index, const cha
 }
 
 static void *if_match(const struct library *library, uint32_t index, const char *name,
-                      const char *version)
+                      const char *version, int type)
 {
     const ElfW(Sym) *symbol = &library->symbols[index];
-    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != type ||
         strcmp(library->strings + symbol->st_name, name) != 0 ||
         !has_version(library, index, version))
         return NULL;
     return (void *)(library->base + symbol->st_value);
 }
 
-void *elf_find(const struct library *library, const char *name, const char *version)
+static void *find(const struct library *library, const char *name, const char *version, int type)
 {
     void *found = NULL;
     const uint32_t *header = library->gnu_hash;
     if (!header) {
         uint32_t count = library->old_hash ? library->old_hash[1] : 0;
         for (uint32_t index = 0; index < count && !found; index++)
-            found = if_match(library, index, name, version);
+            found = if_match(library, index, name, version, type);
         return found;
     }
     uint32_t hash = 5381, bucket_count = header[0], first_hashed = header[1];
@@ -134,10 +134,20 @@ void *elf_find(const struct library *library, const char *name, const char *vers
     for (bool last = !index; !last && !found; index++) {
         uint32_t chained = buckets[bucket_count + index - first_hashed];
         if ((chained | 1) == (hash | 1))
-            found = if_match(library, index, name, version);
+            found = if_match(library, index, name, version, type);
         last = chained & 1;
     }
     return found;
+}
+
+void *elf_find(const struct library *library, const char *name, const char *version)
+{
+    return find(library, name, version, STT_FUNC);
+}
+
+void *elf_find_variable(const struct library *library, const char *name)
+{
+    return find(library, name, NULL, STT_OBJECT);
 }
 
 static int read_generation(struct dl_phdr_info *object, size_t size, void *generation)

@@ -25,6 +25,9 @@ void elf_each_library(bool (*visit)(const struct library *, void *), void *conte
 /* A function's address or NULL. With a `version`, a definition must have that one or none. */
 void *elf_find(const struct library *library, const char *name, const char *version);
 
+/* A variable's address or NULL. */
+void *elf_find_variable(const struct library *library, const char *name);
+
 /* Changes whenever a library is loaded or unloaded. */
 unsigned long long elf_generation(void);
 

@@ -38,7 +38,9 @@ static void report_unfired(const struct fault_rule *rule, struct fault_state sta
     if (state.fired)
         return;
     const char *hint = "";
-    if (!state.matched && rule->site_glob.length)
+    if (!state.matched && rule->file_glob.length)
+        hint = " (a tensor that fits in PyTorch's cache makes no request)";
+    else if (!state.matched && rule->site_glob.length)
         hint = " (an inlined or stripped function has no name to match)";
     else if (!state.matched && rule->api && strcmp(rule->api, "cudaMalloc") == 0)
         hint = " (a statically linked runtime is seen as api=cuMemAlloc)";
@@ -81,8 +83,8 @@ static int replace(enum source source, struct span text, struct error *error)
         memcpy(set->text, text.start, text.length);
     int failed = fault_rules_parse((struct span){set->text, text.length}, &set->parsed, error);
     for (unsigned i = 0; i < set->parsed.count; i++) {
-        set->has_glob |= set->parsed.items[i].site_glob.length > 0;
-        set->has_site |= set->has_glob || set->parsed.items[i].by_site_id;
+        set->has_glob |= fault_rule_has_pattern(&set->parsed.items[i]);
+        set->has_site |= fault_rule_needs_stack(&set->parsed.items[i]);
     }
     if (failed || !set->parsed.count) {
         free(set);
@@ -103,25 +105,41 @@ int inject_set_own(struct span rules, struct error *error)
     return replace(FROM_PROGRAM, rules, error);
 }
 
+bool inject_needs_stacks(void)
+{
+    return needs_stack;
+}
+
 uint64_t inject_own_faults(void)
 {
     return own_faults;
 }
 
-/* Bit N: rule N has a pattern, and a function on the stack matches it. */
+static const char *terminated(struct span pattern, char glob[FAULT_GLOB_MAX_BYTES + 1])
+{
+    *(char *)mempcpy(glob, pattern.start, pattern.length) = '\0';
+    return glob;
+}
+
+static bool patterns_match(const struct fault_rule *rule, const struct stack *stack)
+{
+    char glob[FAULT_GLOB_MAX_BYTES + 1];
+    if (rule->file_glob.length &&
+        !script_has_line(stack->script, terminated(rule->file_glob, glob), rule->line))
+        return false;
+    return !rule->site_glob.length ||
+           script_has_function(stack->script, terminated(rule->site_glob, glob)) ||
+           symbol_stack_matches(stack, glob);
+}
+
+/* Bit N: the stack matches rule N's patterns, if it has any. */
 static uint64_t glob_matches(enum source source, struct stack *stack)
 {
     const struct rule_set *set = sets[source];
     if (stack->globs[source].generation != set->generation) {
         uint64_t matches = 0;
-        for (unsigned i = 0; i < set->parsed.count; i++) {
-            struct span pattern = set->parsed.items[i].site_glob;
-            if (!pattern.length)
-                continue;
-            char glob[FAULT_GLOB_MAX_BYTES + 1];
-            *(char *)mempcpy(glob, pattern.start, pattern.length) = '\0';
-            matches |= (uint64_t)symbol_stack_matches(stack, glob) << i;
-        }
+        for (unsigned i = 0; i < set->parsed.count; i++)
+            matches |= (uint64_t)patterns_match(&set->parsed.items[i], stack) << i;
         stack->globs[source].matches = matches;
         stack->globs[source].generation = set->generation;
     }
@@ -140,7 +158,7 @@ static bool passes_filters(const struct fault_rule *rule, const struct event *ev
            (rule->device == FAULT_ANY_DEVICE || rule->device == event->device->ordinal) &&
            (!rule->api || names_api(rule, event->api) || names_api(rule, event->runtime_api)) &&
            (!rule->by_site_id || (stack && stack->site_id == rule->site_id)) &&
-           (!rule->site_glob.length || glob_matched);
+           (!fault_rule_has_pattern(rule) || glob_matched);
 }
 
 /* Bit N: rule N fails the request. Every rule counts it, whatever the others decide. */

@@ -15,6 +15,9 @@ int inject_configure(struct span rules, struct error *error);
  * never fired; after an error they stay. */
 int inject_set_own(struct span rules, struct error *error);
 
+/* Whether any rule looks at call stacks. */
+bool inject_needs_stacks(void);
+
 /* Requests failed by the program's own rules since it last set any. */
 uint64_t inject_own_faults(void);
 

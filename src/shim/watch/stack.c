@@ -1,6 +1,7 @@
 #include "shim/watch/stack.h"
 
 #include "shim/base/log.h"
+#include "shim/watch/python.h"
 #include "shim/watch/unwinder.h"
 
 #include <pthread.h>
@@ -21,7 +22,28 @@ static _Atomic unsigned stack_count;
 static _Atomic unsigned threads_unwinding;
 static bool unwinder_may_be_locked;
 
-static struct stack *add(uint64_t key, const char *api, void *const *addresses, int count)
+/* The interpreter's own frames change as it warms up, so a Python program's site is made of its
+ * lines, and of the native frames inside them. */
+static void identify(struct stack *stack)
+{
+    struct module *interpreter = NULL;
+    if (stack->script)
+        module_find_all(&(void *){python_address()}, 1, &interpreter);
+    uint64_t hash = hash_text(0, stack->api);
+    for (; stack->inner_depth < stack->depth; stack->inner_depth++) {
+        struct frame frame = stack->frames[stack->inner_depth];
+        if (interpreter && frame.module && frame.module->identity == interpreter->identity)
+            break;
+        hash = frame.module ? hash_add(hash_add(hash, frame.module->name_hash), frame.address)
+                            : hash_add(hash, 0);
+    }
+    for (int i = 0; stack->script && i < stack->script->depth; i++)
+        hash = hash_add(hash, stack->script->lines[i]->name_hash);
+    stack->site_id = hash_mix(hash);
+}
+
+static struct stack *add(uint64_t key, const char *api, const struct script *script,
+                         void *const *addresses, int count)
 {
     if (stack_count >= TRACE_MAX_STACKS) {
         static atomic_flag warned = ATOMIC_FLAG_INIT;
@@ -36,7 +58,6 @@ static struct stack *add(uint64_t key, const char *api, void *const *addresses, 
         return NULL;
     struct module *modules[MAX_ADDRESSES];
     module_find_all(addresses, count, modules);
-    uint64_t hash = hash_text(0, api);
     for (int i = 0; i < count && stack->depth < TRACE_MAX_FRAMES; i++) {
         struct module *module = modules[i];
         /* glibc's backtrace() may be a sanitizer's, which adds a frame above the shim's. */
@@ -44,11 +65,11 @@ static struct stack *add(uint64_t key, const char *api, void *const *addresses, 
             continue;
         uintptr_t address = (uintptr_t)addresses[i] - (module ? module->bias : 0);
         stack->frames[stack->depth++] = (struct frame){module, address};
-        hash = module ? hash_add(hash_add(hash, module->name_hash), address) : hash_add(hash, 0);
     }
     stack->key = key;
     stack->api = api;
-    stack->site_id = hash_mix(hash);
+    stack->script = script;
+    identify(stack);
     stack_count++;
     stack->next = buckets[key % BUCKETS];
     while (!atomic_compare_exchange_weak(&buckets[key % BUCKETS], &stack->next, stack))
@@ -61,13 +82,14 @@ static struct stack *capture(const char *api)
     void *addresses[MAX_ADDRESSES];
     unsigned unloads = module_unload_count();
     int count = unwinder_backtrace(addresses, MAX_ADDRESSES, unloads > 0);
-    uint64_t key = hash_add(unloads, (uintptr_t)api);
+    const struct script *script = script_capture();
+    uint64_t key = hash_add(hash_add(unloads, (uintptr_t)api), (uintptr_t)script);
     for (int i = 0; i < count; i++)
         key = hash_add(key, (uintptr_t)addresses[i]);
     for (struct stack *stack = buckets[key % BUCKETS]; stack; stack = stack->next)
         if (stack->key == key)
             return stack;
-    return add(key, api, addresses, count);
+    return add(key, api, script, addresses, count);
 }
 
 struct stack *stack_capture(const struct event *event)
@@ -83,9 +105,16 @@ struct stack *stack_capture(const struct event *event)
     return stack;
 }
 
+void stack_lend_script(void)
+{
+    if (!unwinder_may_be_locked)
+        script_lend();
+}
+
 /* A thread that was unwinding at the fork may have held the loader's lock or libunwind's, and
  * nothing in the child will ever release those. */
 void stack_forget(void)
 {
     unwinder_may_be_locked = threads_unwinding > 0;
+    script_forget();
 }

@@ -3,6 +3,7 @@
 
 #include "shim/base/event.h"
 #include "shim/watch/module.h"
+#include "shim/watch/script.h"
 
 struct frame {
     struct module *module; /* NULL for code in no file */
@@ -20,12 +21,17 @@ struct stack {
         uint64_t generation, matches;
     } globs[2]; /* for each set of fault rules, under their lock */
     _Atomic bool demangler_sought;
+    const struct script *script; /* its Python frames, or NULL */
+    int inner_depth;             /* the frames inside the innermost of those */
     int depth;
     struct frame frames[];
 };
 
 /* The calling thread's stack, or NULL if there is none to be had. Hold no lock. */
 struct stack *stack_capture(const struct event *event);
+
+/* script_lend, where that is safe. */
+void stack_lend_script(void);
 
 /* In a forked child. */
 void stack_forget(void);

@@ -28,7 +28,8 @@ static PER_PROCESS struct lock lock;
 static struct trace_file file;
 static uint32_t file_number = 1; /* raised by fork: what the parent wrote must be written again */
 static struct written {
-    uint32_t modules, stacks;
+    uint32_t modules, lines, stacks;
+    _Atomic bool has_tensors;
     uint64_t next_death_check_ns;
     uint64_t limits[TRACE_MAX_DEVICES]; /* 0 until the device has a record */
 } written;
@@ -89,12 +90,44 @@ static uint32_t write_module(struct module *module)
     return module->trace_number;
 }
 
+static void write_line(struct script_line *line)
+{
+    if (line->trace_file == file_number)
+        return;
+    size_t length = (size_t)(strchr(line->file, '\0') + 1 - line->function);
+    struct trace_line *record = trace_file_begin(&file, TRACE_LINE, sizeof *record + length);
+    if (!record)
+        return;
+    record->line = (uint64_t)line->number;
+    memcpy(record->names, line->function, length);
+    trace_file_commit(&file, &record->head);
+    line->trace_file = file_number;
+    line->trace_number = ++written.lines;
+}
+
+static void write_script(const struct script *script, int inner_depth)
+{
+    for (int i = 0; i < script->depth; i++)
+        write_line(script->lines[i]);
+    struct trace_script *record = trace_file_begin(
+        &file, TRACE_SCRIPT, sizeof *record + (size_t)script->depth * sizeof *record->lines);
+    if (!record)
+        return;
+    record->inner_depth = (uint32_t)inner_depth;
+    record->depth = (uint32_t)script->depth;
+    for (int i = 0; i < script->depth; i++)
+        record->lines[i] = script->lines[i]->trace_number;
+    trace_file_commit(&file, &record->head);
+}
+
 static uint32_t write_stack(struct stack *stack)
 {
     if (stack->trace_file != file_number) {
         for (int i = 0; i < stack->depth; i++)
             if (stack->frames[i].module)
                 write_module(stack->frames[i].module);
+        if (stack->script)
+            write_script(stack->script, stack->inner_depth);
         struct trace_stack *record = trace_file_begin(
             &file, TRACE_STACK, sizeof *record + (size_t)stack->depth * sizeof *record->frames);
         if (!record)
@@ -155,16 +188,9 @@ static void check_for_deaths(uint64_t now_ns)
     written.next_death_check_ns = now_ns + (trace_file_now_ns() - now_ns) * DEATH_CHECK_SHARE;
 }
 
-void trace_record(enum event_kind kind, const struct event *event)
+static void write_event(enum trace_type type, const struct event *event, unsigned doing)
 {
-    static const enum trace_type types[] = {
-        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
-        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
-        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
-        [EVENT_BAD_FREE] = TRACE_BAD_FREE,
-    };
-    enum trace_type type = types[kind];
-    bool is_release = type == TRACE_FREED || type == TRACE_FOOTPRINT;
+    bool is_release = type == TRACE_FREED || type == TRACE_FOOTPRINT || type == TRACE_TENSOR_FREED;
     struct stack *stack = is_release ? NULL : stack_capture(event);
     struct device *device = event->device;
     uint64_t limit_bytes = device ? device_limit(device) ?: 1 : 0;
@@ -182,11 +208,59 @@ void trace_record(enum event_kind kind, const struct event *event)
         record->stack = stack_number;
         record->device = device ? (uint8_t)device->index : 0;
         record->space = (uint8_t)event->space;
+        record->doing = (uint16_t)doing;
         trace_file_commit(&file, &record->head);
-        if (type != TRACE_FREED)
+        if (type != TRACE_FREED && !trace_is_tensor(type))
             check_for_deaths(record->time_ns);
     }
     leave(failure, cancel_state);
+}
+
+void trace_record(enum event_kind kind, const struct event *event)
+{
+    static const enum trace_type types[] = {
+        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
+        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
+        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
+        [EVENT_BAD_FREE] = TRACE_BAD_FREE,
+    };
+    write_event(types[kind], event, 0);
+}
+
+static void write_phase(enum trace_phase_kind kind, uint32_t value)
+{
+    int cancel_state, failure = enter(&cancel_state);
+    struct trace_phase *record = trace_file_begin(&file, TRACE_PHASE, sizeof *record);
+    if (record) {
+        record->time_ns = trace_file_now_ns();
+        record->kind = kind;
+        record->value = value;
+        trace_file_commit(&file, &record->head);
+    }
+    leave(failure, cancel_state);
+}
+
+/* Read at the first tensor, because a program that spawns its own ranks sets it late. */
+static void write_rank(void)
+{
+    const char *text =
+        secure_getenv("RANK") ?: secure_getenv("OMPI_COMM_WORLD_RANK") ?: secure_getenv("SLURM_PROCID");
+    uint64_t rank;
+    if (text && span_to_u64(span_of(text), &rank) && rank <= INT32_MAX)
+        write_phase(TRACE_RANK_KNOWN, (uint32_t)rank);
+}
+
+void trace_tensor(enum trace_type type, const struct event *event, unsigned doing)
+{
+    if (!written.has_tensors && !atomic_exchange(&written.has_tensors, true))
+        write_rank();
+    write_event(type, event, doing);
+}
+
+void trace_phase(enum trace_phase_kind kind)
+{
+    if (trace_enabled && written.has_tensors)
+        write_phase(kind, 0);
 }
 
 void trace_mark(const char *label)

@@ -3,6 +3,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "common/trace_format.h"
 #include "shim/base/event.h"
 
 /* Goes back to false if the trace can no longer be written. */
@@ -14,6 +15,12 @@ int trace_configure(struct span folder, struct error *error);
 /* On the thread that made the call. Hold no lock, except for EVENT_FREED and EVENT_FOOTPRINT, which
  * take no stack. */
 void trace_record(enum event_kind kind, const struct event *event);
+
+/* One of PyTorch's tensors, with the event's `key` as its address. `doing` is enum trace_doing. */
+void trace_tensor(enum trace_type type, const struct event *event, unsigned doing);
+
+/* Does nothing before this process's first tensor. */
+void trace_phase(enum trace_phase_kind kind);
 
 /* A labelled moment on the timeline. Does nothing unless tracing is on. */
 void trace_mark(const char *label);

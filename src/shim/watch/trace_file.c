@@ -90,6 +90,16 @@ void trace_file_create(struct trace_file *file)
     sys_close(fd);
 }
 
+/* The reader has gone, or this file system cannot give room back. */
+static bool is_left_unread(const struct trace_file *file, const struct stat *status)
+{
+    if ((uint64_t)status->st_blocks * S_BLKSIZE < TRACE_MAX_UNREAD_BYTES)
+        return false;
+    int mark = open_in_folder(file->folder, TRACE_PASSING_MARK, 0);
+    sys_close(mark);
+    return mark >= 0;
+}
+
 static void move_window(struct trace_file *file)
 {
     uint64_t start = file->length_bytes / FIRST_WINDOW_BYTES * FIRST_WINDOW_BYTES;
@@ -105,6 +115,8 @@ static void move_window(struct trace_file *file)
         file->failure = errno;
     else if (status.st_ino != file->inode)
         file->failure = ESTALE;
+    else if (is_left_unread(file, &status))
+        file->failure = EDQUOT;
     else
         file->window = map_part(file, fd, start, bytes);
     sys_close(fd);
