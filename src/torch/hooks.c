@@ -97,13 +97,13 @@ static bool is_in_backward(const void *beneath)
         __typeof__(&(symbol)) execute = FORWARD(symbol, CALLER);    \
         bool is_outermost = !is_in_backward((const void *)execute); \
         struct pass pass = training_begin_pass();                   \
-        if (is_outermost) \
-            trace_begin_pass(); \
+        if (is_outermost)                                           \
+            trace_begin_pass();                                     \
         struct cxx_vector gradients = execute(__VA_ARGS__);         \
-        if (is_outermost) {                                          \
-            trace_note_phase(TRACE_PASS_ENDED); \
+        if (is_outermost) {                                         \
+            trace_note_phase(TRACE_PASS_ENDED);                     \
             training_end_pass(&pass);                               \
-        } \
+        }                                                           \
         gradients;                                                  \
     })
 

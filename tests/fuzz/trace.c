@@ -32,7 +32,7 @@ static FILE *prepare(void)
 }
 
 /* Mutation almost never keeps a checksum right, so they are mended, except for those that are zero.
- * A module's path loses its slashes, so that the input cannot choose a file for us to open. */
+ * Paths stop being absolute, so that the input cannot choose a file for us to open. */
 static void mend(char *bytes, size_t size)
 {
     for (size_t at = sizeof(struct trace_header); at + sizeof(struct trace_record) <= size;) {
@@ -42,6 +42,12 @@ static void mend(char *bytes, size_t size)
         for (size_t i = sizeof(struct trace_module); i < record->size_bytes; i++)
             if (record->type == TRACE_MODULE && bytes[at + i] == '/')
                 bytes[at + i] = '_';
+        if (record->type == TRACE_LINE && record->size_bytes > sizeof(struct trace_line)) {
+            char *names = bytes + at + sizeof(struct trace_line);
+            char *end = memchr(names, '\0', record->size_bytes - sizeof(struct trace_line) - 1);
+            if (end && end[1] == '/')
+                end[1] = '_';
+        }
         if (record->check)
             record->check = trace_check(record);
         at += record->size_bytes;
@@ -67,6 +73,19 @@ static void check_sums(const struct holdings *holdings)
     MUST(holdings->at[MOMENT_REFUSAL].held.bytes <= holdings->at[MOMENT_PEAK].held.bytes);
 }
 
+static void check_uses(const struct uses *uses)
+{
+    MUST(!uses->level.tensor_bytes && !uses->level.cache_bytes && !uses->level.requested_bytes);
+    for (enum moment moment = 0; moment < MOMENT_COUNT; moment++) {
+        const struct census *census = &uses->at[moment];
+        uint64_t bytes = 0;
+        for (enum role role = 0; role < ROLE_OUTSIDE; role++)
+            bytes += census->roles.bytes[role];
+        MUST(bytes == census->level.tensor_bytes);
+        MUST(census->level.footprint_bytes == uses->holdings->at[moment].footprint_bytes);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static FILE *sink;
@@ -88,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     report_read(&report, sink);
     check_sums(&report.holdings);
+    check_uses(&report.uses);
     report_write_text(sink, &report);
     report_write_folded(sink, &report);
     report_write_html(sink, &report);

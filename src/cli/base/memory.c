@@ -46,6 +46,17 @@ void *xgrow(void *items, size_t count, size_t *capacity, size_t size)
     return xreallocarray(items, *capacity, size);
 }
 
+void *xreach(void *items, size_t *count, size_t index, size_t size)
+{
+    if (index < *count)
+        return items;
+    size_t old_count = *count;
+    *count = 2 * index + 1;
+    items = xreallocarray(items, *count, size);
+    memset((char *)items + old_count * size, 0, (*count - old_count) * size);
+    return items;
+}
+
 FILE *xtext_open(struct xtext *text)
 {
     return text->stream = xchecked(open_memstream(&text->text, &text->length));

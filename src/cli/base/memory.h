@@ -14,6 +14,9 @@ __attribute__((format(printf, 1, 2))) char *xasprintf(const char *format, ...);
 /* Makes room for one more item after `count` in a growing array, and returns the array. */
 void *xgrow(void *items, size_t count, size_t *capacity, size_t size);
 
+/* Makes an array of `*count` items long enough to have `index`, with new items zeroed. */
+void *xreach(void *items, size_t *count, size_t index, size_t size);
+
 /* A stream that fills a string, which is whole once it is closed. The caller frees the string. */
 struct xtext {
     FILE *stream;

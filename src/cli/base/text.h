@@ -16,6 +16,12 @@ const char *text_on_one_line(uint32_t letter);
 
 json_t *text_json(const char *text);
 
+/* For jansson, whose integers are signed. */
+static inline json_int_t text_json_number(uint64_t value)
+{
+    return value > INT64_MAX ? INT64_MAX : (json_int_t)value;
+}
+
 /* Prints at most `most_columns` of `text`, with \xNN for each byte that is not a visible letter in
  * the LC_CTYPE locale. Returns the columns used. With `out` NULL it only measures. */
 int text_write_visible(FILE *out, const char *text, int most_columns);

@@ -3,6 +3,10 @@
 #include "cli/base/text.h"
 #include "cli/render/style.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 static const char *entity_of(uint32_t letter)
 {
     static const char *const entities[128] = {
@@ -27,15 +31,38 @@ void html_element(FILE *out, const char *tag, const char *class, const char *tex
     fprintf(out, "</%s>\n", tag);
 }
 
-void html_begin(FILE *out, const char *title)
+void html_take_element(FILE *out, const char *tag, const char *class, char *text)
 {
+    if (text)
+        html_element(out, tag, class, text);
+    free(text);
+}
+
+void html_begin_with_script(FILE *out, const char *title, const char *script)
+{
+    /* No text on the page can know it, so no other script could run even if one got in. */
+    uint64_t nonce = 0;
+    if (script)
+        getentropy(&nonce, sizeof nonce);
     fputs("<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" "
-          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<title>",
+          "content=\"default-src 'none'; style-src 'unsafe-inline'",
           out);
+    if (script)
+        fprintf(out, "; script-src 'nonce-%016" PRIx64 "'", nonce);
+    fputs("\">\n<title>", out);
     html_text(out, title);
-    fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n", style_sheet);
+    fprintf(out, "</title>\n<style>\n%s</style>\n", style_sheet);
+    if (script)
+        fprintf(out, "<script type=\"module\" nonce=\"%016" PRIx64 "\">\n%s</script>\n", nonce,
+                script);
+    fputs("</head>\n<body>\n", out);
+}
+
+void html_begin(FILE *out, const char *title)
+{
+    html_begin_with_script(out, title, NULL);
 }
 
 void html_end(FILE *out)

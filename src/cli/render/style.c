@@ -20,7 +20,10 @@ const char style_sheet[] =
     "tr.answer{font-weight:600;background:var(--panel)}\n"
     ".id,details{font:13px/1.7 ui-monospace,monospace}.id{color:var(--soft)}\n"
     "details{white-space:normal}summary{cursor:pointer}"
-    "details div{padding-left:2em;color:var(--soft)}\n"
+    "details:not(.more)>div{padding-left:2em;color:var(--soft)}\n"
+    ".more{font:inherit;margin-top:1.8rem}\n"
+    ".beside{display:flex;flex-wrap:wrap;gap:0 2rem;align-items:start}"
+    ".beside>*+*{flex:1 1 24rem}.beside ul{margin:.4rem 0;padding-left:1.2rem}\n"
     /* Plots. */
     ".plots{display:grid;grid-template-columns:repeat(auto-fit,minmax(300px,1fr));gap:0 2rem}\n"
     "svg{width:100%}svg text{font-size:12px;fill:var(--soft)}\n"
@@ -29,6 +32,9 @@ const char style_sheet[] =
     ".mark{fill:currentColor;stroke:currentColor;stroke-width:1.6}.area{fill:currentColor}\n"
     ".footprint{color:#a9c7e8}.requested{color:#3574b8}.label{color:var(--recovered)}\n"
     ".key{color:var(--soft);font-size:13px;text-align:center}.key b{margin-left:1.2em}\n"
+    ".weights{color:#3574b8}.gradients{color:#56b4e9}.optimizer{color:#009e73}"
+    ".activations{color:#e69f00}.temporaries{color:#cc79a7}.cached{color:#c9ced6}"
+    ".outside{color:#d55e00}.overhead{color:#7b8494}\n"
     /* Flame graphs. */
     ".flame{position:relative;margin:.8em 0}\n"
     ".flame div{position:absolute;box-sizing:border-box;height:19px;font-size:12px;"
@@ -36,4 +42,6 @@ const char style_sheet[] =
     "color:#1c2330;box-shadow:inset -1px 0 var(--paper)}\n"
     ".flame div:hover{filter:brightness(.88)}\n"
     ".c0{background:#f6c177}.c1{background:#f3ad7a}.c2{background:#f8d68a}.c3{background:#eeb99a}"
-    "\n";
+    "\n"
+    ".flame .own{background:#9cc5ee}.flame .found{background:#d9a7f0}.flame .caller{opacity:.55}\n"
+    ".tools{font-size:13px}.tools+.flame div{cursor:pointer}.tools input{font:inherit}\n";

@@ -45,6 +45,18 @@ static void append(struct map *map, void *pointer)
     map_get(map, map->count + 1, 0)->pointer = pointer;
 }
 
+static const char *define_script(struct reader_process *process, const struct trace_script *record)
+{
+    struct site_script *script = &process->script;
+    script->frames = xreallocarray(script->frames, record->depth + 1, sizeof(void *));
+    script->inner_depth = record->inner_depth;
+    script->depth = record->depth;
+    for (size_t i = 0; i < script->depth; i++)
+        if (!(script->frames[i] = numbered(&process->lines, record->lines[i])))
+            return "a stack names an unknown line";
+    return NULL;
+}
+
 static const char *define_stack(struct reader *reader, struct reader_process *process,
                                 const struct trace_stack *record)
 {
@@ -56,7 +68,11 @@ static const char *define_stack(struct reader *reader, struct reader_process *pr
         if (frame.module && !frames[i].object)
             return "a stack names an unknown module";
     }
-    append(&process->stacks, sites_get(reader->sites, record->site_id, record->api, frames, depth));
+    if (process->script.depth && process->script.inner_depth > depth)
+        return "a stack has too few frames";
+    append(&process->stacks,
+           sites_get(reader->sites, record->site_id, record->api, frames, depth, &process->script));
+    process->script.depth = 0;
     return NULL;
 }
 
@@ -74,11 +90,12 @@ static const char *take_event(struct reader *reader, struct reader_process *proc
         item->seat = *seat;
     }
     if (record->footprint_bytes > 2 * SIZE_MAX_BYTES ||
-        (type == TRACE_GRANTED && record->bytes > 2 * SIZE_MAX_BYTES))
+        ((type == TRACE_GRANTED || type == TRACE_TENSOR_MADE) &&
+         record->bytes > 2 * SIZE_MAX_BYTES))
         return "an event has an impossible size";
-    if (type != TRACE_FREED && type != TRACE_FOOTPRINT) {
+    if (type != TRACE_FREED && type != TRACE_FOOTPRINT && type != TRACE_TENSOR_FREED) {
         item->site = record->stack ? numbered(&process->stacks, record->stack)
-                                   : sites_get(reader->sites, 0, "request", NULL, 0);
+                                   : sites_get(reader->sites, 0, "request", NULL, 0, NULL);
         if (!item->site)
             return "an event names an unknown stack";
     }
@@ -89,7 +106,7 @@ bool decode_next(struct reader *reader, struct reader_process *process)
 {
     for (const struct trace_record *record; (record = stream_next(&process->stream));) {
         const char *damage = NULL;
-        if (record->type >= TRACE_GRANTED && record->type <= TRACE_BAD_FREE) {
+        if (trace_is_event(record->type)) {
             if (!(damage = take_event(reader, process, (const void *)record)))
                 return true;
         } else if (record->type == TRACE_MARK) {
@@ -99,6 +116,20 @@ bool decode_next(struct reader *reader, struct reader_process *process)
                                                  .process = process,
                                                  .label = stream_clean_text(mark->label)};
             return true;
+        } else if (record->type == TRACE_PHASE) {
+            const struct trace_phase *phase = (const void *)record;
+            if (phase->kind == TRACE_RANK_KNOWN)
+                process->rank = (int)(phase->value & INT32_MAX);
+            process->next = (struct reader_item){.type = TRACE_PHASE,
+                                                 .time_ns = phase->time_ns,
+                                                 .process = process,
+                                                 .phase = phase->kind};
+            return true;
+        } else if (record->type == TRACE_LINE) {
+            append(&process->lines,
+                   (void *)script_frame_get(&reader->sites->script_frames, (const void *)record));
+        } else if (record->type == TRACE_SCRIPT) {
+            damage = define_script(process, (const void *)record);
         } else if (record->type == TRACE_DEVICE) {
             damage = define_device(reader, process, (const void *)record);
         } else if (record->type == TRACE_MODULE) {
@@ -118,5 +149,8 @@ void decode_finish(struct reader_process *process)
         free(entry->pointer);
     map_free(&process->seats);
     map_free(&process->objects);
+    map_free(&process->lines);
     map_free(&process->stacks);
+    free(process->script.frames);
+    process->script = (struct site_script){0};
 }

@@ -29,9 +29,10 @@ struct reader_item {
     uint64_t time_ns; /* since the first process started; it never goes back */
     struct reader_process *process;
     struct reader_seat seat; /* no device for a mark, an end and most bad frees */
-    struct site *site;       /* for requests and bad frees */
+    struct site *site;       /* for requests, tensors that are asked for, and bad frees */
     struct trace_event event;
     const char *label; /* of a mark */
+    enum trace_phase_kind phase;
 };
 
 struct reader_process {
@@ -41,7 +42,9 @@ struct reader_process {
     uint64_t event_count;
     bool ended;
     struct reader_item next;
-    struct map seats, objects, stacks; /* by the numbers that this file gives them */
+    int rank;                                 /* as its launcher numbered it, or -1 */
+    struct map seats, objects, lines, stacks; /* by the numbers that this file gives them */
+    struct site_script script;                /* for the next stack */
 };
 
 struct reader {

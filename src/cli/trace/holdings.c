@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-/* What the entries of `live` and `graphs` point to. */
-struct allocation {
-    uint64_t bytes;
-    uint32_t site, device;
-};
-
 void holdings_init(struct holdings *holdings, const struct reader *reader)
 {
     *holdings = (struct holdings){
@@ -21,13 +15,8 @@ void holdings_init(struct holdings *holdings, const struct reader *reader)
 
 static struct site_holdings *meet(struct holdings *holdings, struct site *site)
 {
-    if (site->index >= holdings->site_count) {
-        size_t count = 2 * (size_t)site->index + 1;
-        holdings->sites = xreallocarray(holdings->sites, count, sizeof *holdings->sites);
-        memset(holdings->sites + holdings->site_count, 0,
-               (count - holdings->site_count) * sizeof *holdings->sites);
-        holdings->site_count = count;
-    }
+    holdings->sites =
+        xreach(holdings->sites, &holdings->site_count, site->index, sizeof *holdings->sites);
     holdings->sites[site->index].site = site;
     return &holdings->sites[site->index];
 }
@@ -57,6 +46,8 @@ static void change(struct holdings *holdings, struct process_holdings *process,
     add_to(&holdings->now, amount);
     process->requested_bytes += amount.bytes;
     map_get(&process->requested, allocation->device, 0)->value += amount.bytes;
+    if (holdings->on_change)
+        holdings->on_change(holdings->observer, allocation, amount);
 }
 
 static void release(struct holdings *holdings, struct process_holdings *process,
@@ -64,6 +55,13 @@ static void release(struct holdings *holdings, struct process_holdings *process,
 {
     change(holdings, process, allocation, (struct held){-allocation->bytes, UINT64_MAX});
     free(allocation);
+}
+
+void holdings_move_peak(struct holdings *holdings, uint64_t time_ns)
+{
+    holdings->peak_number++;
+    holdings->at[MOMENT_PEAK] =
+        (struct moment_holdings){true, time_ns, holdings->now, holdings->footprint_bytes};
 }
 
 static void grant(struct holdings *holdings, struct process_holdings *process,
@@ -88,18 +86,16 @@ static void grant(struct holdings *holdings, struct process_holdings *process,
     struct allocation *allocation = entry->pointer;
     if (!allocation) {
         entry->pointer = allocation = xcalloc(1, sizeof *allocation);
-        *allocation = (struct allocation){0, item->site->index, item->seat.device->index};
+        *allocation =
+            (struct allocation){0, holdings->items, item->site->index, item->seat.device->index};
     }
     allocation->bytes += event->bytes;
     change(holdings, process, allocation, amount);
 
     if (process->requested_bytes > process->peak_bytes)
         process->peak_bytes = process->requested_bytes;
-    if (holdings->now.bytes > holdings->at[MOMENT_PEAK].held.bytes) {
-        holdings->peak_number++;
-        holdings->at[MOMENT_PEAK] =
-            (struct moment_holdings){true, item->time_ns, holdings->now, holdings->footprint_bytes};
-    }
+    if (holdings->now.bytes > holdings->at[MOMENT_PEAK].held.bytes)
+        holdings_move_peak(holdings, item->time_ns);
 }
 
 static void free_graph(struct holdings *holdings, struct process_holdings *process, uint64_t key)
@@ -196,7 +192,9 @@ static void follow_footprint(struct holdings *holdings, struct process_holdings 
 void holdings_apply(struct holdings *holdings, const struct reader_item *item)
 {
     struct process_holdings *process = &holdings->processes[item->process->index];
-    holdings->events += item->type != READER_PROCESS_END;
+    holdings->items++;
+    holdings->events += item->type != READER_PROCESS_END && item->type != TRACE_PHASE &&
+                        !trace_is_tensor(item->type);
     if (item->seat.device)
         follow_footprint(holdings, process, item);
     if (item->type == TRACE_GRANTED && item->seat.device) {
@@ -227,6 +225,7 @@ void holdings_finish(struct holdings *holdings)
 
 void holdings_free(struct holdings *holdings)
 {
+    holdings->on_change = NULL;
     for (size_t i = 0; i < holdings->process_count; i++)
         release_all(holdings, &holdings->processes[i]);
     free(holdings->processes);

@@ -38,7 +38,20 @@ struct process_holdings {
     uint64_t requested_bytes, peak_bytes, exit_bytes;
 };
 
+/* What the entries of `live` and `graphs` point to. */
+struct allocation {
+    uint64_t bytes;
+    uint64_t born; /* the holdings' `items` when it was granted */
+    uint32_t site, device;
+};
+
 struct holdings {
+    uint64_t items; /* how many have been applied, the present one included */
+    /* Optional. A release is a negated change, and comes while the allocation still has its bytes.
+     */
+    void (*on_change)(void *observer, const struct allocation *allocation, struct held change);
+    void *observer;
+
     struct site_holdings *sites; /* by index; `site` is NULL for those not in this trace */
     size_t site_count;
     struct process_holdings *processes;
@@ -54,6 +67,10 @@ struct holdings {
 
 void holdings_init(struct holdings *holdings, const struct reader *reader);
 void holdings_apply(struct holdings *holdings, const struct reader_item *item);
+
+/* The requested bytes are as high again as at the peak, and this moment is to stand for it. */
+void holdings_move_peak(struct holdings *holdings, uint64_t time_ns);
+
 void holdings_finish(struct holdings *holdings);
 void holdings_free(struct holdings *holdings);
 

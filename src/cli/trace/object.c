@@ -159,7 +159,7 @@ static struct place_in_code *new_place(const struct object *object, char *functi
     struct place_in_code *place = xcalloc(1, sizeof *place);
     *place = (struct place_in_code){stream_clean_text(function),
                                     file ? stream_clean_text(xstrdup(file)) : NULL, line,
-                                    object->name, NULL};
+                                    .object_name = object->name};
     return place;
 }
 

@@ -11,7 +11,14 @@ struct place_in_code {
     int line;
     const char *object_name;
     struct place_in_code *caller; /* the function that this one was inlined into, or NULL */
+    char *text;                   /* "forward (model.py:42)" for a Python frame; otherwise NULL */
 };
+
+/* Its name in a graph: a native function's calls are one, and a Python function's lines are not. */
+static inline const char *place_name(const struct place_in_code *place)
+{
+    return place->text ?: place->function;
+}
 
 struct object {
     char *path, *name;

@@ -20,7 +20,7 @@ static void add_problem(struct reader *reader, char *text)
 
 static enum stream_opening add_file(struct reader *reader, const char *path, struct error *error)
 {
-    struct reader_process process = {0};
+    struct reader_process process = {.rank = -1};
     enum stream_opening opening = stream_open(&process.stream, path, error);
     if (opening == STREAM_OPEN) {
         reader->processes = xgrow(reader->processes, reader->process_count,
@@ -100,13 +100,19 @@ static uint64_t shared_time(const struct reader_process *process, uint64_t own_n
     return time_ns > INT64_MAX ? 0 : time_ns;
 }
 
+static bool take_next(struct reader *reader, struct reader_process *process)
+{
+    if (!decode_next(reader, process))
+        return false;
+    process->next.time_ns = shared_time(process, process->next.time_ns);
+    process->event_count++;
+    return true;
+}
+
 static void advance(struct reader *reader, struct reader_process *process)
 {
-    if (decode_next(reader, process)) {
-        process->next.time_ns = shared_time(process, process->next.time_ns);
-        process->event_count++;
+    if (take_next(reader, process))
         return;
-    }
     uint64_t end_ns = process->stream.header.exit_ns ?: process->stream.header.gone_ns;
     process->next = (struct reader_item){
         .type = READER_PROCESS_END,
@@ -164,6 +170,14 @@ int reader_open(struct reader *reader, const char *path, struct sites *sites, st
     return 0;
 }
 
+static const struct reader_item *in_order(struct reader *reader, struct reader_item *item)
+{
+    if (item->time_ns == END_UNKNOWN || item->time_ns < reader->now_ns)
+        item->time_ns = reader->now_ns;
+    reader->now_ns = item->time_ns;
+    return item;
+}
+
 const struct reader_item *reader_next(struct reader *reader)
 {
     if (reader->started && reader->queue_count) {
@@ -174,13 +188,32 @@ const struct reader_item *reader_next(struct reader *reader)
         sift_down(reader, 0);
     }
     reader->started = true;
-    if (!reader->queue_count)
+    return reader->queue_count ? in_order(reader, &reader->queue[0]->next) : NULL;
+}
+
+int reader_open_growing(struct reader *reader, const char *path, struct sites *sites,
+                        struct error *error)
+{
+    *reader = (struct reader){.sites = sites};
+    if (add_file(reader, path, error) != STREAM_OPEN)
+        return -1;
+    align_clocks(reader);
+    return 0;
+}
+
+const struct reader_item *reader_next_so_far(struct reader *reader, bool is_whole)
+{
+    struct reader_process *process = reader->processes;
+    if (process->ended)
         return NULL;
-    struct reader_item *item = &reader->queue[0]->next;
-    if (item->time_ns == END_UNKNOWN || item->time_ns < reader->now_ns)
-        item->time_ns = reader->now_ns;
-    reader->now_ns = item->time_ns;
-    return item;
+    stream_refresh(&process->stream);
+    if (take_next(reader, process))
+        return in_order(reader, &process->next);
+    if (!is_whole)
+        return NULL;
+    stream_refresh(&process->stream);
+    advance(reader, process);
+    return in_order(reader, &process->next);
 }
 
 void reader_close(struct reader *reader)

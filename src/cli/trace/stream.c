@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
-    BUFFER_BYTES = 128 << 10
+    BUFFER_BYTES = 128 << 10,
+    DISCARD_BYTES = 1 << 20, /* the first part stays, for the header */
 };
 
 static ssize_t read_at(const char *path, void *bytes, size_t count, uint64_t offset)
@@ -91,9 +93,11 @@ static bool ends_in_text(const struct trace_record *record, size_t fixed_bytes)
 static bool has_its_shape(const struct trace_record *record)
 {
     size_t size = record->size_bytes;
-    if (record->type >= TRACE_GRANTED && record->type <= TRACE_BAD_FREE)
+    if (trace_is_event(record->type))
         return size == sizeof(struct trace_event);
     const struct trace_stack *stack = (const void *)record;
+    const struct trace_line *line = (const void *)record;
+    const struct trace_script *script = (const void *)record;
     switch (record->type) {
     case TRACE_DEVICE:
         return size == sizeof(struct trace_device);
@@ -106,6 +110,13 @@ static bool has_its_shape(const struct trace_record *record)
                !stack->api[sizeof stack->api - 1];
     case TRACE_MARK:
         return ends_in_text(record, sizeof(struct trace_mark));
+    case TRACE_LINE:
+        return ends_in_text(record, sizeof *line) && sizeof *line + strlen(line->names) + 1 < size;
+    case TRACE_SCRIPT:
+        return size >= sizeof *script && script->depth <= TRACE_MAX_LINES &&
+               size >= sizeof *script + script->depth * sizeof *script->lines;
+    case TRACE_PHASE:
+        return size == sizeof(struct trace_phase);
     default:
         return true;
     }
@@ -145,6 +156,30 @@ const struct trace_record *stream_next(struct stream *stream)
         stream->buffer = NULL;
     }
     return record;
+}
+
+void stream_refresh(struct stream *stream)
+{
+    struct trace_header now;
+    if (stream->buffer || read_at(stream->path, &now, sizeof now, 0) != sizeof now)
+        return;
+    stream->header.length_bytes = MAX(stream->header.length_bytes, now.length_bytes);
+    stream->header.exit_ns = now.exit_ns;
+    stream->header.gone_ns = now.gone_ns;
+    stream->header.stopped_errno = now.stopped_errno;
+}
+
+void stream_discard_read(struct stream *stream)
+{
+    uint64_t start = MAX(stream->discarded_bytes, (uint64_t)DISCARD_BYTES);
+    uint64_t end = stream->offset / DISCARD_BYTES * DISCARD_BYTES;
+    int fd = end > start ? open(stream->path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    /* Where this fails, the writer stops at TRACE_MAX_UNREAD_BYTES. */
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)(end - start));
+    close(fd);
+    stream->discarded_bytes = end;
 }
 
 void stream_reject(struct stream *stream, const char *damage)

@@ -11,6 +11,7 @@ struct stream {
     uint64_t offset;            /* of the next record */
     uint64_t record_offset;     /* of the last one returned */
     const char *damage;         /* why reading ended at `offset`, if that was early */
+    uint64_t discarded_bytes;
     char *buffer;
     size_t buffer_start, buffer_end;
 };
@@ -27,6 +28,12 @@ enum stream_opening stream_open(struct stream *stream, const char *path, struct 
 /* A record that is whole, of the right size for its type, and with its text terminated; NULL at the
  * end. It lasts until the next call. */
 const struct trace_record *stream_next(struct stream *stream);
+
+/* Once the end has been reached, takes in what a running process has added since. */
+void stream_refresh(struct stream *stream);
+
+/* Gives the disk back the room of the records that have been read. They are lost. */
+void stream_discard_read(struct stream *stream);
 
 /* Ends the stream at the last record returned, which makes no sense after those before it. */
 void stream_reject(struct stream *stream, const char *damage);

@@ -182,7 +182,8 @@ uint64_t python_hash(const struct python_cursor *cursor, uint64_t hash)
     size_t table_bytes = AT(size_t, table, PYTHON_OBJECT_LENGTH);
     uint64_t own = hash_add(hash_string(layout, AT(char *, code, layout->file)),
                             hash_string(layout, AT(char *, code, layout->name)) * 3 + table_bytes);
-    own = hash_add(own, (uint64_t)AT(int, code, layout->first_line) << 32 | (uint32_t)cursor->offset);
+    own =
+        hash_add(own, (uint64_t)AT(int, code, layout->first_line) << 32 | (uint32_t)cursor->offset);
     return hash_add(hash, own + hash_bytes(table + PYTHON_BYTES_DATA,
                                            MIN(table_bytes, (size_t)HASHED_TABLE_BYTES)));
 }

@@ -35,8 +35,8 @@ struct python_layout {
 static const struct python_layout python_layouts[PYTHON_LAST_MINOR - PYTHON_FIRST_MINOR + 1] = {
     {24, PYTHON_ABSENT, 24, 32, 104, 1, PYTHON_ABSENT, 176, 104, 112, 40, 120, 48, 72},
     {24, PYTHON_ABSENT, 24, 32, 96, 2, PYTHON_ABSENT, 176, 104, 112, 40, 120, 48, 72},
-    {56, 8, 48, 32, 56, 0, PYTHON_ABSENT, 184, 112, 128, 72, 136, 48, 72},
-    {56, 0, 8, 0, 56, 0, 70, 192, 112, 128, 68, 136, 40, 56},
-    {72, PYTHON_ABSENT, 8, 0, 56, 0, 70, 200, 112, 128, 68, 136, 40, 56},
-    {72, PYTHON_ABSENT, 8, 0, 56, 0, 74, 208, 112, 128, 68, 136, 40, 56},
+    {56, 8, 48, 32, 56, 0, PYTHON_ABSENT, 184, 112, 120, 72, 136, 48, 72},
+    {56, 0, 8, 0, 56, 0, 70, 192, 112, 120, 68, 136, 40, 56},
+    {72, PYTHON_ABSENT, 8, 0, 56, 0, 70, 200, 112, 120, 68, 136, 40, 56},
+    {72, PYTHON_ABSENT, 8, 0, 56, 0, 74, 208, 112, 120, 68, 136, 40, 56},
 };

@@ -14,7 +14,7 @@ enum form {
 
 static const char *const form_flags[FORM_COUNT] = {"--html", "--perfetto", "--folded"};
 
-static struct report report = {.top_sites = 10, .frames = 4};
+static struct report report = {.frames = 4};
 static const char *paths[FORM_COUNT], *device;
 
 static int read_device(const struct flag *flag, char *text, struct error *error)
@@ -36,8 +36,8 @@ static const struct flag flags[] = {
      .text = &paths[FORM_FOLDED]},
     {"at", "MOMENT", "What --folded shows: peak (the default), refusal or exit",
      .choice = &report.folded_moment, report_moment_names},
-    {"top", "N", "Sites to print for each moment (default 10)", .number = &report.top_sites, 1,
-     UINT32_MAX},
+    {"top", "N", "Lines, and sites for each moment, to print (default 10)",
+     .number = &report.top_sites, 1, UINT32_MAX},
     {"frames", "N", "Functions to print for each site (default 4)", .number = &report.frames, 1,
      UINT32_MAX},
     {"device", "DEVICE", "Count only this device: each process's CUDA ordinal, or GPU-<uuid>",
@@ -101,7 +101,8 @@ const struct command report_command = {
     .name = "report",
     .summary = "Show who held the memory in a trace",
     .forms = "TRACE",
-    .doc = "Show which call sites held GPU memory at the peak, at the first refusal and at exit. "
+    .doc = "Show what GPU memory was for, and which lines and call sites held it at the peak, at "
+           "the first refusal and at exit. "
            "TRACE is the folder that was given to --trace, or one file in it.\vExamples:\n"
            "  bsguard run --trace t -- python train.py; bsguard report t\n"
            "  bsguard report t --html memory.html --perfetto memory.json\n"

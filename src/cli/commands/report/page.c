@@ -1,5 +1,6 @@
-/* The report as one HTML page, which runs no script and loads nothing. */
+/* The report as one HTML page, which loads nothing. */
 #include "cli/commands/report/flame.h"
+#include "cli/commands/report/page_lines.h"
 #include "cli/commands/report/report.h"
 #include "cli/render/html.h"
 
@@ -11,20 +12,13 @@ enum {
     PROCESSES_SHOWN = 256,
 };
 
-/* Frees `text`. */
-static void write_element(FILE *out, const char *tag, char *text)
-{
-    html_element(out, tag, NULL, text);
-    free(text);
-}
-
 static void write_stack(FILE *out, struct site *site)
 {
     struct site_stack stack = site_stack(site);
     fputs("<details>", out);
-    write_element(out, "summary", site_title(site));
+    html_take_element(out, "summary", NULL, site_title(site));
     for (size_t i = 0; i < stack.count; i++)
-        write_element(out, "div", site_place_text(stack.places[i]));
+        html_take_element(out, "div", NULL, site_place_text(stack.places[i]));
     fputs("</details>", out);
 }
 
@@ -86,27 +80,34 @@ static uint64_t shared_limit(const struct report *report)
 void report_write_html(FILE *out, const struct report *report)
 {
     const struct holdings *holdings = &report->holdings;
-    html_begin(out, "bsguard: who held the memory");
+    bool explains = report_explains(report);
+    html_begin_with_script(out, "bsguard: who held the memory", explains ? flame_script : NULL);
     fputs("<h1>Who held the memory</h1>\n", out);
-    write_element(out, "p", report_overview(report));
+    html_take_element(out, "p", NULL, report_overview(report));
     for (size_t i = 0; i < report->reader.problem_count; i++)
         html_element(out, "p", "warning", report->reader.problems[i]);
-    timeline_write_svg(out, &report->timeline, holdings, shared_limit(report));
-    fputs("<p class=\"key\"><b class=\"requested\">&#9632;</b> requested "
-          "<b class=\"footprint\">&#9632;</b> footprint <b>&#9679;</b> peak "
-          "<b class=\"failed\">|</b> refusal <b class=\"label\">&#9660;</b> logged label</p>\n",
-          out);
+    timeline_write_svg(out, &report->timeline, &report->uses, shared_limit(report));
+    if (explains)
+        page_lines_write(out, &report->explanation);
+    if (report->uses.has_tensors)
+        fputs("<details class=\"more\"><summary>Requests to the driver, where a site is the code "
+              "that made PyTorch's cache grow</summary>\n",
+              out);
     for (enum moment moment = 0; moment < MOMENT_COUNT; moment++) {
-        write_element(out, "h2", report_heading(report, moment));
+        html_take_element(out, "h2", NULL, report_heading(report, moment));
         if (moment == MOMENT_REFUSAL && holdings->at[moment].happened) {
-            write_element(out, "p", report_refusal(report));
+            html_take_element(out, "p", NULL, report_refusal(report));
             write_stack(out, holdings->refusal.site);
         }
         if (holdings->at[moment].held.bytes) {
-            flame_write(out, holdings, moment);
+            struct share *sites = report_requests(report, moment);
+            flame_write(out, sites, explains);
+            free(sites);
             write_sites(out, holdings, moment);
         }
     }
+    if (report->uses.has_tensors)
+        fputs("</details>\n", out);
     write_processes(out, report);
     html_end(out);
 }

@@ -48,6 +48,14 @@ static void write_counters(FILE *out, const struct reader_item *item,
             uuid_text(&device->uuid).text, requested_bytes, footprint_bytes);
 }
 
+static void write_tensors(FILE *out, const struct reader_item *item,
+                          const struct reader_device *device, uint64_t bytes)
+{
+    open_event(out, 'C', item);
+    fprintf(out, "\"%.12s\",\"args\":{\"tensor_bytes\":%" PRIu64 "}}",
+            uuid_text(&device->uuid).text, bytes);
+}
+
 static void write_request(FILE *out, const struct reader_item *item)
 {
     const char *outcome = item->type == TRACE_GRANTED    ? "granted"
@@ -60,12 +68,16 @@ static void write_request(FILE *out, const struct reader_item *item)
     if (holdings_is_refusal(item->type))
         fprintf(out, "\"cause\":\"%s\",", holdings_refusal_cause(item->type));
     fputs("\"function\":", out);
-    write_string(out, site_place(item->site)->function);
+    write_string(out, place_name(site_place(item->site)));
     fputs("}}", out);
 }
 
-void perfetto_add(FILE *out, const struct holdings *holdings, const struct reader_item *item)
+void perfetto_add(FILE *out, const struct uses *uses, const struct reader_item *item)
 {
+    if (trace_is_tensor(item->type)) {
+        write_tensors(out, item, item->seat.device, uses->last_rank->level.tensor_bytes);
+        return;
+    }
     if (item->site)
         write_request(out, item);
     if (item->label) {
@@ -76,18 +88,20 @@ void perfetto_add(FILE *out, const struct holdings *holdings, const struct reade
     if (item->seat.device) {
         uint32_t device = item->seat.device->index;
         const struct map_entry *requested =
-            map_find(&holdings->processes[item->process->index].requested, device, 0);
+            map_find(&uses->holdings->processes[item->process->index].requested, device, 0);
         write_counters(out, item, item->seat.device, requested ? requested->value : 0,
                        item->event.footprint_bytes);
     }
 }
 
-void perfetto_end_process(FILE *out, const struct holdings *holdings,
-                          const struct reader_item *item)
+void perfetto_end_process(FILE *out, const struct uses *uses, const struct reader_item *item)
 {
-    const struct map *devices = &holdings->processes[item->process->index].footprints;
-    for (struct map_entry *entry = NULL; (entry = map_next(devices, entry));)
+    const struct map *devices = &uses->holdings->processes[item->process->index].footprints;
+    for (struct map_entry *entry = NULL; (entry = map_next(devices, entry));) {
         write_counters(out, item, entry->pointer, 0, 0);
+        if (uses->has_tensors)
+            write_tensors(out, item, entry->pointer, 0);
+    }
 }
 
 void perfetto_end(FILE *out)

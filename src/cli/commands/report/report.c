@@ -4,6 +4,7 @@
 #include "cli/commands/report/perfetto.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 const char *const report_moment_names[] = {"peak", "refusal", "exit", NULL};
 
@@ -19,7 +20,7 @@ static bool is_chosen(const struct report *report, const struct reader_seat *sea
 void report_read(struct report *report, FILE *perfetto)
 {
     bool several_devices = false;
-    holdings_init(&report->holdings, &report->reader);
+    uses_init(&report->uses, &report->holdings, &report->reader);
     if (perfetto)
         perfetto_begin(perfetto, &report->reader);
     for (const struct reader_item *item; (item = reader_next(&report->reader));) {
@@ -30,13 +31,13 @@ void report_read(struct report *report, FILE *perfetto)
             report->device = item->seat.device;
         }
         if (perfetto && item->type == READER_PROCESS_END)
-            perfetto_end_process(perfetto, &report->holdings, item);
-        holdings_apply(&report->holdings, item);
-        timeline_add(&report->timeline, &report->holdings, item);
+            perfetto_end_process(perfetto, &report->uses, item);
+        timeline_apply(&report->timeline, &report->uses, item);
         if (perfetto)
-            perfetto_add(perfetto, &report->holdings, item);
+            perfetto_add(perfetto, &report->uses, item);
     }
-    holdings_finish(&report->holdings);
+    uses_finish(&report->uses);
+    report->explanation = explanation_make(report->uses.ranks, report->uses.rank_count);
     if (perfetto)
         perfetto_end(perfetto);
     if (several_devices)
@@ -46,9 +47,27 @@ void report_read(struct report *report, FILE *perfetto)
 void report_free(struct report *report)
 {
     timeline_free(&report->timeline);
-    holdings_free(&report->holdings);
+    explanation_free(&report->explanation);
+    uses_free(&report->uses);
     reader_close(&report->reader);
     sites_free(&report->sites);
+}
+
+bool report_explains(const struct report *report)
+{
+    return report->explanation.focus &&
+           (report->uses.has_tensors || report->sites.script_frames.count);
+}
+
+struct share *report_requests(const struct report *report, enum moment moment)
+{
+    const struct site_holdings **ranked = holdings_ranked(&report->holdings, moment);
+    struct share *sites = xcalloc(report->holdings.site_count + 1, sizeof *sites);
+    for (size_t i = 0; ranked[i]; i++)
+        sites[i] = (struct share){ranked[i]->site, .bytes = ranked[i]->at[moment].bytes,
+                                  .count = ranked[i]->at[moment].count};
+    free(ranked);
+    return sites;
 }
 
 static const char *plural(uint64_t count, const char *ending)

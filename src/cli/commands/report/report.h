@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cli/commands/report/timeline.h"
+#include "cli/render/explanation.h"
 #include "common/size.h"
 
 struct report {
-    uint64_t top_sites, frames; /* how much the text shows */
+    uint64_t top_sites, frames; /* how much the text shows; no `top_sites` is the default */
     enum moment folded_moment;
     bool by_device; /* then only one device's events count: */
     int ordinal;    /* -1 if it is named by UUID */
@@ -15,6 +16,8 @@ struct report {
     struct sites sites;
     struct reader reader;
     struct holdings holdings;
+    struct uses uses;
+    struct explanation explanation;
     struct timeline timeline;
     const struct reader_device *device; /* the only one whose events counted, or NULL */
 };
@@ -25,6 +28,12 @@ extern const char *const report_moment_names[];
 /* Reads the open trace to its end. `perfetto` may be NULL. */
 void report_read(struct report *report, FILE *perfetto);
 void report_free(struct report *report);
+
+/* Whether there are tensors or Python lines, so that the explanation comes first. */
+bool report_explains(const struct report *report);
+
+/* The sites of the driver's requests at a moment, as census_sites gives them. */
+struct share *report_requests(const struct report *report, enum moment moment);
 
 /* These sentences have no newline, and the caller frees them. */
 char *report_overview(const struct report *report);

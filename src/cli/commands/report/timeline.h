@@ -1,7 +1,7 @@
 /* Memory over time in a fixed number of slices, however long the trace, and its picture. */
 #pragma once
 
-#include "cli/trace/holdings.h"
+#include "cli/trace/uses.h"
 
 enum {
     TIMELINE_SLICES = 1024,
@@ -11,6 +11,12 @@ enum {
 /* The highest values in a slice, so that no spike is lost. */
 struct timeline_slice {
     uint64_t requested_bytes, footprint_bytes, refusals;
+    /* The moment with most tensors. As in a census, their roles are added as they go. */
+    struct timeline_sample {
+        uint64_t item;
+        struct level level;
+        struct roles roles;
+    } sample;
 };
 
 /* All zero is empty. */
@@ -25,11 +31,10 @@ struct timeline {
     } labels[TIMELINE_LABELS]; /* the first that the program logged */
 };
 
-/* Call it after holdings_apply. */
-void timeline_add(struct timeline *timeline, const struct holdings *holdings,
-                  const struct reader_item *item);
+/* Applies the item to `uses` as well. */
+void timeline_apply(struct timeline *timeline, struct uses *uses, const struct reader_item *item);
 void timeline_free(struct timeline *timeline);
 
 /* `limit_bytes` is 0 for no line. The page's classes style it. */
-void timeline_write_svg(FILE *out, const struct timeline *timeline, const struct holdings *holdings,
+void timeline_write_svg(FILE *out, const struct timeline *timeline, const struct uses *uses,
                         uint64_t limit_bytes);

@@ -1,6 +1,7 @@
 /* bsguard run: one program, guarded, with a report of what it used. */
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/commands/run/follower.h"
 #include "cli/commands/run/foreground.h"
 #include "cli/commands/run/unguarded.h"
 #include "cli/job/job.h"
@@ -17,10 +18,14 @@
 #include <sys/param.h>
 
 static uint64_t interval_ns;
+static bool explains;
+static struct follower follower;
 
 static const struct flag flags[] = {
     {"interval", "TIME", "Log GPU and host memory this often, such as 10s",
      .duration_ns = &interval_ns},
+    {"explain", NULL, "At the end, say what filled the GPU, from which lines, and what would help",
+     .on = &explains},
     {.more = guard_flags},
     {.more = output_flags},
     {0},
@@ -64,7 +69,8 @@ static uint64_t tick(void *context, uint64_t now_ns)
         vigil->next_log_ns = now_ns + interval_ns;
     }
     uint64_t next_look_ns = unguarded_look(&vigil->unguarded);
-    return MIN(vigil->next_log_ns, next_look_ns);
+    uint64_t next_read_ns = explains ? follower_read(&follower) : UINT64_MAX;
+    return MIN(MIN(vigil->next_log_ns, next_read_ns), next_look_ns);
 }
 
 static void warn_of_idle_rules(struct span text, uint64_t fired)
@@ -106,12 +112,13 @@ static void report(const struct guard_options *guard, const struct job *job, int
     struct torch_totals torch = torch_totals_read(job->rings);
     if (guard->settings.log_level != LOG_QUIET)
         torch_totals_tell(&torch);
-    output_json(json_pack("{si sI sI sI sI sI sb so so}", "exit_code", exit_code, "processes",
+    json_t *explanation = explains ? follower_explain(&follower, stderr) : json_null();
+    output_json(json_pack("{si sI sI sI sI sI sb so so so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
                           (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
                           "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage),
-                          "pytorch", torch_totals_json(&torch)));
+                          "pytorch", torch_totals_json(&torch), "explain", explanation));
 }
 
 static int run_main(char **words)
@@ -126,7 +133,10 @@ static int run_main(char **words)
     if (exit_code)
         output_fail(exit_code, "%s", error.message);
     struct job job;
-    output_check(job_open(&job, &guard, &error), &error);
+    if ((explains && follower_open(&follower, &guard, &error)) || job_open(&job, &guard, &error)) {
+        follower_close(&follower);
+        output_die("%s", error.message);
+    }
     job_announce_simulator(&guard);
 
     error.message[0] = '\0';
@@ -141,6 +151,7 @@ static int run_main(char **words)
     if (!error.message[0])
         report(&guard, &job, exit_code);
     job_close(&job);
+    follower_close(&follower);
     free(path);
     if (error.message[0])
         output_fail(exit_code, "%s", error.message);
@@ -155,6 +166,7 @@ const struct command run_command = {
            "with the program's status. With '--json -' the program's output goes to standard "
            "error.\vExamples:\n"
            "  bsguard run --limit 8G -- python train.py\n"
+           "  bsguard run --explain -- python train.py\n"
            "  bsguard run --sim a100-40g --inject min-size=1G,nth=3 -- ./train\n"
            "  bsguard run --limit 50% --warn 90% --warn-signal USR1 -- ./train",
     .flags = flags,
