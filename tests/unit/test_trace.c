@@ -93,7 +93,7 @@ static void read_all(void)
 
 static uint64_t held(uint64_t site, enum moment moment)
 {
-    return holdings_of(&report.holdings, sites_get(&report.sites, site, "", NULL, 0))
+    return holdings_of(&report.holdings, sites_get(&report.sites, site, "", NULL, 0, NULL))
         .at[moment]
         .bytes;
 }

@@ -131,6 +131,13 @@ void explanation_free(struct explanation *explanation)
     savings_free(&explanation->savings);
 }
 
+const char *explanation_advice_title(const struct explanation *explanation)
+{
+    return rank_has_failed(explanation->focus)
+               ? "What would help (of what it held then; the rest of the step may need more)"
+               : "What would help";
+}
+
 const char *explanation_row_name(enum use row)
 {
     return row < USE_COUNT ? use_names[row] : "footprint";

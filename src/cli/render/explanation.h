@@ -23,6 +23,8 @@ struct explanation {
 struct explanation explanation_make(struct rank *const *ranks, size_t count);
 void explanation_free(struct explanation *explanation);
 
+const char *explanation_advice_title(const struct explanation *explanation);
+
 /* The table has a row for each use, and then one for their sum. */
 const char *explanation_row_name(enum use row);
 uint64_t explanation_cell(const struct explanation *explanation, enum use row, size_t column);

@@ -132,7 +132,8 @@ void explanation_write(FILE *out, const struct explanation *explanation, size_t 
     put(out, "\n", explanation_failure(focus), "\n");
     write_lines(out, explanation, most_lines);
     explanation_write_growth(out, explanation, most_lines);
+    if (explanation->savings.count)
+        fprintf(out, "\n%s:\n", explanation_advice_title(explanation));
     for (size_t i = 0; i < explanation->savings.count; i++)
-        fprintf(out, "%s  - %s\n", i ? "" : "\nWhat would help:\n",
-                explanation->savings.items[i].message);
+        fprintf(out, "  - %s\n", explanation->savings.items[i].message);
 }

@@ -90,11 +90,10 @@ static void offer_for_activations(const struct figures *figures, uint64_t bytes)
     /* The peak then moves to another moment, and falls no lower than that. */
     uint64_t room_bytes = excess(rank->peak_tensor_bytes, rank->peak_unsaved_bytes);
     uint64_t saving = MIN(repeated_bytes(figures->moment), room_bytes);
-    offer(
-        figures, "checkpointing", saving,
-        xasprintf("Activations take %s. Checkpointing the layers (torch.utils.checkpoint) saves up "
-                  "to %s, for about one more forward pass in each step.",
-                  size_text(bytes).text, size_text(saving).text));
+    offer(figures, "checkpointing", saving,
+          xasprintf("Activations take %s. Checkpointing the layers (torch.utils.checkpoint) saves "
+                    "about %s, for one more forward pass in each step.",
+                    size_text(bytes).text, size_text(saving).text));
     offer(figures, "batch", bytes / 2,
           xasprintf("Half the batch%s saves about half of the activations: %s.",
                     rank->has_trained ? ", with two steps of gradient accumulation," : "",
@@ -144,20 +143,17 @@ static void offer_for_cache(const struct figures *figures)
     bool has_failed = rank_has_failed(rank);
     uint64_t bytes = has_failed ? figures->uses[USE_CACHED]
                                 : excess(rank->peak_cache_bytes, rank->peak_tensor_bytes);
+    /* A failure makes a smaller waste matter, if the request would have fitted in it. */
     bool would_fit = has_failed && bytes >= rank->failure.bytes && !rank->failure.was_injected;
     if (rank->has_expandable_segments ||
         (bytes < rank->peak_footprint_bytes / FRAGMENTED_PART && !would_fit))
         return;
-    struct savings *savings = figures->savings;
-    savings->items[savings->count++] = (struct saving){
-        "fragmentation",
-        xasprintf("PyTorch's cache %s %s %s. PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True "
-                  "saves up to that.",
-                  has_failed ? "held" : "grew to", size_text(bytes).text,
-                  !has_failed ? "more than its tensors ever needed"
-                  : would_fit ? "unused, in pieces each too small for the request"
-                              : "unused, in pieces that it could not give back"),
-        bytes};
+    offer(figures, "fragmentation", bytes,
+          xasprintf("PyTorch's cache held %s %s. PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True "
+                    "saves up to that.",
+                    size_text(bytes).text,
+                    has_failed ? "unused, in pieces that it could neither use nor give back"
+                               : "more than its tensors ever needed"));
 }
 
 static int largest_first(const void *left, const void *right)

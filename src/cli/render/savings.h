@@ -12,7 +12,7 @@ struct savings {
     struct saving {
         const char *kind;
         char *message;
-        uint64_t bytes; /* the most that it saves at the rank's moment */
+        uint64_t bytes; /* what it saves at the rank's moment */
     } items[SAVINGS_MAX];
 };
 

@@ -39,7 +39,7 @@ static void write_findings(FILE *out, const struct explanation *explanation)
     for (size_t i = 0; explanation->growth[i] && i < LINES_SHOWN; i++)
         html_element(out, "p", "warning", explanation->growth[i]);
     if (explanation->savings.count)
-        fputs("<p><b>What would help</b></p>\n<ul>\n", out);
+        fprintf(out, "<p><b>%s</b></p>\n<ul>\n", explanation_advice_title(explanation));
     for (size_t i = 0; i < explanation->savings.count; i++)
         html_element(out, "li", NULL, explanation->savings.items[i].message);
     fputs(explanation->savings.count ? "</ul></div>\n" : "</div>\n", out);
