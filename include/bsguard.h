@@ -6,6 +6,7 @@
 #ifndef BSGUARD_H
 #define BSGUARD_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -24,6 +25,9 @@ enum bsguard_result {
 /* In place of a CUDA ordinal: the device of the calling thread's context. */
 #define BSGUARD_CURRENT_DEVICE (-1)
 
+/* In place of a CUDA ordinal, for bsguard_set_temporary_limit alone. */
+#define BSGUARD_EVERY_DEVICE (-2)
+
 #define BSGUARD_NO_LIMIT UINT64_MAX
 
 /* One process's use of one device. The layout will not change. */
@@ -35,6 +39,14 @@ struct bsguard_usage {
     uint64_t limit_bytes; /* the lowest that applies, or BSGUARD_NO_LIMIT */
 };
 
+/* What became of one process's requests, on all devices. The layout will not change. */
+struct bsguard_counts {
+    uint64_t allocations;     /* granted */
+    uint64_t refusals;        /* by a limit or a quota */
+    uint64_t driver_refusals; /* by the card itself */
+    uint64_t injected;        /* by any fault rule */
+};
+
 #ifdef BSGUARD_IMPLEMENTATION
 #define BSGUARD_FUNCTION __attribute__((visibility("default"))) int
 #else
@@ -42,6 +54,8 @@ struct bsguard_usage {
 #endif
 
 BSGUARD_FUNCTION bsguard_get_usage(int device, struct bsguard_usage *usage);
+
+BSGUARD_FUNCTION bsguard_get_counts(struct bsguard_counts *counts);
 
 /* Lowers this process's two peaks to the present values. A job's peak is not changed. */
 BSGUARD_FUNCTION bsguard_reset_peaks(int device);
@@ -57,12 +71,26 @@ BSGUARD_FUNCTION bsguard_mark_step(void);
 BSGUARD_FUNCTION bsguard_tighten_limit(int device, uint64_t limit_bytes);
 BSGUARD_FUNCTION bsguard_restore_limit(int device);
 
+/* A second such ceiling, for one part of a program. It can be set before CUDA starts, so `device`
+ * is an ordinal that need not exist yet, or BSGUARD_EVERY_DEVICE, which applies beside those.
+ * BSGUARD_NO_LIMIT removes it. cuDeviceTotalMem leaves it out, since frameworks keep that answer
+ * for good. */
+BSGUARD_FUNCTION bsguard_set_temporary_limit(int device, uint64_t limit_bytes);
+
 /* Sets fault rules, written as for BSGUARD_INJECT, in place of those that it set before. They count
  * from this call. NULL or "" clears them. The variable's rules apply beside them. */
 BSGUARD_FUNCTION bsguard_inject(const char *rules);
 
 /* How many requests the rules last given to bsguard_inject have failed, even once cleared. */
 BSGUARD_FUNCTION bsguard_get_injected(uint64_t *count);
+
+/* Adds fault rules beside all others, whose counts go on undisturbed. If they are bad or empty, the
+ * cause is written to `cause`, or to stderr if that is NULL. */
+BSGUARD_FUNCTION bsguard_add_rules(const char *rules, uint64_t *id, char *cause, size_t cause_size);
+
+/* Each gives how many requests those rules have failed. After removal the ID is invalid. */
+BSGUARD_FUNCTION bsguard_get_faults(uint64_t id, uint64_t *count);
+BSGUARD_FUNCTION bsguard_remove_rules(uint64_t id, uint64_t *count);
 
 #ifndef BSGUARD_IMPLEMENTATION
 
@@ -94,6 +122,12 @@ BSGUARD_WRAP(bsguard_tighten_limit, (int device, uint64_t limit_bytes), (device,
 BSGUARD_WRAP(bsguard_restore_limit, (int device), (device))
 BSGUARD_WRAP(bsguard_inject, (const char *rules), (rules))
 BSGUARD_WRAP(bsguard_get_injected, (uint64_t *count), (count))
+BSGUARD_WRAP(bsguard_get_counts, (struct bsguard_counts *counts), (counts))
+BSGUARD_WRAP(bsguard_set_temporary_limit, (int device, uint64_t limit_bytes), (device, limit_bytes))
+BSGUARD_WRAP(bsguard_add_rules, (const char *rules, uint64_t *id, char *cause, size_t cause_size),
+             (rules, id, cause, cause_size))
+BSGUARD_WRAP(bsguard_get_faults, (uint64_t id, uint64_t *count), (id, count))
+BSGUARD_WRAP(bsguard_remove_rules, (uint64_t id, uint64_t *count), (id, count))
 /* clang-format on */
 
 #define bsguard_get_usage bsguard_get_usage_if_loaded
@@ -104,6 +138,11 @@ BSGUARD_WRAP(bsguard_get_injected, (uint64_t *count), (count))
 #define bsguard_restore_limit bsguard_restore_limit_if_loaded
 #define bsguard_inject bsguard_inject_if_loaded
 #define bsguard_get_injected bsguard_get_injected_if_loaded
+#define bsguard_get_counts bsguard_get_counts_if_loaded
+#define bsguard_set_temporary_limit bsguard_set_temporary_limit_if_loaded
+#define bsguard_add_rules bsguard_add_rules_if_loaded
+#define bsguard_get_faults bsguard_get_faults_if_loaded
+#define bsguard_remove_rules bsguard_remove_rules_if_loaded
 
 #endif
 

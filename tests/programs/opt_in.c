@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #define MIB ((size_t)1 << 20)
 #define SHOW(name, result) printf("%s %d\n", name, (int)(result))
@@ -49,5 +50,29 @@ int main(void)
     SHOW("injected", injected);
     SHOW("no_such_device", bsguard_reset_peaks(99));
     SHOW("null_output", bsguard_get_usage(0, NULL));
+
+    SHOW("temporary", bsguard_set_temporary_limit(BSGUARD_EVERY_DEVICE, 1));
+    SHOW("over_temporary", cuMemAlloc(&other, 2 * MIB));
+    SHOW("lift", bsguard_set_temporary_limit(BSGUARD_EVERY_DEVICE, BSGUARD_NO_LIMIT));
+    SHOW("zero_limit", bsguard_set_temporary_limit(0, 0));
+    SHOW("impossible_device", bsguard_set_temporary_limit(1000, MIB));
+
+    uint64_t id = 0, faults = 7, last_faults = 7;
+    char cause[8] = "";
+    SHOW("bad_added", bsguard_add_rules("evry=2", &id, cause, sizeof cause));
+    SHOW("cause_length", strlen(cause));
+    SHOW("empty_added", bsguard_add_rules(NULL, &id, NULL, 0));
+    SHOW("add", bsguard_add_rules("from=1", &id, NULL, 0));
+    SHOW("third", cuMemAlloc(&other, 2 * MIB));
+    SHOW("get_faults", bsguard_get_faults(id, &faults));
+    SHOW("fourth", cuMemAlloc(&other, 2 * MIB));
+    SHOW("remove", bsguard_remove_rules(id, &last_faults));
+    SHOW("remove_again", bsguard_remove_rules(id, &last_faults));
+    printf("faults %" PRIu64 " %" PRIu64 "\n", faults, last_faults);
+
+    struct bsguard_counts counts = {7, 7, 7, 7};
+    int counted = bsguard_get_counts(&counts);
+    printf("counts %d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", counted,
+           counts.allocations, counts.refusals, counts.driver_refusals, counts.injected);
     return 0;
 }

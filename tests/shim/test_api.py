@@ -10,6 +10,7 @@ from harness import ROOT
 
 OK, ABSENT, NO_DEVICE, INVALID = range(4)
 CALLS = ["log", "reset", "step", "tighten", "restore", "inject", "clear", "get_injected"]
+CALLS += ["temporary", "lift", "add", "get_faults", "remove"]
 BUILDS = ["opt_in", "stacks/opt_in-no-pie"]
 
 
@@ -32,6 +33,12 @@ def test_each_call_does_its_work(gpu, build_name):
     assert (seen["bad_rule"], seen["null_output"]) == (INVALID, INVALID)
     assert (seen["no_such_device"], seen["errno_kept"]) == (NO_DEVICE, 1)
     assert "at 'nht=1'" in process.stderr
+    assert [seen[name] for name in ["over_temporary", "third", "fourth"]] == [OUT_OF_MEMORY] * 3
+    invalid = ["zero_limit", "bad_added", "empty_added", "remove_again"]
+    assert [seen[name] for name in invalid] == [INVALID] * 4
+    assert (seen["impossible_device"], seen["cause_length"]) == (NO_DEVICE, 7)
+    assert "evry" not in process.stderr and "there is no rule" in process.stderr
+    assert (seen["faults"], seen["counts"]) == ([1, 2], [OK, 5, 2, 0, 3])
     assert (
         "bsguard: after %s warm-up second line: device 0 requested 3 MiB (peak 23 MiB), "
         "footprint 4 MiB (peak 24 MiB); host " in process.stderr

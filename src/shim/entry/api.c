@@ -14,6 +14,7 @@
 #include <sys/resource.h>
 
 _Static_assert(BSGUARD_NO_LIMIT == LIMIT_NONE, "limits are passed on as they are");
+_Static_assert(BSGUARD_EVERY_DEVICE == DEVICE_EVERY, "and so are ordinals");
 
 enum {
     LINE_BYTES = 900,
@@ -70,6 +71,24 @@ static int get_usage(const struct device *device, struct bsguard_usage *usage)
 int bsguard_get_usage(int device, struct bsguard_usage *usage)
 {
     return AS_GUEST(get_usage(find_device(device), usage));
+}
+
+static int get_counts(struct bsguard_counts *counts)
+{
+    if (!counts)
+        return invalid("bsguard_get_counts", "the output is null");
+    *counts = (struct bsguard_counts){
+        .allocations = process_tally.allocations,
+        .refusals = process_tally.refusals,
+        .driver_refusals = process_tally.driver_refusals,
+        .injected = process_tally.injected,
+    };
+    return BSGUARD_OK;
+}
+
+int bsguard_get_counts(struct bsguard_counts *counts)
+{
+    return AS_GUEST(get_counts(counts));
 }
 
 static int reset_peaks(struct device *device)
@@ -148,7 +167,7 @@ static int set_limit(struct device *device, uint64_t limit_bytes)
         return invalid("bsguard_tighten_limit", "the limit is zero; 1 refuses every request");
     if (!device)
         return BSGUARD_NO_DEVICE;
-    device->own_limit_bytes = limit_bytes;
+    device_tighten(device, limit_bytes);
     return BSGUARD_OK;
 }
 
@@ -160,6 +179,18 @@ int bsguard_tighten_limit(int device, uint64_t limit_bytes)
 int bsguard_restore_limit(int device)
 {
     return AS_GUEST(set_limit(find_device(device), LIMIT_NONE));
+}
+
+static int set_temporary_limit(int ordinal, uint64_t limit_bytes)
+{
+    if (!limit_bytes)
+        return invalid("bsguard_set_temporary_limit", "the limit is zero; 1 refuses every request");
+    return device_set_temporary_limit(ordinal, limit_bytes) ? BSGUARD_OK : BSGUARD_NO_DEVICE;
+}
+
+int bsguard_set_temporary_limit(int device, uint64_t limit_bytes)
+{
+    return AS_GUEST(set_temporary_limit(device, limit_bytes));
 }
 
 static int set_rules(const char *rules)
@@ -186,4 +217,38 @@ static int get_injected(uint64_t *count)
 int bsguard_get_injected(uint64_t *count)
 {
     return AS_GUEST(get_injected(count));
+}
+
+static int add_rules(const char *rules, uint64_t *id, char *cause, size_t cause_size)
+{
+    struct error error = {"the output is null"};
+    if (id && !inject_add(span_of(rules), id, &error))
+        return BSGUARD_OK;
+    if (!cause)
+        return invalid("bsguard_add_rules", error.message);
+    snprintf(cause, cause_size, "%s", error.message);
+    return BSGUARD_INVALID;
+}
+
+int bsguard_add_rules(const char *rules, uint64_t *id, char *cause, size_t cause_size)
+{
+    return AS_GUEST(add_rules(rules ?: "", id, cause, cause_size));
+}
+
+static int count_faults(const char *function, bool (*counter_of)(uint64_t, uint64_t *), uint64_t id,
+                        uint64_t *count)
+{
+    if (!count)
+        return invalid(function, "the output is null");
+    return counter_of(id, count) ? BSGUARD_OK : invalid(function, "no rules have that ID");
+}
+
+int bsguard_get_faults(uint64_t id, uint64_t *count)
+{
+    return AS_GUEST(count_faults(__func__, inject_added_faults, id, count));
+}
+
+int bsguard_remove_rules(uint64_t id, uint64_t *count)
+{
+    return AS_GUEST(count_faults(__func__, inject_remove, id, count));
 }

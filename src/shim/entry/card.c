@@ -39,7 +39,7 @@ cu_result hook_cuDeviceTotalMem_v2(size_t *total_bytes, cu_device ordinal)
     cu_result result = NEXT(cuDeviceTotalMem_v2)(total_bytes, ordinal);
     struct device *device = result == CU_OK && total_bytes ? device_for_ordinal(ordinal) : NULL;
     if (device)
-        *total_bytes = lesser(*total_bytes, device_limit(device));
+        *total_bytes = lesser(*total_bytes, device_lasting_limit(device));
     return result;
 }
 

@@ -17,6 +17,9 @@ static PER_PROCESS atomic_int complete_count;
 static PER_PROCESS _Atomic(struct device *) by_ordinal[MAX_ORDINALS];
 static PER_PROCESS struct lock devices_lock;
 
+/* Under the lock; 0 is none. A forked child keeps them, as it does fault rules. */
+static uint64_t temporary_bytes[MAX_ORDINALS], every_temporary_bytes;
+
 int device_count(void)
 {
     return atomic_load(&complete_count);
@@ -73,6 +76,15 @@ static void apply_limits(struct device *device, int ordinal)
     }
 }
 
+/* Under the lock. */
+static void update_own_limit(struct device *device)
+{
+    uint64_t lowest = lesser(device->tightened_bytes, every_temporary_bytes ?: LIMIT_NONE);
+    if (device->ordinal >= 0)
+        lowest = lesser(lowest, temporary_bytes[device->ordinal] ?: LIMIT_NONE);
+    atomic_store(&device->own_limit_bytes, lowest);
+}
+
 static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_certain,
                                   uint64_t total_bytes)
 {
@@ -90,7 +102,7 @@ static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_
                                   .ordinal = -1,
                                   .uuid = *uuid,
                                   .total_bytes = total_bytes,
-                                  .own_limit_bytes = LIMIT_NONE,
+                                  .tightened_bytes = LIMIT_NONE,
                                   .nvml.uuid = &device->uuid};
         join_ledgers(device);
     }
@@ -98,6 +110,7 @@ static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_
         device->ordinal = is_certain ? ordinal : -1;
         device->total_bytes = total_bytes;
         apply_limits(device, ordinal);
+        update_own_limit(device);
     }
     if (index == count)
         atomic_store(&complete_count, count + 1);
@@ -174,10 +187,35 @@ void device_check_limit_names(void)
     }
 }
 
-uint64_t device_limit(const struct device *device)
+uint64_t device_lasting_limit(const struct device *device)
 {
-    uint64_t lowest = atomic_load(&device->own_limit_bytes);
+    uint64_t lowest = atomic_load(&device->tightened_bytes);
     for (EACH_CHARGE(charge, device))
         lowest = lesser(lowest, atomic_load(charge->limit_bytes));
     return lowest;
+}
+
+uint64_t device_limit(const struct device *device)
+{
+    return lesser(atomic_load(&device->own_limit_bytes), device_lasting_limit(device));
+}
+
+void device_tighten(struct device *device, uint64_t limit_bytes)
+{
+    lock_take(&devices_lock);
+    atomic_store(&device->tightened_bytes, limit_bytes);
+    update_own_limit(device);
+    lock_give(&devices_lock);
+}
+
+bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes)
+{
+    if (ordinal != DEVICE_EVERY && (ordinal < 0 || ordinal >= MAX_ORDINALS))
+        return false;
+    lock_take(&devices_lock);
+    *(ordinal == DEVICE_EVERY ? &every_temporary_bytes : &temporary_bytes[ordinal]) = limit_bytes;
+    for (int i = 0; i < device_count(); i++)
+        update_own_limit(&devices[i]);
+    lock_give(&devices_lock);
+    return true;
 }

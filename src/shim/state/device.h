@@ -7,6 +7,7 @@
 #include "shim/driver/nvml_probe.h"
 
 #define PAGE_BYTES (2 * MIB)
+#define DEVICE_EVERY (-2) /* in place of an ordinal */
 
 /* What the device is charged in one ledger: its column there. */
 struct charge {
@@ -25,7 +26,8 @@ struct device {
     struct uuid uuid;
     uint64_t total_bytes; /* the real card's */
     counter peak_bytes, peak_requested_bytes, peak_overhead_bytes;
-    counter own_limit_bytes; /* on this process's footprint alone; LIMIT_NONE unless tightened */
+    counter tightened_bytes; /* the program's ceiling on its own footprint, or LIMIT_NONE */
+    counter own_limit_bytes; /* the lowest of that and its temporary ones */
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
     atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
@@ -60,6 +62,14 @@ void device_check_limit_names(void);
 
 /* The lowest of all its limits and quotas, or LIMIT_NONE. */
 uint64_t device_limit(const struct device *device);
+
+/* The same without the temporary limits. */
+uint64_t device_lasting_limit(const struct device *device);
+
+void device_tighten(struct device *device, uint64_t limit_bytes);
+
+/* Also for devices that are not known yet. False if there can be no such ordinal. */
+bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes);
 
 static inline uint64_t device_footprint(const struct device *device)
 {

@@ -13,6 +13,7 @@
 enum source {
     FROM_SETTING,
     FROM_PROGRAM,
+    FROM_ADDING, /* the only one with several sets */
     SOURCES
 };
 
@@ -20,6 +21,8 @@ struct rule_set {
     struct fault_rules parsed;
     struct fault_state states[FAULT_RULES_MAX];
     uint64_t generation; /* never 0, and never used again */
+    uint64_t faults;     /* of an added set */
+    struct rule_set *next;
     bool has_site, has_glob;
     char text[];
 };
@@ -54,6 +57,22 @@ static void retire(struct rule_set *set)
     free(set);
 }
 
+/* Under the lock, whenever the sets have changed. */
+static void review_needs(void)
+{
+    bool has_any = false, has_site = false, has_glob = false;
+    for (int source = 0; source < SOURCES; source++) {
+        for (const struct rule_set *set = sets[source]; set; set = set->next) {
+            has_any = true;
+            has_site |= set->has_site;
+            has_glob |= set->has_glob;
+        }
+    }
+    needs_stack = has_site;
+    needs_names = has_glob;
+    inject_enabled = has_any;
+}
+
 /* Returns the set that was replaced. */
 static struct rule_set *install(enum source source, struct rule_set *set)
 {
@@ -64,16 +83,15 @@ static struct rule_set *install(enum source source, struct rule_set *set)
     if (set && source == FROM_PROGRAM)
         own_faults = 0;
     sets[source] = set;
-    const struct rule_set *other = sets[!source];
-    needs_stack = (set && set->has_site) || (other && other->has_site);
-    needs_names = (set && set->has_glob) || (other && other->has_glob);
-    inject_enabled = set || other;
+    review_needs();
     lock_give(&lock);
     return old;
 }
 
-static int replace(enum source source, struct span text, struct error *error)
+/* Empty text gives no set. */
+static int parse(struct span text, struct rule_set **parsed, struct error *error)
 {
+    *parsed = NULL;
     struct rule_set *set = calloc(1, sizeof *set + text.length);
     if (!set)
         return error_set(error, "out of host memory");
@@ -88,9 +106,17 @@ static int replace(enum source source, struct span text, struct error *error)
         free(set);
         set = NULL;
     }
-    if (!failed)
-        retire(install(source, set));
+    *parsed = set;
     return failed;
+}
+
+static int replace(enum source source, struct span text, struct error *error)
+{
+    struct rule_set *set;
+    if (parse(text, &set, error))
+        return -1;
+    retire(install(source, set));
+    return 0;
 }
 
 int inject_configure(struct span rules, struct error *error)
@@ -108,10 +134,59 @@ uint64_t inject_own_faults(void)
     return own_faults;
 }
 
-/* Bit N: rule N has a pattern, and a function on the stack matches it. */
-static uint64_t glob_matches(enum source source, struct stack *stack)
+int inject_add(struct span rules, uint64_t *id, struct error *error)
 {
-    const struct rule_set *set = sets[source];
+    struct rule_set *set;
+    if (parse(rules, &set, error))
+        return -1;
+    if (!set)
+        return error_set(error, "there is no rule; from=1 fails every request");
+    lock_take(&lock);
+    *id = set->generation = ++generations;
+    set->next = sets[FROM_ADDING];
+    sets[FROM_ADDING] = set;
+    review_needs();
+    lock_give(&lock);
+    return 0;
+}
+
+/* Under the lock. The link holds NULL if no set has that ID. */
+static struct rule_set **link_to_added(uint64_t id)
+{
+    struct rule_set **link = &sets[FROM_ADDING];
+    while (*link && (*link)->generation != id)
+        link = &(*link)->next;
+    return link;
+}
+
+bool inject_added_faults(uint64_t id, uint64_t *faults)
+{
+    lock_take(&lock);
+    const struct rule_set *set = *link_to_added(id);
+    if (set)
+        *faults = set->faults;
+    lock_give(&lock);
+    return set;
+}
+
+bool inject_remove(uint64_t id, uint64_t *faults)
+{
+    lock_take(&lock);
+    struct rule_set **link = link_to_added(id), *set = *link;
+    if (set)
+        *link = set->next;
+    review_needs();
+    lock_give(&lock);
+    if (!set)
+        return false;
+    *faults = set->faults;
+    retire(set);
+    return true;
+}
+
+/* Bit N: rule N has a pattern, and a function on the stack matches it. */
+static uint64_t glob_matches(enum source source, const struct rule_set *set, struct stack *stack)
+{
     if (stack->globs[source].generation != set->generation) {
         uint64_t matches = 0;
         for (unsigned i = 0; i < set->parsed.count; i++) {
@@ -144,12 +219,12 @@ static bool passes_filters(const struct fault_rule *rule, const struct event *ev
 }
 
 /* Bit N: rule N fails the request. Every rule counts it, whatever the others decide. */
-static uint64_t apply(enum source source, const struct event *event, struct stack *stack)
+static uint64_t apply(enum source source, struct rule_set *set, const struct event *event,
+                      struct stack *stack)
 {
-    struct rule_set *set = sets[source];
     if (!set)
         return 0;
-    uint64_t globs = stack && set->has_glob ? glob_matches(source, stack) : 0, fired = 0;
+    uint64_t globs = stack && set->has_glob ? glob_matches(source, set, stack) : 0, fired = 0;
     for (unsigned i = 0; i < set->parsed.count; i++) {
         const struct fault_rule *rule = &set->parsed.items[i];
         bool passes = passes_filters(rule, event, stack, globs >> i & 1);
@@ -164,22 +239,32 @@ bool inject_should_fail(const struct event *event)
     if (needs_names && stack)
         symbol_prepare(stack);
     lock_take(&lock);
-    uint64_t fired = apply(FROM_SETTING, event, stack);
-    bool own_fired = apply(FROM_PROGRAM, event, stack) != 0;
+    uint64_t fired = apply(FROM_SETTING, sets[FROM_SETTING], event, stack);
+    bool own_fired = apply(FROM_PROGRAM, sets[FROM_PROGRAM], event, stack) != 0;
+    bool added_fired = false;
+    for (struct rule_set *set = sets[FROM_ADDING]; set; set = set->next) {
+        if (apply(FROM_ADDING, set, event, stack)) {
+            set->faults++;
+            added_fired = true;
+        }
+    }
     lock_give(&lock);
     if (fired)
         for (EACH_LEDGER(file))
             atomic_fetch_or(&file->ledger->totals.rules_fired, fired);
     if (own_fired)
         own_faults++;
-    return fired || own_fired;
+    return fired || own_fired || added_fired;
 }
 
 void inject_forget(void)
 {
-    for (int source = 0; source < SOURCES; source++)
-        if (sets[source])
-            memset(sets[source]->states, 0, sizeof sets[source]->states);
+    for (int source = 0; source < SOURCES; source++) {
+        for (struct rule_set *set = sets[source]; set; set = set->next) {
+            memset(set->states, 0, sizeof set->states);
+            set->faults = 0;
+        }
+    }
 }
 
 void inject_report(void)

@@ -18,6 +18,13 @@ int inject_set_own(struct span rules, struct error *error);
 /* Requests failed by the program's own rules since it last set any. */
 uint64_t inject_own_faults(void);
 
+/* Adds rules that apply beside all others until they are removed. */
+int inject_add(struct span rules, uint64_t *id, struct error *error);
+
+/* Each gives the requests that those rules have failed, or false if no rules have that ID. */
+bool inject_added_faults(uint64_t id, uint64_t *faults);
+bool inject_remove(uint64_t id, uint64_t *faults);
+
 /* Once for each request. Hold no lock. */
 bool inject_should_fail(const struct event *event);
 

@@ -18,7 +18,7 @@ struct stack {
     uint32_t trace_file, trace_number; /* the trace's, under its lock */
     struct {
         uint64_t generation, matches;
-    } globs[2]; /* for each set of fault rules, under their lock */
+    } globs[3]; /* for each source of fault rules, under their lock */
     _Atomic bool demangler_sought;
     int depth;
     struct frame frames[];
