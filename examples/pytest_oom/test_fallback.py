@@ -1,6 +1,6 @@
 """Tests an out-of-memory handler, with no GPU needed:
 
-bsguard run --sim a100-40g -- python -m pytest examples/pytest_oom
+pytest --bsguard-sim t4-16g examples/pytest_oom
 """
 
 import pytest
@@ -32,8 +32,9 @@ def test_the_chosen_line_raises_and_the_next_works(out_of_memory):
 
 def test_a_batch_that_does_not_fit_is_split(model, out_of_memory):
     batch = torch.zeros(512, 16, device="cuda")
-    with out_of_memory("min-size=200M"):
+    with out_of_memory("min-size=200M") as injection:
         outputs = predict(model, batch)
+    assert injection.faults >= 3  # the whole batch, and each half
     assert [len(output) for output in outputs] == [128] * 4
 
 
