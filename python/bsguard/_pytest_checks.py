@@ -103,7 +103,8 @@ class Budget:
 def _never_fired(injection: Injection) -> str:
     return (
         f"no request met '{injection.rules}', so the test showed nothing. A tensor that fits in a "
-        "block that PyTorch already holds makes no request."
+        "block that PyTorch already holds makes no request, and with expandable_segments it asks "
+        "for 20 MiB at a time."
     )
 
 

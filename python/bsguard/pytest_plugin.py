@@ -127,10 +127,16 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     if not complaint and _uses_fixture(item):
         complaint = item.funcargs[FIXTURE].complaint()  # type: ignore[attr-defined]
     if complaint:
-        failure = pytest.fail.Exception(complaint, pytrace=False)
-        if not hasattr(outcome, "force_exception"):  # before pluggy 1.1
-            raise failure
+        _fail(outcome, complaint)
+
+
+def _fail(outcome: Any, complaint: str) -> None:
+    """To raise in a wrapper would skip the wrappers around it, such as the one that captures."""
+    failure = pytest.fail.Exception(complaint, pytrace=False)
+    if hasattr(outcome, "force_exception"):
         outcome.force_exception(failure)
+    else:  # before pluggy 1.1
+        outcome._excinfo = (type(failure), failure, None)
 
 
 @pytest.fixture
