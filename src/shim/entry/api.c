@@ -14,7 +14,6 @@
 #include <sys/resource.h>
 
 _Static_assert(BSGUARD_NO_LIMIT == LIMIT_NONE, "limits are passed on as they are");
-_Static_assert(BSGUARD_EVERY_DEVICE == DEVICE_EVERY, "and so are ordinals");
 
 enum {
     LINE_BYTES = 900,

@@ -1,5 +1,6 @@
 #include "shim/state/device.h"
 
+#include "bsguard.h"
 #include "common/lock.h"
 #include "shim/base/log.h"
 #include "shim/driver/driver.h"
@@ -210,10 +211,11 @@ void device_tighten(struct device *device, uint64_t limit_bytes)
 
 bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes)
 {
-    if (ordinal != DEVICE_EVERY && (ordinal < 0 || ordinal >= MAX_ORDINALS))
+    if (ordinal != BSGUARD_EVERY_DEVICE && (ordinal < 0 || ordinal >= MAX_ORDINALS))
         return false;
     lock_take(&devices_lock);
-    *(ordinal == DEVICE_EVERY ? &every_temporary_bytes : &temporary_bytes[ordinal]) = limit_bytes;
+    *(ordinal == BSGUARD_EVERY_DEVICE ? &every_temporary_bytes : &temporary_bytes[ordinal]) =
+        limit_bytes;
     for (int i = 0; i < device_count(); i++)
         update_own_limit(&devices[i]);
     lock_give(&devices_lock);

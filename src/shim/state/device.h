@@ -7,7 +7,6 @@
 #include "shim/driver/nvml_probe.h"
 
 #define PAGE_BYTES (2 * MIB)
-#define DEVICE_EVERY (-2) /* in place of an ordinal */
 
 /* What the device is charged in one ledger: its column there. */
 struct charge {
@@ -68,7 +67,8 @@ uint64_t device_lasting_limit(const struct device *device);
 
 void device_tighten(struct device *device, uint64_t limit_bytes);
 
-/* Also for devices that are not known yet. False if there can be no such ordinal. */
+/* Also for a device that is not known yet, or BSGUARD_EVERY_DEVICE. False if there can be no such
+ * ordinal. */
 bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes);
 
 static inline uint64_t device_footprint(const struct device *device)
