@@ -182,6 +182,17 @@ def test_rules_nest_and_each_block_keeps_its_own_count(call):
     assert "'site=absent' never fired" in call(program).stderr
 
 
+def test_a_rule_can_name_a_line(call):
+    def program(cuda):
+        cuda.start()
+        with bsguard.inject(f"line=<string>:{sys._getframe().f_lineno + 2}") as injection:
+            assert cuda.linear(MIB)[0] == 0
+            assert cuda.linear(MIB)[0] == OUT_OF_MEMORY
+        assert injection.faults == 1
+
+    call(program)
+
+
 SIZES = [
     *"2G 2g 2GB 2Gi 2GiB 512m 1.5G .5g 1.G 0.1G 3000k 1T 1p 4096B 2147483648 1048576.9".split(),
     *["8 GB", '"8G"', "8G\r", " 8G ", "0.333333333333333333333333G"],
