@@ -151,15 +151,17 @@ uint64_t explanation_cell(const struct explanation *explanation, enum use row, s
 
 char *explanation_rank_name(const struct explanation *explanation, const struct rank *rank)
 {
-    size_t siblings = 0;
-    for (size_t i = 0; i < explanation->rank_count; i++)
+    size_t siblings = 0, namesakes = 0;
+    for (size_t i = 0; i < explanation->rank_count; i++) {
         siblings += explanation->ranks[i]->process == rank->process;
+        namesakes += explanation->ranks[i]->process->rank == rank->process->rank;
+    }
     char device[32] = "";
     if (siblings == explanation->rank_count)
         return xasprintf("GPU %d", rank->seat.ordinal);
     if (siblings > 1)
         snprintf(device, sizeof device, " GPU %d", rank->seat.ordinal);
-    return rank->process->rank >= 0
+    return rank->process->rank >= 0 && namesakes == siblings
                ? xasprintf("rank %d%s", rank->process->rank, device)
                : xasprintf("PID %" PRIu32 "%s", rank->process->stream.header.pid, device);
 }

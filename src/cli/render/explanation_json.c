@@ -77,11 +77,13 @@ static json_t *growing_json(const struct rank *rank)
 static json_t *rank_json(const struct rank *rank)
 {
     int number = rank->process->rank;
-    return json_pack("{sI so ss si so so so}", "pid", (json_int_t)rank->process->stream.header.pid,
-                     "rank", number < 0 ? json_null() : json_integer(number), "device",
+    return json_pack("{sI so ss si sI so so so}", "pid",
+                     (json_int_t)rank->process->stream.header.pid, "rank",
+                     number < 0 ? json_null() : json_integer(number), "device",
                      uuid_text(&rank->seat.device->uuid).text, "ordinal", rank->seat.ordinal,
-                     "peak", census_json(&rank->peak), "out_of_memory", failure_json(rank),
-                     "growing", growing_json(rank));
+                     "peak_footprint_bytes", text_json_number(rank->peak_footprint_bytes), "peak",
+                     census_json(&rank->peak), "out_of_memory", failure_json(rank), "growing",
+                     growing_json(rank));
 }
 
 json_t *explanation_json(const struct explanation *explanation)

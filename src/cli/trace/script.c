@@ -28,6 +28,7 @@ static const struct {
     {"*-packages/*", "*", SCRIPT_LIBRARY},
     {"*/lib*/python3.*/*", "*", SCRIPT_FRAMEWORK},
     {"*/torchinductor_*/*", "*", SCRIPT_FRAMEWORK},
+    {"<string>", "__*__", SCRIPT_FRAMEWORK}, /* a dataclass's methods */
     {"<eval_with_key>*", "*", SCRIPT_FRAMEWORK},
 };
 
