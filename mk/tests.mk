@@ -35,6 +35,7 @@ old-torch-ready: torch-ready
 SIDE_BY_SIDE = $(if $(filter real --gpu=real,$(PYTEST_ARGS)),,-n logical --maxprocesses 4 --dist loadgroup)
 
 check-torch: old-torch-ready ## the tests with real PyTorch; TORCH_PYTHON and OLD_TORCH_PYTHON name your own
+	@$(SETUP) browser
 	$(PYTEST) $(SIDE_BY_SIDE) -m torch $(PYTEST_ARGS)
 
 check-recipes: torch-ready ## other people's programs, and find's answers run to the end

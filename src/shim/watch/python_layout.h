@@ -1,6 +1,6 @@
 /* Where each release of CPython keeps what we read, as byte offsets on a 64-bit machine.
  *
- * tests/programs/python/layout.c checks a row against that release's own headers. */
+ * tests/programs/python/layout.c.in checks a row against that release's own headers. */
 #pragma once
 
 enum {
