@@ -37,9 +37,6 @@ if [ "$1" = --remove ]; then
         ! grep -qs '^\.TH bsguard.* "bsguard [0-9]' "$page" || rm "$page"
     done
 else
-    case $PREFIX in
-    *[\ :]*) fail "LD_PRELOAD cannot hold a path with a space or a colon; choose another PREFIX" ;;
-    esac
     if ! mkdir -p "$root/bin" 2>/dev/null || [ ! -w "$root/bin" ]; then
         fail "cannot write to $root; use sudo, or PREFIX=\$HOME/.local"
     fi
@@ -50,7 +47,7 @@ else
     put 755 lib/bsguard/workloads "$1"/obj/installed/*
     # Only here, where neither ldconfig nor the loader looks, can they not shadow a real driver.
     cp -RP "$1/sim" "$root/lib/bsguard/"
-    (cd "$1" && find python -name '*.py') | while read -r file; do
+    (cd "$1" && find python -name '*.py' -o -name py.typed) | while read -r file; do
         put 644 "lib/bsguard/${file%/*}" "$1/$file"
     done
     chmod -R u=rwX,go=rX "$root/lib/bsguard"
@@ -72,6 +69,8 @@ if [ "$1" = --remove ]; then
     echo "Removed bsguard from $root."
 elif ldconfig -p | grep -qF "=> $root/lib/libbsguard.so"; then
     echo "Installed $root/bin/bsguard. LD_PRELOAD=libbsguard.so needs no path."
+elif [ "$root" != "${root#*[ :]}" ]; then
+    echo "Installed $root/bin/bsguard. LD_PRELOAD cannot hold this path, so use 'bsguard run'."
 else
     echo "Installed $root/bin/bsguard. To preload by hand: LD_PRELOAD=$root/lib/libbsguard.so"
 fi

@@ -45,3 +45,6 @@ size_t text_distance(struct span a, struct span b);
 
 /* 0 to 15, or -1. */
 int text_hex_digit(char c);
+
+/* FNV-1a. Saved searches hold its results, so it cannot change. */
+uint64_t text_hash(const char *text);

@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 import tarfile
 
 import pytest
 from harness import ROOT
+from installing import convnet_batch, files_under, make, run
 
 CONTENTS = """
     bin/bsguard lib/libbsguard.so include/bsguard.h lib/pkgconfig/bsguard.pc
@@ -15,21 +15,6 @@ CONTENTS = """
     lib/bsguard/workloads/convnet share/man/man1/bsguard.1 share/man/man1/bsguard-find.1
     share/bash-completion/completions/bsguard share/doc/bsguard/README.md
 """.split()
-
-
-def run(*argv, check=True, **options):
-    argv = [str(arg) for arg in argv]
-    result = subprocess.run(argv, capture_output=True, text=True, **{"cwd": ROOT, **options})
-    assert not check or result.returncode == 0, result.stdout + result.stderr
-    return result
-
-
-def make(build, *args, **options):
-    return run("make", "-s", f"BUILD={os.path.relpath(build, ROOT)}", *args, **options)
-
-
-def files_under(folder):
-    return {str(p.relative_to(folder)) for p in folder.rglob("*") if not p.is_dir()}
 
 
 def newest(build, pattern):
@@ -57,8 +42,7 @@ def sandbox(build, tmp_path):
 @pytest.fixture(scope="module")
 def batch(build):
     """What the build tree answers, and so what every installed copy must."""
-    program = [build / "workloads/convnet", "--steps", "2", "--batch", "{batch}"]
-    return str(int(run(build / "bsguard", "find", "--sim", "2G", "--", *program).stdout))
+    return str(convnet_batch(build / "bsguard", build))
 
 
 def test_uninstall_removes_what_install_put_and_nothing_else(build, tmp_path):
@@ -77,10 +61,9 @@ def test_uninstall_removes_what_install_put_and_nothing_else(build, tmp_path):
     assert files_under(prefix) == others
 
 
-@pytest.mark.parametrize("prefix, cause", [("{}/my tools", "a space"), ("tools", "absolute")])
-def test_a_prefix_that_cannot_work_is_refused(build, tmp_path, prefix, cause):
-    result = make(build, "install", f"PREFIX={prefix.format(tmp_path)}", check=False)
-    assert result.returncode and cause in result.stderr
+def test_a_relative_prefix_is_refused(build, tmp_path):
+    result = make(build, "install", f"DESTDIR={tmp_path}/", "PREFIX=tools", check=False)
+    assert result.returncode and "absolute" in result.stderr
     assert not files_under(tmp_path)
 
 
@@ -112,13 +95,6 @@ def test_the_man_pages_render_without_warnings(unpacked):
     for page in (unpacked / "share/man/man1").iterdir():
         shown = run("man", "--warnings", "-l", page, env={**os.environ, "MANWIDTH": "100"})
         assert "SYNOPSIS" in shown.stdout and shown.stderr == ""
-
-
-def test_a_copy_under_a_path_with_a_space_says_what_is_wrong(unpacked):
-    (unpacked / "my tools").mkdir()
-    run("mv", "bin", "lib", "my tools", cwd=unpacked)
-    result = run(unpacked / "my tools/bin/bsguard", "run", "--", "true", check=False)
-    assert result.returncode == 125 and "space" in result.stderr
 
 
 def check_system_install(output, batch):

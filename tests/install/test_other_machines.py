@@ -6,12 +6,10 @@ import subprocess
 
 import pytest
 from harness import ROOT
+from installing import OLD_GLIBC, convnet_batch
 from torch_rings import FAKE_COUNTS, read_rings
 
 pytestmark = pytest.mark.timeout(1200)
-
-DEPS = ROOT / os.environ.get("DEPS", ".deps")
-OLD_GLIBC = DEPS / f"glibc228/{os.uname().machine}-conda-linux-gnu/sysroot"
 
 
 def run(*argv, **env):
@@ -46,11 +44,8 @@ def test_the_shim_built_by_clang(build, tmp_path):
 
 
 def test_the_command_and_the_simulator_built_by_clang(build):
-    def search(folder):
-        program = [folder / "workloads/convnet", "--steps", "1", "--batch", "{batch}"]
-        return int(run(folder / "bsguard", "find", "--sim", "2G", "--", *program))
-
-    assert search(build / "clang") == search(build)
+    clang = build / "clang"
+    assert convnet_batch(clang / "bsguard", clang) == convnet_batch(build / "bsguard", build)
 
 
 def test_the_shim_on_aarch64(build, tmp_path):

@@ -93,6 +93,7 @@ START_TEST(the_environment_gains_the_card_and_keeps_the_users_choices)
     ck_assert_ptr_nonnull(strstr(error.message, "libcuda.so.1"));
 
     write_file("libcuda.so.1", "");
+    write_file("libcuda.so", "");
     write_file("preload", "a.so\n\nb.so\n");
     ck_assert_int_eq(sim_apply(&spec, ".", ".", &env, &error), 0);
     snprintf(expected, sizeof expected, "%s/a.so:%s/b.so:mine.so", folder, folder);

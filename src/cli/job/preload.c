@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
+#include "cli/job/alias.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +12,11 @@
 static int preload(struct env *env, enum own_file file, const char *file_name, bool goes_first,
                    struct error *error)
 {
-    char *library = paths_own(file, error);
-    if (!library || paths_check_preloadable(library, error)) {
-        free(library);
+    char *path = paths_own(file, error);
+    char *library = path ? alias_for_loader(path, error) : NULL;
+    free(path);
+    if (!library)
         return -1;
-    }
     char *list = xstrdup(env_get(env, "LD_PRELOAD") ?: ""), *sanitizer = NULL, *state;
     char *others = xcalloc(strlen(list) + 2, 1), *end = others;
     for (char *item = strtok_r(list, " :", &state); item; item = strtok_r(NULL, " :", &state)) {

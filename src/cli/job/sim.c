@@ -1,6 +1,7 @@
 #include "cli/job/sim.h"
 
 #include "cli/base/memory.h"
+#include "cli/job/alias.h"
 #include "cli/job/sim_cards.h"
 #include "common/size.h"
 
@@ -136,6 +137,39 @@ static void preload_libraries(const char *folder, struct env *env)
     free(paths.text);
 }
 
+static int point_at(const char *libraries, struct env *env, struct error *error)
+{
+    char *folder = alias_for_loader(libraries, error);
+    if (!folder)
+        return -1;
+    env_prepend(env, "LD_LIBRARY_PATH", folder);
+    preload_libraries(folder, env);
+    env_set(env, "BSSIM_PYTHON", "%.*s/python/bsguard/sim/site",
+            (int)(strrchr(folder, '/') - folder), folder);
+    free(folder);
+    return 0;
+}
+
+/* Programs open and link the driver as libcuda.so too. A wheel cannot hold that symlink, and a copy
+ * would be a second driver. Triton links only against a folder that also has the full name. */
+static int supply_short_name(const char *libraries, struct env *env, struct error *error)
+{
+    static const char *const names[] = {"libcuda.so", "libcuda.so.1", NULL};
+    FILE *present = open_in(libraries, names[0]);
+    if (present) {
+        fclose(present);
+        return 0;
+    }
+    char *driver = xasprintf("%s/%s", libraries, names[1]);
+    char *folder = alias_folder(driver, names, error);
+    free(driver);
+    if (!folder)
+        return -1;
+    env_prepend(env, "LD_LIBRARY_PATH", folder);
+    free(folder);
+    return 0;
+}
+
 int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *state_dir,
               struct env *env, struct error *error)
 {
@@ -145,11 +179,6 @@ int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *
         return error_set(error, "the simulator is missing: %s/libcuda.so.1: %m; `make` builds it",
                          library_dir);
     fclose(driver);
-    if (strpbrk(libraries, " :;"))
-        return error_set(error,
-                         "the loader cannot use %s, whose path has a space, colon or semicolon; "
-                         "move or install bsguard elsewhere",
-                         libraries);
     if (!realpath(state_dir, state))
         return error_set(error, "cannot keep the simulator's state in %s: %m", state_dir);
 
@@ -167,10 +196,8 @@ int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *
                          "card, or set BSSIM_CONTEXT",
                          size_text(context_bytes).text, size_text(spec->memory_bytes).text);
 
-    env_prepend(env, "LD_LIBRARY_PATH", libraries);
-    preload_libraries(libraries, env);
-    env_set(env, "BSSIM_PYTHON", "%.*s/python/bsguard/sim/site",
-            (int)(strrchr(libraries, '/') - libraries), libraries);
+    if (supply_short_name(libraries, env, error) || point_at(libraries, env, error))
+        return -1;
     env_set(env, "BSSIM_DIR", "%s", state);
     env_set(env, "BSSIM_NAME", "%s", spec->product);
     env_set(env, "BSSIM_MEMORY", "%" PRIu64, spec->memory_bytes);

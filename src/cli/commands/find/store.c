@@ -36,10 +36,7 @@ static void describe(json_t *identity, const char *name, char *text)
 
 static char *checksum_of(const char *text)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return xasprintf("a file with checksum %016" PRIx64, hash);
+    return xasprintf("a file with checksum %016" PRIx64, text_hash(text));
 }
 
 /* Each entry is named and worded for the message that refuses a difference. */
