@@ -32,7 +32,7 @@ $(BUILD)/obj/%.a:
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-include $(patsubst %,mk/%.mk,toolkit product sim test-programs tests bench lint package)
+include $(patsubst %,mk/%.mk,toolkit product sim test-programs tests bench lint package wheel)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 
 clean: ## remove the build folder

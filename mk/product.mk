@@ -67,7 +67,7 @@ $(BUILD)/libbsguard-torch.so: $(TORCH_OBJECTS) $(LIB_COMMON) $(BUILD)/obj/torch-
 
 # The Python package, which simulated runs load from beside sim/.
 
-PYTHON_PACKAGE := $(addprefix $(BUILD)/,$(shell find python -name '*.py'))
+PYTHON_PACKAGE := $(addprefix $(BUILD)/,$(shell find python -name '*.py' -o -name py.typed))
 
 all: $(PYTHON_PACKAGE)
 

@@ -43,8 +43,8 @@ check-recipes: torch-ready ## other people's programs, and find's answers run to
 check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes
 	$(PYTEST) -m slurm $(PYTEST_ARGS)
 
-check-install: all ## try the package, the tarball and a fresh clone; most of it needs root
-	$(PYTEST) tests/install/test_install.py $(PYTEST_ARGS)
+check-install: all ## try the wheel, the package, the tarball and a fresh clone; part of it needs root
+	$(PYTEST) tests/install --ignore tests/install/test_other_machines.py $(PYTEST_ARGS)
 
 check-portable: all ## build with clang; run the shim on aarch64 and on glibc 2.28
 	$(PYTEST) tests/install/test_other_machines.py $(PYTEST_ARGS)

@@ -19,7 +19,8 @@ Installs Debian or Ubuntu packages (with sudo), and everything else under $DEPS/
   torch     two releases of PyTorch (about 11 GiB); new-torch or old-torch for one
   slurm     Slurm and munge
   cross     the aarch64 compiler, qemu-user and glibc 2.28
-  package   what checking the package and the manual needs
+  wheel     build, and what 'make wheel' needs; part of it comes through micromamba or conda
+  package   wheel, and what checking the packages and the manual needs
   all       every group
 
 --dry-run says what is missing and installs nothing.
@@ -48,7 +49,7 @@ want() {
         ;;
     lint)
         debian+=(clang clang-format clang-tidy shellcheck libclang-rt-dev python3-venv)
-        python+=(ruff==0.17.8 mypy==2.5.0)
+        python+=(ruff==0.17.8 mypy==2.5.0 hatchling)
         ;;
     clients)
         debian+=(libjemalloc2 libfaketime valgrind strace prometheus openmpi-bin iproute2)
@@ -67,7 +68,16 @@ want() {
         debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang)
         steps+=(old_glibc)
         ;;
-    package) debian+=(git man-db) ;;
+    wheel)
+        want build
+        debian+=(python3-venv)
+        python+=(hatchling auditwheel patchelf)
+        steps+=(old_glibc wheel_libraries)
+        ;;
+    package)
+        want wheel
+        debian+=(git man-db)
+        ;;
     all) for group in base lint clients real torch slurm cross package; do want "$group"; done ;;
     *) fail "'$1' is not a group; --help lists them" ;;
     esac
@@ -167,7 +177,7 @@ from_conda() {
     local conda
     [ ! -d "$1" ] || return 0
     if ! conda=$(command -v micromamba mamba conda | head -n 1) && [ -z "$conda" ]; then
-        say "$2 comes from conda-forge; without micromamba or conda, its tests are skipped"
+        say "$2 comes from conda-forge; without micromamba or conda, what needs it is left out"
     elif announce "into $1: $2"; then
         rm -rf "$1.partial"
         "$conda" create --quiet --yes --prefix "$(realpath -m "$1.partial")" \
@@ -177,7 +187,14 @@ from_conda() {
 }
 
 # No supported Debian carries it any more.
-step_old_glibc() { from_conda "$DEPS/glibc228" sysroot_linux-64=2.28; }
+step_old_glibc() { from_conda "$DEPS/glibc228" "sysroot_linux-$(uname -m | sed 's/^x86_//')=2.28"; }
+
+# Debian's builds of these need Debian's glibc. Their licences are only in conda's cache of unpacked
+# packages, so that is kept beside them.
+step_wheel_libraries() {
+    CONDA_PKGS_DIRS=$(realpath -m "$DEPS/wheel-packages") from_conda "$DEPS/wheel-libraries" \
+        elfutils=0.194 jansson=2.15.0 pcre2=10.47 libunwind=1.8.3 bzip2 liblzma libzlib zstd --no-deps
+}
 
 step_libcuda() {
     from_conda "$DEPS/libcuda" cuda-compat-impl=595.45.04 --no-deps ||

@@ -12,14 +12,29 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+/* From the command's folder. A wheel shares its prefix with other packages, and perhaps with an
+ * older `make install`, so its command looks nowhere but in its own folder. */
+static const char *const places[][2] = {
+#ifdef BSGUARD_WHEEL
+    [OWN_SHIM] = {"../libexec/bsguard/libbsguard.so"},
+    [OWN_TORCH] = {"../libexec/bsguard/libbsguard-torch.so"},
+    [OWN_SIMULATOR] = {"../libexec/bsguard/sim"},
+    [OWN_WORKLOADS] = {NULL},
+#else
+    [OWN_SHIM] = {"libbsguard.so", "../lib/libbsguard.so"},
+    [OWN_TORCH] = {"libbsguard-torch.so", "../lib/bsguard/libbsguard-torch.so"},
+    [OWN_SIMULATOR] = {"sim", "../lib/bsguard/sim"},
+    [OWN_WORKLOADS] = {"workloads", "../lib/bsguard/workloads"},
+#endif
+};
+
+bool paths_is_shipped(enum own_file file)
+{
+    return file == OWN_COMMAND || places[file][0];
+}
+
 char *paths_own(enum own_file file, struct error *error)
 {
-    static const char *const places[][2] = {
-        [OWN_SHIM] = {"libbsguard.so", "../lib/libbsguard.so"},
-        [OWN_TORCH] = {"libbsguard-torch.so", "../lib/bsguard/libbsguard-torch.so"},
-        [OWN_SIMULATOR] = {"sim", "../lib/bsguard/sim"},
-        [OWN_WORKLOADS] = {"workloads", "../lib/bsguard/workloads"},
-    };
     char *self = realpath("/proc/self/exe", NULL);
     if (!self) /* a chroot with no /proc */
         self = realpath((const char *)getauxval(AT_EXECFN), NULL);
@@ -30,26 +45,18 @@ char *paths_own(enum own_file file, struct error *error)
 
     *strrchr(self, '/') = '\0';
     char *found = NULL;
-    for (int i = 0; i < 2 && !found; i++) {
+    for (int i = 0; i < 2 && places[file][i] && !found; i++) {
         char *candidate = xasprintf("%s/%s", self, places[file][i]);
         found = realpath(candidate, NULL);
         free(candidate);
     }
-    if (!found)
+    if (!found && !places[file][1])
+        error_set(error, "%s/%s does not exist; install bsguard again", self, places[file][0]);
+    else if (!found)
         error_set(error, "neither %s/%s nor %s/%s exists; build or install bsguard again", self,
                   places[file][0], self, places[file][1]);
     free(self);
     return found;
-}
-
-int paths_check_preloadable(const char *path, struct error *error)
-{
-    if (strpbrk(path, " :"))
-        return error_set(error,
-                         "the loader cannot preload '%s', because its path has a space or a "
-                         "colon; move bsguard to a folder with neither",
-                         path);
-    return 0;
 }
 
 bool paths_is_asan(const char *library)

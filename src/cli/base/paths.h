@@ -13,11 +13,11 @@ enum own_file {
     OWN_WORKLOADS, /* workloads/, or ../lib/bsguard/workloads/ */
 };
 
-/* An absolute path, which the caller frees; NULL if the file is missing. */
-char *paths_own(enum own_file file, struct error *error);
+/* A wheel has no workloads, and keeps the rest in ../libexec/bsguard/. */
+bool paths_is_shipped(enum own_file file);
 
-/* Refuses a path that LD_PRELOAD cannot hold: one with a space or a colon. */
-int paths_check_preloadable(const char *path, struct error *error);
+/* The absolute path of a shipped file, which the caller frees; NULL if the file is missing. */
+char *paths_own(enum own_file file, struct error *error);
 
 /* Whether a library is AddressSanitizer's, which insists on being loaded first. */
 bool paths_is_asan(const char *library);

@@ -66,6 +66,12 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 static backtrace_function *load_libunwind(void)
 {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+#ifdef BSGUARD_WHEEL
+    /* Second, so that it never mixes with a host's copy of another release. It has a soname of its
+     * own, or the loader would hand it to a host that asks for libunwind later. */
+    if (!library)
+        library = dlopen("$ORIGIN/libraries/libunwind-bsguard.so", RTLD_NOW | RTLD_LOCAL);
+#endif
     if (library) {
         backtrace_function *function = dl_next_dlsym()(library, "unw_backtrace");
         unw_accessors_t *(*accessors)(unw_addr_space_t) =

@@ -17,6 +17,8 @@ enum {
 
 static void check_own_file(struct findings *findings, const char *topic, enum own_file file)
 {
+    if (!paths_is_shipped(file))
+        return;
     struct error error;
     char *path = paths_own(file, &error);
     findings_add(findings, path ? HEALTH_OK : HEALTH_WARNING, topic, "%s", path ?: error.message);
