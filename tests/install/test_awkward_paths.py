@@ -41,7 +41,7 @@ def test_a_search_gives_the_same_answer(build, command, env, tmp_path, name):
 def test_a_launcher_starts_the_copy_on_a_node(build, command, env):
     program = [build / "workloads/mlp", "--steps", "2", "--batch", "{batch}"]
     search = ["find", "--sim", "2G", "--prefer", "4", "--launcher", "env", "--", *program]
-    assert run(command, *search, env=env).stdout == "4\n"
+    assert run(command, *search, env=env, cwd=command.parent).stdout == "4\n"
 
 
 def test_a_descendant_that_outlives_the_command_is_still_guarded(command, env, tmp_path):
