@@ -153,8 +153,9 @@ def starts_of(prefix):
 def test_a_program_inherits_nothing_from_python(build, prefix, locale):
     def inherited(start):
         env = {"PATH": "/usr/bin:/bin", "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"], **locale}
-        script = "grep -E 'SigIgn|SigBlk' /proc/$$/status; ls /proc/$$/fd; env"
-        lines = run(*start, "run", "--", "sh", "-c", script, env=env).stdout.splitlines()
+        probes = [["grep", "^Sig[IB]", "/proc/self/status"], ["ls", "/proc/self/fd"], ["env"]]
+        shown = [run(*start, "run", "--", *probe, env=env).stdout for probe in probes]
+        lines = "".join(shown).splitlines()
         return sorted(line for line in lines if not line.startswith(("BSGUARD_", "LD_PRELOAD")))
 
     for start in starts_of(prefix):
@@ -249,7 +250,7 @@ def test_a_pytorch_script_needs_no_checkout_compiler_or_toolkit(
     )
     assert "optimizer steps 4" in traced.stderr
     report = json.loads(bsguard("report", "my trace", "--json", "-").stdout)
-    assert 512 << 20 < report["peak_bytes"] < 2048 << 20
+    assert 512 << 20 < report["peak"]["requested_bytes"] < 600 << 20
 
 
 @pytest.fixture

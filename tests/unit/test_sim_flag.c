@@ -24,6 +24,7 @@ static void enter_folder(void)
 static void leave_folder(void)
 {
     unlink("libcuda.so.1");
+    unlink("libcuda.so");
     unlink("preload");
     unlink("notes");
     ck_assert(!chdir("/") && !rmdir(folder));
