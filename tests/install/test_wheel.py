@@ -29,6 +29,14 @@ for _ in range(4):
     del batch
 """
 
+LIMITED_TEST = """
+import ctypes, pytest
+@pytest.mark.gpu_memory_limit("1G")
+def test_card():
+    allocate = ctypes.CDLL("libcudart.so.13").cudaMalloc
+    assert allocate(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(1 << 20)) == 0
+"""
+
 
 def new_environment(folder):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
@@ -143,6 +151,13 @@ def test_both_names_of_the_simulated_driver_are_one_library(prefix):
     )
     argv = [prefix / "bin/bsguard", "run", "--sim", "2G", "--", sys.executable, "-c", script]
     assert run(*argv).stdout == "True\n"
+
+
+def test_pytest_finds_the_plugin_and_the_plugin_finds_the_command(prefix, tmp_path):
+    (tmp_path / "test_card.py").write_text(LIMITED_TEST)
+    env = {**os.environ, "PYTHONPATH": str(Path(pytest.__file__).parents[1])}
+    argv = [prefix / "bin/python", "-m", "pytest", "--bsguard-sim", "2G"]
+    assert "1 passed" in run(*argv, env=env, cwd=tmp_path).stdout
 
 
 def starts_of(prefix):
