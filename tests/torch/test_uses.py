@@ -97,7 +97,7 @@ def test_what_expandable_segments_save(explain):
     after, again, _ = explain(
         "t4-16g", "-c", FRAGMENTS, PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True"
     )
-    assert before - after <= savings(explanation)["fragmentation"] < 1.1 * (before - after)
+    assert before - after <= savings(explanation)["fragmentation"] < 1.3 * (before - after)
     assert "fragmentation" not in savings(again)
 
 

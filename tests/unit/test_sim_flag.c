@@ -24,6 +24,7 @@ static void enter_folder(void)
 static void leave_folder(void)
 {
     unlink("libcuda.so.1");
+    unlink("libcuda.so");
     unlink("preload");
     unlink("notes");
     ck_assert(!chdir("/") && !rmdir(folder));
@@ -93,6 +94,7 @@ START_TEST(the_environment_gains_the_card_and_keeps_the_users_choices)
     ck_assert_ptr_nonnull(strstr(error.message, "libcuda.so.1"));
 
     write_file("libcuda.so.1", "");
+    write_file("libcuda.so", "");
     write_file("preload", "a.so\n\nb.so\n");
     ck_assert_int_eq(sim_apply(&spec, ".", ".", &env, &error), 0);
     snprintf(expected, sizeof expected, "%s/a.so:%s/b.so:mine.so", folder, folder);

@@ -57,7 +57,7 @@ static enum origin_kind kind_of(const struct site *site)
             if (!fnmatch(hints[h].function, place->function, 0) &&
                 !fnmatch(hints[h].file, place->file, 0))
                 return hints[h].kind;
-        is_built |= strcmp(place->function, "__init__") == 0;
+        is_built |= script_is_users(place) && strcmp(place->function, "__init__") == 0;
     }
     return is_built ? ORIGIN_LIBRARY : ORIGIN_SCRIPT;
 }
