@@ -46,6 +46,7 @@ bench: bench-trace
 
 bench-trace: all $(BUILD)/bench/trace-load ## what tracing costs, and how fast report reads
 	@python3 bench/trace/measure.py $(BUILD)
+	@python3 bench/trace/python_cost.py $(BUILD) $(filter-out %t/bin/python,$(wildcard $(DEPS)/python3*/bin/python))
 
 # Seeing PyTorch.
 

@@ -2,8 +2,8 @@
 
 usage: TORCH_PYTHON tensor_cost.py BUILD
 
-Two processes, one with the library and one without, take turns at short rounds. They share one
-core, and the result is the median difference, so that other work on the machine slows both alike.
+Three processes (bare, with the library, and traced) take turns at short rounds. They share one
+core, and the result is the median difference, so that other work on the machine slows all alike.
 """
 
 import json
@@ -46,18 +46,22 @@ def time_round(server: "subprocess.Popen[str]") -> float:
 def main(build: Path) -> None:
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as folder:
-        # A trace loads the library. It records nothing here: each tensor comes from the cache.
+        # A rule on sites loads the library, and is never asked: each tensor comes from the cache.
+        rule = "site=0000000000000000"
         report = Path(folder, "report.json")
-        with start(build) as bare, start(build, "--trace", folder, "--json", str(report)) as seen:
-            rounds = [(time_round(bare), time_round(seen)) for _ in range(ROUNDS)]
-            bare.communicate()
-            seen.communicate()
+        flags = [], ["--inject", rule, "--json", str(report)], ["--explain"]
+        servers = [start(build, *some) for some in flags]
+        rounds = [[time_round(server) for server in servers] for _ in range(ROUNDS)]
+        for server in servers:
+            server.communicate()
         if not (json.loads(report.read_text())["pytorch"] or {}).get("live_peak_bytes"):
             sys.exit("the library saw no tensor, so there was nothing to measure")
-    bare_ns = median(without for without, _ in rounds)
-    added_ns = median(with_it - without for without, with_it in rounds)
+    bare_ns = median(without for without, _, _ in rounds)
+    added_ns = median(with_it - without for without, with_it, _ in rounds)
+    traced_ns = median(traced - without for without, _, traced in rounds)
     print(
-        f"One tensor, made and freed: {bare_ns:.0f} ns; libbsguard-torch.so adds {added_ns:.0f} ns"
+        f"One tensor, made and freed: {bare_ns:.0f} ns; libbsguard-torch.so adds {added_ns:.0f} ns, "
+        f"and --explain {traced_ns:.0f} ns"
     )
     if added_ns > MOST_NS:
         sys.exit(f"that is more than {MOST_NS} ns")

@@ -20,6 +20,7 @@ struct figures {
     const uint64_t *uses, *roles;
     uint64_t lead_bytes; /* the largest use of tensors, less what leaks */
     struct savings *savings;
+    bool has_leaks;
 };
 
 /* Frees a message that is not worth giving. */
@@ -90,10 +91,12 @@ static void offer_for_activations(const struct figures *figures, uint64_t bytes)
     /* The peak then moves to another moment, and falls no lower than that. */
     uint64_t room_bytes = excess(rank->peak_tensor_bytes, rank->peak_unsaved_bytes);
     uint64_t saving = MIN(repeated_bytes(figures->moment), room_bytes);
-    offer(figures, "checkpointing", saving,
-          xasprintf("Activations take %s. Checkpointing the layers (torch.utils.checkpoint) saves "
-                    "about %s, for one more forward pass in each step.",
-                    size_text(bytes).text, size_text(saving).text));
+    offer(
+        figures, "checkpointing", saving,
+        xasprintf("Activations%s take %s. Checkpointing the layers (torch.utils.checkpoint) saves "
+                  "about %s, for one more forward pass in each step.",
+                  figures->has_leaks ? " that do not grow" : "", size_text(bytes).text,
+                  size_text(saving).text));
     offer(figures, "batch", bytes / 2,
           xasprintf("Half the batch%s saves about half of the activations: %s.",
                     rank->has_trained ? ", with two steps of gradient accumulation," : "",
@@ -167,8 +170,9 @@ struct savings savings_find(const struct rank *rank, size_t copies)
     struct savings savings = {0};
     const struct census *moment = rank_moment(rank);
     struct breakdown uses = census_breakdown(moment);
-    struct figures figures = {rank, moment, uses.bytes, moment->roles.bytes, 0, &savings};
+    struct figures figures = {rank, moment, uses.bytes, moment->roles.bytes, 0, &savings, false};
     uses.bytes[USE_ACTIVATIONS] = excess(uses.bytes[USE_ACTIVATIONS], offer_leaks(&figures));
+    figures.has_leaks = savings.count;
     if (rank->has_tensors) {
         for (enum use use = 0; use < USE_TEMPORARIES; use++)
             figures.lead_bytes = MAX(figures.lead_bytes, uses.bytes[use]);

@@ -49,10 +49,15 @@ static bool has_file(const struct site *site, const char *glob)
 static enum origin_kind kind_of(const struct site *site)
 {
     bool is_built = site->called || (site->line && site->line->owner != SCRIPT_USER);
+    bool is_users = false;
     for (size_t i = 0; i < site->script.depth; i++) {
         const struct place_in_code *place = &site->script.frames[i]->place;
         if (strstr(place->file, "/bsguard/sim/"))
             continue;
+        /* What a stock optimizer calls in the user's code is a closure, whatever its name. */
+        if (is_users && strstr(place->file, "/torch/optim/") && !strcmp(place->function, "step"))
+            return ORIGIN_FORWARD;
+        is_users |= script_is_users(place);
         for (size_t h = 0; h < sizeof hints / sizeof *hints; h++)
             if (!fnmatch(hints[h].function, place->function, 0) &&
                 !fnmatch(hints[h].file, place->file, 0))

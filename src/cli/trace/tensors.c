@@ -9,8 +9,11 @@ static void begin_pass(struct tensors *tensors)
 {
     tensors->is_in_pass = true;
     tensors->passes_begun++;
-    for (struct map_entry *entry = NULL; (entry = map_next(&tensors->in_step, entry));)
-        ((struct tensor *)entry->pointer)->doing &= ~(uint32_t)TRACE_IN_STEP;
+    for (struct map_entry *entry = NULL; (entry = map_next(&tensors->in_step, entry));) {
+        struct tensor *tensor = entry->pointer;
+        tensor->doing &= ~(uint32_t)TRACE_IN_STEP;
+        tensor->was_in_closure = true;
+    }
     map_free(&tensors->in_step);
 }
 
@@ -106,7 +109,7 @@ enum role tensors_role(const struct tensors *tensors, const struct tensor *tenso
     bool lasted = in_backward ? tensors->passes_ended != tensor->passes_ended
                               : tensors->passes_begun != tensor->passes_begun ||
                                     tensors->ooms != tensor->ooms;
-    if (lasted && origin.kind == ORIGIN_OPTIMIZER)
+    if (lasted && origin.kind == ORIGIN_OPTIMIZER && !tensor->was_in_closure)
         return ROLE_OPTIMIZER;
     if (lasted && origins_is_workspace(origins, site))
         return ROLE_TEMPORARY;

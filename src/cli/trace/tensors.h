@@ -24,7 +24,7 @@ struct tensor {
     struct allocation block;
     uint32_t doing;                            /* enum trace_doing */
     uint32_t passes_begun, passes_ended, ooms; /* the process's, when it was made */
-    bool follows_forward, outlived_step;
+    bool follows_forward, outlived_step, was_in_closure;
 };
 
 struct tensors {

@@ -65,16 +65,26 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
     (void)size;
     struct walk *walk = context;
     const ElfW(Dyn) *dynamic = NULL;
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            dynamic = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    uintptr_t start = 0, end = 0;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t address = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            dynamic = (void *)address;
+        if (segment->p_type == PT_LOAD) { /* these come in order */
+            start = start ?: address;
+            end = address + segment->p_memsz;
+        }
+    }
     walk->after_shim |= dynamic == _DYNAMIC;
     if (!dynamic || dynamic == _DYNAMIC)
         return 0;
 
     const char *slash = strrchr(object->dlpi_name, '/');
     struct library library = {.name = slash ? slash + 1 : object->dlpi_name,
-                              .base = object->dlpi_addr};
+                              .base = object->dlpi_addr,
+                              .start = start,
+                              .end = end};
     read_dynamic(&library, object, dynamic);
     walk->after_libc |= strcmp(library.name, "libc.so.6") == 0;
     library.is_next_in_line = walk->after_shim && !walk->after_libc;

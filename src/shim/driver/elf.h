@@ -10,6 +10,7 @@
 struct library {
     const char *name; /* its SONAME, or else the last part of its path */
     ElfW(Addr) base;
+    uintptr_t start, end; /* of all that is loaded of it */
     const ElfW(Sym) * symbols;
     const char *strings;
     const uint32_t *gnu_hash, *old_hash;

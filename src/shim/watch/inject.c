@@ -253,7 +253,7 @@ static uint64_t apply(enum source source, struct rule_set *set, const struct eve
 
 bool inject_should_fail(const struct event *event)
 {
-    struct stack *stack = needs_stack ? stack_capture(event) : NULL;
+    struct stack *stack = needs_stack ? stack_capture(event, needs_names) : NULL;
     if (needs_names && stack)
         symbol_prepare(stack);
     lock_take(&lock);

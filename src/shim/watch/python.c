@@ -27,6 +27,7 @@ struct python {
     const char *(*thread_state)(void);
     int (*line_of)(const void *code, int offset);
     const void *code_type, *type_type;
+    uintptr_t start, end;               /* of its library or program */
     const struct python_layout *layout; /* NULL if we cannot read this interpreter */
 };
 
@@ -42,6 +43,8 @@ static bool look_in(const struct library *library, void *context)
     found->version = elf_find(library, "Py_GetVersion", NULL);
     if (!found->version)
         return false;
+    found->start = library->start;
+    found->end = library->end;
     found->is_initialized = elf_find(library, "Py_IsInitialized", NULL);
     found->thread_state = elf_find(library, "PyGILState_GetThisThreadState", NULL);
     found->line_of = elf_find(library, "PyCode_Addr2Line", NULL);
@@ -142,7 +145,7 @@ struct letters {
 };
 
 /* An instance of a subclass of str keeps them elsewhere, and reads as empty. */
-static struct letters letters_of(const struct python_layout *layout, const char *string)
+HOT struct letters letters_of(const struct python_layout *layout, const char *string)
 {
     unsigned state = AT(unsigned char, string, PYTHON_STRING_STATE);
     return (struct letters){
@@ -152,22 +155,33 @@ static struct letters letters_of(const struct python_layout *layout, const char 
     };
 }
 
-static uint64_t hash_bytes(const char *data, size_t length)
+HOT uint64_t hash_pair(uint64_t first, uint64_t second)
 {
-    uint64_t hash = length, word = 0;
-    if (length < sizeof word) {
-        while (length--)
-            word = word << 8 | (unsigned char)data[length];
-        return hash_add(hash, word);
-    }
-    for (size_t at = 0; at < length; at += sizeof word) {
-        memcpy(&word, data + MIN(at, length - sizeof word), sizeof word);
-        hash = hash_add(hash, word);
-    }
-    return hash;
+    unsigned __int128 product = (unsigned __int128)(first ^ UINT64_C(0xbf58476d1ce4e5b9)) *
+                                (second ^ UINT64_C(0x94d049bb133111eb));
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t hash_string(const struct python_layout *layout, const char *string)
+/* Paths are most of the cost of a stack, so this takes two words with each multiplication. */
+HOT uint64_t hash_bytes(const char *data, size_t length)
+{
+    uint64_t hash = length, pair[2] = {0};
+    for (size_t at = 0; at + sizeof pair < length; at += sizeof pair) {
+        memcpy(pair, data + at, sizeof pair);
+        hash = hash * 3 + hash_pair(pair[0], pair[1]);
+    }
+    /* With fewer bytes than that, this starts in the object's own head, whose part is shifted out.
+     */
+    memcpy(pair, data + length - sizeof pair, sizeof pair);
+    if (length < sizeof pair) {
+        unsigned __int128 both = (unsigned __int128)pair[1] << 64 | pair[0];
+        both = length ? both >> 8 * (sizeof pair - length) : 0;
+        return hash + hash_pair((uint64_t)both, (uint64_t)(both >> 64));
+    }
+    return hash * 3 + hash_pair(pair[0], pair[1]);
+}
+
+HOT uint64_t hash_string(const struct python_layout *layout, const char *string)
 {
     int64_t own = __atomic_load_n(&AT(int64_t, string, PYTHON_STRING_HASH), __ATOMIC_RELAXED);
     struct letters letters = letters_of(layout, string);
@@ -229,8 +243,11 @@ int python_name(const struct python_cursor *cursor, char function[PYTHON_NAME_BY
     return cursor->python->line_of(cursor->code, cursor->offset);
 }
 
-void *python_address(void)
+int python_find_interpreter(void *const *addresses, int count)
 {
     const struct python *python = known;
-    return python ? (char *)python->version + 1 : NULL;
+    for (int i = 0; python && i < count; i++)
+        if ((uintptr_t)addresses[i] >= python->start && (uintptr_t)addresses[i] < python->end)
+            return i;
+    return count;
 }

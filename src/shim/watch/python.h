@@ -33,5 +33,5 @@ uint64_t python_hash(const struct python_cursor *cursor, uint64_t hash);
 int python_name(const struct python_cursor *cursor, char function[PYTHON_NAME_BYTES],
                 char file[PYTHON_FILE_BYTES]);
 
-/* An address inside the interpreter's own code, or NULL. */
-void *python_address(void);
+/* The index of the first address that lies in the interpreter's own code, or else `count`. */
+int python_find_interpreter(void *const *addresses, int count);

@@ -27,8 +27,9 @@ struct stack {
     struct frame frames[];
 };
 
-/* The calling thread's stack, or NULL if there is none to be had. Hold no lock. */
-struct stack *stack_capture(const struct event *event);
+/* The calling thread's stack, or NULL if there is none to be had. Unless `is_whole`, native frames
+ * outside the innermost Python frame are left out; its ID is the same. Hold no lock. */
+struct stack *stack_capture(const struct event *event, bool is_whole);
 
 /* script_lend, where that is safe. */
 void stack_lend_script(void);

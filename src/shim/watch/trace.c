@@ -191,7 +191,7 @@ static void check_for_deaths(uint64_t now_ns)
 static void write_event(enum trace_type type, const struct event *event, unsigned doing)
 {
     bool is_release = type == TRACE_FREED || type == TRACE_FOOTPRINT || type == TRACE_TENSOR_FREED;
-    struct stack *stack = is_release ? NULL : stack_capture(event);
+    struct stack *stack = is_release ? NULL : stack_capture(event, false);
     struct device *device = event->device;
     uint64_t limit_bytes = device ? device_limit(device) ?: 1 : 0;
 

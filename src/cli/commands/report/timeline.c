@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static void merge(struct timeline_slice *slice, const struct timeline_slice *other)
 {
@@ -54,6 +55,8 @@ void timeline_apply(struct timeline *timeline, struct uses *uses, const struct r
     timeline->now.sample.level = uses->level;
     merge(&timeline->slices[timeline->last], &timeline->now);
     timeline->slices[timeline->last].refusals += holdings_is_refusal(item->type);
+    if (item->site || item->label)
+        timeline->last_request_ns = item->time_ns;
     if (item->label && strcmp(item->label, TRACE_STEP_LABEL) != 0 &&
         timeline->label_count < TIMELINE_LABELS)
         timeline->labels[timeline->label_count++] =
@@ -78,22 +81,30 @@ static void write_area(const struct plot *plot, const struct timeline *timeline,
     plot_area(plot, footprint ? "footprint" : "requested", heights, timeline->last + 1);
 }
 
+/* Python can take longer to shut down than a short run took, and nothing is learnt from that. */
+static size_t slices_shown(const struct timeline *timeline, const struct uses *uses)
+{
+    size_t busy = (size_t)(timeline->last_request_ns >> timeline->shift) + 1;
+    return uses->has_tensors ? MIN(busy + busy / 32, timeline->last + 1) : timeline->last + 1;
+}
+
 /* What changes least is at the bottom. Each area is drawn from the axis, over those above it. */
 static void write_stack(const struct plot *plot, const struct timeline *timeline, double unit_bytes,
-                        bool has_trained)
+                        const struct uses *all)
 {
+    size_t count = slices_shown(timeline, all);
     static const enum use top_down[USE_COUNT] = {USE_CACHED,    USE_TEMPORARIES, USE_ACTIVATIONS,
                                                  USE_GRADIENTS, USE_OPTIMIZER,   USE_WEIGHTS,
                                                  USE_OUTSIDE,   USE_OVERHEAD};
     for (size_t layer = 0; layer < USE_COUNT; layer++) {
         double heights[TIMELINE_SLICES] = {0};
-        for (size_t i = 0; i <= timeline->last; i++) {
+        for (size_t i = 0; i < count; i++) {
             const struct timeline_sample *sample = &timeline->slices[i].sample;
-            struct breakdown uses = breakdown_of(sample->level, &sample->roles, has_trained);
+            struct breakdown uses = breakdown_of(sample->level, &sample->roles, all->has_trained);
             for (size_t below = layer; below < USE_COUNT; below++)
                 heights[i] += (double)uses.bytes[top_down[below]] / unit_bytes;
         }
-        plot_area(plot, use_names[top_down[layer]], heights, timeline->last + 1);
+        plot_area(plot, use_names[top_down[layer]], heights, count);
     }
 }
 
@@ -123,7 +134,7 @@ void timeline_write_svg(FILE *out, const struct timeline *timeline, const struct
         limit_bytes = 0;
     highest = fmax(highest, (double)limit_bytes);
     double slice_ns = ldexp(1, (int)timeline->shift),
-           end_ns = (double)(timeline->last + 1) * slice_ns;
+           end_ns = (double)slices_shown(timeline, uses) * slice_ns;
     bool seconds = end_ns >= 1e9, gibibytes = highest >= 2 * GIB;
     double unit_ns = seconds ? 1e9 : 1e6, unit_bytes = (double)(gibibytes ? GIB : MIB);
 
@@ -131,7 +142,7 @@ void timeline_write_svg(FILE *out, const struct timeline *timeline, const struct
     plot_begin(&plot, "Memory over time", seconds ? "seconds" : "milliseconds",
                gibibytes ? "memory (GiB)" : "memory (MiB)");
     if (uses->has_tensors) {
-        write_stack(&plot, timeline, unit_bytes, uses->has_trained);
+        write_stack(&plot, timeline, unit_bytes, uses);
     } else {
         write_area(&plot, timeline, unit_bytes, true);
         write_area(&plot, timeline, unit_bytes, false);

@@ -23,6 +23,7 @@ struct timeline_slice {
 struct timeline {
     unsigned shift; /* a slice lasts 2^shift ns */
     size_t last;
+    uint64_t last_request_ns;
     struct timeline_slice now, slices[TIMELINE_SLICES];
     size_t label_count;
     struct timeline_label {
