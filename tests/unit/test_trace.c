@@ -171,6 +171,54 @@ START_TEST(the_newer_allocation_at_an_address_can_be_freed_before_the_older_is_r
     ck_assert_uint_eq(held(2, MOMENT_EXIT), 0);
 }
 
+static uint64_t sum_of(const struct roles *roles)
+{
+    uint64_t bytes = 0;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        bytes += roles->bytes[role];
+    return bytes;
+}
+
+/* Tensors are added to a moment only as they go, and the timeline is halved on the way. */
+START_TEST(each_moment_ends_up_with_the_tensors_that_were_alive_at_it)
+{
+    struct trace_event live[KEYS] = {0};
+    uint64_t now[SITES + 1] = {0}, at_peak[SITES + 1] = {0}, total = 0, peak = 0;
+    for (uint64_t turn = 1; turn < 5000; turn++) {
+        uint64_t dice = hash_mix(hash_add((uint64_t)_i, turn));
+        struct trace_event *event = &live[dice % KEYS];
+        bool is_free = event->bytes;
+        if (!is_free)
+            *event = (struct trace_event){.key = dice % KEYS,
+                                          .bytes = 1 + (dice >> 44),
+                                          .stack = 1 + (dice >> 20) % SITES,
+                                          .doing = (dice >> 30) % 8};
+        event->time_ns = turn * turn;
+        add(0, is_free ? TRACE_TENSOR_FREED : TRACE_TENSOR_MADE, *event);
+        uint64_t change = is_free ? -event->bytes : event->bytes;
+        now[event->stack] += change;
+        if ((total += change) >= peak) {
+            peak = total;
+            memcpy(at_peak, now, sizeof now);
+        }
+        event->bytes *= !is_free;
+    }
+    read_all();
+    struct share *sites = census_sites(&report.uses.ranks[0]->peak);
+    for (const struct share *site = sites; site->site; site++)
+        ck_assert_uint_eq(site->bytes, at_peak[site->site->id]);
+    free(sites);
+    ck_assert_uint_eq(sum_of(&report.uses.ranks[0]->peak.roles), peak);
+    ck_assert_uint_eq(sum_of(&report.uses.at[MOMENT_EXIT].roles), total);
+    uint64_t highest = 0;
+    for (size_t i = 0; i <= report.timeline.last; i++) {
+        const struct timeline_sample *sample = &report.timeline.slices[i].sample;
+        ck_assert_uint_eq(sum_of(&sample->roles), sample->level.tensor_bytes);
+        highest = sample->level.tensor_bytes > highest ? sample->level.tensor_bytes : highest;
+    }
+    ck_assert_uint_eq(highest, peak);
+}
+
 START_TEST(graph_grants_add_up_and_end_together)
 {
     for (uint32_t i = 0; i < 4; i++)
@@ -268,6 +316,7 @@ const char *unit_add_tests(TCase *tests)
                    a_free_that_is_reported_after_its_address_was_reused_ends_the_older_allocation);
     tcase_add_test(tests,
                    the_newer_allocation_at_an_address_can_be_freed_before_the_older_is_reported);
+    tcase_add_loop_test(tests, each_moment_ends_up_with_the_tensors_that_were_alive_at_it, 0, 5);
     tcase_add_test(tests, graph_grants_add_up_and_end_together);
     tcase_add_test(tests, memory_ends_with_its_process);
     tcase_add_test(tests, machines_are_ordered_by_the_date);

@@ -24,8 +24,9 @@ static const struct {
     {"*/torch/nn/modules/module.py", "inner", SCRIPT_PLUMBING},
     {"*/torch/utils/_contextlib.py", "*", SCRIPT_PLUMBING},
     {"*/torch/_ops.py", "*", SCRIPT_PLUMBING},
-    {"*-packages/torch/*", "*", SCRIPT_FRAMEWORK},
-    {"*-packages/*", "*", SCRIPT_LIBRARY},
+    {"*/@(site|dist)-packages/torch/*", "*", SCRIPT_FRAMEWORK},
+    {"*/@(site|dist)-packages/*", "*", SCRIPT_LIBRARY},
+    {"*/torch/@(_*.py|_*/*|nn/*|optim/*|autograd/*)", "*", SCRIPT_FRAMEWORK}, /* built in place */
     {"*/lib*/python3.*/*", "*", SCRIPT_FRAMEWORK},
     {"*/torchinductor_*/*", "*", SCRIPT_FRAMEWORK},
     {"<string>", "__*__", SCRIPT_FRAMEWORK}, /* a dataclass's methods */
@@ -35,14 +36,16 @@ static const struct {
 static enum script_owner owner_of(const char *file, const char *function)
 {
     for (size_t i = 0; i < sizeof owners / sizeof *owners; i++)
-        if (!fnmatch(owners[i].file, file, 0) && !fnmatch(owners[i].function, function, 0))
+        if (!fnmatch(owners[i].file, file, FNM_EXTMATCH) &&
+            !fnmatch(owners[i].function, function, 0))
             return owners[i].owner;
     return SCRIPT_USER;
 }
 
 static const char *short_name(const char *file)
 {
-    const char *package = strstr(file, "-packages/"), *name = basename(file);
+    const char *package = strstr(file, "site-packages/") ?: strstr(file, "dist-packages/"),
+               *name = basename(file);
     if (package)
         return strchr(package, '/') + 1;
     if (strncmp(name, "__", 2) != 0 || name == file)

@@ -210,6 +210,8 @@ void uses_finish(struct uses *uses)
 
 void uses_free(struct uses *uses)
 {
+    if (!uses->holdings)
+        return;
     for (size_t i = 0; i < uses->holdings->process_count; i++) {
         tensors_free(&uses->processes[i].tensors);
         map_free(&uses->processes[i].ranks);

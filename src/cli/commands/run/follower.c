@@ -14,6 +14,7 @@
 /* Signals for the program wait while we read. */
 #define TURN_NS (SECOND_NS / 20)
 #define REST_NS (SECOND_NS / 5)
+#define EXITING_NS (5 * SECOND_NS)
 
 enum {
     ITEMS_IN_A_ROW = 4096,
@@ -91,9 +92,18 @@ static bool read_some(const struct follower *follower, struct followed *file, bo
     const struct reader_item *item = NULL;
     for (int i = 0; i < ITEMS_IN_A_ROW && (item = reader_next_so_far(&file->reader, is_whole)); i++)
         uses_apply(&file->uses, item);
-    if (follower->is_passing)
+    if (follower->is_passing && file->reader.processes->ended)
+        unlink(file->reader.processes->stream.path);
+    else if (follower->is_passing)
         stream_discard_read(&file->reader.processes->stream);
     return !item;
+}
+
+/* Exit handlers that run after ours may still free memory. */
+static bool is_over(const struct followed *file, uint64_t now_ns)
+{
+    const struct trace_header *header = &file->reader.processes->stream.header;
+    return header->gone_ns || (header->exit_ns && now_ns > header->exit_ns + EXITING_NS);
 }
 
 uint64_t follower_read(struct follower *follower)
@@ -105,7 +115,8 @@ uint64_t follower_read(struct follower *follower)
             return 0;
         is_behind = false;
         for (struct followed *file = follower->first; file; file = file->next)
-            is_behind |= !read_some(follower, file, file->reader.processes->stream.header.gone_ns);
+            if (!file->reader.processes->ended)
+                is_behind |= !read_some(follower, file, is_over(file, end_ns));
     }
     return sys_now_ns() + REST_NS;
 }
