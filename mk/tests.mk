@@ -122,12 +122,15 @@ $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
 
 $(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
 $(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,render/html.c render/plot.c render/style.c \
-        base/files.c base/memory.c base/output.c base/text.c) \
+        render/savings.c base/files.c base/memory.c base/output.c base/text.c) \
+        $(wildcard src/cli/render/explanation*.c) \
         $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/commands/report/*.c)))
 
 $(FUZZ)/corpus/trace: | all $(BUILD)/tests/planted
 	$(BUILD)/bsguard run --sim 24G --log-level quiet --inject nth=3 --trace $@ -- \
 	    $(BUILD)/tests/planted careful retries keeps_a_cache
+	PYTHONPATH=tests/support $(BUILD)/bsguard run --sim 24G --log-level quiet --trace $@ -- \
+	    python3 -B -c 'from driver_api import *; Cuda().start().linear(MIB)'
 
 $(FUZZ)/corpus/%:
 	@mkdir -p $@

@@ -49,7 +49,7 @@ def main(build: Path) -> None:
         # A rule on sites loads the library, and is never asked: each tensor comes from the cache.
         rule = "site=0000000000000000"
         report = Path(folder, "report.json")
-        flags = [], ["--inject", rule, "--json", str(report)], ["--explain"]
+        flags = [[], ["--inject", rule, "--json", str(report)], ["--explain"]]
         servers = [start(build, *some) for some in flags]
         rounds = [[time_round(server) for server in servers] for _ in range(ROUNDS)]
         for server in servers:
@@ -60,8 +60,8 @@ def main(build: Path) -> None:
     added_ns = median(with_it - without for without, with_it, _ in rounds)
     traced_ns = median(traced - without for without, _, traced in rounds)
     print(
-        f"One tensor, made and freed: {bare_ns:.0f} ns; libbsguard-torch.so adds {added_ns:.0f} ns, "
-        f"and --explain {traced_ns:.0f} ns"
+        f"One tensor, made and freed: {bare_ns:.0f} ns; "
+        f"libbsguard-torch.so adds {added_ns:.0f} ns, and --explain {traced_ns:.0f} ns"
     )
     if added_ns > MOST_NS:
         sys.exit(f"that is more than {MOST_NS} ns")

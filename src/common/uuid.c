@@ -46,3 +46,10 @@ bool uuid_matches(const struct uuid *a, const struct uuid *b, unsigned digits)
             return false;
     return true;
 }
+
+bool uuid_is_simulated(const struct uuid *uuid)
+{
+    /* The first and last bytes number the card. */
+    static const unsigned char middle[14] = {0x1a, 0x7e, 0xd0, 0xb5, 0x9a, 0x4d, 0x00, 0x80};
+    return memcmp(uuid->bytes + 1, middle, sizeof middle) == 0;
+}

@@ -18,3 +18,6 @@ struct uuid_text uuid_text(const struct uuid *uuid);
 unsigned uuid_parse(struct span text, struct uuid *uuid);
 
 bool uuid_matches(const struct uuid *a, const struct uuid *b, unsigned digits);
+
+/* Whether it is one that the simulator gives its cards. */
+bool uuid_is_simulated(const struct uuid *uuid);

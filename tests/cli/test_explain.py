@@ -55,6 +55,7 @@ def test_the_leaking_line_comes_first_and_no_trace_is_left(gpu, script):
     (advice,) = report["explain"]["advice"]
     assert (advice["kind"], advice["saving_bytes"]) == ("growing", 140 * MIB)
     assert f"(job.py:{FIRST_LINE + 2}) grew by 20 MiB a step for 8 steps" in result.stderr
+    assert (" s, simulated):" in result.stderr) == gpu.simulated
     assert "| " + TAKE.format(100) in result.stderr
     assert result.returncode == 0 and not list((gpu.folder / "scratch").iterdir())
 
@@ -110,6 +111,13 @@ def test_an_edited_script_is_not_quoted(gpu, script):
     script("print('edited')\n" + LEAK)
     text = gpu.bsguard("report", "t").stdout
     assert "(job.py:" in text and "| " not in text
+
+
+def test_a_script_saved_on_windows_is_quoted_cleanly(gpu, script):
+    command = script("")
+    line = f"exec({HEAD!r}); {TAKE.format(2)}"
+    (gpu.folder / "job.py").write_bytes(f"größe = 1; {line}\r\n".encode("utf-8-sig"))
+    assert "| größe = 1; exec(" in explain(gpu, *command)[0].stderr
 
 
 @pytest.fixture

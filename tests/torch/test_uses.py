@@ -87,7 +87,7 @@ kept = []
 for size in range(100, 200, 20):
     whole = torch.empty(size << 20, dtype=torch.uint8, device="cuda")
     del whole
-    kept.append(torch.empty(size - 10 << 20, dtype=torch.uint8, device="cuda")[:1].new_empty(2 << 20))
+    kept.append(torch.empty(2 << 20, dtype=torch.uint8, device="cuda"))
 print(torch.cuda.max_memory_reserved())
 """
 
@@ -99,6 +99,37 @@ def test_what_expandable_segments_save(explain):
     )
     assert before - after <= savings(explanation)["fragmentation"] < 1.3 * (before - after)
     assert "fragmentation" not in savings(again)
+
+
+FAILS_IN_BACKWARD = """
+import torch
+class Greedy(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.clone())
+    backward = staticmethod(lambda context, gradient: gradient.new_empty(1 << 40))
+first, second = (torch.nn.Linear(2048, 2048, bias=False).cuda() for _ in range(2))
+second(Greedy.apply(first(torch.zeros(16384, 2048, device="cuda")))).sum().backward()
+"""
+
+
+def test_an_error_in_backward_does_not_make_gradients_of_its_temporaries(explain):
+    uses = explain("t4-16g", "-c", FAILS_IN_BACKWARD)[1]["ranks"][0]["out_of_memory"]["uses"]
+    assert uses["gradients"] == 16 * MIB and uses["temporaries"] >= 128 * MIB
+
+
+RETRIES = """
+import torch
+try:
+    torch.empty(1 << 40, device="cuda")
+except torch.OutOfMemoryError:
+    outputs = [torch.empty(1 << 20, device="cuda") for _ in range(200)]
+"""
+
+
+def test_an_error_that_inference_got_past_is_not_the_moment(explain):
+    _, explanation, result = explain("t4-16g", "-c", RETRIES)
+    failure = explanation["ranks"][0]["out_of_memory"]
+    assert (failure["request"]["line"], failure["went_on"]) == (4, True)
+    assert "What filled the GPU at its fullest" in result.stderr and not explanation["advice"]
 
 
 def test_an_allocator_that_reports_no_tensors_gives_lines_and_no_uses(explain):

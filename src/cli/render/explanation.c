@@ -108,11 +108,12 @@ struct explanation explanation_make(struct rank *const *ranks, size_t count)
         if (ranks[i]->peak.item || ranks[i]->failure.census.item)
             explanation.ranks[explanation.rank_count++] = ranks[i];
     qsort(explanation.ranks, explanation.rank_count, sizeof(void *), by_rank);
-    for (size_t i = 0; i < explanation.rank_count; i++)
-        if (!explanation.focus || matters_more(explanation.ranks[i], explanation.focus))
-            explanation.focus = explanation.ranks[i];
-    if (!explanation.focus)
+    if (!explanation.rank_count)
         return explanation;
+    explanation.focus = explanation.ranks[0];
+    for (size_t i = 1; i < explanation.rank_count; i++)
+        if (matters_more(explanation.ranks[i], explanation.focus))
+            explanation.focus = explanation.ranks[i];
     if (explanation.focus->has_tensors)
         choose_columns(&explanation);
     explanation.lines = census_lines(rank_moment(explanation.focus));
@@ -171,10 +172,11 @@ char *explanation_heading(const struct explanation *explanation)
     const struct rank *focus = explanation->focus;
     char *name = explanation_rank_name(explanation, focus);
     bool is_alone = explanation->rank_count == 1;
-    char *heading = xasprintf("What filled %s%s %s (%.1f s)", is_alone ? "the GPU" : name,
+    char *heading = xasprintf("What filled %s%s %s (%.1f s%s)", is_alone ? "the GPU" : name,
                               is_alone || *name == 'G' ? "" : "'s GPU",
                               rank_has_failed(focus) ? "when it ran out" : "at its fullest",
-                              (double)rank_moment(focus)->time_ns / 1e9);
+                              (double)rank_moment(focus)->time_ns / 1e9,
+                              uuid_is_simulated(&focus->seat.device->uuid) ? ", simulated" : "");
     free(name);
     return heading;
 }

@@ -8,7 +8,6 @@
 #define INDENT "                   "
 
 enum {
-    SOURCE_COLUMNS = 80,
     CALLS_SHOWN = 3,
     NATIVE_FRAMES_SHOWN = 3,
     MINOR_PART = 20,     /* of a line, under which what it called is not shown */
@@ -83,7 +82,7 @@ static void write_line(FILE *out, const struct rank *rank, const struct share *l
     char *source = explanation_source(rank, line->site);
     if (source) {
         fputs(INDENT "| ", out);
-        text_write_visible(out, source, SOURCE_COLUMNS);
+        text_write(out, source, text_on_one_line);
         fputc('\n', out);
     }
     free(source);

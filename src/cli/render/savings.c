@@ -86,7 +86,7 @@ static uint64_t repeated_bytes(const struct census *moment)
 static void offer_for_activations(const struct figures *figures, uint64_t bytes)
 {
     const struct rank *rank = figures->rank;
-    if (!leads(figures, bytes))
+    if (!rank->has_run_model || !leads(figures, bytes))
         return;
     /* The peak then moves to another moment, and falls no lower than that. */
     uint64_t room_bytes = excess(rank->peak_tensor_bytes, rank->peak_unsaved_bytes);

@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+enum {
+    HANDLER_TENSORS = 100, /* a program that makes more after an error is doing more than ending */
+};
+
 static uint64_t used_bytes(const struct rank *rank, struct level level)
 {
     return level.requested_bytes + (rank->has_tensors ? level.tensor_bytes - level.cache_bytes : 0);
@@ -38,12 +42,14 @@ void rank_note(struct rank *rank, const struct reader_item *item, uint64_t numbe
     rank->seat = item->seat;
     rank->has_tensors |= trace_is_tensor(item->type);
     rank->has_trained |= (item->event.doing & TRACE_IN_BACKWARD) != 0;
+    rank->has_run_model |= rank->has_trained || origin.kind == ORIGIN_FORWARD;
     rank->is_sharded |= origin.is_sharded;
     rank->peak_footprint_bytes = MAX(rank->peak_footprint_bytes, rank->level.footprint_bytes);
     if (item->type == TRACE_GRANTED || item->type == TRACE_TENSOR_MADE) {
         rank->has_expandable_segments |=
             origin.is_allocator && strcmp(item->site->api, "cuMemCreate") == 0;
-        rank->went_on |= !rank->failure.is_tensor;
+        rank->went_on |=
+            !rank->failure.is_tensor || ++rank->failure.requests_since > HANDLER_TENSORS;
         rank->last_was_injected = false;
         raise_peaks(rank, item, number);
     } else if (item->type == TRACE_TENSOR_REFUSED) {

@@ -10,13 +10,14 @@ struct failure {
     uint64_t bytes, limit_bytes;
     bool is_tensor;
     bool was_injected;
+    uint64_t requests_since;
 };
 
 struct rank {
     const struct reader_process *process;
     struct reader_seat seat;
     struct level level;
-    bool has_tensors, has_trained, is_sharded, has_expandable_segments;
+    bool has_tensors, has_run_model, has_trained, is_sharded, has_expandable_segments;
 
     struct census peak; /* of all but PyTorch's unused cache */
     /* PyTorch catches some of its own errors, so the last that was thrown may not be `failure`. */

@@ -8,9 +8,11 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    SOURCE_MAX_BYTES = 16 << 20
+    SOURCE_MAX_BYTES = 16 << 20,
+    QUOTE_MAX_BYTES = 100,
 };
 
 /* The first match counts. */
@@ -85,6 +87,16 @@ void script_frames_free(struct map *frames)
     map_free(frames);
 }
 
+static char *quote(const char *line)
+{
+    struct span text = span_trim(span_of(line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3)));
+    size_t length = MIN(text.length, (size_t)QUOTE_MAX_BYTES);
+    while (length && length < text.length && (text.start[length] & 0xc0) == 0x80)
+        length--; /* to the start of a letter */
+    return stream_clean_text(
+        xasprintf("%.*s%s", (int)length, text.start, length < text.length ? "..." : ""));
+}
+
 char *script_source(const struct script_frame *frame, uint64_t unix_ns)
 {
     struct stat status;
@@ -96,11 +108,9 @@ char *script_source(const struct script_frame *frame, uint64_t unix_ns)
     FILE *file = fopen(path, "re");
     char *line = NULL, *source = NULL;
     size_t capacity = 0;
-    for (int number = 1; file && !source && getline(&line, &capacity, file) > 0; number++) {
-        struct span text = span_trim(span_of(line));
+    for (int number = 1; file && !source && getline(&line, &capacity, file) > 0; number++)
         if (number == frame->place.line)
-            source = stream_clean_text(xasprintf("%.*s", (int)text.length, text.start));
-    }
+            source = quote(line);
     free(line);
     if (file)
         fclose(file);

@@ -24,6 +24,6 @@ static inline bool script_is_users(const struct place_in_code *place)
 const struct script_frame *script_frame_get(struct map *frames, const struct trace_line *record);
 void script_frames_free(struct map *frames);
 
-/* The line as it stands in its file, trimmed, or NULL if the file is missing or was changed after
- * `unix_ns`. The caller frees it. */
+/* The line as it stands in its file, trimmed and cut short, or NULL if the file is missing or was
+ * changed after `unix_ns`. The caller frees it. */
 char *script_source(const struct script_frame *frame, uint64_t unix_ns);

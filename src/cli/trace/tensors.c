@@ -1,8 +1,23 @@
 #include "cli/trace/tensors.h"
 
 #include "cli/base/memory.h"
+#include "common/size.h"
 
 #include <stdlib.h>
+
+/* A large tensor's block can be up to 1 MiB larger, and so fall in the next class. */
+static uint64_t size_class(uint64_t bytes)
+{
+    return bytes <= MIB ? bytes : MIB + bytes / MIB;
+}
+
+static bool is_sized_as_a_weight(const struct tensors *tensors, uint64_t bytes)
+{
+    for (uint64_t size = size_class(bytes) - 1; size <= size_class(bytes) + 1; size++)
+        if (map_find(&tensors->weight_sizes, size, 0))
+            return true;
+    return !tensors->has_modules;
+}
 
 /* A step that runs a backward pass, as Lightning's does, has only been running the model so far. */
 static void begin_pass(struct tensors *tensors)
@@ -26,6 +41,8 @@ const struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
     if (doing & TRACE_IN_BACKWARD || origin.kind == ORIGIN_FORWARD || origin.kind == ORIGIN_INPUT)
         doing &= ~(uint32_t)TRACE_IN_STEP;
     tensors->has_modules |= origin.kind == ORIGIN_MODULE;
+    if (origin.kind == ORIGIN_MODULE)
+        map_get(&tensors->weight_sizes, size_class(item->event.bytes), 0);
     tensors->has_run_forward |= origin.kind == ORIGIN_FORWARD;
     if (tensors->passes_begun && origin.kind <= ORIGIN_LIBRARY)
         map_get(&tensors->recurring, item->site->index, 0);
@@ -71,6 +88,8 @@ bool tensors_note_phase(struct tensors *tensors, enum trace_phase_kind phase)
     bool was_in_pass = tensors->is_in_pass;
     tensors->is_in_pass = false;
     tensors->passes_ended += was_in_pass;
+    if (was_in_pass && phase == TRACE_OOM_RAISED)
+        tensors->failed_pass = tensors->passes_ended;
     tensors->ooms += phase == TRACE_OOM_RAISED;
     return was_in_pass || phase == TRACE_OOM_RAISED;
 }
@@ -113,7 +132,10 @@ enum role tensors_role(const struct tensors *tensors, const struct tensor *tenso
         return ROLE_OPTIMIZER;
     if (lasted && origins_is_workspace(origins, site))
         return ROLE_TEMPORARY;
-    if (in_backward && lasted)
+    /* An error keeps its pass's temporaries alive too. */
+    if (in_backward && lasted &&
+        (tensor->passes_ended + 1 != tensors->failed_pass ||
+         is_sized_as_a_weight(tensors, tensor->block.bytes)))
         return ROLE_GRADIENTS;
     if (in_backward)
         return origin.kind == ORIGIN_FORWARD && origin.is_checkpointed ? ROLE_KEPT : ROLE_TEMPORARY;
@@ -121,8 +143,8 @@ enum role tensors_role(const struct tensors *tensors, const struct tensor *tenso
         return ROLE_WEIGHTS;
     if (lasted)
         return tensor_may_be_saved(tensor, origin) ? ROLE_SAVED : ROLE_KEPT;
-    return origin.kind == ORIGIN_FORWARD || origin.kind == ORIGIN_INPUT ? ROLE_UNSAVED
-                                                                        : ROLE_TEMPORARY;
+    bool is_data = origin.kind == ORIGIN_SCRIPT || origin.kind == ORIGIN_INPUT;
+    return is_data || origin.kind == ORIGIN_FORWARD ? ROLE_UNSAVED : ROLE_TEMPORARY;
 }
 
 void tensors_free(struct tensors *tensors)
@@ -132,4 +154,5 @@ void tensors_free(struct tensors *tensors)
     map_free(&tensors->live);
     map_free(&tensors->in_step);
     map_free(&tensors->recurring);
+    map_free(&tensors->weight_sizes);
 }

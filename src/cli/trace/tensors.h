@@ -12,7 +12,7 @@ enum role {
     ROLE_OPTIMIZER,
     ROLE_SAVED,     /* by a forward pass for its backward pass, with no checkpointing */
     ROLE_KEPT,      /* any other activation, a batch, or whatever the program holds on to */
-    ROLE_UNSAVED,   /* from a forward pass, and gone before any backward pass */
+    ROLE_UNSAVED,   /* from a forward pass or the script, and gone before any backward pass */
     ROLE_IN_STEP,   /* an optimizer's temporaries */
     ROLE_TEMPORARY, /* all others */
     ROLE_OUTSIDE,   /* these two are not tensors, but requests to the driver */
@@ -30,7 +30,9 @@ struct tensor {
 struct tensors {
     struct map live, in_step; /* by address and device; the second were made in the present step */
     struct map recurring;     /* by site: it has made tensors since the first backward pass */
+    struct map weight_sizes;  /* by size_class */
     uint32_t passes_begun, passes_ended, ooms;
+    uint32_t failed_pass; /* the last that an error ended, counting from 1 */
     bool is_in_pass, has_modules, has_run_forward;
 };
 
