@@ -128,7 +128,8 @@ void explanation_write(FILE *out, const struct explanation *explanation, size_t 
         fprintf(out, "  %s requested, in a footprint of %s\n",
                 size_text(rank_moment(focus)->level.requested_bytes).text,
                 size_text(rank_moment(focus)->level.footprint_bytes).text);
-    if (focus->peak_footprint_bytes > rank_moment(focus)->level.footprint_bytes)
+    if (percent(focus->peak_footprint_bytes - rank_moment(focus)->level.footprint_bytes,
+                rank_moment(focus)) >= 1)
         fprintf(out, "  At another moment the footprint reached %s.\n",
                 size_text(focus->peak_footprint_bytes).text);
     put(out, "\n", explanation_failure(focus), "\n");
