@@ -37,6 +37,11 @@ static inline bool amount_is_set(struct amount amount)
 /* "500ms", "10s", "1.5m", "2h", "1d"; a bare number is seconds. Zero is an error. */
 int duration_parse(struct span text, uint64_t *duration_ns, struct error *error);
 
+static inline uint64_t excess(uint64_t bytes, uint64_t over_bytes)
+{
+    return bytes > over_bytes ? bytes - over_bytes : 0;
+}
+
 /* Returned by value, so that `size_text(n).text` can be passed straight to printf. */
 struct short_text {
     char text[32];

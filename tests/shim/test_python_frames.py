@@ -42,7 +42,7 @@ def python(request):
 def two_lines(gpu):
     """Runs that script, from a folder of any name."""
 
-    def run(folder="work", python=sys.executable, **env):
+    def run(folder="project", python=sys.executable, **env):
         script = gpu.folder / folder / "train.py"
         script.parent.mkdir(exist_ok=True)
         script.write_text(TWO_LINES)
@@ -109,8 +109,8 @@ def test_a_daemon_thread_may_allocate_while_python_ends(gpu, python):
     [
         ("line=train.py:6", "{0} [2, 2]"),
         ("line=./train.py:5", "{2} [0, 0]"),
-        ("line=work/tr*.py:6,nth=2", "{0} [0, 2]"),
-        ("line=/*/work/train.py:4", "{2} [2, 2]"),
+        ("line=project/tr*.py:6,nth=2", "{0} [0, 2]"),
+        ("line=/*/project/train.py:4", "{2} [2, 2]"),
         ("line=train.py:6,site=take", "{0} [2, 2]"),
         ("line=train.py:6,site=give", "{0} [0, 0]"),
         ("line=rain.py:6", "{0} [0, 0]"),

@@ -68,8 +68,7 @@ static size_t count_copies(const struct explanation *explanation)
 static char *describe_growth(const struct explanation *explanation, const struct rank *rank,
                              const struct growing_line *line)
 {
-    char *name = explanation_line_name(line->site),
-         *where = explanation_rank_name(explanation, rank);
+    char *name = site_line_text(line->site), *where = explanation_rank_name(explanation, rank);
     bool is_focus = rank == explanation->focus;
     char *text =
         xasprintf("%s grew by %s a step for %" PRIu64 " steps, to %s%s%s", name,
@@ -196,11 +195,6 @@ char *explanation_failure(const struct rank *rank)
                            size_text(failure->bytes).text, cause);
     free(title);
     return text;
-}
-
-char *explanation_line_name(struct site *site)
-{
-    return site_place_text(site_place(site));
 }
 
 char *explanation_line_uses(const struct share *line, const struct census *moment)

@@ -33,7 +33,6 @@ uint64_t explanation_cell(const struct explanation *explanation, enum use row, s
 char *explanation_rank_name(const struct explanation *explanation, const struct rank *rank);
 char *explanation_heading(const struct explanation *explanation);
 char *explanation_failure(const struct rank *rank); /* NULL if it had none */
-char *explanation_line_name(struct site *site);
 char *explanation_line_uses(const struct share *line, const struct census *moment);
 char *explanation_source(const struct rank *rank, const struct site *site); /* or NULL */
 

@@ -77,7 +77,7 @@ static void write_line(FILE *out, const struct rank *rank, const struct share *l
 {
     const struct census *moment = rank_moment(rank);
     fprintf(out, "  %10s %3.0f%%", size_text(line->bytes).text, percent(line->bytes, moment));
-    put(out, "  ", explanation_line_name(line->site), "");
+    put(out, "  ", site_line_text(line->site), "");
     put(out, ", ", explanation_line_uses(line, moment), "\n");
     char *source = explanation_source(rank, line->site);
     if (source) {

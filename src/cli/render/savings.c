@@ -33,11 +33,6 @@ static void offer(const struct figures *figures, const char *kind, uint64_t byte
         free(message);
 }
 
-static uint64_t excess(uint64_t bytes, uint64_t over_bytes)
-{
-    return bytes > over_bytes ? bytes - over_bytes : 0;
-}
-
 /* A use leads if it is the largest, or not far behind. */
 static bool leads(const struct figures *figures, uint64_t bytes)
 {
@@ -55,7 +50,7 @@ static uint64_t offer_leaks(const struct figures *figures)
         if (line->step_bytes < figures->moment->level.footprint_bytes / LEAK_PART &&
             line->bytes < figures->moment->level.footprint_bytes / WORTHWHILE_PART)
             continue;
-        char *name = site_place_text(site_place(line->site));
+        char *name = site_line_text(line->site);
         uint64_t bytes = excess(line->bytes, line->step_bytes);
         savings->items[savings->count++] = (struct saving){
             "growing",

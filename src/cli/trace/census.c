@@ -1,6 +1,7 @@
 #include "cli/trace/census.h"
 
 #include "cli/base/memory.h"
+#include "common/size.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -56,7 +57,7 @@ struct breakdown breakdown_of(struct level level, const struct roles *roles, boo
         breakdown.bytes[use_of(role, has_trained)] += roles->bytes[role];
     uint64_t framework_bytes = MAX(level.cache_bytes, level.tensor_bytes);
     breakdown.bytes[USE_CACHED] = framework_bytes - level.tensor_bytes;
-    breakdown.bytes[USE_OUTSIDE] = MAX(level.requested_bytes, framework_bytes) - framework_bytes;
+    breakdown.bytes[USE_OUTSIDE] = excess(level.requested_bytes, framework_bytes);
     uint64_t left_bytes = level.footprint_bytes;
     for (enum use use = 0; use < USE_OVERHEAD; use++) {
         breakdown.bytes[use] = MIN(breakdown.bytes[use], left_bytes);

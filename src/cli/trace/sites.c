@@ -171,6 +171,11 @@ char *site_place_text(const struct place_in_code *place)
     return xasprintf("%s (%s)", place->function, place->object_name);
 }
 
+char *site_line_text(struct site *site)
+{
+    return site_place_text(site_place(site));
+}
+
 char *site_title(struct site *site)
 {
     if (site->line)

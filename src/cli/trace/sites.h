@@ -71,6 +71,9 @@ const struct place_in_code *site_place(struct site *site);
 /* "load (model.c:42)" or "load (libmodel.so)". The caller frees it. */
 char *site_place_text(const struct place_in_code *place);
 
+/* The same for site_place. */
+char *site_line_text(struct site *site);
+
 /* "allocate < add_layer < main": the first name alone is often a wrapper that every site shares.
  * In Python it is the user's line. The caller frees it. */
 char *site_title(struct site *site);

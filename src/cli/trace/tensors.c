@@ -11,12 +11,17 @@ static uint64_t size_class(uint64_t bytes)
     return bytes <= MIB ? bytes : MIB + bytes / MIB;
 }
 
+static bool has_modules(const struct tensors *tensors)
+{
+    return tensors->weight_sizes.count;
+}
+
 static bool is_sized_as_a_weight(const struct tensors *tensors, uint64_t bytes)
 {
     for (uint64_t size = size_class(bytes) - 1; size <= size_class(bytes) + 1; size++)
         if (map_find(&tensors->weight_sizes, size, 0))
             return true;
-    return !tensors->has_modules;
+    return !has_modules(tensors);
 }
 
 /* A step that runs a backward pass, as Lightning's does, has only been running the model so far. */
@@ -40,7 +45,6 @@ const struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
         begin_pass(tensors);
     if (doing & TRACE_IN_BACKWARD || origin.kind == ORIGIN_FORWARD || origin.kind == ORIGIN_INPUT)
         doing &= ~(uint32_t)TRACE_IN_STEP;
-    tensors->has_modules |= origin.kind == ORIGIN_MODULE;
     if (origin.kind == ORIGIN_MODULE)
         map_get(&tensors->weight_sizes, size_class(item->event.bytes), 0);
     tensors->has_run_forward |= origin.kind == ORIGIN_FORWARD;
@@ -110,7 +114,7 @@ static bool seems_weight(const struct tensors *tensors, const struct tensor *ten
     if (kind == ORIGIN_LIBRARY && !tensor->follows_forward)
         return true;
     /* Beside modules, what the script itself made and kept is more likely its data. */
-    return tensors->passes_begun >= 2 && (kind == ORIGIN_LIBRARY || !tensors->has_modules);
+    return tensors->passes_begun >= 2 && (kind == ORIGIN_LIBRARY || !has_modules(tensors));
 }
 
 enum role tensors_role(const struct tensors *tensors, const struct tensor *tensor,

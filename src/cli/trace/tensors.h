@@ -30,10 +30,10 @@ struct tensor {
 struct tensors {
     struct map live, in_step; /* by address and device; the second were made in the present step */
     struct map recurring;     /* by site: it has made tensors since the first backward pass */
-    struct map weight_sizes;  /* by size_class */
+    struct map weight_sizes;  /* by size_class; empty if no module has made a tensor */
     uint32_t passes_begun, passes_ended, ooms;
     uint32_t failed_pass; /* the last that an error ended, counting from 1 */
-    bool is_in_pass, has_modules, has_run_forward;
+    bool is_in_pass, has_run_forward;
 };
 
 /* Its address must not be live. */

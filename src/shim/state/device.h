@@ -91,11 +91,6 @@ static inline uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static inline uint64_t excess(uint64_t bytes, uint64_t over_bytes)
-{
-    return bytes > over_bytes ? bytes - over_bytes : 0;
-}
-
 /* Bounded, so that an absurd request cannot overflow a sum. */
 static inline uint64_t round_to_pages(uint64_t bytes)
 {

@@ -53,7 +53,7 @@ static void write_lines(FILE *out, const struct explanation *explanation)
     const struct share *line = explanation->lines;
     for (; line->site && line < explanation->lines + LINES_SHOWN; line++) {
         fprintf(out, "<tr><td>%s", size_text(line->bytes).text);
-        html_take_element(out, "td", "word", explanation_line_name(line->site));
+        html_take_element(out, "td", "word", site_line_text(line->site));
         html_take_element(out, "td", "word",
                           explanation_line_uses(line, rank_moment(explanation->focus)));
         html_take_element(out, "td", "id text", explanation_source(explanation->focus, line->site));

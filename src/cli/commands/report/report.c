@@ -21,6 +21,7 @@ void report_read(struct report *report, FILE *perfetto)
 {
     bool several_devices = false;
     uses_init(&report->uses, &report->holdings, &report->reader);
+    timeline_init(&report->timeline, &report->uses);
     if (perfetto)
         perfetto_begin(perfetto, &report->reader);
     for (const struct reader_item *item; (item = reader_next(&report->reader));) {

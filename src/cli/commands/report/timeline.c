@@ -39,6 +39,12 @@ static void add_tensor(void *observer, const struct allocation *block, enum role
         timeline->slices[i].sample.roles.bytes[role] += block->bytes;
 }
 
+void timeline_init(struct timeline *timeline, struct uses *uses)
+{
+    uses->on_tensor_end = add_tensor;
+    uses->observer = timeline;
+}
+
 void timeline_apply(struct timeline *timeline, struct uses *uses, const struct reader_item *item)
 {
     const struct holdings *holdings = uses->holdings;
@@ -46,8 +52,6 @@ void timeline_apply(struct timeline *timeline, struct uses *uses, const struct r
         halve(timeline);
     while (timeline->last < item->time_ns >> timeline->shift)
         timeline->slices[++timeline->last] = timeline->now;
-    uses->on_tensor_end = add_tensor;
-    uses->observer = timeline;
     uses_apply(uses, item);
     timeline->now.requested_bytes = holdings->now.bytes;
     timeline->now.footprint_bytes = holdings->footprint_bytes;

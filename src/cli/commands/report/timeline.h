@@ -32,6 +32,9 @@ struct timeline {
     } labels[TIMELINE_LABELS]; /* the first that the program logged */
 };
 
+/* Has `uses` tell an empty timeline of each tensor as it goes. */
+void timeline_init(struct timeline *timeline, struct uses *uses);
+
 /* Applies the item to `uses` as well. */
 void timeline_apply(struct timeline *timeline, struct uses *uses, const struct reader_item *item);
 void timeline_free(struct timeline *timeline);

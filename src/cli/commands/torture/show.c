@@ -187,10 +187,9 @@ static json_t *case_json(const struct torture *torture, const struct torture_cas
 {
     bool exited = !one->timed_out && WIFEXITED(one->status);
     bool signalled = !one->timed_out && WIFSIGNALED(one->status);
-    json_t *fields =
-        json_pack("{ss sb ss sI sI}", "verdict", cases_verdict_name(one->verdict), "abrupt_end",
-                  one->abrupt, "mode", torture_mode_names[one->mode], "nth", (json_int_t)one->nth,
-                  "bytes", (json_int_t)(one->bytes > INT64_MAX ? INT64_MAX : one->bytes));
+    json_t *fields = json_pack("{ss sb ss sI sI}", "verdict", cases_verdict_name(one->verdict),
+                               "abrupt_end", one->abrupt, "mode", torture_mode_names[one->mode],
+                               "nth", (json_int_t)one->nth, "bytes", text_json_number(one->bytes));
     json_object_update_new(fields, site_json(one->site));
     json_object_update_new(
         fields,
