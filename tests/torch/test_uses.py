@@ -1,6 +1,7 @@
 """What memory is said to be for, against the true sizes, and advice against what it then saves."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,8 +40,11 @@ def assert_near(moment, truth, uses=TRAINED):
         assert moment["uses"][use] == pytest.approx(truth[use], rel=0.05), use
 
 
-def test_resnet50(explain):
-    truth, explanation, _ = explain("h100-80g", PROGRAMS / "sized.py", "resnet50", "--batch", 32)
+def test_resnet50(gpu, explain):
+    # A folder's name must not make its script seem to use checkpointing already.
+    (gpu.folder / "checkpoints").mkdir()
+    script = shutil.copy(PROGRAMS / "sized.py", gpu.folder / "checkpoints")
+    truth, explanation, _ = explain("h100-80g", script, "resnet50", "--batch", 32)
     (rank,) = explanation["ranks"]
     assert_near(rank["peak"], truth)
     assert rank["growing"] == [] and set(savings(explanation)) >= {"checkpointing", "batch"}

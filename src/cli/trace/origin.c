@@ -41,7 +41,7 @@ static const struct {
 static bool has_file(const struct site *site, const char *glob)
 {
     for (size_t i = 0; i < site->script.depth; i++)
-        if (fnmatch(glob, site->script.frames[i]->place.file, 0) == 0)
+        if (fnmatch(glob, site->script.frames[i]->place.file, FNM_EXTMATCH) == 0)
             return true;
     return false;
 }
@@ -75,7 +75,7 @@ static struct origin *find(struct origins *origins, const struct site *site)
         *origin = (struct origin){
             .is_known = true,
             .kind = kind_of(site),
-            .is_checkpointed = has_file(site, "*/checkpoint*.py"),
+            .is_checkpointed = has_file(site, "*/checkpoint*([!/]).py"),
             .is_sharded = has_file(site, "*/fsdp/*") ||
                           has_file(site, "*/deepspeed/runtime/zero/*") ||
                           has_file(site, "*/zero_redundancy_optimizer.py"),
