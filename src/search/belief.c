@@ -60,3 +60,10 @@ uint64_t belief_split(const struct belief *belief, const struct bracket *bracket
     double over_by = weight_below(belief, (double)batch_at(allowed, above)) - half;
     return short_by <= over_by ? below : above;
 }
+
+double belief_chance(const struct belief *belief, const struct bracket *bracket, uint64_t batch)
+{
+    double least = weight_below(belief, (double)bracket->passed->batch);
+    double most = weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
+    return within_one((most - weight_below(belief, (double)batch)) / (most - least));
+}

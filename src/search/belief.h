@@ -23,3 +23,6 @@ void belief_add_band(struct belief *belief, double weight, double start, double 
 
 /* The open rank whose trial is nearest to an even chance, given the bracket. */
 uint64_t belief_split(const struct belief *belief, const struct bracket *bracket);
+
+/* The belief that a size within the bracket passes. */
+double belief_chance(const struct belief *belief, const struct bracket *bracket, uint64_t batch);

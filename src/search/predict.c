@@ -185,3 +185,33 @@ uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes
     uint64_t rank = rank_near(bracket, fmin(line.edge, CLEAN_RETREAT * (double)refused));
     return rank > batch_rank(bracket->allowed, clean) ? rank : 0;
 }
+
+double predict_chance(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch)
+{
+    const struct trial *passed = bracket->passed;
+    double low = (double)passed->batch, limit = (double)limit_bytes;
+    struct line line = line_of(bracket, limit);
+    double safe = low * fmax(1, limit / fmax(1, (double)passed->peak_bytes));
+    bool memory_decides = !bracket->failed || bracket->failed->verdict == VERDICT_OOM;
+    if (!line.known && memory_decides && (double)batch <= safe)
+        return 1;
+    double open = line.known ? OPEN_RANGE * fmax(line.edge, low) : PREDICT_MAX_LEAP * safe;
+    struct belief belief = {.low = low,
+                            .high = bracket->failed ? (double)bracket->failed->batch : open};
+    if (line.known && memory_decides)
+        believe_line(&belief, line, passed, limit);
+    return belief_chance(&belief, bracket, batch);
+}
+
+struct trial predict_pass(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch)
+{
+    const struct trial *passed = bracket->passed;
+    double limit = (double)limit_bytes, peak_bytes = limit / 2;
+    struct line line = line_of(bracket, limit);
+    if (line.known)
+        peak_bytes = limit - (line.edge - (double)batch) * line.sample_bytes;
+    else if (passed) /* half of the peak is taken to be a fixed cost */
+        peak_bytes = (double)passed->peak_bytes * (1 + (double)batch / (double)passed->batch) / 2;
+    return (struct trial){batch, peak_bytes > limit ? VERDICT_RECOVERED : VERDICT_FITS,
+                          .peak_bytes = (uint64_t)fmax(1, fmin(peak_bytes, limit))};
+}

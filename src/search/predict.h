@@ -14,3 +14,9 @@ uint64_t predict_probe(const struct bracket *bracket, uint64_t limit_bytes);
  * that was refused; or zero. A `clean_batch` that is merely an early probe would be poor advice.
  */
 uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes);
+
+/* The belief that a size within the bracket passes. Some size must have passed. */
+double predict_chance(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch);
+
+/* What a pass at this size would look like. */
+struct trial predict_pass(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch);
