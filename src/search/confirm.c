@@ -43,8 +43,9 @@ static struct order conditions(struct trials trials, uint64_t steps, uint64_t lo
 static bool is_confirmed(struct trials trials, struct order order)
 {
     const struct trial *pass = confirm_pass(trials, order.batch, order.read_byte);
-    return pass && (pass->finished || !pass->asked_steps ||
-                    (order.steps && pass->asked_steps >= order.steps));
+    return pass && !pass->is_warm &&
+           (pass->finished || !pass->asked_steps ||
+            (order.steps && pass->asked_steps >= order.steps));
 }
 
 bool confirm_next(struct trials trials, struct confirm_options options, const struct plan *plan,

@@ -65,8 +65,8 @@ static uint64_t runs_used(const struct bracket *bracket)
     uint64_t used = 0;
     for (size_t i = 0; i < bracket->trusted.count; i++) {
         const struct trial *trial = &bracket->trusted.items[i];
-        used += !trial->rejected ||
-                (trial->batch > bracket->passed->batch && trial->batch % bracket->factor == 0);
+        used += !trial->is_extra && (!trial->rejected || (trial->batch > bracket->passed->batch &&
+                                                          trial->batch % bracket->factor == 0));
     }
     return used;
 }

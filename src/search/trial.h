@@ -39,7 +39,10 @@ struct trial {
     /* For confirming. */
     uint64_t asked_steps, read_byte; /* as in struct order */
     bool confirming;
-    bool finished;  /* the program ended by itself */
+    bool is_warm;  /* it was forked from a process that had done the imports, so it confirms nothing
+                    */
+    bool is_extra; /* it was run beside the size that the planner had asked for */
+    bool finished; /* the program ended by itself */
     bool byte_read; /* it read a byte that no kernel had computed */
 };
 

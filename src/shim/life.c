@@ -20,6 +20,8 @@
 #include <pthread.h>
 #include <string.h>
 
+void (*life_before_first_call)(void);
+
 static atomic_bool prepared;
 static PER_PROCESS atomic_bool joined;
 static PER_PROCESS struct lock start_lock;
@@ -48,6 +50,8 @@ static void on_thread_abandoned(void)
 
 static void prepare(void)
 {
+    if (life_before_first_call)
+        life_before_first_call();
     account_callbacks = (struct account_callbacks){collect, pools_release, overhead_refresh};
     process_read_settings();
     guest_configure(process_settings.warn_signal, on_thread_abandoned);

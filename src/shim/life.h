@@ -7,3 +7,6 @@
 void life_prepare(void); /* reads the settings */
 void life_join(void);    /* claims a slot in each ledger */
 bool life_attach(void);  /* is counted as a user of CUDA; returns true */
+
+/* Called before the first stage, and so before the driver is; or NULL. */
+extern void (*life_before_first_call)(void);

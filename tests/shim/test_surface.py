@@ -73,6 +73,11 @@ def test_the_shim_exports_only_its_lists(gpu):
     runtime = {
         f"{n}@libcudart.so.{v}" for n in ["cudaMalloc", "cudaFree"] for v in ["11.0", 12, 13]
     }
-    internal = {"dlsym", "bsguard_trial_launches", "bsguard_trial_mark_pass"}
+    internal = {
+        "dlsym",
+        "bsguard_trial_launches",
+        "bsguard_trial_mark_pass",
+        "bsguard_trial_on_first_call",
+    }
     internal |= {f"bsguard_trace_{name}" for name in ["is_on", "tensor", "phase", "begin_pass"]}
     assert exported == listed_hooks() | set(api) | runtime | internal

@@ -19,11 +19,13 @@ static const char *const places[][2] = {
     [OWN_SHIM] = {"../libexec/bsguard/libbsguard.so"},
     [OWN_TORCH] = {"../libexec/bsguard/libbsguard-torch.so"},
     [OWN_SIMULATOR] = {"../libexec/bsguard/sim"},
+    [OWN_WARM] = {"../libexec/bsguard/python/bsguard/warm"},
     [OWN_WORKLOADS] = {NULL},
 #else
     [OWN_SHIM] = {"libbsguard.so", "../lib/libbsguard.so"},
     [OWN_TORCH] = {"libbsguard-torch.so", "../lib/bsguard/libbsguard-torch.so"},
     [OWN_SIMULATOR] = {"sim", "../lib/bsguard/sim"},
+    [OWN_WARM] = {"python/bsguard/warm", "../lib/bsguard/python/bsguard/warm"},
     [OWN_WORKLOADS] = {"workloads", "../lib/bsguard/workloads"},
 #endif
 };

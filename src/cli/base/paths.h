@@ -10,6 +10,7 @@ enum own_file {
     OWN_SHIM,      /* libbsguard.so beside the command, or ../lib/libbsguard.so */
     OWN_TORCH,     /* libbsguard-torch.so, or ../lib/bsguard/libbsguard-torch.so */
     OWN_SIMULATOR, /* sim/, or ../lib/bsguard/sim/ */
+    OWN_WARM,      /* python/bsguard/warm/ beside that */
     OWN_WORKLOADS, /* workloads/, or ../lib/bsguard/workloads/ */
 };
 

@@ -30,6 +30,9 @@ const char *job_watch_launches(struct job *job, struct error *error);
  * job_open does this for a job that takes call stacks, and a second call changes nothing. */
 const char *job_watch_torch(struct job *job, struct error *error);
 
+/* Both of those, and the other variables that a search's trials get. */
+const char *job_make_trial(struct job *job, struct error *error);
+
 /* Removes the ledger, unless a process still uses it, and the job's folders. */
 void job_close(struct job *job);
 

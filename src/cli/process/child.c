@@ -82,6 +82,8 @@ static void update(struct child *child)
             child->exited = true;
             child->status = message.value;
             child->ran_ns = message.ran_ns;
+        } else if (message.news == REAPER_GREW) {
+            child->host_bytes = (uint64_t)message.value * MIB;
         } else {
             child->survivors = (unsigned)message.value;
         }

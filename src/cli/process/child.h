@@ -11,11 +11,12 @@
 #include <sys/types.h>
 
 struct child {
-    bool exited;        /* the command itself has ended, and whatever it left is being stopped */
-    int status;         /* then: as from waitpid */
-    uint64_t ran_ns;    /* then: roughly how long it was free to run, even while we were stopped */
-    bool gone;          /* every descendant has ended too, and all output was delivered */
-    unsigned survivors; /* then: processes that even SIGKILL did not end */
+    bool exited;         /* the command itself has ended, and whatever it left is being stopped */
+    int status;          /* then: as from waitpid */
+    uint64_t ran_ns;     /* then: roughly how long it was free to run, even while we were stopped */
+    uint64_t host_bytes; /* the most that its tree has held, if it is weighed */
+    bool gone;           /* every descendant has ended too, and all output was delivered */
+    unsigned survivors;  /* then: processes that even SIGKILL did not end */
 
     struct child_spec spec;
     pid_t reaper;

@@ -1,6 +1,7 @@
 #include "cli/process/descendants.h"
 
 #include "cli/base/memory.h"
+#include "common/size.h"
 #include "common/sys.h"
 
 #include <dirent.h>
@@ -48,14 +49,14 @@ static struct process *list_processes(size_t *count)
     return all;
 }
 
-size_t descendants_each(void (*visit)(pid_t pid, void *context), void *context)
+size_t descendants_each(pid_t root, void (*visit)(pid_t pid, void *context), void *context)
 {
     size_t count = 0, found = 0;
     struct process *all = list_processes(&count);
 
     /* Descendants move to the front, parents first: a launcher that is told last would restart its
      * workers, or report their deaths as failures. */
-    pid_t parent = getpid();
+    pid_t parent = root;
     for (size_t next = 0;; parent = all[next++].pid) {
         for (size_t i = found; i < count; i++) {
             if (all[i].parent == parent) {
@@ -78,7 +79,24 @@ static void send_signal(pid_t pid, void *number)
     kill(pid, *(int *)number);
 }
 
-unsigned descendants_signal(int number)
+unsigned descendants_signal(pid_t root, int number)
 {
-    return (unsigned)descendants_each(send_signal, &number);
+    return (unsigned)descendants_each(root, send_signal, &number);
+}
+
+static void add_resident(pid_t pid, void *total_bytes)
+{
+    char path[32], text[128], *rest;
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    sys_read_text(path, text, sizeof text);
+    (void)strtoull(text, &rest, 10);
+    uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, NULL, 10);
+    *(uint64_t *)total_bytes += excess(resident, shared) * (uint64_t)getpagesize();
+}
+
+uint64_t descendants_resident_bytes(pid_t root)
+{
+    uint64_t total_bytes = 0;
+    descendants_each(root, add_resident, &total_bytes);
+    return total_bytes;
 }

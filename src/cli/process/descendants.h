@@ -1,8 +1,12 @@
-/* Finds every process below this one, whatever its group or session. */
+/* Finds every process below another, whatever its group or session. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Parents come first. Each returns how many there were. */
-size_t descendants_each(void (*visit)(pid_t pid, void *context), void *context);
-unsigned descendants_signal(int number);
+size_t descendants_each(pid_t root, void (*visit)(pid_t pid, void *context), void *context);
+unsigned descendants_signal(pid_t root, int number);
+
+/* The host memory that they hold, leaving out files, which the kernel can drop. */
+uint64_t descendants_resident_bytes(pid_t root);

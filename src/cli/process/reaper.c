@@ -3,6 +3,7 @@
 #include "cli/base/command.h"
 #include "cli/process/awake.h"
 #include "cli/process/descendants.h"
+#include "common/size.h"
 #include "common/sys.h"
 
 #include <dirent.h>
@@ -24,8 +25,10 @@
 
 struct reaper {
     int socket_fd;
-    pid_t command; /* 0 once it has been reaped */
-    uint64_t ran_ns;
+    pid_t command; /* ours, or 0 */
+    bool has_exited;
+    struct delegated delegated; /* its link is -1 if the command is ours */
+    uint64_t ran_ns, host_bytes;
 };
 
 static volatile sig_atomic_t told_to_stop;
@@ -77,51 +80,82 @@ static int start_command(struct reaper *reaper, const struct child_spec *spec, i
 }
 
 /* Another child's socket, held open here, would hide our parent's death from that one's reaper. */
-static void close_all_but(int first_fd, int second_fd)
+static void close_all_but(int first_fd, int second_fd, int third_fd)
 {
     DIR *list = opendir("/proc/self/fd");
     for (struct dirent *entry; list && (entry = readdir(list));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && fd != first_fd && fd != second_fd && fd != dirfd(list))
+        if (entry->d_name[0] != '.' && fd != first_fd && fd != second_fd && fd != third_fd &&
+            fd != dirfd(list))
             close(fd);
     }
     if (list)
         closedir(list);
 }
 
+static void tell_of_exit(struct reaper *reaper, int status)
+{
+    if (!reaper->has_exited)
+        tell(reaper, REAPER_EXITED, status);
+    reaper->has_exited = true;
+    reaper->command = 0;
+}
+
 /* Returns whether any descendant is left. */
 static bool reap(struct reaper *reaper)
 {
+    struct delegated *delegated = &reaper->delegated;
+    if (delegated->link_fd >= 0) {
+        bool is_left = delegate_poll(delegated);
+        if (delegated->has_exited)
+            tell_of_exit(reaper, delegated->status);
+        return is_left;
+    }
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        if (pid == reaper->command) {
-            reaper->command = 0;
-            tell(reaper, REAPER_EXITED, status);
-        }
-    }
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+        if (pid == reaper->command)
+            tell_of_exit(reaper, status);
     return pid == 0;
 }
 
+/* The process above the whole tree; zero while a delegate has yet to make it. */
+static pid_t root_of(const struct reaper *reaper)
+{
+    return reaper->delegated.link_fd >= 0 ? reaper->delegated.keeper : getpid();
+}
+
+static void weigh(struct reaper *reaper)
+{
+    uint64_t bytes = root_of(reaper) ? descendants_resident_bytes(root_of(reaper)) : 0;
+    /* In steps, so that the messages stay too few to fill the socket while nobody reads it. */
+    if (bytes <= reaper->host_bytes + reaper->host_bytes / 16 + MIB)
+        return;
+    reaper->host_bytes = bytes;
+    tell(reaper, REAPER_GREW, (int)(bytes / MIB));
+}
+
 /* Signals are blocked everywhere but here, so none is missed. Returns whether `fd` has news. */
-static bool doze(int fd, uint64_t duration_ns)
+static bool doze(const struct reaper *reaper, int fd, uint64_t duration_ns)
 {
     sigset_t none;
     sigemptyset(&none);
-    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    struct pollfd watches[] = {{fd, POLLIN, 0}, {reaper->delegated.link_fd, POLLIN, 0}};
     struct timespec time = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};
-    return ppoll(&watch, 1, &time, &none) > 0;
+    return ppoll(watches, 2, &time, &none) > 0 && watches[0].revents;
 }
 
 /* Until the command ends or is to be stopped. While nobody empties its terminal, as when our parent
  * alone is suspended, it is waiting and not running. */
-static void watch_command(struct reaper *reaper, int terminal_fd)
+static void watch_command(struct reaper *reaper, int terminal_fd, bool is_weighed)
 {
     uint64_t last_ns = awake_now_ns();
-    while (reap(reaper) && reaper->command && !told_to_stop) {
+    while (reap(reaper) && !reaper->has_exited && !told_to_stop) {
+        if (is_weighed)
+            weigh(reaper);
         struct pollfd terminal = {.fd = terminal_fd, .events = POLLOUT};
         bool has_room = poll(&terminal, 1, 0) > 0;
-        if (doze(reaper->socket_fd, WATCH_ROUND_NS))
+        if (doze(reaper, reaper->socket_fd, WATCH_ROUND_NS))
             return;
         uint64_t now_ns = awake_now_ns();
         reaper->ran_ns += has_room ? now_ns - last_ns : 0;
@@ -131,7 +165,7 @@ static void watch_command(struct reaper *reaper, int terminal_fd)
 
 static unsigned signal_tree(const struct reaper *reaper, int number)
 {
-    unsigned count = descendants_signal(number);
+    unsigned count = root_of(reaper) ? descendants_signal(root_of(reaper), number) : 0;
     if (!count && reaper->command) /* no /proc */
         kill(-reaper->command, number);
     return count;
@@ -145,18 +179,22 @@ static unsigned end_tree(struct reaper *reaper, uint64_t grace_ns)
     signal_tree(reaper, SIGTERM);
     signal_tree(reaper, SIGCONT);
     uint64_t kill_at_ns = awake_now_ns() + grace_ns;
-    bool command_lived = reaper->command;
+    bool had_exited = reaper->has_exited;
+    pid_t root = root_of(reaper);
     while (reap(reaper)) {
-        /* What the command forked while we were listing its tree has had no signal yet. */
-        if (command_lived && !reaper->command) {
-            command_lived = false;
+        /* What was forked while we were listing the tree, or later, has had no signal yet. */
+        if (had_exited != reaper->has_exited || root != root_of(reaper)) {
+            had_exited = reaper->has_exited;
+            root = root_of(reaper);
             signal_tree(reaper, SIGTERM);
         }
         uint64_t now_ns = awake_now_ns();
+        if (!root && now_ns >= kill_at_ns)
+            return 0;
         unsigned left = now_ns >= kill_at_ns ? signal_tree(reaper, SIGKILL) : 0;
         if (now_ns >= kill_at_ns + KILL_WAIT_NS)
             return left;
-        doze(-1, KILL_ROUND_NS);
+        doze(reaper, -1, KILL_ROUND_NS);
     }
     return 0;
 }
@@ -171,15 +209,20 @@ void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
         sigaction(handled[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     setsid();
-    ioctl(terminal_fd, TIOCSCTTY, 0);
+    if (!spec->delegate)
+        ioctl(terminal_fd, TIOCSCTTY, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "bsguard-reaper");
 
-    struct reaper reaper = {.socket_fd = socket_fd};
-    int cause = start_command(&reaper, spec, terminal_fd);
-    close_all_but(terminal_fd, socket_fd);
+    struct reaper reaper = {.socket_fd = socket_fd, .delegated.link_fd = -1};
+    int cause = 0;
+    if (spec->delegate)
+        delegate_start(&reaper.delegated, spec->delegate, spec->argv, terminal_fd);
+    else
+        cause = start_command(&reaper, spec, terminal_fd);
+    close_all_but(terminal_fd, socket_fd, reaper.delegated.link_fd);
     tell(&reaper, REAPER_STARTED, cause);
-    watch_command(&reaper, terminal_fd);
+    watch_command(&reaper, terminal_fd, spec->is_weighed);
     unsigned survivors = end_tree(&reaper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);
     if (!tell(&reaper, REAPER_DONE, (int)survivors) && spec->on_orphaned)
         spec->on_orphaned(spec->orphan_context);

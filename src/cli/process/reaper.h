@@ -1,6 +1,8 @@
 /* The process that stands between us and a child: it adopts the child's orphans and ends them. */
 #pragma once
 
+#include "cli/process/delegate.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,11 +16,15 @@ struct child_spec {
     /* Runs in the reaper, once the tree has ended, if we were killed meanwhile. May be NULL. */
     void (*on_orphaned)(const void *orphan_context);
     const void *orphan_context;
+    /* Who is to fork the command, in place of our running it; or NULL. */
+    const struct delegate *delegate;
+    bool is_weighed; /* its tree's host memory is measured */
 };
 
 enum reaper_news {
     REAPER_STARTED, /* the value is exec's errno, or 0 */
     REAPER_EXITED,  /* the command's status */
+    REAPER_GREW,    /* the host memory of its tree, in MiB, at a new peak */
     REAPER_DONE,    /* how many processes survived */
 };
 

@@ -4,6 +4,7 @@
 #include "cli/process/child.h"
 #include "cli/trial/request.h"
 #include "cli/trial/transcript.h"
+#include "cli/trial/warm.h"
 
 struct trial_run {
     /* The caller zeroes the run and sets these. They must last until it is over. */
@@ -13,6 +14,8 @@ struct trial_run {
     const char *folder;           /* for a launched trial: one that every node sees */
     bool is_held;                 /* nothing but `must_stop` ends it */
     void *owner;
+    struct warm *warm; /* or NULL; it forks the trial if it can, and otherwise learns from it */
+    bool is_weighed;   /* as in struct child_spec */
 
     bool must_stop; /* the caller may set it at any time */
 
@@ -21,6 +24,7 @@ struct trial_run {
         RUN_STOPPING,
         RUN_OVER
     } phase;
+    bool is_warm;
     struct observation seen;
     struct usage usage; /* of a trial on this machine */
     struct child child;

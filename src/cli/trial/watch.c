@@ -41,8 +41,6 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
     struct watch *watch = run->state;
     const struct request *request = watch->rings.request = &run->request;
     struct env *env = &watch->job.env;
-    if (!env_get(env, "WANDB_MODE"))
-        env_set(env, "WANDB_MODE", "disabled");
     if (request->guard.sim)
         env_set(env, "BSSIM_READ_BYTE", "%" PRIu64, request->read_byte);
     run->transcript.totals = &watch->job.file.ledger->totals;
@@ -53,10 +51,8 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
         watch->printed.work = run->transcript.work;
         run->transcript.printed = &watch->printed;
     }
-    return (watch->rings.launch_folder = job_watch_launches(&watch->job, error)) &&
-                   (watch->rings.torch_folder = job_watch_torch(&watch->job, error))
-               ? 0
-               : -1;
+    watch->rings.launch_folder = watch->rings.torch_folder = job_make_trial(&watch->job, error);
+    return watch->rings.launch_folder ? 0 : -1;
 }
 
 static void release(struct trial_run *run)
@@ -81,11 +77,20 @@ static int start(struct trial_run *run, struct error *error)
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error));
+    const struct delegate *parent =
+        run->warm && !failed ? warm_join(run->warm, &watch->job.env) : NULL;
+    run->is_warm = parent;
     struct child_spec spec = {
-        request->argv,     watch->job.env.entries,
-        request->grace_ns, request->counts_steps ? transcript_take : transcript_keep,
-        &run->transcript,  job_remove_leftovers,
-        &watch->job};
+        .argv = request->argv,
+        .env = watch->job.env.entries,
+        .grace_ns = request->grace_ns,
+        .on_output = request->counts_steps ? transcript_take : transcript_keep,
+        .context = &run->transcript,
+        .on_orphaned = job_remove_leftovers,
+        .orphan_context = &watch->job,
+        .delegate = parent,
+        .is_weighed = run->is_weighed,
+    };
     int code = failed ? EXIT_OWN_ERROR : child_start(&run->child, &spec, error);
     if (code) {
         release(run);

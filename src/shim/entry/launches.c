@@ -56,6 +56,13 @@ EXPORT void bsguard_trial_mark_pass(void)
         atomic_store(&launches_marked, true);
 }
 
+/* For python/bsguard/warm, whose trials cannot be forked from a process that has used CUDA. */
+EXPORT void bsguard_trial_on_first_call(void (*callback)(void));
+EXPORT void bsguard_trial_on_first_call(void (*callback)(void))
+{
+    life_before_first_call = callback;
+}
+
 static void read_finished(struct launch_ring *ring)
 {
     for (; timing.oldest + 1 < timing.next; timing.oldest++) {

@@ -69,9 +69,21 @@ static void read_settings(void)
     errno = saved_errno;
 }
 
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+/* A warm trial has a card of its own, even if its parent has asked NVML how many there are. */
+static void forget(void)
+{
+    once = (pthread_once_t)PTHREAD_ONCE_INIT;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget);
+}
+
 const struct settings *settings_get(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_settings);
     return &settings;
 }

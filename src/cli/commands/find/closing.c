@@ -40,7 +40,8 @@ static void gather(const struct search *search, struct results *results)
                                         runner_log_path(search, record),
                                         record->seen.refusals,
                                         .speed_is_estimate = record->seen.detected,
-                                        .torch = record->seen.torch};
+                                        .torch = record->seen.torch,
+                                        .elapsed_ns = record->elapsed_ns};
     }
     const struct record *deciding = search_deciding_record(search);
     if (deciding && *observation_device(&deciding->seen))

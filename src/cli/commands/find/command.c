@@ -2,8 +2,9 @@
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/find/closing.h"
-#include "cli/commands/find/judging.h"
+#include "cli/commands/find/loop.h"
 #include "cli/commands/find/runner.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 
 #include <stdlib.h>
@@ -62,10 +63,10 @@ static void find_cards(struct search *search)
     cards_choose_limits(&search->cards, guard->flagged[SETTING_LIMIT] || !probed ? limit : &none);
 }
 
-static void announce(const struct search *search)
+static void announce(const struct search *search, const struct jobs *jobs)
 {
     const struct guard_options *guard = &search->options.guard;
-    const struct card *card = search_card(search);
+    const struct card *card = jobs->cards ? jobs->cards->card : search_card(search);
     uint64_t asked_bytes = guard->flagged[SETTING_LIMIT] ? guard->settings.limit.others.bytes : 0;
     job_announce_simulator(guard);
     if (asked_bytes > card->total_bytes)
@@ -79,18 +80,10 @@ static void announce(const struct search *search)
                 *card->name ? ": " : "", size_text(card->limit_bytes).text,
                 size_text(amount_of(search->options.headroom, card->limit_bytes)).text,
                 search->store.folder);
-}
-
-static struct plan_options plan_options_of(const struct search *search)
-{
-    const struct find_options *options = &search->options;
-    return (struct plan_options){
-        .allowed = &options->allowed,
-        .goal = options->goal,
-        .limit_bytes = search_card(search)->trial_bytes,
-        .prefer = options->prefer,
-        .patience = (unsigned)options->patience,
-    };
+    if (jobs->cards)
+        output_note(
+            "each trial sees one card, as --jobs asks; a program that needs several must be "
+            "searched without it");
 }
 
 static void resume(struct search *search)
@@ -101,19 +94,14 @@ static void resume(struct search *search)
         give_up(search, EXIT_OWN_ERROR, &error);
     }
     /* Whoever resumes a search that ended in an error has mended its cause. */
-    struct plan_options options = plan_options_of(search);
+    struct plan_options options = search_plan_options(search);
     search->history.count = plan_trials_to_keep(&options, history_trials(&search->history));
+    if (search->options.start == START_COLD)
+        history_forget_warm(&search->history);
     output_note("resuming after %zu saved trials", search->history.count);
 }
 
-static void save(const struct search *search)
-{
-    struct error error;
-    if (store_save(&search->store, &search->cards, &search->history, &error))
-        output_warn("%s; --resume will lack these trials", error.message);
-}
-
-static void prepare(struct search *search)
+static struct jobs prepare(struct search *search)
 {
     const struct find_options *options = &search->options;
     struct error error;
@@ -128,18 +116,11 @@ static void prepare(struct search *search)
         give_up(search, EXIT_OWN_ERROR, &error);
     if (options->resume)
         resume(search);
-    else
-        save(search);
-    announce(search);
-}
-
-static bool next_order(struct search *search, struct order *order)
-{
-    struct plan_options options = plan_options_of(search);
-    search->plan = plan_next(&options, history_trials(&search->history));
-    *order = (struct order){judging_missing_reference(search), .steps = search->options.steps};
-    return order->batch || confirm_next(history_trials(&search->history),
-                                        judging_confirm_options(search), &search->plan, order);
+    struct jobs jobs = jobs_choose(search);
+    if (!options->resume)
+        loop_save(search);
+    announce(search, &jobs);
+    return jobs;
 }
 
 static int find_main(char **words)
@@ -147,24 +128,8 @@ static int find_main(char **words)
     static struct search search;
     search.options = find_from_flags(words);
     interrupt_catch();
-    prepare(&search);
-
-    struct order order;
-    struct record record;
-    while (next_order(&search, &order)) {
-        if (interrupt_signal() || !runner_run(&search, &order, &record)) {
-            /* An answer that was not confirmed is no answer. */
-            search.plan = (struct plan){.state = PLAN_RUN, .batch = order.batch};
-            break;
-        }
-        if (judging_went_astray(&search, &record)) {
-            search.astray_log = runner_log_path(&search, &record);
-            continue;
-        }
-        history_add(&search.history, &record);
-        judging_review(&search);
-        save(&search);
-    }
+    search.start_ns = awake_now_ns();
+    loop_search(&search, prepare(&search));
     int code = closing_report(&search);
     if (interrupt_signal() && search.plan.state == PLAN_RUN)
         interrupt_exit();

@@ -20,6 +20,8 @@ static struct trial trial_of(const struct record *record)
         .asked_steps = record->order.steps,
         .read_byte = record->order.read_byte,
         .confirming = record->order.confirming,
+        .is_warm = record->is_warm,
+        .is_extra = record->is_extra,
         .finished = seen->exited,
         .byte_read = seen->notes.byte_read,
     };
@@ -40,6 +42,14 @@ void history_add(struct history *history, const struct record *record)
     history->trials = xreallocarray(history->trials, history->capacity, sizeof *history->trials);
     history->records[history->count] = *record;
     show_to_planner(history, history->count++);
+}
+
+void history_forget_warm(struct history *history)
+{
+    size_t count = 0;
+    while (count < history->count && !history->records[count].is_warm)
+        count++;
+    history->count = count;
 }
 
 void history_revise(struct history *history)

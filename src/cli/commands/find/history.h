@@ -18,7 +18,11 @@ struct record {
     struct error why;
     uint64_t adaptation; /* enum adaptation */
     uint64_t timeout_ns;
-    char folder[64]; /* inside the output folder */
+    char folder[64];        /* inside the output folder */
+    bool is_warm, is_extra; /* as in struct trial */
+    uint64_t elapsed_ns;
+    uint64_t startup_ns; /* until it first used CUDA */
+    uint64_t step_ns;    /* on the host's clock, for the time left; zero if unknown */
     struct observation seen;
     struct trial measured; /* history_add fills it in */
 };
@@ -30,6 +34,9 @@ struct history {
 };
 
 void history_add(struct history *history, const struct record *record);
+
+/* Drops the first warm trial and all that came after it. */
+void history_forget_warm(struct history *history);
 
 /* Call it after changing the verdict of a record that is already there. */
 void history_revise(struct history *history);

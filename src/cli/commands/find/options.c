@@ -19,12 +19,14 @@ static struct find_options given = {
     .skip_steps = 3,
     .confirm_steps = 100,
     .timeout_ns = 600 * SECOND_NS,
+    .jobs = 1,
 };
 
 const char *const find_expect_names[] = {
     [EXPECT_AUTO] = "auto", [EXPECT_TRAINING] = "training", [EXPECT_INFERENCE] = "inference", NULL};
 static const char *const batch_meanings[] = {
     [BATCH_OF_PROCESS] = "process", [BATCH_IN_TOTAL] = "total", NULL};
+static const char *const starts[] = {[START_AUTO] = "auto", [START_COLD] = "cold", NULL};
 
 static int read_goal(const struct flag *flag, char *text, struct error *error)
 {
@@ -125,6 +127,13 @@ const struct flag find_flags[] = {
      .number = &given.confirm_steps, 0, STEPS_MAX},
     {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
      .duration_ns = &given.timeout_ns},
+    {"start", "HOW",
+     "auto (the default) forks trials from a Python that has done the imports, where that is safe, "
+     "and confirms the answer cold; cold starts each one anew",
+     .choice = &given.start, starts},
+    {"jobs", "N",
+     "Run up to N trials side by side (1): on the simulator, or each on an idle card of its own",
+     .number = &given.jobs, 1, FIND_MOST_JOBS},
     {"env", "NAME=VALUE", "Set a variable, as in BATCH={batch}; may be repeated",
      .read = read_variable},
     {"template", "FILE", "Fill in {batch} and {tmp} in a copy of FILE, whose path {config} names",
@@ -203,6 +212,12 @@ static void check_combinations(struct find_options *options)
                    "by speed; give one, or use --max-batch");
     if (options->patience && options->goal != GOAL_FASTEST)
         output_die("--patience has no effect without --goal fastest");
+    if (options->jobs > 1 && options->goal == GOAL_FASTEST)
+        output_die("--goal fastest compares speeds, which trials side by side would disturb; "
+                   "drop --jobs");
+    if (options->jobs > 1 && options->launcher)
+        output_die("--jobs cannot give each trial a card of its own when --launcher places them; "
+                   "give one of the two");
     if (options->headroom.millionths >= 1000000)
         output_die("--headroom: 100%% leaves nothing for the program");
 }

@@ -18,6 +18,13 @@ enum batch_meaning {
     BATCH_IN_TOTAL,
 };
 
+enum start {
+    START_AUTO,
+    START_COLD,
+};
+
+#define FIND_MOST_JOBS 64
+
 extern const char *const find_expect_names[];
 
 struct find_options {
@@ -40,6 +47,8 @@ struct find_options {
     bool step_regex_has_group;
     uint64_t timeout_ns;
     unsigned expect; /* enum expect */
+    unsigned start;  /* enum start */
+    uint64_t jobs;
 
     struct advice_options advice;
     char **launcher; /* its words, or NULL */

@@ -2,25 +2,20 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
-#include "cli/base/output.h"
 #include "cli/commands/find/judging.h"
-#include "cli/commands/find/progress.h"
+#include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
-#include "cli/trial/pool.h"
 #include "cli/trial/watch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-static struct trial_run *new_run(const struct search *search, const struct workspace *space)
+struct request runner_request(const struct search *search)
 {
     const struct find_options *options = &search->options;
-    struct trial_run *run = xcalloc(1, sizeof *run);
-    run->executor = options->launcher ? &search->launcher.executor : &watch_executor;
-    run->folder = space->folder;
-    run->transcript.log = space->log;
-    run->request = (struct request){
+    return (struct request){
         .argv = options->command,
         .env = options->env.entries,
         .guard = options->guard,
@@ -32,7 +27,15 @@ static struct trial_run *new_run(const struct search *search, const struct works
         .timed_steps = options->steps,
         .timed = !options->guard.sim,
     };
-    return run;
+}
+
+static void prepare(const struct search *search, const struct workspace *space,
+                    struct trial_run *run)
+{
+    run->executor = search->options.launcher ? &search->launcher.executor : &watch_executor;
+    run->folder = space->folder;
+    run->transcript.log = space->log;
+    run->request = runner_request(search);
 }
 
 int runner_probe(struct search *search, struct error *error)
@@ -48,7 +51,8 @@ int runner_probe(struct search *search, struct error *error)
     if (!search->options.launcher) {
         result = cards_probe(&search->cards, &search->options.guard, env, error);
     } else if (!(result = workspace_open(&space, search->store.folder, "probe", error))) {
-        struct trial_run *run = new_run(search, &space);
+        struct trial_run *run = xcalloc(1, sizeof *run);
+        prepare(search, &space, run);
         run->request.argv = (char *[]){NULL};
         run->request.env = env;
         result = launcher_probe(&search->launcher, run, &search->cards, error);
@@ -61,62 +65,90 @@ int runner_probe(struct search *search, struct error *error)
     return result;
 }
 
-static int run_at(struct point point, struct workspace *space, const struct search *search,
-                  struct record *record, struct error *error)
+/* A program may name another card for itself. It then gets no room there, not even for a context.
+ */
+static void keep_to_card(struct attempt *attempt)
 {
-    struct trial_run *run = new_run(search, space);
-    char *limit = cards_limit_text(&search->cards);
-    run->request.steps = record->order.steps;
-    run->request.read_byte = record->order.read_byte;
-    judging_prepare(search, &record->order, &run->request);
-    guard_set(&run->request.guard, SETTING_LIMIT, limit);
-    int code = EXIT_OWN_ERROR;
-    if (!workspace_fill(space, point, &search->options.config, &run->request, error)) {
-        struct pool pool = {0};
-        progress_begin(&record->order,
-                       run->request.awaited == AWAIT_ANYTHING && record->order.steps);
-        for (pool_start(&pool, run); pool.count && !pool_turn(&pool);)
-            progress_show(&run->seen);
-        progress_clear();
-        record->seen = run->seen;
-        snprintf(record->folder, sizeof record->folder, "%s", basename(space->folder));
-        if ((code = (int)run->seen.start_code))
-            error_set(error, "%s", run->seen.start_error);
-    }
-    free(limit);
-    free(run);
+    struct request *request = &attempt->run.request;
+    attempt->limit =
+        xasprintf("%" PRIu64 ",%s=%" PRIu64, MIB, attempt->card->uuid, attempt->card->trial_bytes);
+    env_init(&attempt->env, request->env);
+    env_set(&attempt->env, "CUDA_VISIBLE_DEVICES", "%s", attempt->visible);
+    request->env = attempt->env.entries;
+}
+
+static int start_at(struct point point, const struct search *search, struct attempt *attempt,
+                    struct pool *pool, struct error *error)
+{
+    const struct order *order = &attempt->record.order;
+    struct request *request = &attempt->run.request;
+    if (workspace_open(&attempt->space, search->store.folder, point_label(point).text, error))
+        return EXIT_OWN_ERROR;
+    prepare(search, &attempt->space, &attempt->run);
+    request->steps = order->steps;
+    request->read_byte = order->read_byte;
+    judging_prepare(search, order, request);
+    if (attempt->card)
+        keep_to_card(attempt);
+    else
+        attempt->limit = cards_limit_text(&search->cards);
+    guard_set(&request->guard, SETTING_LIMIT, attempt->limit);
+    if (workspace_fill(&attempt->space, point, &search->options.config, request, error))
+        return EXIT_OWN_ERROR;
+    int code = pool_start(pool, &attempt->run);
+    if (code)
+        error_set(error, "%s", attempt->run.seen.start_error);
     return code;
 }
 
-static bool run_once(struct search *search, const struct order *order, struct record *record)
+static void release(struct attempt *attempt)
 {
-    *record = (struct record){.order = *order, .timeout_ns = search->options.timeout_ns};
-    char batch[24];
-    snprintf(batch, sizeof batch, "%" PRIu64, order->batch);
-    struct point point = {&(struct point_value){POINT_BATCH, batch}, 1};
-    struct workspace space;
-    search->failure_code =
-        workspace_open(&space, search->store.folder, point_label(point).text, &search->failure)
-            ? EXIT_OWN_ERROR
-            : run_at(point, &space, search, record, &search->failure);
-    workspace_close(&space);
-    if (search->failure_code || interrupt_signal())
-        return false;
-    judging_judge(search, record);
-    progress_end(record);
-    return true;
+    workspace_close(&attempt->space);
+    env_free(&attempt->env);
+    free(attempt->limit);
 }
 
-bool runner_run(struct search *search, const struct order *order, struct record *record)
+bool runner_start(struct search *search, struct attempt *attempt, struct pool *pool)
 {
-    if (!run_once(search, order, record))
-        return false;
-    if (!history_was_disturbed(record, search->options.guard.sim))
-        return true;
-    const char *neighbour = record->seen.refusal.neighbour;
-    output_note("%s; trying batch %" PRIu64 " once more",
-                *neighbour ? neighbour : "the driver refused memory below the limit", order->batch);
-    return run_once(search, order, record);
+    char batch[24];
+    snprintf(batch, sizeof batch, "%" PRIu64, attempt->record.order.batch);
+    struct point point = {&(struct point_value){POINT_BATCH, batch}, 1};
+    search->failure_code = start_at(point, search, attempt, pool, &search->failure);
+    if (search->failure_code)
+        release(attempt);
+    attempt->record.is_warm = attempt->run.is_warm;
+    return !search->failure_code;
+}
+
+void runner_follow(struct attempt *attempt)
+{
+    const struct observation *seen = &attempt->run.seen;
+    struct record *record = &attempt->record;
+    uint64_t steps = MAX(seen->steps, seen->torch.backward_passes);
+    record->elapsed_ns = awake_now_ns() - attempt->run.deadline.start_ns;
+    if (!seen->attached)
+        record->startup_ns = record->elapsed_ns;
+    if (steps && !attempt->first_steps) {
+        attempt->first_steps = steps;
+        attempt->first_step_ns = record->elapsed_ns;
+    }
+    if (attempt->run.phase == RUN_GOING && steps > attempt->first_steps)
+        record->step_ns =
+            (record->elapsed_ns - attempt->first_step_ns) / (steps - attempt->first_steps);
+}
+
+bool runner_finish(struct search *search, struct attempt *attempt)
+{
+    struct record *record = &attempt->record;
+    record->seen = attempt->run.seen;
+    record->timeout_ns = search->options.timeout_ns;
+    snprintf(record->folder, sizeof record->folder, "%s", basename(attempt->space.folder));
+    release(attempt);
+    if (record->seen.start_code) {
+        search->failure_code = (int)record->seen.start_code;
+        error_set(&search->failure, "%s", record->seen.start_error);
+    }
+    return !record->seen.start_code;
 }
 
 char *runner_log_path(const struct search *search, const struct record *record)

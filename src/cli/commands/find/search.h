@@ -11,7 +11,9 @@ struct search {
     struct launcher launcher;
     struct history history;
     struct plan plan;
-    char *astray_log; /* of the run that judging_went_astray kept out of the history; or NULL */
+    char *astray_log;  /* of the run that judging_went_astray kept out of the history; or NULL */
+    uint64_t start_ns; /* on the clock of awake_now_ns */
+    struct error why_fewer_jobs; /* than --jobs allows; or "" */
 
     /* Set when bsguard itself cannot go on: the exit code, and why. */
     int failure_code;
@@ -45,4 +47,16 @@ static inline const struct card *search_binding_card(const struct search *search
     const struct record *record = search_deciding_record(search);
     const char *uuid = record ? observation_device(&record->seen) : "";
     return *uuid ? cards_find(&search->cards, uuid) : search_card(search);
+}
+
+static inline struct plan_options search_plan_options(const struct search *search)
+{
+    const struct find_options *options = &search->options;
+    return (struct plan_options){
+        .allowed = &options->allowed,
+        .goal = options->goal,
+        .limit_bytes = search_card(search)->trial_bytes,
+        .prefer = options->prefer,
+        .patience = (unsigned)options->patience,
+    };
 }

@@ -16,15 +16,20 @@
 #define PATH_FORMAT "%s/search.json"
 
 #define F(member) FIELD(struct record, member)
+#define LATER(member) FIELD_AS(struct record, member, #member, true)
 static const struct field fields[] = {
-    F(order.batch),
-    F(order.steps),
-    F(order.read_byte),
-    F(order.confirming),
-    F(why.message),
-    F(folder),
-    FIELD_AS(struct record, adaptation, "adaptation", true),
-    FIELD_AS(struct record, timeout_ns, "timeout_ns", true),
+    F(order.batch),     F(order.steps),
+    F(order.read_byte), F(order.confirming),
+    F(why.message),     F(folder),
+    LATER(adaptation),  LATER(timeout_ns),
+    LATER(is_warm),     LATER(is_extra),
+    LATER(elapsed_ns),  LATER(startup_ns),
+    LATER(step_ns),     {0},
+};
+
+static const struct field state_fields[] = {
+    FIELD_AS(struct store_state, has_own_cards, "has_own_cards", true),
+    FIELD_AS(struct store_state, why_cold.message, "why_cold", true),
     {0},
 };
 
@@ -118,15 +123,15 @@ int store_open(struct store *store, const struct find_options *options, struct e
     char *path = xasprintf(PATH_FORMAT, store->folder);
     int result = 0;
     if (options->resume)
-        result =
-            (store->saved = fields_load(path, KIND, error)) ? check_identity(store, error) : -1;
+        result = !(store->saved = fields_load(path, KIND, error)) || check_identity(store, error) ||
+                 fields_unpack(state_fields, store->saved, &store->state, error);
     else if (access(path, F_OK) == 0)
         result = error_set(error,
                            "%s already holds a search; continue it with --resume, or name "
                            "another folder",
                            store->folder);
     free(path);
-    return result;
+    return result ? -1 : 0;
 }
 
 static int match_cards(const struct cards *saved, const struct find_options *options,
@@ -215,6 +220,9 @@ int store_save(const struct store *store, const struct cards *cards, const struc
     }
     json_t *document = json_pack("{sO so so}", "identity", store->identity, "cards",
                                  cards_pack(cards), "trials", trials);
+    json_t *state = fields_pack(state_fields, &store->state);
+    json_object_update(document, state);
+    json_decref(state);
     char *path = xasprintf(PATH_FORMAT, store->folder);
     int result = fields_save(path, KIND, document, true, error);
     free(path);

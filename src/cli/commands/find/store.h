@@ -10,6 +10,10 @@ struct store {
     json_t *identity; /* what must stay the same for saved trials to count */
     json_t *saved;    /* with --resume */
     bool made;        /* by us, under a name of our own */
+    struct store_state {
+        bool has_own_cards;    /* under --jobs, each trial sees one real card */
+        struct error why_cold; /* the note that warm trials were given up, or "" */
+    } state;
 };
 
 /* Makes or opens the folder and locks it. With --resume it refuses a different command. */

@@ -18,6 +18,10 @@ static void tell_of_trials(const struct search *search, struct results *results)
     struct observation all = {0};
     for (EACH_RECORD(record, &search->history))
         observation_merge(&all, &record->seen);
+    if (*search->store.state.why_cold.message)
+        NOTE("%s", search->store.state.why_cold.message);
+    if (*search->why_fewer_jobs.message)
+        NOTE("%s", search->why_fewer_jobs.message);
     if (all.survivors)
         WARN("%" PRIu64 " processes outlived SIGKILL and may still hold memory", all.survivors);
     if (all.slow_lines)
@@ -32,7 +36,7 @@ static void tell_of_card(const struct search *search, struct results *results)
     char *beside = causes_beside_the_batch(search);
     if (*beside)
         WARN("%s", beside);
-    else if (search->cards.count > 1 && search->plan.bound)
+    else if (search->cards.count > 1 && search->plan.bound && !search->store.state.has_own_cards)
         NOTE("GPU %" PRIu64 " is the one that binds.", card->ordinal);
     free(beside);
     if (*card->neighbours && card->limit_is_default)

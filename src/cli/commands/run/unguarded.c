@@ -88,7 +88,7 @@ uint64_t unguarded_look(struct unguarded *unguarded)
         return unguarded->next_ns;
     /* A member that has called exec keeps its PID, and its slot until that is cleared. */
     ledger_reap(unguarded->job, LEDGER_ALL_DEVICES, REAP_ALL);
-    descendants_each(look_at, unguarded);
+    descendants_each(getpid(), look_at, unguarded);
 
     unguarded->paid_until_ns =
         MAX(unguarded->paid_until_ns, start_ns) + (sys_now_ns() - start_ns) * LOOK_SHARE;

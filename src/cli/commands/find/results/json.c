@@ -53,6 +53,8 @@ static json_t *row_json(const struct row *row)
     json_object_set_new(json, "backward_passes", count_if(is_counted, torch->backward_passes));
     json_object_set_new(json, "optimizer_steps", count_if(is_counted, torch->optimizer_steps));
     json_object_set_new(json, "live_peak_bytes", fields_count(torch->live_peak_bytes));
+    json_object_set_new(json, "start", json_string(trial->is_warm ? "warm" : "cold"));
+    json_object_set_new(json, "seconds", fields_real((double)row->elapsed_ns / 1e9));
     if (row->samples_per_second > 0)
         json_object_set_new(json, "speed_is_estimate", json_boolean(row->speed_is_estimate));
     if (trial->byte_read)

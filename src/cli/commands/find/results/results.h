@@ -47,6 +47,7 @@ struct row {
     uint64_t refusals;
     bool speed_is_estimate; /* its steps were detected */
     struct torch_seen torch;
+    uint64_t elapsed_ns; /* zero if it was not saved */
 
     /* From results_complete. */
     bool is_answer;

@@ -1,0 +1,1 @@
+"""Warm trials: `bsguard find` forks them from a Python that has done the program's imports."""

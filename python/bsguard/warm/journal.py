@@ -1,0 +1,95 @@
+"""The file in which trials list their imports as they begin them, and which the parent follows."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False  # importing typing would double the time that Python takes to start
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    # The variables that the program had changed, with None for one that it removed; and sys.path.
+    Setting = tuple[dict[str, str | None], list[str]]
+
+
+class Listener:
+    """A finder that finds nothing, and hears of each import that is not a mere look."""
+
+    def __init__(self, on_import: Callable[[str], None]) -> None:
+        self.on_import = on_import
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        asker = sys._getframe(1).f_back
+        if asker and asker.f_code.co_name == "_find_and_load_unlocked":
+            self.on_import(name)
+
+
+def changes(before: dict[str, str]) -> dict[str, str | None]:
+    now = variables()
+    return {name: now.get(name) for name in {*before, *now} if before.get(name) != now.get(name)}
+
+
+def raw_variables() -> dict[bytes, bytes]:
+    """Comparing these takes a hundredth of the time that reading os.environ does."""
+    return os.environb._data  # type: ignore[attr-defined, no-any-return]
+
+
+def variables() -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in raw_variables().items()}
+
+
+class Writer:
+    def __init__(self, path: str) -> None:
+        self.path, self.at_start = path, variables()
+        self.names: set[str] = set()
+        self.last: object = None
+        self.setting = ""
+
+    def append(self, line: str) -> None:
+        # Opened anew each time, because the program may close descriptors that it does not know.
+        file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(file, os.fsencode(line + "\n"))
+        finally:
+            os.close(file)
+
+    def add(self, name: str) -> None:
+        # The simulator's own modules read settings that differ from trial to trial.
+        if name in self.names or name.startswith("_bsguard"):
+            return
+        self.names.add(name)
+        try:
+            if self.last != (raw_variables(), sys.path):
+                self.last = (raw_variables().copy(), list(sys.path))
+                folders = [folder for folder in sys.path if type(folder) is str]
+                self.setting = marshal.dumps((changes(self.at_start), folders)).hex()
+            if name.isprintable():
+                self.append(f"{self.setting} {name}")
+        except Exception:  # whatever it is, the program's import must not fail for it
+            pass
+
+
+def keep(path: str) -> None:
+    """Lists this process's imports. The first line, an empty one, tells the command that we can."""
+    writer = Writer(path)
+    writer.append("")
+    sys.meta_path.insert(0, Listener(writer.add))
+
+
+class Reader:
+    def __init__(self, path: str) -> None:
+        self.path, self.offset = path, 0
+
+    def news(self) -> Iterator[tuple[str, Setting]]:
+        with open(self.path, "rb") as file:
+            file.seek(self.offset)
+            whole, end, _ = file.read().rpartition(b"\n")
+        self.offset += len(whole + end)
+        settings: dict[str, Setting] = {}
+        for line in filter(None, os.fsdecode(whole).split("\n")):
+            text, _, name = line.partition(" ")
+            if text not in settings:
+                settings[text] = marshal.loads(bytes.fromhex(text))
+            yield name, settings[text]

@@ -1,0 +1,169 @@
+"""The parent of warm trials. It imports what the first trial imports, just behind it.
+
+An import cannot be undone, so each is tried in a fork. If all went well, that fork is the parent
+from then on. Otherwise it names the modules to blame, and each trial imports those for itself."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+import time
+
+from . import importing, journal, trial
+from .tripwires import Tripwires
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from .journal import Setting
+
+LOOK_SECONDS = 0.02
+# A fork imports for this long before it takes over, which is all that a later failure can lose.
+ATTEMPT_SECONDS = 0.5
+SPARE_SECONDS = 2.0
+SUCCESS = b"+"
+
+
+def modules_under_way() -> list[str]:
+    """Innermost first."""
+    names, frame = [], sys._getframe(1)
+    while frame.f_back:
+        if frame.f_code.co_name == "_find_and_load":
+            names.append(frame.f_locals["name"])
+        frame = frame.f_back
+    return [name for name in names if name != "sitecustomize"]
+
+
+class Parent:
+    def __init__(self, journal_path: str, requests: socket.socket, varying: list[str]) -> None:
+        self.journal, self.requests = journal.Reader(journal_path), requests
+        self.wires = Tripwires(varying)
+        self.waiting: dict[str, Setting] = {}
+        self.postponed: dict[str, Setting] = {}  # the user's own, until the first trial is over
+        self.tried: set[str] = set()
+        self.refused: set[str] = set()
+        self.has_seeded = False
+        self.start = time.monotonic()
+        self.deadline: float | None = None  # until which a request waits for the imports
+        self.outcome: int | None = None  # the pipe from the fork that is importing
+        self.first_tried, self.said = "", b""  # by that fork
+
+    def is_wanted(self, name: str) -> bool:
+        parts = name.split(".")
+        packages = {".".join(parts[: i + 1]) for i in range(len(parts))}
+        return not (name in sys.modules or name in self.tried or packages & self.refused)
+
+    def next_import(self) -> tuple[str, Setting, bool] | None:
+        for name, setting in self.journal.news():
+            if name not in self.postponed:
+                self.waiting.setdefault(name, setting)
+        if self.deadline is not None and self.postponed:
+            self.waiting, self.postponed = {**self.postponed, **self.waiting}, {}
+        for name, setting in list(self.waiting.items()):
+            if self.is_wanted(name):
+                is_library = importing.is_installed(name, setting)
+                if is_library or self.deadline is not None:
+                    return name, setting, is_library
+                self.postponed[name] = setting
+            del self.waiting[name]
+        return None
+
+    def import_some(self, report: int) -> None:
+        """In a fork. Returns if it is to take over."""
+        current = ""
+
+        def trip(why: str) -> NoReturn:
+            names = [*modules_under_way(), current]
+            os.write(1, os.fsencode(f"each trial imports {names[0]} for itself: it {why}\n"))
+            os.write(report, os.fsencode("\n".join(["", *names, ""])))
+            os._exit(0)
+
+        def on_import(name: str) -> None:
+            self.tried.add(name)
+            if name in self.refused:
+                trip(f"imports {name}")
+
+        listener = journal.Listener(on_import)
+        sys.meta_path.insert(0, listener)
+        self.wires.arm(trip)
+        end = time.monotonic() + ATTEMPT_SECONDS
+        while time.monotonic() < end and (found := self.next_import()):
+            current, setting, is_library = found
+            os.write(report, os.fsencode(f"\0{current}"))  # to blame for a crash
+            self.tried.add(current)
+            self.wires.is_strict = not is_library
+            state = importing.random_state()
+            why = importing.try_import(current, setting, is_library)
+            if why or self.wires.are_arguments_changed():
+                trip(why or "changes the arguments")
+            self.has_seeded |= not is_library and state != importing.random_state()
+        self.wires.disarm()
+        sys.meta_path.remove(listener)
+        os.write(report, b"\0" + SUCCESS)
+
+    def begin_attempt(self) -> None:
+        reading, writing = os.pipe()
+        if importing.fork(self.has_seeded):
+            self.outcome, self.said = reading, b""
+            self.first_tried = next(iter(self.waiting))
+        else:
+            os.close(reading)
+            self.import_some(writing)
+        os.close(writing)
+
+    def hear_of_attempt(self, outcome: int) -> None:
+        more = os.read(outcome, 1 << 16)
+        self.said = (self.said + more).rpartition(b"\0")[2]
+        if self.said == SUCCESS:
+            os._exit(0)
+        if not more or self.said.endswith(b"\n"):
+            self.refused.update(os.fsdecode(self.said).split() or [self.first_tried])
+            os.close(outcome)
+            self.outcome = None
+
+    def turn(self) -> bool:
+        """True in a trial."""
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+        if self.outcome is None and self.next_import():
+            self.begin_attempt()
+            return False
+        attempts = [] if self.outcome is None else [self.outcome]
+        is_behind = bool(attempts and self.deadline and time.monotonic() < self.deadline)
+        sources = attempts if is_behind else [*attempts, self.requests.fileno()]
+        ready = select.select(sources, [], [], LOOK_SECONDS)[0]
+        if self.outcome is not None and self.outcome in ready:
+            self.hear_of_attempt(self.outcome)
+        elif ready and self.deadline is None:
+            self.deadline = 2 * time.monotonic() - self.start + SPARE_SECONDS
+        elif ready:
+            return trial.fork_on_request(self.requests, attempts, self.wires, self.has_seeded)
+        return False
+
+
+def serve(journal_path: str, socket_number: int, varying: list[str]) -> None:
+    """Returns only in a trial, in which Python then runs the program as usual."""
+    requests = socket.socket(fileno=socket_number)
+    requests.set_inheritable(False)
+    requests.setblocking(False)
+    if os.fork():
+        # The parents come and go, but the command takes this process's end for the end of them all.
+        requests.close()
+        while True:
+            signal.pause()
+    was_enabled = gc.isenabled()
+    gc.disable()  # which helps it to keep up with the first trial
+    parent = Parent(journal_path, requests, varying)
+    while not parent.turn():
+        pass
+    if was_enabled:
+        # Or else the first collection would go through all that the imports have made.
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()

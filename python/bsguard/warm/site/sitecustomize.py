@@ -1,0 +1,58 @@
+"""Python imports this at its start, in a search's first trial and in the parent of its warm ones.
+
+It lets the user's own sitecustomize run first, and leaves no trace in the environment."""
+
+import os
+import sys
+
+_SITE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _run_the_users_own():  # type: () -> None
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _SITE]
+    others = [part for part in os.environ.pop("PYTHONPATH", "").split(":") if part != _SITE]
+    if others:
+        os.environ["PYTHONPATH"] = ":".join(others)
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+def _load(name):  # type: (str) -> ...
+    """Whatever we import is forgotten, since the program may have a module of the same name."""
+    known, was_set = set(sys.modules), sys.dont_write_bytecode
+    package = sys.modules["_bsguard_warm"] = type(sys)("_bsguard_warm")
+    package.__path__ = [os.path.dirname(_SITE)]
+    sys.dont_write_bytecode = True
+    try:
+        return getattr(__import__("_bsguard_warm." + name), name)
+    finally:
+        sys.dont_write_bytecode = was_set
+        for added in set(sys.modules) - known:
+            del sys.modules[added]
+
+
+def _start():  # type: () -> None
+    journal, socket, varying = [
+        os.environ.pop("BSGUARD_WARM_" + name, "") for name in ("JOURNAL", "SOCKET", "VARYING")
+    ]
+    try:
+        _run_the_users_own()
+        if socket:
+            _load("parent").serve(journal, int(socket), varying.split("="))
+    except BaseException:
+        if not socket:
+            raise
+        sys.excepthook(*sys.exc_info())
+        os._exit(125)  # or else Python would run the program, with arguments that are not its own
+    # Not in a Python that the command merely starts on its way, nor in one that is too old.
+    if journal and os.getpgrp() == os.getpid() and sys.version_info[:2] >= (3, 9):  # noqa: UP036
+        _load("journal").keep(journal)
+
+
+_start()

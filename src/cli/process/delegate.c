@@ -1,0 +1,67 @@
+#include "cli/process/delegate.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void write_words(FILE *file, char *const *words)
+{
+    for (; *words; words++)
+        fwrite(*words, 1, strlen(*words) + 1, file);
+}
+
+static void send_descriptors(int socket_fd, const int descriptors[3])
+{
+    union {
+        char bytes[CMSG_SPACE(3 * sizeof(int))];
+        struct cmsghdr header;
+    } control = {{0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(3 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), descriptors, 3 * sizeof(int));
+    struct msghdr message = {.msg_iov = &(struct iovec){"?", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    sendmsg(socket_fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void delegate_start(struct delegated *command, const struct delegate *delegate, char *const *argv,
+                    int terminal_fd)
+{
+    int link[2] = {-1, -1};
+    FILE *words = fdopen(memfd_create("bsguard-request", MFD_CLOEXEC), "w");
+    if (words && !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link)) {
+        write_words(words, delegate->variables);
+        fputc('\0', words);
+        write_words(words, argv);
+        if (!fflush(words))
+            send_descriptors(delegate->socket_fd, (int[]){fileno(words), terminal_fd, link[1]});
+        close(link[1]);
+    }
+    if (words)
+        fclose(words);
+    *command = (struct delegated){.link_fd = link[0], .status = W_EXITCODE(0, SIGKILL)};
+}
+
+bool delegate_poll(struct delegated *command)
+{
+    int number;
+    ssize_t count;
+    while ((count = recv(command->link_fd, &number, sizeof number, MSG_DONTWAIT)) > 0) {
+        if (command->keeper) {
+            command->has_exited = true;
+            command->status = number;
+        } else {
+            command->keeper = number;
+        }
+    }
+    bool is_left = count < 0 && errno == EAGAIN;
+    command->has_exited |= !is_left;
+    return is_left;
+}

@@ -1,0 +1,29 @@
+/* Has another process fork a command for us. python/bsguard/warm/trial.py is the other side.
+ *
+ * The request is one byte with three descriptors: a file of words, the terminal, and a link. The
+ * delegate forks a keeper, which adopts the command's orphans. On the link, the keeper writes its
+ * own PID and later the command's status, and it closes the link when nothing of the tree is left.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct delegate {
+    int socket_fd;
+    char *const *variables; /* NAME=value, to be set on top of its own */
+};
+
+struct delegated {
+    int link_fd;
+    pid_t keeper; /* zero until it has spoken */
+    bool has_exited;
+    int status;
+};
+
+/* Does not wait. A failure reads as a command that was killed at once. */
+void delegate_start(struct delegated *command, const struct delegate *delegate, char *const *argv,
+                    int terminal_fd);
+
+/* Takes the keeper's news. Returns whether anything of the tree is left. */
+bool delegate_poll(struct delegated *command);
