@@ -1,7 +1,7 @@
 # The benchmarks.
 
 .PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-values \
-        bench-a100 bench-accuracy
+        bench-find bench-a100 bench-accuracy
 
 # What the shim adds to driver calls.
 
@@ -34,6 +34,13 @@ bench-steps: $(BUILD)/bench/search-steps ## the step finder's cost for each laun
 
 # tests/torch/test_step_detection.py replays launches through it.
 test-programs: $(BUILD)/bench/search-steps
+
+# The wait for an answer.
+
+bench: bench-find
+
+bench-find: torch-ready ## find beside Lightning's Tuner and accelerate; fails above 2.5x the Tuner
+	@$(TORCH_PYTHON) -B bench/find/wait.py $(BUILD)
 
 # Tracing.
 

@@ -37,12 +37,22 @@ def _load(name):  # type: (str) -> ...
             del sys.modules[added]
 
 
+def _hasten_the_end():  # type: () -> None
+    """As it exits, Python searches all objects for garbage, which takes seconds with PyTorch's."""
+    import atexit
+    import gc
+
+    atexit.register(getattr(gc, "freeze", int))
+
+
 def _start():  # type: () -> None
     journal, socket, varying = [
         os.environ.pop("BSGUARD_WARM_" + name, "") for name in ("JOURNAL", "SOCKET", "VARYING")
     ]
     try:
         _run_the_users_own()
+        if journal:
+            _hasten_the_end()
         if socket:
             _load("parent").serve(journal, int(socket), varying.split("="))
     except BaseException:
