@@ -22,7 +22,9 @@ class Data(lightning.LightningDataModule):  # type: ignore[misc]
     def __init__(self, batch_size: int) -> None:
         super().__init__()
         self.batch_size = batch_size
-        self.samples = [(torch.randint(VOCABULARY, (LENGTH,)), torch.randint(CLASSES, ()))] * SAMPLES
+        self.samples = [
+            (torch.randint(VOCABULARY, (LENGTH,)), torch.randint(CLASSES, ()))
+        ] * SAMPLES
 
     def train_dataloader(self) -> object:
         return torch.utils.data.DataLoader(self.samples, batch_size=self.batch_size)

@@ -70,7 +70,9 @@ def main() -> None:
         batches = "/".join(map(str, answers[name]))
         verdicts = "/".join("yes" if lasting[batch] else "NO" for batch in answers[name])
         print(f"{name:42} {seconds:7.1f} {ratios[name]:8.2f} {batches:>6}  {verdicts}")
-    if not all(lasting[batch] for name in tools if name.startswith(FIND) for batch in answers[name]):
+    if not all(
+        lasting[batch] for name in tools if name.startswith(FIND) for batch in answers[name]
+    ):
         sys.exit("an answer of find's did not last")
     if ratios[FIND] > MOST_RATIO:
         sys.exit(f"find took more than {MOST_RATIO} times the Tuner's time")

@@ -10,6 +10,12 @@ struct order {
     bool confirming;
 };
 
+/* Whether the program meets the same in both, for however long it runs. */
+static inline bool confirm_is_same_point(const struct order *one, const struct order *other)
+{
+    return one->batch == other->batch && one->read_byte == other->read_byte;
+}
+
 /* --steps and --confirm-steps. */
 struct confirm_options {
     uint64_t steps, confirm_steps;

@@ -82,8 +82,7 @@ bool foresee_matters(const struct outlook *outlook, const struct order *order)
 static bool is_running(struct orders running, const struct order *order)
 {
     for (size_t i = 0; i < running.count; i++)
-        if (running.items[i].batch == order->batch &&
-            running.items[i].read_byte == order->read_byte)
+        if (confirm_is_same_point(&running.items[i], order))
             return true;
     return false;
 }

@@ -41,7 +41,8 @@ struct trial {
     bool confirming;
     bool is_warm;  /* it was forked from a process that had done the imports, so it confirms nothing
                     */
-    bool is_extra; /* it was run beside the size that the planner had asked for */
+    bool is_extra; /* it ran beside a trial that counts against the budget of runs, and so does not
+                    */
     bool finished; /* the program ended by itself */
     bool byte_read; /* it read a byte that no kernel had computed */
 };

@@ -78,8 +78,8 @@ class Parent:
         """In a fork. Returns if it is to take over."""
         current = ""
 
-        def trip(why: str) -> NoReturn:
-            names = [*modules_under_way(), current]
+        def trip(why: str, innocent: int = 0) -> NoReturn:
+            names = [*modules_under_way()[innocent:], current]
             os.write(1, os.fsencode(f"each trial imports {names[0]} for itself: it {why}\n"))
             os.write(report, os.fsencode("\n".join(["", *names, ""])))
             os._exit(0)
@@ -87,7 +87,7 @@ class Parent:
         def on_import(name: str) -> None:
             self.tried.add(name)
             if name in self.refused:
-                trip(f"imports {name}")
+                trip(f"imports {name}", innocent=1)
 
         listener = journal.Listener(on_import)
         sys.meta_path.insert(0, listener)
@@ -97,7 +97,7 @@ class Parent:
             current, setting, is_library = found
             os.write(report, os.fsencode(f"\0{current}"))  # to blame for a crash
             self.tried.add(current)
-            self.wires.is_strict = not is_library
+            self.wires.watch(is_library, setting[0])
             state = importing.random_state()
             why = importing.try_import(current, setting, is_library)
             if why or self.wires.are_arguments_changed():

@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Collection, Iterator
     from typing import Any, NoReturn
 
 ARGUMENTS = "reads the arguments"
@@ -44,25 +44,32 @@ class Arguments(list):  # type: ignore[type-arg]
 class Tripwires:
     def __init__(self, varying: list[str]) -> None:
         self.varying = set(varying)
-        self.is_strict = False
+        self.set_by_program: Collection[str] | None = None
         self.plain_environ = type(os.environ)
         self.lists = {name: Arguments(getattr(sys, name)) for name in ARGUMENT_LISTS}
         self.words = list(sys.argv)
         for name, words in self.lists.items():
             setattr(sys, name, words)
 
+    def watch(self, is_library: bool, set_by_program: Collection[str]) -> None:
+        """What a program sets for its own modules may come from the batch. What it sets for a
+        library is taken to be the same each time, or else no library could be imported."""
+        self.set_by_program = None if is_library else set_by_program
+
     def arm(self, trip: Callable[[str], NoReturn]) -> None:
         wires = self
 
         class Environ(self.plain_environ):  # type: ignore[name-defined, misc]
             def __getitem__(self, name: str) -> Any:
-                if name in wires.varying:
+                if name in wires.varying or name in (wires.set_by_program or ()):
                     trip(f"reads ${name}")
                 return super().__getitem__(name)
 
             def __iter__(self) -> Any:
                 # Libraries list the variables in search of their own.
-                if wires.is_strict and any(wires.varying):
+                if wires.set_by_program is not None and any(
+                    {*wires.varying, *wires.set_by_program}
+                ):
                     trip("reads all the variables")
                 return super().__iter__()
 

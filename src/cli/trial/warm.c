@@ -134,7 +134,8 @@ void warm_poll(struct warm *warm)
         return;
     struct child *parent = &warm->parent;
     child_wait(&parent, 1, 0);
-    if (parent->exited)
+    /* Its imports are stopped short of CUDA, but a sitecustomize or a process of theirs is not. */
+    if (parent->exited || warm->job.file.ledger->totals.processes)
         warm_close(warm);
 }
 

@@ -30,7 +30,7 @@ struct warm {
 void warm_open(struct warm *warm, const struct request *request, bool (*varies)(const char *text),
                const char *folder);
 
-/* Call it often while trials run. It closes if the parent has died. */
+/* Call it often while trials run. It closes if the parent has died, or has used CUDA. */
 void warm_poll(struct warm *warm);
 
 /* For a trial about to start with `env`: who forks it, which lasts until the next call. Or NULL,

@@ -2,23 +2,23 @@
 
 #include "cli/base/memory.h"
 
-static size_t index_of(const struct doubts *doubts, uint64_t batch)
+static size_t index_of(const struct doubts *doubts, struct order order)
 {
     size_t index = 0;
-    while (index < doubts->count && doubts->items[index].batch != batch)
+    while (index < doubts->count && !confirm_is_same_point(&doubts->items[index].order, &order))
         index++;
     return index;
 }
 
-struct doubt doubts_about(const struct doubts *doubts, uint64_t batch)
+struct doubt doubts_about(const struct doubts *doubts, struct order order)
 {
-    size_t index = index_of(doubts, batch);
-    return index < doubts->count ? doubts->items[index] : (struct doubt){.batch = batch};
+    size_t index = index_of(doubts, order);
+    return index < doubts->count ? doubts->items[index] : (struct doubt){.order = order};
 }
 
 void doubts_set(struct doubts *doubts, struct doubt doubt)
 {
-    size_t index = index_of(doubts, doubt.batch);
+    size_t index = index_of(doubts, doubt.order);
     doubts->items = xgrow(doubts->items, doubts->count, &doubts->capacity, sizeof doubt);
     doubts->count += index == doubts->count;
     doubts->items[index] = doubt;

@@ -5,7 +5,7 @@
 #include "cli/commands/find/history.h"
 
 struct doubt {
-    uint64_t batch;
+    struct order order; /* its size, and how bytes are read */
     bool was_disturbed; /* by another program; a second time, that is a risk */
     /* If either of these is set, the next run must be cold and alone. */
     bool was_warm, had_company;
@@ -17,10 +17,10 @@ struct doubts {
     size_t count, capacity;
 };
 
-/* The doubt about this size, which is empty if there is none. */
-struct doubt doubts_about(const struct doubts *doubts, uint64_t batch);
+/* The doubt about this trial, which is empty if there is none. */
+struct doubt doubts_about(const struct doubts *doubts, struct order order);
 
-/* Replaces the doubt about its size. */
+/* Replaces the doubt about the same trial. */
 void doubts_set(struct doubts *doubts, struct doubt doubt);
 
 static inline bool doubts_want_plain_run(struct doubt doubt)

@@ -109,6 +109,13 @@ static bool starts_warm(const struct loop *loop)
            warmth_pays(loop->search);
 }
 
+static void estimate(const struct loop *loop)
+{
+    const struct search *search = loop->search;
+    uint64_t left_ns = pace_left_ns(search, &loop->outlook, starts_warm(loop), loop->jobs.most);
+    progress_expect(search->start_ns, left_ns ? awake_now_ns() + left_ns : 0);
+}
+
 /* After any change to the trials. */
 static void replan(struct loop *loop)
 {
@@ -124,8 +131,7 @@ static void replan(struct loop *loop)
     for (EACH_SLOT(slot, loop))
         if (*slot && !matters(loop, &(*slot)->attempt.record.order))
             drop(*slot, "its result no longer matters");
-    uint64_t left_ns = pace_left_ns(search, &loop->outlook, starts_warm(loop), loop->jobs.most);
-    progress_expect(search->start_ns, left_ns ? awake_now_ns() + left_ns : 0);
+    estimate(loop);
 }
 
 static void start(struct loop *loop, struct order order)
@@ -141,8 +147,11 @@ static void start(struct loop *loop, struct order order)
         attempt->visible = loop->jobs.cards[index].visible;
     }
     bool is_cold = order.confirming || loop->must_be_cold || !starts_warm(loop) ||
-                   doubts_want_plain_run(doubts_about(&loop->doubts, order.batch));
-    attempt->record = (struct record){order, .is_extra = order.batch != loop->wanted.batch};
+                   doubts_want_plain_run(doubts_about(&loop->doubts, order));
+    attempt->record.order = order;
+    for (EACH_SLOT(other, loop))
+        attempt->record.is_extra |=
+            *other && !(*other)->why_dropped && !(*other)->attempt.record.is_extra;
     attempt->run.warm = is_cold ? NULL : &loop->warm;
     attempt->run.is_weighed = loop->jobs.most > 1;
     attempt->run.owner = &loop->slots[index];
@@ -167,11 +176,11 @@ static bool choose(const struct loop *loop, struct order *order)
         if (loop->slots[i] && !loop->slots[i]->why_dropped)
             running[count++] = loop->slots[i]->attempt.record.order;
     *order = loop->wanted;
-    if (doubts_want_plain_run(doubts_about(&loop->doubts, order->batch)))
+    if (doubts_want_plain_run(doubts_about(&loop->doubts, *order)))
         return !loop->pool.count;
     return !count || (!loop->is_check &&
                       foresee_beside(&loop->outlook, (struct orders){running, count}, order) &&
-                      !doubts_want_plain_run(doubts_about(&loop->doubts, order->batch)));
+                      !doubts_want_plain_run(doubts_about(&loop->doubts, *order)));
 }
 
 static void fill(struct loop *loop)
@@ -241,14 +250,14 @@ static bool left_its_card(struct loop *loop, const struct attempt *attempt)
 static bool raises_doubt(struct loop *loop, const struct slot *slot)
 {
     const struct record *record = &slot->attempt.record;
-    struct doubt doubt = doubts_about(&loop->doubts, record->order.batch);
+    struct doubt doubt = doubts_about(&loop->doubts, record->order);
     const char *neighbour = record->seen.refusal.neighbour;
     if (!doubt.was_disturbed && history_was_disturbed(record, loop->search->options.guard.sim)) {
         doubt.was_disturbed = true;
         progress_end(record);
         output_note("%s; trying batch %" PRIu64 " once more",
                     *neighbour ? neighbour : "the driver refused memory below the limit",
-                    doubt.batch);
+                    doubt.order.batch);
     } else if ((record->is_warm || slot->had_company) && doubts_is_odd(record, slot->had_company)) {
         doubt.was_warm = record->is_warm;
         doubt.had_company = slot->had_company;
@@ -264,13 +273,13 @@ static bool raises_doubt(struct loop *loop, const struct slot *slot)
 /* Of two things that may be to blame, company goes first. If it was innocent, the doubt returns. */
 static void settle_doubt(struct loop *loop, const struct record *record)
 {
-    struct doubt doubt = doubts_about(&loop->doubts, record->order.batch);
-    doubts_set(&loop->doubts, (struct doubt){.batch = doubt.batch});
+    struct doubt doubt = doubts_about(&loop->doubts, record->order);
+    doubts_set(&loop->doubts, (struct doubt){.order = doubt.order});
     const char *outcome = doubts_outcome(record, doubt.had_company);
     if (!doubts_want_plain_run(doubt) || strcmp(outcome, doubt.outcome) == 0)
         return;
     struct error why;
-    error_set(&why, "batch %" PRIu64 " gave '%s' %s and '%s' %s", doubt.batch, doubt.outcome,
+    error_set(&why, "batch %" PRIu64 " gave '%s' %s and '%s' %s", doubt.order.batch, doubt.outcome,
               doubt.had_company ? "beside others" : "warm", outcome,
               doubt.had_company ? "alone" : "cold");
     if (doubt.had_company)
@@ -297,8 +306,7 @@ static void judge(struct loop *loop, struct slot *slot)
         history_add(&search->history, record);
         plan(loop);
     }
-    uint64_t left_ns = pace_left_ns(search, &loop->outlook, starts_warm(loop), loop->jobs.most);
-    progress_expect(search->start_ns, left_ns ? awake_now_ns() + left_ns : 0);
+    estimate(loop);
     progress_end(record);
     judging_review(search);
     settle_doubt(loop, record);

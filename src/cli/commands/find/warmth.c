@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #define TYPICAL_WARM_TRIALS 5
+#define NEGLIGIBLE_NS SECOND_NS
 #define PATIENCE_FACTOR 3
 #define SPARE_PATIENCE_NS (15 * SECOND_NS)
 /* Trials are looked at now and then, so the same point in two of them is known only roughly. */
@@ -42,7 +43,7 @@ bool warmth_pays(const struct search *search)
     for (EACH_RECORD(record, &search->history))
         if (!record->is_warm && verdict_passed(record->verdict))
             return (is_confirmed_anyway && !record->seen.exited) ||
-                   TYPICAL_WARM_TRIALS * record->startup_ns >= record->elapsed_ns;
+                   TYPICAL_WARM_TRIALS * record->startup_ns + NEGLIGIBLE_NS >= record->elapsed_ns;
     return true;
 }
 
@@ -68,7 +69,7 @@ struct comparison warmth_compare_with(const struct search *search, const struct 
 {
     struct comparison comparison = {0};
     for (EACH_RECORD(twin, &search->history))
-        if (twin->order.batch == order->batch && twin->order.read_byte == order->read_byte)
+        if (confirm_is_same_point(&twin->order, order))
             comparison =
                 (struct comparison){twin->is_warm, .verdict = twin->verdict, twin->seen.exited,
                                     work_of(&twin->seen), peaks_of(&twin->seen)};

@@ -1,0 +1,502 @@
+"""Warm trials: they save the imports, leave nothing behind, and never change the answer."""
+
+import json
+import os
+import signal
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from finding import EDGE, EXACT, processes_with, verdicts
+from harness import ROOT, wait_until
+
+TRAIN = """
+from loop import Loop
+loop = Loop(batch)
+loop.start(model=model)
+loop.train(steps)
+"""
+# A module that begins with this counts the times that it is run.
+COUNTED = """
+with open(__name__ + ".count", "a") as file:
+    file.write("x")
+"""
+WENT_COLD = "Trials start cold, because"
+
+
+class Project:
+    """A script with modules of its own beside it, and libraries installed."""
+
+    def __init__(self, find):
+        self.find, self.folder = find, find.gpu.folder
+        self.libraries = self.folder / "env/site-packages"
+        self.tag = f"tag={self.folder}/"
+        self.env = {"PYTHONPATH": f"{self.libraries}:{ROOT / 'tests/support'}"}
+        self.env["PYTHONDONTWRITEBYTECODE"] = 1
+        self.command = [sys.executable, "train.py", "{batch}", self.tag]
+
+    def write(self, name, *parts):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(map(textwrap.dedent, parts)))
+        return path
+
+    def module(self, name, text="", installed=False):
+        self.write((self.libraries if installed else self.folder) / f"{name}.py", COUNTED, text)
+
+    def script(self, *parts, name="train.py"):
+        start = "import os, sys\nbatch, model, steps = int(sys.argv[1]), 8, None"
+        return self.write(name, start, *parts, TRAIN)
+
+    def search(self, *flags, code=0, **env):
+        flags = [*EXACT, "--confirm-steps", 30, *flags]
+        report = self.find.report(*flags, "--", *self.command, code=code, **self.env, **env)
+        assert not processes_with(self.tag)
+        return report
+
+    def imports_of(self, name):
+        return len((self.folder / f"{name}.count").read_text())
+
+
+@pytest.fixture
+def project(find):
+    return Project(find)
+
+
+both_kinds = pytest.mark.parametrize("installed", [False, True], ids=["own", "installed"])
+
+
+def starts(report):
+    return [trial["start"] for trial in report["trials"]]
+
+
+def assert_stayed_warm(report, answer=EDGE):
+    assert report["batch"] == answer and verdicts(report)[answer + 1] == "oom", report["stderr"]
+    first, *between, last = starts(report)
+    assert (first, set(between), last) == ("cold", {"warm"}, "cold"), report["stderr"]
+    assert report["trials"][-1]["confirming"] and WENT_COLD not in report["stderr"]
+
+
+def assert_went_cold(project, report, *flags, because):
+    """What is left of the search is exactly what a cold one gives."""
+    (note,) = (note for note in report["notes"] if note.startswith(WENT_COLD))
+    assert because in note
+    cold = project.search("--start", "cold", *flags)
+    sizes = [[(t["batch"], t["verdict"], t["start"]) for t in r["trials"]] for r in (report, cold)]
+    assert sizes[0] == sizes[1] and report["batch"] == cold["batch"]
+
+
+def parents_log(report):
+    return (Path(report["output_dir"]) / "warm-parent.log").read_text()
+
+
+@both_kinds
+def test_imports_are_done_by_the_first_trial_the_parent_and_the_confirming_run(project, installed):
+    project.module("heavy", installed=installed)
+    project.script("import heavy")
+    assert_stayed_warm(project.search())
+    assert project.imports_of("heavy") == 3
+
+
+def test_start_cold_has_no_parent(project):
+    project.module("heavy")
+    project.script("import heavy")
+    report = project.search("--start", "cold")
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+    assert project.imports_of("heavy") == len(report["trials"])
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "3.12", "3.13", "3.14", "3.14t"])
+def test_each_release_of_python(project, version):
+    python = ROOT / os.environ.get("DEPS", ".deps") / f"python{version}/bin/python"
+    if not python.exists():
+        pytest.skip(f"needs Python {version}, from scripts/setup.sh clients")
+    project.module("heavy", installed=True)
+    project.module("eager", "from driver_api import Cuda; Cuda().start()")
+    project.script("import heavy, eager")
+    project.command[0] = python
+    report = project.search()
+    assert_stayed_warm(report)
+    assert project.imports_of("heavy") == 3 and "eager for itself: it uses CUDA" in parents_log(
+        report
+    )
+
+
+@pytest.mark.parametrize(
+    "first_lines",
+    [
+        None,
+        "#!{python}",
+        "#!{python} -u",
+        "#!/usr/bin/env {name}",
+        "#!/bin/sh\n'''exec' \"{python}\" \"$0\" \"$@\"\n' '''",
+    ],
+)
+def test_a_module_and_a_console_script_start_warm_too(project, first_lines):
+    project.module("heavy", installed=True)
+    script = project.script("import heavy")
+    python = Path(sys.executable)
+    if first_lines:
+        first_lines = first_lines.format(python=python, name=python.name)
+        project.write("bin/train", first_lines, script.read_text()).chmod(0o755)
+        project.command[:2] = ["train"]
+    else:
+        project.command[1:2] = ["-u", "-X", "utf8", "-m", "train"]
+    path = f"{project.folder / 'bin'}:{python.parent}:{os.environ['PATH']}"
+    assert_stayed_warm(project.search(PATH=path))
+    assert project.imports_of("heavy") == 3
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["sh", "-c", 'exec "$0" "$@"', sys.executable, "train.py"],
+        [sys.executable, "-I", "train.py"],
+        [sys.executable, "-uS", "train.py"],
+        [sys.executable, "-m", "torch.distributed.run"],
+        ["./torchrun"],
+    ],
+)
+def test_other_commands_and_launchers_stay_cold(project, words):
+    folder = f"sys.path.append({str(ROOT / 'tests/support')!r})"
+    script = project.script(folder).read_text()
+    project.write("torchrun", f"#!{sys.executable}", script).chmod(0o755)
+    project.write("torch/distributed/run.py", script)
+    project.write("torch/__init__.py")
+    project.command[:2] = words
+    report = project.search()
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+    assert not (Path(report["output_dir"]) / "warm-parent.log").exists()
+
+
+def test_a_script_that_is_the_template_stays_cold(project):
+    project.script("batch = {batch}")
+    project.command[1:3] = ["{config}", "0"]
+    report = project.search("--template", "train.py")
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+
+
+def test_a_warm_trial_has_what_a_cold_one_has(project):
+    project.write("sitecustomize.py", "import builtins; builtins.customized = True")
+    project.env["PYTHONPATH"] += f":{project.folder}"
+    sets = "import os, sys; os.environ['BY_LIBRARY'] = '1'; sys.path.append('/by-library')"
+    project.module("heavy", sets, installed=True)
+    # These have the names of modules that the parent itself needs.
+    project.write("job/select.py", "is_ours = True")
+    project.write("job/termios.py", "is_ours = True")
+    project.script(
+        """
+        before = os.environ.get("BY_PROGRAM")
+        os.environ["BY_PROGRAM"] = "1"
+        import gc, heavy, json, select, termios
+        ours = ("BSGUARD_", "BSSIM_")
+        print(json.dumps({
+            "argv": sys.argv, "before": before, "path": sys.path, "gc": gc.isenabled(),
+            "env": {name: "" if name.startswith(ours) else v for name, v in os.environ.items()},
+            "modules": [select.is_ours, termios.is_ours, customized],
+            "terminal": [*os.get_terminal_size(2), os.tcgetpgrp(1) == os.getpid()],
+            "tty": bool(os.open("/dev/tty", os.O_RDWR)), "input": sys.stdin.read(),
+            "files": sorted(os.listdir("/proc/self/fd")),
+            "blocked": [line for line in open("/proc/self/status") if "SigBlk" in line],
+            "callers": sys._getframe().f_back is None,
+        }), flush=True)
+        """,
+        name="job/train.py",
+    )
+    project.command[1] = "job/train.py"
+    project.command += ["", "caf\u00e9 {batch}", os.fsdecode(b"\xff")]
+    report = project.search("--env", "SIZE=<{batch}>")
+    assert_stayed_warm(report)
+    warm, cold = (
+        json.loads(Path(trial["log"]).read_text().splitlines()[0])
+        for trial in report["trials"]
+        if trial["batch"] == EDGE
+    )
+    assert warm == cold and warm["env"]["SIZE"] == f"<{EDGE}>" and project.imports_of("heavy") == 3
+
+
+def test_a_seed_that_a_module_sets_holds_in_each_trial(project):
+    project.module("seeded", "import random; random.seed(3)")
+    project.script("import random, seeded\nassert random.randrange(10**9) == 255512575")
+    assert_stayed_warm(project.search())
+    assert project.imports_of("seeded") == 3
+
+
+@both_kinds
+def test_a_variable_that_is_set_before_an_import_reaches_it(project, installed):
+    project.module("tuned", "import os; MODEL = int(os.environ.get('MODEL', 40))", installed)
+    project.script("os.environ['MODEL'] = '16'\nimport tuned\nmodel = tuned.MODEL")
+    assert_stayed_warm(project.search(), EDGE - 4)
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("import sys; BATCH = int(sys.argv[1])", "reads the arguments"),
+        ("from sys import argv; _, BATCH, _ = argv; BATCH = int(BATCH)", "reads the arguments"),
+        (
+            "import argparse; parser = argparse.ArgumentParser(); parser.add_argument('b', type=int)"
+            "; BATCH = parser.parse_known_args()[0].b",
+            "reads the arguments",
+        ),
+        ("import os; BATCH = int(os.getenv('BATCH', 1))", "reads $BATCH"),
+    ],
+)
+def test_a_module_that_reads_the_batch_is_left_to_each_trial(project, installed, text, cause):
+    project.module("heavy", installed=installed)
+    project.module("settings", text, installed)
+    project.module("outer", "import heavy\nfrom settings import BATCH", installed)
+    project.script("import outer\nbatch = outer.BATCH")
+    report = project.search("--env", "BATCH={batch}")
+    assert_stayed_warm(report)
+    assert f"each trial imports settings for itself: it {cause}" in parents_log(report)
+    # The parent's first try at it was lost with the rest of `outer`.
+    assert project.imports_of("heavy") == 4
+
+
+def test_the_batch_may_reach_a_module_in_a_variable_that_the_script_sets(project):
+    project.module("settings", "import os; BATCH = int(os.environ['BATCH'])")
+    project.script("os.environ['BATCH'] = sys.argv[1]\nimport settings\nbatch = settings.BATCH")
+    assert_stayed_warm(project.search())
+
+
+@both_kinds
+def test_an_import_that_starts_cuda_is_left_to_each_trial(project, installed):
+    project.module("heavy", installed=installed)
+    project.module("eager", "from loop import Loop; Loop(0).start(model=8)", installed)
+    project.script("import eager, heavy")
+    report = project.search()
+    assert_stayed_warm(report, EDGE - 4)
+    assert "eager for itself: it uses CUDA" in parents_log(report)
+    assert project.imports_of("heavy") == 3
+
+
+def test_a_sitecustomize_that_starts_cuda_leaves_trials_cold(project):
+    project.write(project.libraries / "sitecustomize.py", "import loop; loop.Loop(0).start()")
+    project.script("import time; time.sleep(0.2)")
+    report = project.search()
+    assert report["batch"] == EDGE - 4 and set(starts(report)) == {"cold"}
+
+
+@pytest.mark.sim_only("has a simulated NVML")
+def test_an_import_that_counts_the_cards_leaves_each_trial_its_own(project):
+    project.module("counts", "import ctypes; ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2()")
+    project.script(
+        """
+        import counts, ctypes
+        from loop import Loop
+        Loop(0).start(model=8)
+        nvml, card = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
+        nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
+        count = ctypes.c_uint()
+        nvml.nvmlDeviceGetComputeRunningProcesses_v3(card, ctypes.byref(count), None)
+        assert count.value == 1
+        """
+    )
+    assert_stayed_warm(project.search("--sim", "1G"), EDGE - 4)
+    assert project.imports_of("counts") == 3
+
+
+@pytest.mark.parametrize(
+    "text, use, cause",
+    [
+        (
+            "import queue, threading; asks, answers = queue.Queue(), queue.Queue()\n"
+            "threading.Thread(target=lambda: answers.put(asks.get()), daemon=True).start()",
+            "odd.asks.put(1); odd.answers.get(timeout=5)",
+            "starts a thread",
+        ),
+        ("DATA = open('train.py')", "assert odd.DATA.read()", "keeps a file open"),
+        (
+            "import os, time; child = os.fork() or time.sleep(1) or os._exit(0)",
+            "os.kill(odd.child, 9); os.waitpid(odd.child, 0)",
+            "starts a process",
+        ),
+        ("import sys; sys.argv.append('x')", "assert sys.argv[3] == 'x'", "changes the arguments"),
+        ("from __main__ import batch", "assert odd.batch == batch", "raises ImportError"),
+        ("import __main__, os; hasattr(__main__, 'batch') or os.abort()", "pass", None),
+    ],
+)
+def test_other_imports_that_a_fork_cannot_inherit(project, text, use, cause):
+    project.module("heavy")
+    project.module("odd", text)
+    project.script("import odd, heavy", use)
+    report = project.search()
+    assert_stayed_warm(report)
+    assert not cause or f"odd for itself: it {cause}" in parents_log(report)
+    assert project.imports_of("heavy") == 3
+
+
+def test_an_import_that_hangs_in_the_parent_holds_nothing_up(project):
+    project.module("stuck", "import __main__, time; hasattr(__main__, 'batch') or time.sleep(600)")
+    project.script("import stuck")
+    assert_stayed_warm(project.search())
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+def test_workers_of_multiprocessing(project, method):
+    project.write(
+        "train.py",
+        f"""
+        import multiprocessing, sys
+        from loop import Loop
+        BATCH = int(sys.argv[1])
+
+        def work():
+            loop = Loop(BATCH)
+            loop.start()
+            loop.train()
+
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context({method!r}).Process(target=work)
+            worker.start()
+            worker.join()
+            sys.exit(worker.exitcode)
+        """,
+    )
+    assert_stayed_warm(project.search(TMPDIR="/dev/shm/" + project.find.gpu.ledgers.name))
+
+
+# Nothing tells the parent that the script hands this module a value before importing it.
+HANDED = "import builtins; VALUE = getattr(builtins, 'handed', {default})"
+
+
+@pytest.mark.parametrize(
+    "warm_model, because",
+    [(16, "peaked at 64 MiB warm and 56 MiB cold"), (2, "gave 'fits' warm and 'oom' cold")],
+)
+@pytest.mark.parametrize("steps", [None, 5], ids=["endless", "short"])
+def test_warm_trials_that_take_more_or_less_send_the_search_cold(
+    project, warm_model, because, steps
+):
+    project.module("handed", HANDED.format(default=warm_model))
+    project.script(
+        f"import builtins; builtins.handed = 8\nimport handed\nmodel, steps = handed.VALUE, {steps}"
+    )
+    report = project.search()
+    assert report["batch"] == EDGE
+    assert_went_cold(project, report, because=because)
+
+
+def test_a_batch_that_never_reaches_warm_trials_sends_the_search_cold(project):
+    project.module("handed", HANDED.format(default=2))
+    project.script("import builtins; builtins.handed = batch\nimport handed\nbatch = handed.VALUE")
+    report = project.search()
+    assert report["batch"] == EDGE
+    assert_went_cold(project, report, because="did not seem to reach")
+
+
+@pytest.mark.parametrize("answer", [1, 2])
+def test_warm_failures_next_to_a_cold_answer_are_run_again(project, answer):
+    """The first trial is all that passed, or all that was cold, so nothing has been compared."""
+    project.module("handed", HANDED.format(default=100))
+    model = 8 if answer == 2 else 62
+    project.script(
+        f"import builtins; builtins.handed = {model}\nimport handed\nmodel = handed.VALUE"
+    )
+    report = project.search()
+    assert report["batch"] == (EDGE if answer == 2 else 1)
+    assert_went_cold(project, report, because="gave 'oom' warm and 'fits' cold")
+
+
+def test_nothing_fits_is_said_only_after_a_cold_run(project):
+    project.script("model = 70")
+    report = project.search(code=1)
+    ends = [(trial["batch"], trial["start"]) for trial in report["trials"]]
+    assert ends == [(2, "cold"), (1, "warm"), (1, "cold")] and WENT_COLD not in report["stderr"]
+
+
+@pytest.mark.parametrize(
+    "fault, outcome",
+    [
+        ("sys.exit(3)", "error"),
+        ("os.kill(os.getppid(), 9); sys.exit()", "error"),
+        ("time.sleep(600)", "timeout"),
+    ],
+)
+def test_a_warm_trial_that_breaks_or_hangs_is_run_again_cold(project, fault, outcome):
+    project.module("born", "import os; PID = os.getpid()")
+    project.script(f"import born, time\nif born.PID != os.getpid(): {fault}")
+    report = project.search()
+    assert report["batch"] == EDGE
+    assert_went_cold(project, report, because=f"gave '{outcome}' warm and 'fits' cold")
+
+
+def test_an_error_of_the_programs_own_leaves_later_trials_warm(project):
+    project.script("assert batch % 4 == 0")
+    report = project.search()
+    assert report["batch"] == EDGE and WENT_COLD not in report["stderr"]
+    by_verdict = {(trial["verdict"], trial["start"]) for trial in report["trials"]}
+    assert ("fits", "warm") in by_verdict and ("error", "warm") not in by_verdict
+
+
+def test_a_late_phase_lowers_the_answer_and_is_no_disagreement(project):
+    project.write(
+        "train.py",
+        """
+        import sys
+        from loop import Loop
+        loop = Loop(int(sys.argv[1]))
+        loop.start()
+        for step in range(1, 10**9):
+            loop.step(2 * loop.batch + 10 * (step > 150))
+            print("step", step, flush=True)
+        """,
+    )
+    report = project.search("--confirm-steps", 200, "--step-regex", r"step (\d+)")
+    assert report["batch"] == EDGE - 5 and WENT_COLD not in report["stderr"]
+    assert starts(report)[-2:] == ["warm", "cold"]
+
+
+def test_the_answer_is_run_cold_even_with_no_confirming_steps(project):
+    project.script()
+    assert_stayed_warm(project.search("--confirm-steps", 0))
+
+
+def test_long_trials_that_need_no_confirming_run_stay_cold(project):
+    project.write("train.py", project.script("steps = 3").read_text(), "import time; time.sleep(4)")
+    report = project.search("--steps", 0, "--min-batch", EDGE - 1, "--max-batch", EDGE)
+    assert report["batch"] == EDGE and starts(report) == ["cold", "cold"]
+
+
+def test_a_trials_orphans_end_with_it(project):
+    project.script(
+        """
+        import subprocess
+        left = open("orphans").read().split() if os.path.exists("orphans") else []
+        assert not any(os.path.exists(f"/proc/{pid}") for pid in left)
+        subprocess.run("setsid sleep 600 & echo $! >>orphans", shell=True)
+        """
+    )
+    assert_stayed_warm(project.search())
+
+
+def start_until_warm(project, *flags):
+    project.script(
+        "if batch > 20 and not os.path.exists('go on'): open('waiting', 'w'); import time; time.sleep(600)"
+    )
+    search = project.find.start(*EXACT, *flags, "--", *project.command, **project.env)
+    wait_until((project.folder / "waiting").exists)
+    return search
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_nothing_is_left_when_the_search_is_ended(project, number):
+    search = start_until_warm(project)
+    search.send_signal(number)
+    assert project.find.gpu.finish(search).returncode == -number
+    wait_until(lambda: not processes_with(project.tag))
+    wait_until(lambda: not list(project.find.gpu.ledgers.rglob("*-*")))
+
+
+@pytest.mark.parametrize("start", ["auto", "cold"])
+def test_a_search_with_warm_trials_is_resumed(project, start):
+    search = start_until_warm(project, "--output-dir", "saved")
+    search.send_signal(signal.SIGINT)
+    assert "(warm): fits" in project.find.gpu.finish(search).stderr
+    project.write("go on")
+    report = project.search("--resume", "saved", "--start", start)
+    assert report["batch"] == EDGE and starts(report)[-1] == "cold"
+    assert ("warm" in starts(report)) == (start == "auto")
