@@ -2,41 +2,79 @@
 
 #include "cli/base/memory.h"
 
-static size_t index_of(const struct doubts *doubts, struct order order)
+#include <inttypes.h>
+
+struct doubt {
+    struct order order;
+    bool was_disturbed; /* by another program; a second time, that is a risk */
+    /* Of the two, company is blamed first. If it was innocent, the doubt comes back without it. */
+    enum blame suspect;
+    enum verdict outcome;
+};
+
+static struct doubt *doubt_about(const struct doubts *doubts, const struct order *order)
 {
-    size_t index = 0;
-    while (index < doubts->count && !confirm_is_same_point(&doubts->items[index].order, &order))
-        index++;
-    return index;
+    for (size_t i = 0; i < doubts->count; i++)
+        if (confirm_is_same_point(&doubts->items[i].order, order))
+            return &doubts->items[i];
+    return NULL;
 }
 
-struct doubt doubts_about(const struct doubts *doubts, struct order order)
+/* Other trials may have taken the processors that it needed to get further, even if it passed. */
+static enum verdict outcome_of(const struct record *record, enum blame suspect)
 {
-    size_t index = index_of(doubts, order);
-    return index < doubts->count ? doubts->items[index] : (struct doubt){.order = order};
+    bool was_slowed = suspect == BLAME_COMPANY && record->seen.timed_out;
+    return was_slowed && record->verdict != VERDICT_OOM ? VERDICT_TIMEOUT : record->verdict;
 }
 
-void doubts_set(struct doubts *doubts, struct doubt doubt)
+bool doubts_raise(struct doubts *doubts, const struct record *record, bool had_company,
+                  bool simulated, struct error *note)
 {
-    size_t index = index_of(doubts, doubt.order);
-    doubts->items = xgrow(doubts->items, doubts->count, &doubts->capacity, sizeof doubt);
-    doubts->count += index == doubts->count;
-    doubts->items[index] = doubt;
+    struct doubt *doubt = doubt_about(doubts, &record->order);
+    if (!doubt) {
+        doubts->items = xgrow(doubts->items, doubts->count, &doubts->capacity, sizeof *doubt);
+        doubt = &doubts->items[doubts->count++];
+        *doubt = (struct doubt){.order = record->order};
+    }
+    if (!doubt->was_disturbed && history_was_disturbed(record, simulated)) {
+        const char *neighbour = record->seen.refusal.neighbour;
+        error_set(note, "%s; trying batch %" PRIu64 " once more",
+                  *neighbour ? neighbour : "the driver refused memory below the limit",
+                  record->order.batch);
+        return doubt->was_disturbed = true;
+    }
+    /* A pass and a lack of memory are believed until the confirming run has had its say. */
+    enum blame suspect = had_company       ? BLAME_COMPANY
+                         : record->is_warm ? BLAME_WARMTH
+                                           : BLAME_NOTHING;
+    enum verdict outcome = outcome_of(record, suspect);
+    if (!suspect || verdict_passed(outcome) || outcome == VERDICT_OOM)
+        return false;
+    doubt->suspect = suspect;
+    doubt->outcome = outcome;
+    error_set(note, "that counts only if batch %" PRIu64 " does the same %s", record->order.batch,
+              had_company ? "alone" : "cold");
+    return true;
 }
 
-/* Others may have taken the processors that it needed to get further. */
-static bool was_slowed(const struct record *record, bool had_company)
+bool doubts_want_plain_run(const struct doubts *doubts, const struct order *order)
 {
-    return had_company && record->seen.timed_out && record->verdict != VERDICT_OOM;
+    const struct doubt *doubt = doubt_about(doubts, order);
+    return doubt && doubt->suspect;
 }
 
-const char *doubts_outcome(const struct record *record, bool had_company)
+enum blame doubts_settle(struct doubts *doubts, const struct record *record, struct error *how)
 {
-    return verdict_name(was_slowed(record, had_company) ? VERDICT_TIMEOUT : record->verdict);
-}
-
-bool doubts_is_odd(const struct record *record, bool had_company)
-{
-    return was_slowed(record, had_company) ||
-           (!verdict_passed(record->verdict) && record->verdict != VERDICT_OOM);
+    struct doubt *place = doubt_about(doubts, &record->order);
+    if (!place)
+        return BLAME_NOTHING;
+    struct doubt doubt = *place;
+    *place = doubts->items[--doubts->count];
+    if (!doubt.suspect || outcome_of(record, doubt.suspect) == doubt.outcome)
+        return BLAME_NOTHING;
+    bool is_company = doubt.suspect == BLAME_COMPANY;
+    error_set(how, "batch %" PRIu64 " gave '%s' %s and '%s' %s", record->order.batch,
+              verdict_name(doubt.outcome), is_company ? "beside others" : "warm",
+              verdict_name(record->verdict), is_company ? "alone" : "cold");
+    return doubt.suspect;
 }

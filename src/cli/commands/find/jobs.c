@@ -5,7 +5,6 @@
 #include "cli/process/host.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -24,14 +23,17 @@ static void tell_why_fewer(struct search *search, size_t count, const char *why)
     output_note("%s", note->message);
 }
 
-void jobs_go_alone(struct search *search, struct jobs *jobs, const char *format, ...)
+void jobs_go_alone(struct search *search, struct jobs *jobs, const char *why)
 {
-    char why[400];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(why, sizeof why, format, args);
-    va_end(args);
     tell_why_fewer(search, jobs->most = 1, why);
+}
+
+void jobs_give_up_cards(struct search *search, struct jobs *jobs)
+{
+    jobs_go_alone(search, jobs, "the program chooses its card for itself");
+    free(jobs->cards);
+    jobs->cards = NULL;
+    search->store.state.has_own_cards = false;
 }
 
 static bool is_idle(const struct card *card)

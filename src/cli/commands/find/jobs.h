@@ -24,5 +24,7 @@ bool jobs_have_room(struct search *search, struct jobs *jobs, size_t running);
 bool jobs_are_crowded(const struct jobs *jobs);
 
 /* From now on, one at a time. */
-__attribute__((format(printf, 3, 4))) void jobs_go_alone(struct search *search, struct jobs *jobs,
-                                                         const char *format, ...);
+void jobs_go_alone(struct search *search, struct jobs *jobs, const char *why);
+
+/* The same, for a program that will not keep to the card that it is given. */
+void jobs_give_up_cards(struct search *search, struct jobs *jobs);

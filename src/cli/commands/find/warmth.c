@@ -142,13 +142,13 @@ const struct record *warmth_unchecked(const struct search *search)
     return deciding;
 }
 
-void warmth_give_up(struct search *search, const struct error *why)
+void warmth_give_up(struct search *search, const char *why)
 {
     struct error *note = &search->store.state.why_cold;
     error_set(note,
               "Trials start cold, because %.300s. Any warm ones were set aside; --start cold "
               "saves their time.",
-              why->message);
+              why);
     output_note("%s", note->message);
     history_forget_warm(&search->history);
 }

@@ -36,4 +36,4 @@ bool warmth_disagrees(const struct search *search, struct comparison *comparison
 const struct record *warmth_unchecked(const struct search *search);
 
 /* Forgets the trials from the first warm one on, so that the search goes as a cold one would. */
-void warmth_give_up(struct search *search, const struct error *why);
+void warmth_give_up(struct search *search, const char *why);
