@@ -259,7 +259,7 @@ def test_a_pytorch_script_needs_no_checkout_compiler_or_toolkit(
 
     sizes = ["--multiple-of", "1024", "--confirm-steps", "0"]
     found = bsguard("find", "--sim", "3G", *sizes, "--", "python", "my script.py", "{batch}")
-    assert found.stdout == "2048\n", found.stderr
+    assert found.stdout == "2048\n" and "(warm): fits" in found.stderr, found.stderr
     traced = bsguard(
         "run", "--sim", "3G", "--trace", "my trace", "--", "python", "my script.py", "512"
     )

@@ -1,0 +1,76 @@
+"""Warm trials of real PyTorch give the peaks and the answer that cold ones give."""
+
+import textwrap
+from pathlib import Path
+
+import pytest
+from finding import processes_with
+
+pytestmark = pytest.mark.timeout(900)
+
+# The widths leave holes in PyTorch's cache, which expandable segments do not.
+TRAINING = """
+def train(batch):
+    model = torch.nn.Sequential(*(torch.nn.Linear(n, n + 300) for n in range(1000, 2500, 300))).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+    while True:
+        model(torch.empty(256 * batch, 1000, device="cuda")).sum().backward()
+        optimizer.step()
+"""
+
+
+@pytest.fixture
+def search(gpu, torch_python):
+    def run(top, bottom="train(int(sys.argv[1]))", **modules):
+        for name, text in {
+            "train": f"import os, sys\n{top}\n{TRAINING}\n{bottom}",
+            **modules,
+        }.items():
+            (gpu.folder / f"{name}.py").write_text(textwrap.dedent(text))
+        script = gpu.folder / "train.py"
+        flags = [*gpu.sim_flags(), "--limit", "2G", "--multiple-of", 16, "--confirm-steps", 20]
+        result, report = gpu.bsguard_json(
+            "find", *flags, "--", torch_python, script, "{batch}", TMPDIR=gpu.folder
+        )
+        assert report["batch"] and not processes_with(str(script)), result.stderr
+        warm, cold = (trial for trial in report["trials"] if trial["batch"] == report["batch"])
+        assert (warm["start"], cold["start"]) == ("warm", "cold"), result.stderr
+        assert warm["live_peak_bytes"] == cold["live_peak_bytes"]
+        return Path(warm["log"]).read_text(), (
+            Path(report["output_dir"]) / "warm-parent.log"
+        ).read_text()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "setting, backend",
+    [("expandable_segments:True", "native"), ("backend:cudaMallocAsync", "cudaMallocAsync")],
+)
+def test_the_allocator_that_a_script_chooses_before_importing(search, setting, backend):
+    log, refused = search(
+        f"os.environ['PYTORCH_CUDA_ALLOC_CONF'] = {setting!r}\n"
+        "was_loaded = 'torch' in sys.modules\nimport torch\n"
+        "print(was_loaded, torch.cuda.get_allocator_backend(), flush=True)"
+    )
+    assert f"True {backend}\n" in log and not refused
+
+
+def test_modules_that_start_cuda_or_openmp_are_left_to_each_trial(search):
+    log, refused = search(
+        "print('torch' in sys.modules, flush=True)\nimport table, device, torch\ntable.VALUES.exp()",
+        device="import torch; DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'",
+        table="import torch; torch.set_num_threads(2); VALUES = torch.ones(1 << 22).sin()",
+    )
+    assert log.startswith("True\n")
+    assert "table for itself: it starts a thread" in refused
+    assert "device for itself: it uses CUDA" in refused
+
+
+def test_a_worker_that_is_spawned(search):
+    log, _ = search(
+        "print('torch' in sys.modules, flush=True)\nimport torch\nBATCH = int(sys.argv[1])",
+        "def work(rank):\n    train(BATCH)\n"
+        "if __name__ == '__main__':\n    torch.multiprocessing.spawn(work)",
+    )
+    assert log.startswith("True\nFalse\n")
