@@ -119,7 +119,7 @@ with_torch() {
 first=(tests/shim/test_{limits,lifetimes,overhead,handles,clients,reserve,inject,guest,api}.py
     tests/shim/test_{threads,warn,nvidia_libcuda}.py tests/sim/test_sim_runtime.py
     tests/cli/test_workloads.py)
-searches=(tests/cli/test_{find,find_steps,find_trials,torture}.py)
+searches=(tests/cli/test_{find,find_warm,find_steps,find_trials,torture}.py)
 apart=("${first[@]}" "${searches[@]}" tests/shim/test_{frameworks,smi}.py
     tests/sim/test_sim_rules.py)
 [ $# -eq 0 ] || first=("$@")

@@ -192,7 +192,7 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
         import gc, heavy, json, select, termios
         ours = ("BSGUARD_", "BSSIM_")
         print(json.dumps({
-            "argv": sys.argv, "before": before, "path": sys.path, "gc": gc.isenabled(),
+            "argv": sys.argv, "before": before, "path": sys.path, "gc": gc.get_threshold(),
             "env": {name: "" if name.startswith(ours) else v for name, v in os.environ.items()},
             "modules": [select.is_ours, termios.is_ours, customized],
             "terminal": [*os.get_terminal_size(2), os.tcgetpgrp(1) == os.getpid()],
@@ -237,8 +237,8 @@ def test_a_variable_that_is_set_before_an_import_reaches_it(project, installed):
         ("import sys; BATCH = int(sys.argv[1])", "reads the arguments"),
         ("from sys import argv; _, BATCH, _ = argv; BATCH = int(BATCH)", "reads the arguments"),
         (
-            "import argparse; parser = argparse.ArgumentParser(); parser.add_argument('b', type=int)"
-            "; BATCH = parser.parse_known_args()[0].b",
+            "import argparse; flags = argparse.ArgumentParser(); flags.add_argument('b', type=int)"
+            "; BATCH = flags.parse_known_args()[0].b",
             "reads the arguments",
         ),
         ("import os; BATCH = int(os.getenv('BATCH', 1))", "reads $BATCH"),
@@ -380,6 +380,25 @@ def test_warm_trials_that_take_more_or_less_send_the_search_cold(
     assert_went_cold(project, report, because=because)
 
 
+@pytest.mark.parametrize("spare, answer", [(0, 20), (2, 21)])
+def test_an_answer_that_takes_a_little_less_cold_has_its_bound_run_cold(project, spare, answer):
+    """A sample takes 10 MiB, and a warm trial 2 MiB more than a cold one."""
+    project.module("handed", HANDED.format(default=10))
+    script = project.script(
+        "import builtins; builtins.handed = 8\nimport handed\nmodel = handed.VALUE"
+    )
+    script.write_text(script.read_text().replace("Loop(batch)", "Loop(5 * batch)"))
+    limit = ["--limit", f"{216 + spare}M"]
+    report = project.search(*limit)
+    assert report["batch"] == answer
+    if spare:
+        assert_went_cold(project, report, *limit, because="21 gave 'oom' warm and 'fits' cold")
+    else:
+        last = [(trial["batch"], trial["start"]) for trial in report["trials"][-2:]]
+        assert last == [(20, "cold"), (21, "cold")], report["stderr"]
+        assert WENT_COLD not in report["stderr"]
+
+
 def test_a_batch_that_never_reaches_warm_trials_sends_the_search_cold(project):
     project.module("handed", HANDED.format(default=2))
     project.script("import builtins; builtins.handed = batch\nimport handed\nbatch = handed.VALUE")
@@ -475,7 +494,8 @@ def test_a_trials_orphans_end_with_it(project):
 
 def start_until_warm(project, *flags):
     project.script(
-        "if batch > 20 and not os.path.exists('go on'): open('waiting', 'w'); import time; time.sleep(600)"
+        "if batch > 20 and not os.path.exists('go on'):\n"
+        "    open('waiting', 'w'); import time; time.sleep(600)"
     )
     search = project.find.start(*EXACT, *flags, "--", *project.command, **project.env)
     wait_until((project.folder / "waiting").exists)

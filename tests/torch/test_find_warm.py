@@ -8,10 +8,10 @@ from finding import processes_with
 
 pytestmark = pytest.mark.timeout(900)
 
-# The widths leave holes in PyTorch's cache, which expandable segments do not.
 TRAINING = """
 def train(batch):
-    model = torch.nn.Sequential(*(torch.nn.Linear(n, n + 300) for n in range(1000, 2500, 300))).cuda()
+    layers = [torch.nn.Linear(n, n + 300) for n in range(1000, 2500, 300)]
+    model = torch.nn.Sequential(*layers).cuda()
     optimizer = torch.optim.Adam(model.parameters())
     while True:
         model(torch.empty(256 * batch, 1000, device="cuda")).sum().backward()
@@ -58,7 +58,8 @@ def test_the_allocator_that_a_script_chooses_before_importing(search, setting, b
 
 def test_modules_that_start_cuda_or_openmp_are_left_to_each_trial(search):
     log, refused = search(
-        "print('torch' in sys.modules, flush=True)\nimport table, device, torch\ntable.VALUES.exp()",
+        "print('torch' in sys.modules, flush=True)\n"
+        "import table, device, torch\ntable.VALUES.exp()",
         device="import torch; DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'",
         table="import torch; torch.set_num_threads(2); VALUES = torch.ones(1 << 22).sin()",
     )

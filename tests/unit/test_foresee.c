@@ -137,15 +137,15 @@ START_TEST(the_runs_left_on_a_line_are_told_within_three)
     for (uint64_t edge = 20; edge < 2000; edge += edge / 3) {
         struct curve line = {LIMIT_BYTES, GIB, .sample_bytes = 15 * GIB / edge};
         struct outlook outlook = new_outlook();
-        double told[PLAY_MAX_TRIALS];
+        double told[PLAY_MAX_TRIALS] = {0}, last = 0;
         for (struct order order; wanted_by(&outlook, &order);) {
             struct runs_left left = foresee_runs(&outlook, false);
-            told[outlook.trials.count] = left.trials + left.confirmations;
+            last = told[outlook.trials.count] = left.trials + left.confirmations;
             add(&outlook, curve_run(&line, order.batch))->asked_steps = order.steps;
         }
         for (size_t done = 2; done < outlook.trials.count; done++)
             ck_assert_double_le(fabs(told[done] - (double)(outlook.trials.count - done)), 3);
-        ck_assert_double_eq_tol(told[outlook.trials.count - 1], 1, 1e-9);
+        ck_assert_double_eq_tol(last, 1, 1e-9);
     }
 }
 

@@ -157,13 +157,13 @@ def serve(journal_path: str, socket_number: int, varying: list[str]) -> None:
         requests.close()
         while True:
             signal.pause()
-    was_enabled = gc.isenabled()
-    gc.disable()  # which helps it to keep up with the first trial
+    threshold = gc.get_threshold()[0]
+    gc.set_threshold(0)  # with no collections, it keeps up with the first trial
     parent = Parent(journal_path, requests, varying)
     while not parent.turn():
         pass
-    if was_enabled:
+    if not gc.get_threshold()[0]:
         # Or else the first collection would go through all that the imports have made.
         gc.freeze()
         gc.unfreeze()
-        gc.enable()
+        gc.set_threshold(threshold)

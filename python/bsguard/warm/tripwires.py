@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterator
+    from collections.abc import Callable, Collection
     from typing import Any, NoReturn
 
 ARGUMENTS = "reads the arguments"
@@ -31,7 +31,7 @@ class Arguments(list):  # type: ignore[type-arg]
         self.check(found if isinstance(index, slice) else [found])
         return found
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Any:
         return iter(self[:])
 
     def __add__(self, other: Any) -> Any:

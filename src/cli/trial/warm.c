@@ -149,7 +149,6 @@ static bool holds(const struct env *env, const char *entry)
 
 const struct delegate *warm_join(struct warm *warm, struct env *env)
 {
-    warm_poll(warm);
     if (warm->phase == WARM_WAITING)
         load_hook(warm, env);
     if (warm->phase != WARM_RUNNING)

@@ -5,6 +5,10 @@ It lets the user's own sitecustomize run first, and leaves no trace in the envir
 import os
 import sys
 
+TYPE_CHECKING = False  # importing typing would double the time that Python takes to start
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
 _SITE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -23,7 +27,7 @@ def _run_the_users_own():  # type: () -> None
         sys.modules.setdefault("sitecustomize", ours)
 
 
-def _load(name):  # type: (str) -> ...
+def _load(name):  # type: (str) -> Any
     """Whatever we import is forgotten, since the program may have a module of the same name."""
     known, was_set = set(sys.modules), sys.dont_write_bytecode
     package = sys.modules["_bsguard_warm"] = type(sys)("_bsguard_warm")

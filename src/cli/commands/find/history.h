@@ -20,6 +20,7 @@ struct record {
     uint64_t timeout_ns;
     char folder[64];        /* inside the output folder */
     bool is_warm, is_extra; /* as in struct trial */
+    bool took_less;         /* cold, it needed a little less memory than it had warm */
     uint64_t elapsed_ns;
     uint64_t startup_ns; /* until it first used CUDA */
     uint64_t step_ns;    /* on the host's clock, for the time left; zero if unknown */

@@ -149,6 +149,9 @@ static void judge(struct loop *loop, struct slot *slot)
         output_note("%s", text.message);
         return;
     }
+    struct error difference;
+    enum agreement agreement = warmth_agreement(&slot->comparison, record, &difference);
+    record->took_less = agreement == TAKES_LESS;
     if (judging_went_astray(search, record))
         search->astray_log = runner_log_path(search, record);
     else
@@ -160,8 +163,8 @@ static void judge(struct loop *loop, struct slot *slot)
     enum blame blame = doubts_settle(&loop->doubts, record, &text);
     if (blame == BLAME_COMPANY)
         jobs_go_alone(search, &loop->jobs, text.message);
-    if (blame == BLAME_WARMTH || warmth_disagrees(search, &slot->comparison, record, &text))
-        go_cold(loop, text.message);
+    if (blame == BLAME_WARMTH || agreement == DISAGREES)
+        go_cold(loop, blame == BLAME_WARMTH ? text.message : difference.message);
 }
 
 static void take_in(struct loop *loop, struct slot *slot)

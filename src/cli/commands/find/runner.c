@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 struct request runner_request(const struct search *search)
 {
@@ -124,11 +123,12 @@ void runner_follow(struct attempt *attempt)
 {
     const struct observation *seen = &attempt->run.seen;
     struct record *record = &attempt->record;
-    uint64_t steps = MAX(seen->steps, seen->torch.backward_passes);
+    uint64_t steps = seen->torch.backward_passes ?: seen->steps;
     record->elapsed_ns = awake_now_ns() - attempt->run.deadline.start_ns;
     if (!seen->attached)
         record->startup_ns = record->elapsed_ns;
-    if (steps && !attempt->first_steps) {
+    /* From after the warm-up, in which a model may be compiled; anew when passes take over. */
+    if (attempt->first_steps <= attempt->run.request.skip_steps || steps < attempt->first_steps) {
         attempt->first_steps = steps;
         attempt->first_step_ns = record->elapsed_ns;
     }

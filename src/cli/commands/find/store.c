@@ -18,13 +18,9 @@
 #define F(member) FIELD(struct record, member)
 #define LATER(member) FIELD_AS(struct record, member, #member, true)
 static const struct field fields[] = {
-    F(order.batch),     F(order.steps),
-    F(order.read_byte), F(order.confirming),
-    F(why.message),     F(folder),
-    LATER(adaptation),  LATER(timeout_ns),
-    LATER(is_warm),     LATER(is_extra),
-    LATER(elapsed_ns),  LATER(startup_ns),
-    LATER(step_ns),     {0},
+    F(order.batch),   F(order.steps),    F(order.read_byte), F(order.confirming), F(why.message),
+    F(folder),        LATER(adaptation), LATER(timeout_ns),  LATER(is_warm),      LATER(is_extra),
+    LATER(took_less), LATER(elapsed_ns), LATER(startup_ns),  LATER(step_ns),      {0},
 };
 
 static const struct field state_fields[] = {

@@ -15,9 +15,8 @@
 /* Trials are looked at now and then, so the same point in two of them is known only roughly. */
 #define BEFORE 0.75
 #define AFTER 1.25
-/* A real card's overhead is measured, and wanders from run to run. */
-#define WANDER_SHARE 0.0025
-#define WANDER_BYTES (4 * MIB)
+/* Within this share of a peak, the warm trials still describe the program. */
+#define LITTLE_SHARE 0.02
 
 void warmth_begin(const struct search *search, struct warm *warm)
 {
@@ -87,46 +86,48 @@ void warmth_follow(struct comparison *comparison, const struct observation *seen
 }
 
 /* The cold peak on the side on which the warm one lies outside the two; or else the warm one. */
-static uint64_t nearest(uint64_t before_bytes, uint64_t warm_bytes, uint64_t after_bytes,
-                        uint64_t slack_bytes)
+static uint64_t nearest(uint64_t before_bytes, uint64_t warm_bytes, uint64_t after_bytes)
 {
-    return before_bytes > warm_bytes + slack_bytes  ? before_bytes
-           : after_bytes + slack_bytes < warm_bytes ? after_bytes
-                                                    : warm_bytes;
+    return before_bytes > warm_bytes ? before_bytes : MIN(after_bytes, warm_bytes);
 }
 
-bool warmth_disagrees(const struct search *search, struct comparison *comparison,
-                      const struct record *cold, struct error *how)
+static enum agreement compare_peaks(uint64_t warm_bytes, uint64_t cold_bytes)
+{
+    uint64_t apart_bytes = MAX(warm_bytes, cold_bytes) - MIN(warm_bytes, cold_bytes);
+    if ((double)apart_bytes > LITTLE_SHARE * (double)warm_bytes)
+        return DISAGREES;
+    return cold_bytes < warm_bytes ? TAKES_LESS : AGREES;
+}
+
+enum agreement warmth_agreement(struct comparison *comparison, const struct record *cold,
+                                struct error *how)
 {
     const struct observation *seen = &cold->seen;
     if (!comparison->has_twin)
-        return false;
+        return AGREES;
     warmth_follow(comparison, seen);
     /* A longer run that fails beyond the warm one's end has found a leak or a later phase. */
     bool twin_passed = verdict_passed(comparison->verdict);
     bool failed_later = twin_passed && !comparison->exited && work_of(seen) > comparison->work;
+    error_set(how, "batch %" PRIu64 " gave '%s' warm and '%s' cold", cold->order.batch,
+              verdict_name(comparison->verdict), verdict_name(cold->verdict));
     if (verdict_passed(cold->verdict) ? !twin_passed
                                       : cold->verdict != comparison->verdict && !failed_later)
-        return error_set(how, "batch %" PRIu64 " gave '%s' warm and '%s' cold", cold->order.batch,
-                         verdict_name(comparison->verdict), verdict_name(cold->verdict));
+        return DISAGREES;
     if (!twin_passed)
-        return false;
+        return AGREES;
 
     struct peaks twin = comparison->twin, after = comparison->after;
     struct peaks before = comparison->exited && seen->exited ? peaks_of(seen) : comparison->before;
-    uint64_t slack_bytes = search->options.guard.sim
-                               ? 0
-                               : WANDER_BYTES + (uint64_t)(WANDER_SHARE * (double)twin.bytes);
-    uint64_t bytes = nearest(before.bytes, twin.bytes, after.bytes, slack_bytes);
-    uint64_t live_bytes =
-        nearest(before.live_bytes, twin.live_bytes, after.live_bytes, slack_bytes);
-    if (bytes == twin.bytes && live_bytes == twin.live_bytes)
-        return false;
-    bool is_live = bytes == twin.bytes;
-    return error_set(how, "batch %" PRIu64 "%s peaked at %s warm and %s cold", cold->order.batch,
-                     is_live ? "'s tensors" : "",
-                     size_text(is_live ? twin.live_bytes : twin.bytes).text,
-                     size_text(is_live ? live_bytes : bytes).text);
+    struct peaks own = {nearest(before.bytes, twin.bytes, after.bytes),
+                        nearest(before.live_bytes, twin.live_bytes, after.live_bytes)};
+    enum agreement all = compare_peaks(twin.bytes, own.bytes);
+    enum agreement live = compare_peaks(twin.live_bytes, own.live_bytes);
+    error_set(how, "batch %" PRIu64 "%s peaked at %s warm and %s cold", cold->order.batch,
+              live > all ? "'s tensors" : "",
+              size_text(live > all ? twin.live_bytes : twin.bytes).text,
+              size_text(live > all ? own.live_bytes : own.bytes).text);
+    return MAX(all, live);
 }
 
 const struct record *warmth_unchecked(const struct search *search)
@@ -135,11 +136,15 @@ const struct record *warmth_unchecked(const struct search *search)
     const struct record *deciding = search_deciding_record(search);
     if (!deciding || !deciding->is_warm)
         return NULL;
-    /* The answer's own two runs have been compared, unless it only ever ran cold. */
-    for (EACH_RECORD(record, &search->history))
-        if (plan->state == PLAN_FOUND && record->is_warm && record->order.batch == plan->batch)
-            return NULL;
-    return deciding;
+    /* An answer that needs as much cold as warm vouches for the next size too. */
+    bool was_compared = false, took_less = false;
+    for (EACH_RECORD(record, &search->history)) {
+        if (plan->state == PLAN_FOUND && record->order.batch == plan->batch) {
+            was_compared |= record->is_warm;
+            took_less |= record->took_less;
+        }
+    }
+    return was_compared && !took_less ? NULL : deciding;
 }
 
 void warmth_give_up(struct search *search, const char *why)

@@ -27,9 +27,15 @@ struct comparison {
 struct comparison warmth_compare_with(const struct search *search, const struct order *order);
 void warmth_follow(struct comparison *comparison, const struct observation *seen);
 
-/* Whether a finished cold run belies its warm twin, and how. */
-bool warmth_disagrees(const struct search *search, struct comparison *comparison,
-                      const struct record *cold, struct error *how);
+enum agreement {
+    AGREES,
+    TAKES_LESS, /* by a little, as a model does once it is in the compiler's cache */
+    DISAGREES,
+};
+
+/* Whether a finished cold run bears out its warm twin, if it has one; and if not, how. */
+enum agreement warmth_agreement(struct comparison *comparison, const struct record *cold,
+                                struct error *how);
 
 /* With the plan at its end: a warm failure on which it rests, and which no cold run has borne out.
  */
