@@ -60,8 +60,8 @@ bool confirm_next(struct trials trials, struct confirm_options options, const st
     order->confirming = true;
     order->steps = long_steps;
     bool both_ways = false;
-    for (size_t i = 0; i < trials.count; i++)
-        both_ways |= trials.items[i].byte_read;
+    for (size_t i = trials_trusted_from(trials); i < trials.count; i++)
+        both_ways |= trials.items[i].batch == plan->batch && trials.items[i].byte_read;
     /* The way not yet tried is the likelier to fail, so it goes first. */
     struct order other = *order;
     other.read_byte = !order->read_byte;
