@@ -14,17 +14,30 @@ static bool parse_row(struct curve *curve, const char *line)
         FITS,
         PEAK_MIB,
         RETRIES,
+        LIVE_KIB,
+        PASS_KIB,
+        FLOOR_KIB,
+        LARGEST_KIB,
+        WANTED_KIB,
         COLUMNS
     };
-    uint64_t values[COLUMNS];
+    uint64_t values[COLUMNS] = {0};
     struct span rest = span_trim(span_of(line));
-    for (size_t i = 0; i < COLUMNS; i++)
+    for (size_t i = 0; i < COLUMNS && (rest.start || i != LIVE_KIB); i++)
         if (!rest.start || !span_to_u64(span_split(&rest, ','), &values[i]))
             return false;
     if (values[BATCH] != curve->row_count + 1 || curve->row_count == CURVE_MAX_ROWS)
         return false;
     enum verdict passed = values[RETRIES] ? VERDICT_RECOVERED : VERDICT_FITS;
     curve->rows[curve->row_count].verdict = values[FITS] ? passed : VERDICT_OOM;
+    curve->rows[curve->row_count].live = (struct live){
+        .is_tensors = values[LIVE_KIB] || values[WANTED_KIB],
+        .peak_bytes = values[LIVE_KIB] * KIB,
+        .pass_bytes = values[PASS_KIB] * KIB,
+        .floor_bytes = values[FLOOR_KIB] * KIB,
+        .largest_bytes = values[LARGEST_KIB] * KIB,
+        .wanted_bytes = values[WANTED_KIB] * KIB,
+    };
     curve->rows[curve->row_count++].peak_bytes = values[PEAK_MIB] * MIB;
     return true;
 }
@@ -48,21 +61,40 @@ int curve_load(struct curve *curve, const char *path, struct error *error)
     return 0;
 }
 
+static void run_line(const struct curve *curve, struct trial *trial)
+{
+    uint64_t page_bytes = curve->page_bytes ?: 1, buffers = curve->buffers ?: 1;
+    uint64_t buffer_bytes = curve->sample_bytes / buffers * trial->batch;
+    uint64_t pages = (buffer_bytes + page_bytes - 1) / page_bytes * buffers;
+    if (curve->fixed_bytes + pages * page_bytes > curve->limit_bytes)
+        return;
+    trial->verdict = VERDICT_FITS;
+    trial->peak_bytes = curve->fixed_bytes + pages * page_bytes;
+    if (curve->buffers)
+        trial->live = (struct live){.peak_bytes = curve->fixed_bytes + buffers * buffer_bytes,
+                                    .largest_bytes = buffer_bytes};
+}
+
+static void run_row(const struct curve *curve, struct trial *trial)
+{
+    struct live *live = &trial->live;
+    trial->verdict = curve->rows[trial->batch - 1].verdict;
+    trial->peak_bytes = curve->fixed_bytes + curve->rows[trial->batch - 1].peak_bytes;
+    *live = curve->rows[trial->batch - 1].live;
+    uint64_t *figures[] = {&live->peak_bytes, &live->pass_bytes, &live->floor_bytes,
+                           &live->wanted_bytes};
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+        *figures[i] += *figures[i] ? curve->fixed_bytes : 0;
+}
+
 struct trial curve_run(const void *program, uint64_t batch)
 {
     const struct curve *curve = program;
     struct trial trial = {.batch = batch, .verdict = VERDICT_OOM, .peak_bytes = curve->limit_bytes};
-    if (!curve->row_count) {
-        uint64_t page_bytes = curve->page_bytes ?: 1;
-        uint64_t pages = (curve->sample_bytes * batch + page_bytes - 1) / page_bytes;
-        if (curve->fixed_bytes + pages * page_bytes <= curve->limit_bytes) {
-            trial.verdict = VERDICT_FITS;
-            trial.peak_bytes = curve->fixed_bytes + pages * page_bytes;
-        }
-    } else if (batch <= curve->row_count) {
-        trial.verdict = curve->rows[batch - 1].verdict;
-        trial.peak_bytes = curve->fixed_bytes + curve->rows[batch - 1].peak_bytes;
-    }
+    if (!curve->row_count)
+        run_line(curve, &trial);
+    else if (batch <= curve->row_count)
+        run_row(curve, &trial);
     return trial;
 }
 

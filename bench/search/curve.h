@@ -11,14 +11,16 @@ struct curve {
     uint64_t limit_bytes;
     uint64_t fixed_bytes; /* added to every peak */
     uint64_t sample_bytes, page_bytes;
+    uint64_t buffers; /* that share a sample, each in pages of its own; 0 hides the live bytes */
     size_t row_count; /* sizes from 1 up; larger ones do not fit */
     struct {
         enum verdict verdict;
         uint64_t peak_bytes;
+        struct live live;
     } rows[CURVE_MAX_ROWS];
 };
 
-/* Reads NAME-LIMITMIB.csv, whose columns are batch, fits, peak_mib and retries. */
+/* Reads NAME-LIMITMIB.csv, whose columns curves/README.md describes. */
 int curve_load(struct curve *curve, const char *path, struct error *error);
 
 /* Anything that can be run at a batch size. */

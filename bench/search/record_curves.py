@@ -1,12 +1,16 @@
 """Records PyTorch's peak memory at every batch size, on the simulated GPU.
 
-usage: bsguard run --sim a100-80g -- python bench/search/record_curves.py SET [NAME...]
+usage: LD_PRELOAD=$PWD/build/libbsguard-torch.so BSGUARD_TORCH=$(mktemp -d) BSSIM_CONTEXT=0 \\
+       BSSIM_VALUES=0 bsguard run --sim a100-80g -- python record_curves.py SET [NAME...]
 
 Writes curves/SET/NAME-LIMITMIB.csv. Each size runs in a child forked before CUDA starts, so it
-has an allocator of its own and PyTorch is imported once.
+has an allocator of its own and PyTorch is imported once. Live bytes come from the child's PyTorch
+ring, which is where `find` reads them.
 """
 
+import ctypes
 import os
+import struct
 import sys
 import traceback
 from collections.abc import Callable
@@ -18,12 +22,22 @@ from typing import NamedTuple
 import torch
 import torch._dynamo  # optimizers import it, which would be most of each child's time
 import torchvision
+import transformers
 from torch import nn
 
 MIB = 1 << 20
 STEPS = 3
+EVERY_DEVICE = -2  # from bsguard.h
 # Sizes can fit again after one has failed, so recording stops only after this many in a row.
 FAILURES_TO_STOP = 8
+# A size that fails tells how much it lacked, so those that a search may try are recorded too.
+RECORDED_PAST_EDGE = 1.2
+
+# From struct torch_ring and struct torch_span.
+RING_VERSION = 2
+RING_HEAD = struct.Struct("I84xQQ504xQ")  # version, wanted bytes, device 0's live peak, span count
+SPAN = struct.Struct("QIIQQQQ")
+SPAN_ENDS_PASS, SPAN_ENDS_UPDATE = 1, 2
 
 # The model, and a function from the batch size to its input.
 Built = tuple[nn.Module, Callable[[int], torch.Tensor]]
@@ -58,6 +72,39 @@ def vision(name: str, side: int) -> Built:
     return torchvision.models.get_model(name), lambda batch: torch.randn(batch, 3, side, side)
 
 
+class Logits(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model(tokens).logits
+        return logits
+
+
+def language(name: str, length: int, **settings: int) -> Callable[[], Built]:
+    """Looks the class up at once, so that its module is imported before the children are forked."""
+    model_class = getattr(transformers, name)
+
+    def build() -> Built:
+        config = model_class.config_class(use_cache=False, **settings)
+        model = Logits(model_class(config))
+        return model, lambda batch: torch.randint(config.vocab_size, (batch, length))
+
+    return build
+
+
+def decoder(width: int, depth: int, words: int) -> dict[str, int]:
+    return {
+        "hidden_size": width,
+        "intermediate_size": 3 * width,
+        "num_hidden_layers": depth,
+        "num_attention_heads": width // 64,
+        "num_key_value_heads": width // 128,
+        "vocab_size": words,
+    }
+
+
 @dataclass
 class Case:
     build: Callable[[], Built]
@@ -65,6 +112,7 @@ class Case:
     amp: bool = False
     sgd: bool = False
     expandable: bool = False
+    zeroes_first: bool = False  # so that no gradients are alive in the forward pass
 
 
 SETS = {
@@ -79,8 +127,6 @@ SETS = {
         "conv-small": Case(partial(convnet, 48, 3, 128), 3072, sgd=True),
         "conv-amp": Case(partial(convnet, 64, 4, 192), 4096, amp=True),
         "alexnet": Case(partial(vision, "alexnet", 448), 3072),
-    },
-    "fresh": {
         "mlp-narrow": Case(partial(mlp, 1024, 12, 192), 4096, sgd=True),
         "mlp-wide": Case(partial(mlp, 6144, 4, 96), 5632),
         "mlp-amp": Case(partial(mlp, 3072, 6, 384), 6144, amp=True),
@@ -99,6 +145,52 @@ SETS = {
         "resnet34": Case(partial(vision, "resnet34", 448), 12288),
         "resnet50-amp": Case(partial(vision, "resnet50", 384), 8192, amp=True, sgd=True),
         "mobilenet": Case(partial(vision, "mobilenet_v2", 288), 8192),
+        "gpt2": Case(language("GPT2LMHeadModel", 256, n_layer=3), 15360, zeroes_first=True),
+        "gpt2-amp": Case(language("GPT2LMHeadModel", 128, n_layer=4), 8192, amp=True),
+        "bert": Case(
+            language("BertForSequenceClassification", 256, num_hidden_layers=4),
+            7168,
+            zeroes_first=True,
+        ),
+        "llama-amp": Case(
+            language("LlamaForCausalLM", 256, **decoder(2048, 3, 32000)),
+            14336,
+            amp=True,
+            zeroes_first=True,
+        ),
+        "llama-expandable": Case(
+            language("LlamaForCausalLM", 512, **decoder(1024, 4, 16000)), 16384, expandable=True
+        ),
+        "vit": Case(partial(vision, "vit_b_32", 224), 5120, zeroes_first=True),
+        "resnet18": Case(partial(vision, "resnet18", 320), 6144, sgd=True, zeroes_first=True),
+        "regnet-amp": Case(
+            partial(vision, "regnet_x_800mf", 384), 6144, amp=True, zeroes_first=True
+        ),
+        "mlp-sgd-amp": Case(
+            partial(mlp, 2560, 7, 320), 5120, amp=True, sgd=True, zeroes_first=True
+        ),
+        "mlp-square": Case(partial(mlp, 5120, 3, 224), 4608, zeroes_first=True),
+        "encoder-mid": Case(partial(transformer, 1280, 3, 192, 24000), 10240, zeroes_first=True),
+        "encoder-deep-amp": Case(partial(transformer, 384, 6, 320, 4000), 5120, amp=True),
+        "conv-deep": Case(partial(convnet, 40, 5, 288), 7168, zeroes_first=True),
+        "conv-amp-expandable": Case(partial(convnet, 80, 4, 160), 3072, amp=True, expandable=True),
+        "vgg16-amp": Case(partial(vision, "vgg16", 256), 9216, amp=True, zeroes_first=True),
+        "convnext": Case(partial(vision, "convnext_tiny", 224), 10240, zeroes_first=True),
+        "shufflenet": Case(partial(vision, "shufflenet_v2_x1_0", 352), 5120, sgd=True),
+        "resnext-expandable": Case(partial(vision, "resnext50_32x4d", 224), 9216, expandable=True),
+        "opt": Case(language("OPTForCausalLM", 384, num_hidden_layers=3), 20480, zeroes_first=True),
+        "roberta-amp": Case(
+            language("RobertaForMaskedLM", 192, num_hidden_layers=3),
+            12288,
+            amp=True,
+            zeroes_first=True,
+        ),
+        "mistral": Case(
+            language("MistralForCausalLM", 192, **decoder(1536, 4, 32000)), 16384, zeroes_first=True
+        ),
+        "distilbert-amp": Case(
+            language("DistilBertForSequenceClassification", 384), 6144, amp=True
+        ),
     },
 }
 
@@ -108,6 +200,11 @@ class Row(NamedTuple):
     fits: int
     peak_mib: int
     retries: int
+    live_kib: int = 0
+    pass_kib: int = 0
+    floor_kib: int = 0
+    largest_kib: int = 0
+    wanted_kib: int = 0
 
 
 def train(case: Case, batch: int) -> None:
@@ -118,6 +215,8 @@ def train(case: Case, batch: int) -> None:
     else:
         optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(STEPS):
+        if case.zeroes_first:
+            optimizer.zero_grad()
         with torch.device("cuda"):
             inputs = draw(batch)
         with torch.autocast("cuda", torch.bfloat16, enabled=case.amp):
@@ -130,9 +229,37 @@ def train(case: Case, batch: int) -> None:
         optimizer.step()
 
 
+def read_ring(fits: bool) -> dict[str, int]:
+    """The figures that src/cli/trial/rings/passes.c takes from it, and that the planner uses."""
+    path = next(Path(os.environ["BSGUARD_TORCH"]).glob(f"torch-{os.getpid()}-*"))
+    ring = path.read_bytes()
+    path.unlink()
+    version, wanted, live, count = RING_HEAD.unpack_from(ring)
+    assert version == RING_VERSION
+    if not fits:
+        return {"wanted_kib": wanted >> 10}
+    floors: list[int] = []
+    updates = pass_peak = phase_peak = largest = largest_since_update = 0
+    spans = ring[RING_HEAD.size : RING_HEAD.size + count * SPAN.size]
+    for _, end, _, floor, peak, _, tensor in SPAN.iter_unpack(spans):
+        phase_peak = max(phase_peak, peak)
+        largest_since_update = max(largest_since_update, tensor)
+        if updates:
+            floors.append(floor)
+        if end == SPAN_ENDS_PASS:
+            pass_peak, phase_peak = max(pass_peak, phase_peak), 0
+        elif end == SPAN_ENDS_UPDATE:
+            updates, phase_peak = updates + 1, 0
+            largest, largest_since_update = largest_since_update, 0
+    figures = {"live": live, "pass": pass_peak, "floor": min(floors), "largest": largest}
+    return {f"{name}_kib": size >> 10 for name, size in figures.items()}
+
+
 def measure(case: Case, batch: int) -> Row:
-    os.environ.pop("BSSIM_DIR", None)
-    os.environ.update(BSSIM_MEMORY=str(case.limit_mib * MIB), BSSIM_CONTEXT="0")
+    if ctypes.CDLL(None).bsguard_set_temporary_limit(
+        EVERY_DEVICE, ctypes.c_uint64(case.limit_mib * MIB)
+    ):
+        raise RuntimeError("the limit could not be set")
     if case.expandable:
         torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
     try:
@@ -141,7 +268,8 @@ def measure(case: Case, batch: int) -> Row:
     except torch.OutOfMemoryError:
         fits = 0
     stats = torch.cuda.memory_stats()
-    return Row(batch, fits, stats["reserved_bytes.all.peak"] // MIB, stats["num_alloc_retries"])
+    peak_mib, retries = stats["reserved_bytes.all.peak"] // MIB, stats["num_alloc_retries"]
+    return Row(batch, fits, peak_mib, retries, **read_ring(bool(fits)))
 
 
 def measure_in_child(case: Case, batch: int) -> Row:
@@ -165,15 +293,17 @@ def measure_in_child(case: Case, batch: int) -> Row:
 
 def record(case: Case, path: Path) -> None:
     rows: list[Row] = []
-    while len(rows) < FAILURES_TO_STOP or any(row.fits for row in rows[-FAILURES_TO_STOP:]):
+    largest = 0
+    while len(rows) < max(largest + FAILURES_TO_STOP, largest * RECORDED_PAST_EDGE):
         rows.append(measure_in_child(case, len(rows) + 1))
+        largest = len(rows) if rows[-1].fits else largest
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(",".join(map(str, row)) + "\n" for row in [Row._fields, *rows]))
     print(f"{path.name}: {len(rows)} sizes", flush=True)
 
 
 def main() -> None:
-    if len(sys.argv) < 2 or sys.argv[1] not in SETS or "BSSIM_MEMORY" not in os.environ:
+    if len(sys.argv) < 2 or sys.argv[1] not in SETS or "BSGUARD_TORCH" not in os.environ:
         sys.exit(__doc__)
     cases, folder = SETS[sys.argv[1]], Path(__file__).parent / "curves" / sys.argv[1]
     for name in sys.argv[2:] or cases:

@@ -11,7 +11,7 @@
 #define TORCH_RING_PREFIX "torch-"
 
 enum {
-    TORCH_RING_VERSION = 1,
+    TORCH_RING_VERSION = 2,
     TORCH_RING_SPANS = 4096,
     TORCH_DEVICES = 32,
     TORCH_TICK_TENSORS = 64,
@@ -58,6 +58,8 @@ struct torch_ring {
     _Atomic uint64_t first_oom_bytes, last_oom_bytes; /* asked for */
     _Atomic uint64_t last_oom_pass;                   /* `backward_passes` then */
     _Atomic uint64_t last_oom_launch;                 /* bsguard_trial_launches() then */
+    /* What the allocator held and the request together, when it last threw one, caught or not. */
+    _Atomic uint64_t wanted_bytes;
 
     _Atomic uint64_t live_peak_bytes[TORCH_DEVICES], reserved_peak_bytes[TORCH_DEVICES];
 

@@ -15,12 +15,18 @@ static void add(struct belief *belief, struct guess guess)
 
 void belief_add_bump(struct belief *belief, double weight, double centre, double width)
 {
-    add(belief, (struct guess){weight, centre, width, false});
+    add(belief, (struct guess){weight, centre, width, 0, false});
 }
 
 void belief_add_band(struct belief *belief, double weight, double start, double width)
 {
-    add(belief, (struct guess){weight, start, width, true});
+    belief_add_stairs(belief, weight, start, width, 0);
+}
+
+void belief_add_stairs(struct belief *belief, double weight, double start, double width,
+                       double stair)
+{
+    add(belief, (struct guess){weight, start, width, stair, true});
 }
 
 static double within_one(double value)
@@ -28,42 +34,58 @@ static double within_one(double value)
     return fmin(1, fmax(0, value));
 }
 
-/* The weight of the edges below `batch`. */
-static double weight_below(const struct belief *belief, double batch)
+static double undoubted_below(const struct belief *belief, double batch)
 {
     double sum =
         ANYWHERE_WEIGHT * within_one(log(batch / belief->low) / log(belief->high / belief->low));
     for (size_t i = 0; i < belief->count; i++) {
         const struct guess *guess = &belief->guesses[i];
-        double offset = (batch - guess->at) / guess->width;
+        /* A size fares as the last one on its stair does. */
+        double last = guess->stair > 0 ? ceil(batch / guess->stair) * guess->stair : batch;
+        double offset = (last - guess->at) / guess->width;
         sum += guess->weight * (guess->is_band ? within_one(offset) : 0.5 + atan(offset) / M_PI);
     }
     return sum;
 }
 
-uint64_t belief_split(const struct belief *belief, const struct bracket *bracket)
+double belief_weight_below(const struct belief *belief, double batch)
+{
+    double all = undoubted_below(belief, batch), sum = all;
+    if (belief->doubt_below > 0)
+        sum -= belief->doubt_below *
+               (batch > belief->least ? undoubted_below(belief, belief->least) : all);
+    if (belief->doubt_above > 0 && batch > belief->most)
+        sum -= belief->doubt_above * (all - undoubted_below(belief, belief->most));
+    return sum;
+}
+
+static double weight_below_failure(const struct belief *belief, const struct bracket *bracket)
+{
+    return belief_weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
+}
+
+uint64_t belief_split(const struct belief *belief, const struct bracket *bracket, double chance)
 {
     const struct batch_set *allowed = bracket->allowed;
-    double least = weight_below(belief, (double)bracket->passed->batch);
-    double most = weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
-    double half = (least + most) / 2;
+    double wanted = chance * belief_weight_below(belief, (double)bracket->passed->batch) +
+                    (1 - chance) * weight_below_failure(belief, bracket);
 
     uint64_t below = bracket->low + 1, above = bracket->high - 1;
     while (above - below > 1) {
         uint64_t middle = below + (above - below) / 2;
-        if (weight_below(belief, (double)batch_at(allowed, middle)) < half)
+        if (belief_weight_below(belief, (double)batch_at(allowed, middle)) < wanted)
             below = middle;
         else
             above = middle;
     }
-    double short_by = half - weight_below(belief, (double)batch_at(allowed, below));
-    double over_by = weight_below(belief, (double)batch_at(allowed, above)) - half;
+    double short_by = wanted - belief_weight_below(belief, (double)batch_at(allowed, below));
+    double over_by = belief_weight_below(belief, (double)batch_at(allowed, above)) - wanted;
     return short_by <= over_by ? below : above;
 }
 
 double belief_chance(const struct belief *belief, const struct bracket *bracket, uint64_t batch)
 {
-    double least = weight_below(belief, (double)bracket->passed->batch);
-    double most = weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
-    return within_one((most - weight_below(belief, (double)batch)) / (most - least));
+    double least = belief_weight_below(belief, (double)bracket->passed->batch);
+    double most = weight_below_failure(belief, bracket);
+    return within_one((most - belief_weight_below(belief, (double)batch)) / (most - least));
 }

@@ -19,6 +19,8 @@ struct plan_options {
     uint64_t limit_bytes; /* what a trial may hold on one device: the limit less the headroom */
     uint64_t prefer;      /* zero for none; no larger size is run. Must be an allowed size. */
     unsigned patience;    /* for GOAL_FASTEST; zero for the default */
+    /* For GOAL_MAX: how far above the answer, as a share of it, the size that failed may lie. */
+    uint32_t within_millionths;
 };
 
 enum plan_state {
@@ -46,6 +48,7 @@ struct plan {
      * stopped at the top of the allowed sizes, at `prefer`, or for lack of gain in speed.
      */
     const struct trial *bound;
+    bool is_rough; /* sizes between `batch` and `bound` were left open, as `within` allows */
     /* Every size that passed was a multiple of this, and others were rejected; or zero. `bound` is
      * then none of those rejections. */
     uint64_t multiple_of;

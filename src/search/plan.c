@@ -6,6 +6,7 @@
 #include "search/likely.h"
 #include "search/predict.h"
 #include "search/rejections.h"
+#include "search/within.h"
 
 /* A batch of 1 breaks batch normalisation and takes other code paths, so it is a last resort. */
 #define FIRST_BATCH 2
@@ -75,14 +76,16 @@ static struct plan largest_next(const struct plan_options *options, const struct
                                 const struct bracket *bracket)
 {
     uint64_t used = runs_used(bracket);
-    if (bracket->high > bracket->low + 1) {
-        uint64_t wanted = predict_probe(bracket, options->limit_bytes);
+    if (bracket->high > bracket->low + 1 &&
+        !within_is_reached(bracket, options->within_millionths)) {
+        uint64_t wanted = predict_probe(bracket, options);
         return run(bracket, budget_clamp(bracket->top, bracket->low, bracket->high, used, wanted));
     }
     uint64_t check = rejections_check_edge(whole, bracket);
     if (check)
         return run_batch(check);
-    uint64_t clean = predict_clean_probe(bracket, options->limit_bytes);
+    uint64_t clean =
+        options->within_millionths ? 0 : predict_clean_probe(bracket, options->limit_bytes);
     if (clean && used < budget_runs(bracket->top, bracket->low))
         return run(bracket, clean);
     return (struct plan){
@@ -127,6 +130,8 @@ struct plan plan_next(const struct plan_options *options, struct trials trials)
         plan.clean_batch = clean ? clean->batch : 0;
         plan.flat_from = flat_range >= SUSPECT_FLAT_RANGE && !ran_out ? flat_from : NULL;
         rejections_conclude(&whole, &bracket, &plan);
+        plan.is_rough = options->goal == GOAL_MAX && bracket.high > bracket.low + 1;
+        plan.bound = plan.is_rough ? bracket.failed : plan.bound;
     }
     return plan;
 }

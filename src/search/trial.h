@@ -24,6 +24,18 @@ static inline bool verdict_passed(enum verdict verdict)
     return verdict == VERDICT_FITS || verdict == VERDICT_RECOVERED;
 }
 
+/* What the program was using of the memory that it held. Each is zero if it is not known. */
+struct live {
+    bool is_tensors;        /* of a caching allocator; otherwise they are requests to the driver */
+    uint64_t largest_bytes; /* of one of them */
+    uint64_t peak_bytes;    /* of all. To tensors, here and below, is added all that lay outside
+                               their allocator, such as the context. */
+    /* For tensors alone. */
+    uint64_t pass_bytes;   /* the peak of the forward and backward passes */
+    uint64_t floor_bytes;  /* what lasted from step to step */
+    uint64_t wanted_bytes; /* what it would have held, had it not run out of memory */
+};
+
 struct trial {
     uint64_t batch;
     enum verdict verdict;
@@ -35,6 +47,7 @@ struct trial {
     double launches_per_step; /* from the step finder; zero if steps were read from the output */
     /* An `error` that may be the program's own rule on sizes: it exited with a plain error code. */
     bool rejected;
+    struct live live;
 
     /* For confirming. */
     uint64_t asked_steps, read_byte; /* as in struct order */

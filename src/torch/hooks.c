@@ -40,7 +40,7 @@ EXPORT void SYMBOL_REPORT_OOM(int64_t bytes, size_t live_bytes, size_t reserved_
     if (device.type == C10_CUDA) {
         struct torch_tensor tensor = {TRACE_TENSOR_REFUSED, device.index, 0, (uint64_t)bytes};
         trace_note_tensor(&tensor, training_is_in_step(), CALLER);
-        ooms_note_thrown((uint64_t)bytes);
+        ooms_note_thrown((uint64_t)bytes, reserved_bytes);
     }
     FORWARD(SYMBOL_REPORT_OOM, CALLER)(bytes, live_bytes, reserved_bytes, device);
 }
@@ -65,7 +65,7 @@ EXPORT const char *SYMBOL_ERROR_WHAT(const void *const *error)
     IN_PLACE_HOOK(symbol)                                               \
     {                                                                   \
         if ((int)(intptr_t)first == CUDA_OUT_OF_MEMORY)                 \
-            ooms_note_thrown(0);                                        \
+            ooms_note_thrown(0, 0);                                     \
         abi_call_in_place(result, first, second, REAL(symbol, CALLER)); \
         return result;                                                  \
     }

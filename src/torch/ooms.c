@@ -26,10 +26,12 @@ static void count(uint64_t bytes)
     atomic_fetch_add(&ring->ooms, 1);
 }
 
-void ooms_note_thrown(uint64_t bytes)
+void ooms_note_thrown(uint64_t bytes, uint64_t reserved_bytes)
 {
-    if (!ring_start())
+    struct torch_ring *ring = ring_start();
+    if (!ring)
         return;
+    atomic_store(&ring->wanted_bytes, reserved_bytes + bytes);
     /* A program in C++ may catch an error and not read it, just as PyTorch does. */
     if (bytes && sight_has_python_messages())
         atomic_store(&unread_bytes, bytes);

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* PyTorch is about to throw one. With 0 bytes it is the CUDA runtime's, which counts at once. */
-void ooms_note_thrown(uint64_t bytes);
+void ooms_note_thrown(uint64_t bytes, uint64_t reserved_bytes);
 
 /* The message of any of PyTorch's errors, as C++ reads it and as it is handed to Python. */
 void ooms_note_read(const char *message);

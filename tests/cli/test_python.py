@@ -272,6 +272,18 @@ def test_find_gives_risks_and_strict_raises_for_them(gpu, call):
     assert "logs are in" in call(program, str(gpu.program("trainee")), guarded=False).stderr
 
 
+def test_find_stops_within_a_share(gpu, call):
+    def program(cuda, trainee):
+        command = [trainee, "batch={batch}", "steps=0", "sample=64"]
+        options = dict(limit="64M", headroom=0, prefer=900, quiet=True)
+        found = bsguard.find(command, within="5%", **options)
+        assert found.batch + 1 < found.json["failed_batch"] <= 1.05 * found.batch
+        with raises(bsguard.FindError, "not a percentage"):
+            bsguard.find(command, within=0.05, **options)
+
+    call(program, str(gpu.program("trainee")), guarded=False)
+
+
 def test_find_raises_with_the_commands_message(gpu, call):
     def program(cuda, trainee):
         def failure(command, **options):

@@ -25,6 +25,7 @@ class Ring(Structure):
         *fields(c_uint32, "version pid sees"),
         *fields(c_uint64, "tensors backward_passes optimizer_steps updates ooms"),
         *fields(c_uint64, "first_oom_bytes last_oom_bytes last_oom_pass last_oom_launch"),
+        *fields(c_uint64, "wanted_bytes"),
         *fields(c_uint64 * 32, "live_peak_bytes reserved_peak_bytes"),
         *fields(c_uint64, "span_count"),
         *fields(Span * 4096, "spans"),

@@ -3,7 +3,10 @@
 
 #include "common/size.h"
 #include "search/budget.h"
+#include "search/confirm.h"
+#include "search/imagine.h"
 
+#include <math.h>
 #include <string.h>
 
 static struct batch_set allowed;
@@ -78,10 +81,31 @@ START_TEST(verdict_names_round_trip)
     ck_assert(!verdict_from_name("passed", &read));
 }
 
-/* Fits up to `edge`, with peaks that mislead in one of several ways. */
+/* Fits up to `edge`, with peaks and live bytes that mislead in one of several ways. */
 struct liar {
     uint64_t edge, seed;
 };
+
+static struct live live_of_liar(const struct liar *liar, uint64_t batch, uint64_t peak_bytes)
+{
+    uint64_t noise = mix(liar->seed ^ batch << 24);
+    const uint64_t lives[] = {
+        0,
+        peak_bytes,
+        noise % (2 * peak_bytes),                     /* random, and even above the peak */
+        peak_bytes / 2,                               /* promises more room than the peak */
+        peak_bytes / batch,                           /* falls */
+        MIB / 2 + batch,                              /* hardly rises */
+        peak_bytes - peak_bytes / (1 + batch * batch) /* rises steeply, and then no more */
+    };
+    uint64_t bytes = lives[liar->seed % 7];
+    return (struct live){.is_tensors = mix(liar->seed + 8) % 3,
+                         .largest_bytes = noise % 2 ? mix(noise) % GIB : batch << liar->seed % 30,
+                         .peak_bytes = bytes,
+                         .pass_bytes = lives[mix(liar->seed + 9) % 7],
+                         .floor_bytes = bytes * (mix(liar->seed + 10) % 5) / 3,
+                         .wanted_bytes = 15 * GIB + mix(noise + 1) % (GIB << liar->seed % 8)};
+}
 
 static struct trial run_liar(const void *program, uint64_t batch)
 {
@@ -94,12 +118,31 @@ static struct trial run_liar(const void *program, uint64_t batch)
         MIB + batch * 4096, /* promises far more room than there is */
     };
     enum verdict pass = liar->seed % 3 || noise % 2 ? VERDICT_FITS : VERDICT_RECOVERED;
-    return (struct trial){batch, batch <= liar->edge ? pass : VERDICT_OOM,
-                          .peak_bytes = peaks[liar->seed % 4]};
+    uint64_t peak_bytes = peaks[liar->seed % 4];
+    return (struct trial){batch, batch <= liar->edge ? pass : VERDICT_OOM, .peak_bytes = peak_bytes,
+                          .live = live_of_liar(liar, batch, peak_bytes)};
+}
+
+#define PERCENT 10000
+
+/* The answer passed, and its bound failed and is the next allowed size or within the share. */
+static bool rests_on_trials(struct plan plan, uint32_t within_millionths)
+{
+    struct trials trials = {play.trials, play.count};
+    if (plan.trial != trials_latest(trials, plan.batch) || !verdict_passed(plan.trial->verdict))
+        return false;
+    uint64_t next = batch_multiple_above(&allowed, plan.batch, 1);
+    if (!plan.bound)
+        return !next && !plan.is_rough;
+    return plan.bound == trials_latest(trials, plan.bound->batch) &&
+           !verdict_passed(plan.bound->verdict) && plan.is_rough == (plan.bound->batch != next) &&
+           (!plan.is_rough ||
+            (plan.bound->batch - plan.batch) * 100 * PERCENT <= plan.batch * within_millionths);
 }
 
 START_TEST(never_takes_more_than_bisection_plus_two)
 {
+    static const uint32_t shares[] = {0, 1, 5 * PERCENT, 100 * PERCENT};
     unsigned found = 0;
     for (uint64_t seed = 0; seed < 3000; seed++) {
         const struct batch_rules rules[] = {
@@ -110,6 +153,7 @@ START_TEST(never_takes_more_than_bisection_plus_two)
             {.max = (uint64_t)1 << mix(seed + 5) % 12},
         };
         struct plan_options options = options_for(rules[seed % 5], 16 * GIB);
+        options.within_millionths = shares[_i];
         struct liar liar = {mix(seed + 6) % ((uint64_t)2 << mix(seed + 7) % 20), seed};
         struct plan plan = search(options, run_liar, &liar);
         unsigned baseline = play_baseline(&allowed, run_liar, &liar);
@@ -123,7 +167,9 @@ START_TEST(never_takes_more_than_bisection_plus_two)
         if (plan.state == PLAN_FLAT)
             continue;
         ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
-        ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
+        ck_assert_msg(!rank || rests_on_trials(plan, shares[_i]), "seed %d", (int)seed);
+        if (!shares[_i])
+            ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
         found++;
     }
     ck_assert_uint_gt(found, 2800);
@@ -494,13 +540,267 @@ START_TEST(a_resumed_search_forgets_rejections_only_if_nothing_passed)
                           count);
 }
 
+/* A caching allocator on a card of 16 GiB. It would hold half as much again as its tensors, but
+ * fits until they take `usable` of the card. Its optimizer's step needs `update_mib`. */
+struct cached {
+    double sample_mib, square_mib, update_mib, usable;
+    bool hides_tensors;
+};
+
+static struct trial run_cached(const void *program, uint64_t batch)
+{
+    const struct cached *cached = program;
+    double size = (double)batch, limit = 16.0 * GIB, floor_bytes = 2.0 * GIB;
+    double pass_bytes = floor_bytes + (cached->sample_mib + cached->square_mib * size) * size * MIB;
+    double live_bytes = fmax(pass_bytes, floor_bytes + cached->update_mib * MIB);
+    double peak_bytes = live_bytes + (live_bytes - floor_bytes) / 2;
+    struct trial trial = {batch, peak_bytes <= limit ? VERDICT_FITS : VERDICT_RECOVERED,
+                          .peak_bytes = (uint64_t)fmin(peak_bytes, limit)};
+    if (live_bytes > cached->usable * limit)
+        trial.verdict = VERDICT_OOM;
+    else if (!cached->hides_tensors)
+        trial.live = (struct live){true,
+                                   (uint64_t)((pass_bytes - floor_bytes) / 16),
+                                   (uint64_t)live_bytes,
+                                   (uint64_t)pass_bytes,
+                                   (uint64_t)floor_bytes,
+                                   0};
+    return trial;
+}
+
+/* The mean runs over programs with edges from tens to hundreds. */
+static double runs_on_cached(struct cached cached, uint32_t within_millionths)
+{
+    size_t runs = 0, searches = 0;
+    for (unsigned sample_mib = 40; sample_mib < 400; sample_mib += 7, searches++) {
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.within_millionths = within_millionths;
+        cached.sample_mib = sample_mib;
+        struct plan plan = search(options, run_cached, &cached);
+        ck_assert(plan.state == PLAN_FOUND && rests_on_trials(plan, within_millionths));
+        ck_assert_uint_le(play.count,
+                          play_baseline(&allowed, run_cached, &cached) + BUDGET_EXTRA_RUNS);
+        runs += play.count;
+    }
+    return (double)runs / (double)searches;
+}
+
+START_TEST(live_tensors_save_runs)
+{
+    struct cached cached = {.update_mib = _i ? 6000 : 0, .usable = 0.97};
+    double with_tensors = runs_on_cached(cached, 0);
+    ck_assert_double_le(runs_on_cached(cached, 5 * PERCENT), with_tensors - 1);
+    cached.hides_tensors = true;
+    ck_assert_double_le(with_tensors, runs_on_cached(cached, 0) - 2);
+}
+
+START_TEST(tensors_that_curve_or_waste_much_are_searched_within_the_budget)
+{
+    static const struct cached programs[] = {{.square_mib = 2, .usable = 0.97},
+                                             {.square_mib = 40, .update_mib = 9000, .usable = 1},
+                                             {.usable = 0.4}};
+    runs_on_cached(programs[_i], 0);
+    runs_on_cached(programs[_i], 5 * PERCENT);
+}
+
+START_TEST(what_a_failure_lacked_aims_the_next_probe)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    struct cached cached = {.sample_mib = 14, .usable = 1};
+    for (uint64_t edge = 850; edge < 950; edge += 20) {
+        struct trial trials[] = {run_cached(&cached, 2),
+                                 run_cached(&cached, 600),
+                                 {980, VERDICT_OOM, .peak_bytes = 15 * GIB}};
+        trials[2].live = (struct live){true, .wanted_bytes = 2 * GIB + 14 * GIB * 980 / edge};
+        uint64_t next = plan_next(&options, (struct trials){trials, 3}).batch;
+        ck_assert_msg(next + 15 >= edge && next <= edge + 5, "%d for %d", (int)next, (int)edge);
+    }
+}
+
+START_TEST(a_clean_size_is_worth_using_whatever_the_probes_were)
+{
+    for (unsigned sample_mib = 40; sample_mib < 400; sample_mib += 7) {
+        struct cached cached = {sample_mib, .update_mib = 3000, .usable = 0.97};
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        uint64_t clean = search(options, run_cached, &cached).clean_batch;
+        uint64_t most = 14 * 1024 * 2 / 3 / sample_mib;
+        ck_assert_msg(clean <= most && clean >= most * 8 / 10, "%d of %d", (int)clean, (int)most);
+    }
+}
+
+START_TEST(buffers_that_take_their_pages_together_are_not_bisected)
+{
+    static struct curve curve = {.limit_bytes = 16 * GIB, .page_bytes = 2 * MIB, .buffers = 16};
+    curve.fixed_bytes = 512 * MIB;
+    for (uint64_t width = 1000; width < 20000; width += 250) {
+        curve.sample_bytes = curve.buffers * 4 * width;
+        struct plan plan = search(options_for(no_rules, 16 * GIB), curve_run, &curve);
+        ck_assert(rests_on_trials(plan, 0));
+        ck_assert_msg(play.count <= 8, "%zu runs at a width of %d", play.count, (int)width);
+    }
+}
+
+static struct plan_options within_five(struct batch_rules rules, uint64_t limit_bytes)
+{
+    struct plan_options options = options_for(rules, limit_bytes);
+    options.within_millionths = 5 * PERCENT;
+    return options;
+}
+
+START_TEST(within_stops_exactly_at_its_share)
+{
+    struct plan_options options = within_five(no_rules, GIB);
+    struct trial trials[] = {{200, .peak_bytes = GIB}, {210, VERDICT_OOM, .peak_bytes = GIB}};
+    struct plan plan = plan_next(&options, (struct trials){trials, 2});
+    ck_assert(plan.state == PLAN_FOUND && plan.is_rough && plan.bound == &trials[1]);
+    trials[1].batch++;
+    ck_assert_int_eq(plan_next(&options, (struct trials){trials, 2}).state, PLAN_RUN);
+}
+
+START_TEST(within_aims_at_a_size_that_ends_the_search_either_way)
+{
+    struct plan_options options = within_five(no_rules, GIB);
+    /* The line points far below the one size whose pass and failure are both close enough. */
+    struct trial trials[] = {{2, .peak_bytes = 12 * MIB},
+                             {1000, .peak_bytes = 1010 * MIB},
+                             {1102, VERDICT_OOM, .peak_bytes = GIB}};
+    ck_assert_uint_eq(plan_next(&options, (struct trials){trials, 3}).batch, 1050);
+}
+
+START_TEST(within_needs_a_failure)
+{
+    const struct curve *curve = line(24 * MIB, MIB, GIB);
+    for (uint64_t most = 960; most <= 1000; most++) {
+        struct plan plan =
+            search(within_five((struct batch_rules){.max = most}, GIB), curve_run, curve);
+        ck_assert(plan.batch == most && !plan.bound && !plan.is_rough);
+    }
+}
+
+START_TEST(within_counts_a_preferred_size_that_failed)
+{
+    struct plan_options options = within_five(no_rules, GIB);
+    options.prefer = 1024;
+    struct plan plan = search(options, curve_run, line(24 * MIB, MIB, GIB));
+    ck_assert(plan.is_rough && plan.bound == play.trials && rests_on_trials(plan, 5 * PERCENT));
+}
+
+START_TEST(within_does_not_stop_at_a_rejected_size)
+{
+    for (uint64_t most = 100; most < 900; most += 7) {
+        struct plan plan =
+            search(within_five(no_rules, 16 * GIB), run_picky, &(struct picky){1000, .most = most});
+        ck_assert(plan.batch == most && !plan.is_rough);
+    }
+    for (uint64_t edge = 400; edge < 3000; edge += 13) {
+        struct plan plan =
+            search(within_five(no_rules, 16 * GIB), run_picky, &(struct picky){edge, .factor = 8});
+        ck_assert(plan.multiple_of == 8 && plan.bound->verdict == VERDICT_OOM);
+        ck_assert_uint_le(plan.bound->batch * 100, plan.batch * 105);
+    }
+}
+
+START_TEST(within_goes_on_below_a_failed_confirmation)
+{
+    struct plan_options options = within_five(no_rules, GIB);
+    uint64_t first = search(options, curve_run, line(24 * MIB, MIB, GIB)).batch;
+    const struct curve *harder = line(424 * MIB, MIB, GIB);
+    play.trials[play.count++] = curve_run(harder, first);
+    play_search(&play, &options, curve_run, harder);
+    ck_assert(play.plan.batch <= 600 && rests_on_trials(play.plan, 5 * PERCENT));
+}
+
+START_TEST(a_rough_search_can_be_taken_on_to_the_edge)
+{
+    struct cached cached = {.sample_mib = 10, .usable = 0.9};
+    struct plan_options options = within_five(no_rules, 16 * GIB);
+    ck_assert(search(options, run_cached, &cached).is_rough);
+    options.within_millionths = 0;
+    play_search(&play, &options, run_cached, &cached);
+    ck_assert(play.plan.batch == 1269 && rests_on_trials(play.plan, 0));
+}
+
+START_TEST(imagined_trials_follow_the_lines)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    struct cached cached = {.sample_mib = 64, .usable = 0.97};
+    struct trial known[] = {run_cached(&cached, 2), run_cached(&cached, 50),
+                            run_cached(&cached, 300)};
+    struct trials trials = {known, 3};
+    for (uint64_t batch = 60; batch < 217; batch += 13) {
+        struct trial real = run_cached(&cached, batch);
+        struct trial guess = plan_imagine(&options, trials, batch, true);
+        ck_assert_int_eq(guess.verdict, real.verdict);
+        ck_assert_double_eq_tol((double)guess.peak_bytes, (double)real.peak_bytes, MIB);
+        ck_assert_uint_eq(guess.live.peak_bytes, real.live.peak_bytes);
+        ck_assert_double_gt(plan_chance(&options, trials, batch),
+                            plan_chance(&options, trials, batch + 13));
+    }
+    ck_assert_int_eq(plan_imagine(&options, trials, 100, false).verdict, VERDICT_OOM);
+    ck_assert_uint_eq(plan_imagine(&options, trials, 299, true).live.peak_bytes, 16 * GIB);
+    ck_assert(plan_chance(&options, trials, 50) == 1 && plan_chance(&options, trials, 300) == 0);
+    ck_assert_double_lt(plan_chance(&options, trials, 240), 0.05);
+    ck_assert(plan_chance(&options, (struct trials){known, 0}, 1000) == 1);
+}
+
+START_TEST(any_trials_can_be_followed_by_imagined_ones)
+{
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.within_millionths = seed % 2 ? 5 * PERCENT : 0;
+        struct liar liar = {mix(seed) % 5000, seed};
+        struct trials trials = {play.trials, 0};
+        for (struct plan plan; (plan = plan_next(&options, trials)).state == PLAN_RUN;) {
+            double chance = plan_chance(&options, trials, plan.batch);
+            if (!(chance >= 0 && chance <= 1) || trials.count == 100)
+                ck_abort_msg("seed %d", (int)seed);
+            play.trials[trials.count] =
+                trials.count < seed % 5
+                    ? run_liar(&liar, plan.batch)
+                    : plan_imagine(&options, trials, plan.batch, plan.batch <= liar.edge);
+            trials.count++;
+        }
+    }
+}
+
+/* How many confirming runs batch 100 gets after these trials. Each reads a flag, or none does. */
+static unsigned confirmations_after(const struct trial *trials, size_t count, bool reads_flag)
+{
+    memcpy(play.trials, trials, count * sizeof *trials);
+    struct plan plan = {PLAN_FOUND, .batch = 100};
+    struct confirm_options options = {.steps = 10, .confirm_steps = 100};
+    unsigned runs = 0;
+    for (struct order order; runs < 9 && confirm_next((struct trials){play.trials, count + runs},
+                                                      options, &plan, &order);)
+        play.trials[count + runs++] =
+            (struct trial){100, .asked_steps = order.steps, .read_byte = order.read_byte,
+                           .confirming = true, .byte_read = reads_flag};
+    return runs;
+}
+
+START_TEST(only_an_answer_that_read_a_guessed_flag_is_confirmed_twice)
+{
+    struct trial trials[] = {{2, .asked_steps = 10, .byte_read = true},
+                             {101, VERDICT_OOM, .asked_steps = 10, .byte_read = true},
+                             {100, .asked_steps = 10}};
+    ck_assert_uint_eq(confirmations_after(trials, 3, false), 1);
+    ck_assert_uint_eq(confirmations_after(trials, 3, true), 2); /* it reads one only late */
+    trials[2].byte_read = true;
+    ck_assert_uint_eq(confirmations_after(trials, 3, true), 2);
+    const struct trial set_aside[] = {{100, .asked_steps = 10, .byte_read = true},
+                                      {120, .asked_steps = 10},
+                                      {120, VERDICT_OOM, .asked_steps = 100, .confirming = true},
+                                      {100, .asked_steps = 100}};
+    ck_assert_uint_eq(confirmations_after(set_aside, 4, false), 0);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 120);
     tcase_add_test(tests, allowed_sizes_obey_every_rule);
     tcase_add_test(tests, impossible_rules_name_their_flags);
     tcase_add_test(tests, verdict_names_round_trip);
-    tcase_add_test(tests, never_takes_more_than_bisection_plus_two);
+    tcase_add_loop_test(tests, never_takes_more_than_bisection_plus_two, 0, 4);
     tcase_add_loop_test(tests, a_straight_line_takes_at_most_five_runs, 0, 5);
     tcase_add_test(tests, on_a_ragged_edge_the_answer_passed_and_the_next_size_failed);
     tcase_add_test(tests, clean_batch_is_the_largest_size_never_refused);
@@ -524,5 +824,21 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_fastest_size_obeys_the_programs_rule, 0, 3);
     tcase_add_test(tests, any_pattern_of_rejections_ends_on_an_edge);
     tcase_add_test(tests, a_resumed_search_forgets_rejections_only_if_nothing_passed);
+    tcase_add_loop_test(tests, live_tensors_save_runs, 0, 2);
+    tcase_add_loop_test(tests, tensors_that_curve_or_waste_much_are_searched_within_the_budget, 0,
+                        3);
+    tcase_add_test(tests, what_a_failure_lacked_aims_the_next_probe);
+    tcase_add_test(tests, a_clean_size_is_worth_using_whatever_the_probes_were);
+    tcase_add_test(tests, buffers_that_take_their_pages_together_are_not_bisected);
+    tcase_add_test(tests, within_stops_exactly_at_its_share);
+    tcase_add_test(tests, within_aims_at_a_size_that_ends_the_search_either_way);
+    tcase_add_test(tests, within_needs_a_failure);
+    tcase_add_test(tests, within_counts_a_preferred_size_that_failed);
+    tcase_add_test(tests, within_does_not_stop_at_a_rejected_size);
+    tcase_add_test(tests, within_goes_on_below_a_failed_confirmation);
+    tcase_add_test(tests, a_rough_search_can_be_taken_on_to_the_edge);
+    tcase_add_test(tests, imagined_trials_follow_the_lines);
+    tcase_add_test(tests, any_trials_can_be_followed_by_imagined_ones);
+    tcase_add_test(tests, only_an_answer_that_read_a_guessed_flag_is_confirmed_twice);
     return "plan";
 }

@@ -64,6 +64,7 @@ const struct field observation_fields[] = {
     LATER(torch.optimizer_steps),
     LATER(torch.updates),
     LATER(torch.live_peak_bytes),
+    LATER(torch.wanted_bytes),
     LATER(torch.ooms),
     LATER(refusal.unmet),
     LATER(refusal.first_unmet_bytes),
@@ -91,6 +92,9 @@ const struct field observation_fields[] = {
     LATER(memory.step_peak_bytes),
     LATER(memory.largest_bytes),
     LATER(memory.outside_bytes),
+    LATER(memory.pass_peak_bytes),
+    LATER(memory.requested_peak_bytes),
+    LATER(memory.largest_request_bytes),
     LATER(holders.count),
     LATER(holders.is_crowded),
     HOLDER(0),
@@ -114,6 +118,7 @@ static void merge_torch(struct torch_seen *total, const struct torch_seen *node)
     total->sees_tensors |= node->sees_tensors;
     total->ooms += node->ooms;
     total->live_peak_bytes = MAX(total->live_peak_bytes, node->live_peak_bytes);
+    total->wanted_bytes = MAX(total->wanted_bytes, node->wanted_bytes);
     bool is_behind = node->backward_passes && node->backward_passes < total->backward_passes;
     if (is_behind || (!total->backward_passes && (node->backward_passes || node->updates))) {
         total->backward_passes = node->backward_passes;
@@ -158,6 +163,9 @@ static void merge_memory(struct observation *total, const struct observation *no
         total->rise_bytes_per_step = node->rise_bytes_per_step;
     }
     kept->managed_bytes = MAX(kept->managed_bytes, other.managed_bytes);
+    kept->pass_peak_bytes = MAX(kept->pass_peak_bytes, other.pass_peak_bytes);
+    kept->requested_peak_bytes = MAX(kept->requested_peak_bytes, other.requested_peak_bytes);
+    kept->largest_request_bytes = MAX(kept->largest_request_bytes, other.largest_request_bytes);
     kept->asked_free |= other.asked_free;
     kept->is_growing |= other.is_growing;
 }

@@ -21,7 +21,8 @@ struct torch_seen {
     uint64_t backward_passes, optimizer_steps;
     uint64_t updates; /* optimizer steps, counting those of one iteration once */
     uint64_t live_peak_bytes;
-    uint64_t ooms; /* errors that reached the program, in all processes */
+    uint64_t wanted_bytes; /* as in struct torch_ring */
+    uint64_t ooms;         /* errors that reached the program, in all processes */
 };
 
 static inline bool observation_sees_passes(const struct torch_seen *torch)
@@ -60,6 +61,10 @@ struct memory_seen {
     /* Of PyTorch's allocator alone: its cache, what the last step needed of that, the block by
      * which it must grow, and what others took beside it. */
     uint64_t reserved_bytes, step_peak_bytes, largest_bytes, outside_bytes;
+    uint64_t pass_peak_bytes; /* its tensors' peak with the optimizer's steps left out */
+    /* Where no tensors are seen: the most that was asked of the driver and not freed, on all
+     * devices, and the largest request. */
+    uint64_t requested_peak_bytes, largest_request_bytes;
 };
 
 enum {

@@ -89,6 +89,7 @@ static struct plan_options plan_options_of(const struct search *search)
         .goal = options->goal,
         .limit_bytes = search_card(search)->trial_bytes,
         .prefer = options->prefer,
+        .within_millionths = options->within.millionths,
         .patience = (unsigned)options->patience,
     };
 }

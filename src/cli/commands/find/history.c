@@ -3,6 +3,30 @@
 #include "cli/base/memory.h"
 #include "cli/trial/verdict.h"
 
+static uint64_t with_outside(const struct memory_seen *memory, uint64_t bytes)
+{
+    return bytes ? bytes + memory->outside_bytes : 0;
+}
+
+/* Live bytes are one process's, so they say little of a card that several share. */
+static struct live live_of(const struct observation *seen)
+{
+    const struct memory_seen *memory = &seen->memory;
+    if (seen->holders.count > 1)
+        return (struct live){0};
+    if (!seen->torch.live_peak_bytes)
+        return (struct live){.peak_bytes = memory->requested_peak_bytes,
+                             .largest_bytes = memory->largest_request_bytes};
+    return (struct live){
+        .is_tensors = true,
+        .peak_bytes = with_outside(memory, seen->torch.live_peak_bytes),
+        .pass_bytes = with_outside(memory, memory->pass_peak_bytes),
+        .floor_bytes = with_outside(memory, memory->floor_bytes),
+        .largest_bytes = memory->largest_bytes,
+        .wanted_bytes = with_outside(memory, seen->torch.wanted_bytes),
+    };
+}
+
 static struct trial trial_of(const struct record *record)
 {
     const struct observation *seen = &record->seen;
@@ -17,6 +41,7 @@ static struct trial trial_of(const struct record *record)
         .speed_error = timed ? seen->speed_error : 0,
         .launches_per_step = seen->launches_per_step,
         .rejected = record->verdict == VERDICT_ERROR && verdict_may_be_rejection(seen),
+        .live = live_of(seen),
         .asked_steps = record->order.steps,
         .read_byte = record->order.read_byte,
         .confirming = record->order.confirming,

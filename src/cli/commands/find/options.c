@@ -35,6 +35,15 @@ static int read_goal(const struct flag *flag, char *text, struct error *error)
     return 0;
 }
 
+static int read_within(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    if (!strchr(text, '%') && strcmp(text, "0") != 0)
+        return error_set(error, "'%.80s' is not a percentage such as 5%%, or 0 for the exact edge",
+                         text);
+    return amount_parse(span_of(text), SIZE_ZERO_OK, &given.within, error);
+}
+
 static int check_regex(const struct flag *flag, char *text, struct error *error)
 {
     (void)flag;
@@ -96,6 +105,10 @@ const struct flag find_flags[] = {
      .read = read_goal},
     {"patience", "N", "With --goal fastest, doublings with no gain (3)", .number = &given.patience,
      1, PATIENCE_MAX},
+    {"within", "SHARE",
+     "Stop once a size that passed is this close to one that failed, as in 5%; 0 (the default) "
+     "finds the exact edge",
+     .read = read_within},
     {"prefer", "N", "Keep this size if it fits; otherwise only go down", .number = &given.prefer, 1,
      BATCH_MAX},
     {"min-batch", "N", "Run no smaller size (1)", .number = &given.rules.min, 1, BATCH_MAX},
@@ -201,6 +214,8 @@ static void check_combinations(struct find_options *options)
     if (options->goal == GOAL_FASTEST && options->prefer)
         output_die("--prefer keeps a size that fits, and --goal fastest chooses "
                    "by speed; give one, or use --max-batch");
+    if (options->goal == GOAL_FASTEST && options->within.millionths)
+        output_die("--within has no effect with --goal fastest, which does not look for the edge");
     if (options->patience && options->goal != GOAL_FASTEST)
         output_die("--patience has no effect without --goal fastest");
     if (options->headroom.millionths >= 1000000)

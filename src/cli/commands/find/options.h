@@ -32,6 +32,7 @@ struct find_options {
     enum goal goal;
     uint64_t patience;
     uint64_t prefer;
+    struct amount within;
     unsigned batch_is; /* enum batch_meaning */
     bool strict;
 

@@ -225,10 +225,12 @@ static void check_retries(const struct search *search, const struct observation 
     const struct plan *plan = &search->plan;
     double room_bytes = (double)cards_find(&search->cards, seen->device)->trial_bytes -
                         (double)seen->memory.outside_bytes;
-    char clean[96] = "no size ran without them, so there is no clean_batch";
+    char clean[160] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
-        snprintf(clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64,
-                 plan->clean_batch);
+        snprintf(
+            clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64 "%s",
+            plan->clean_batch,
+            search->options.within.millionths ? " (--within did not look for a larger one)" : "");
     if (seen->torch.sees_tensors && !seen->refusal.recurs)
         results_note(results,
                      "At batch %" PRIu64

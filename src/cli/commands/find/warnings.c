@@ -129,6 +129,18 @@ static struct sentence work_text(const struct observation *seen)
     return work;
 }
 
+/* What goes after the answer's number, so that nobody takes it for the exact edge. */
+static struct sentence roughness_text(const struct plan *plan)
+{
+    struct sentence roughness = {""};
+    if (plan->is_rough)
+        snprintf(roughness.text, sizeof roughness.text,
+                 " (not an exact edge: %" PRIu64
+                 " failed, and --within left the sizes between open)",
+                 plan->bound->batch);
+    return roughness;
+}
+
 static void tell_of_coverage(const struct search *search, const struct record *record,
                              struct results *results)
 {
@@ -140,21 +152,24 @@ static void tell_of_coverage(const struct search *search, const struct record *r
         snprintf(caveat, sizeof caveat, ", but may not last (risk%s: %s)",
                  results->risk_count > 1 ? "s" : "", results_risks_text(results).text);
     bool is_confirmed = record->order.steps > search->options.steps && !results->risk_count;
+    struct sentence roughness = roughness_text(&search->plan);
     if (!seen->exited)
-        NOTE("Batch %" PRIu64 " %s %s%s. What first happens later, such as "
+        NOTE("Batch %" PRIu64 "%s %s %s%s. What first happens later, such as "
              "evaluation or saving, is not covered; --steps 0 lets trials finish.",
-             batch, is_confirmed ? "was confirmed over" : "ran for", work_text(seen).text, caveat);
+             batch, roughness.text, is_confirmed ? "was confirmed over" : "ran for",
+             work_text(seen).text, caveat);
     else if (seen->steps || seen->torch.backward_passes)
-        NOTE("Batch %" PRIu64 " ran to the program's end, over %s%s.", batch, work_text(seen).text,
-             caveat);
+        NOTE("Batch %" PRIu64 "%s ran to the program's end, over %s%s.", batch, roughness.text,
+             work_text(seen).text, caveat);
     else if (seen->idle_steps)
-        NOTE("Batch %" PRIu64 " ran to the program's end%s. It launched nothing in the steps that "
+        NOTE("Batch %" PRIu64
+             "%s ran to the program's end%s. It launched nothing in the steps that "
              "it printed, so no trial was stopped or timed.",
-             batch, caveat);
+             batch, roughness.text, caveat);
     else
-        NOTE("Batch %" PRIu64 " ran to the program's end%s. No steps were found, so no trial was "
+        NOTE("Batch %" PRIu64 "%s ran to the program's end%s. No steps were found, so no trial was "
              "timed; --step-regex can name the steps.",
-             batch, caveat);
+             batch, roughness.text, caveat);
 
     const struct history *history = &search->history;
     const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);

@@ -27,6 +27,10 @@ static void copy_memory(struct levels *levels, const struct launch_ring *ring, b
 static void take_level(struct levels *levels, struct ring_level level)
 {
     struct series *moves = &levels->moves;
+    levels->peak_bytes = MAX(levels->peak_bytes, level.bytes);
+    if (level.bytes > levels->last.bytes)
+        levels->largest_rise_bytes =
+            MAX(levels->largest_rise_bytes, level.bytes - levels->last.bytes);
     if (moves->count && level.launches <= levels->last.launches) {
         struct stretch *move = &moves->items[moves->count - 1];
         move->floor_bytes = MIN(move->floor_bytes, level.bytes);

@@ -10,6 +10,7 @@ struct levels {
     struct ring_memory memory;
     uint64_t taken;
     struct ring_level last;
+    uint64_t peak_bytes, largest_rise_bytes;
     /* One for each place between two launches at which the level moved; `step` counts launches. */
     struct series moves;
 };

@@ -27,6 +27,8 @@ struct device_passes {
     struct stretch since_tick, since_pass, since_update;
     uint64_t tick_count, pass_count;
     bool follows_a_pass;
+    /* Since the last pass or update ended, and the highest such peak that ended with a pass. */
+    uint64_t phase_peak_bytes, pass_peak_bytes;
 
     uint64_t reserved_bytes, largest_bytes, largest_since_update_bytes;
     struct cache_growth cache;
@@ -62,6 +64,11 @@ static void take_span(struct device_passes *device, const struct torch_span *spa
     device->reserved_bytes = span->reserved_bytes;
     device->largest_since_update_bytes =
         MAX(device->largest_since_update_bytes, span->largest_bytes);
+    device->phase_peak_bytes = MAX(device->phase_peak_bytes, span->peak_bytes);
+    if (span->end == TORCH_PASS)
+        device->pass_peak_bytes = MAX(device->pass_peak_bytes, device->phase_peak_bytes);
+    if (span->end != TORCH_TICK)
+        device->phase_peak_bytes = 0;
     if (span->end == TORCH_TICK) {
         close_stretch(&device->ticks, &device->since_tick, ++device->tick_count);
     } else if (span->end == TORCH_PASS) {
@@ -111,6 +118,7 @@ void passes_take(struct passes *passes, const struct torch_ring *ring)
         .optimizer_steps = ring->optimizer_steps,
         .backward_passes = ring->backward_passes,
         .ooms = ring->ooms,
+        .wanted_bytes = ring->wanted_bytes,
     };
     passes->first_oom_bytes = ring->first_oom_bytes;
     passes->last_oom_bytes = ring->last_oom_bytes;
@@ -165,6 +173,7 @@ void passes_describe(const struct passes *passes, uint64_t steps, struct observa
                                ? training_of(device, &may_rise)
                                : series_after(&device->ticks, device->ticks.count / 4);
     struct memory_seen *memory = &seen->memory;
+    memory->pass_peak_bytes = device->pass_peak_bytes;
     if (device->updates.count) {
         struct stretches later = series_after(&device->updates, 1);
         for (const struct stretch *one = later.items; one && one < later.items + later.count;

@@ -127,9 +127,13 @@ void worker_describe(struct worker *worker)
             peak_bytes = MAX(peak_bytes, worker->levels.memory.devices[i].peak_bytes);
         own->memory.outside_bytes =
             peak_bytes - MIN(peak_bytes, worker->passes.reserved_peak_bytes);
-    } else if (steps) {
-        double each = worker->unit.launches_per_pass ?: (double)launches / (double)steps;
-        levels_describe(&worker->levels, launches, steps, each, own);
+    } else {
+        own->memory.requested_peak_bytes = worker->levels.peak_bytes;
+        own->memory.largest_request_bytes = worker->levels.largest_rise_bytes;
+        if (steps) {
+            double each = worker->unit.launches_per_pass ?: (double)launches / (double)steps;
+            levels_describe(&worker->levels, launches, steps, each, own);
+        }
     }
     own->memory.asked_free = worker->levels.memory.asked_free;
     own->memory.managed_bytes = worker->levels.memory.managed_bytes;

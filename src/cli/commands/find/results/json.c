@@ -74,6 +74,7 @@ json_t *results_json(const struct results *results)
     } entries[] = {
         {"batch", fields_count(found ? plan->batch : 0)},
         {"clean_batch", fields_count(found ? plan->clean_batch : 0)},
+        {"failed_batch", fields_count(found && plan->bound ? plan->bound->batch : 0)},
         {"simulated", json_boolean(results->simulated)},
         {"limit_bytes", fields_count(results->limit_bytes)},
         {"headroom_bytes",

@@ -1,0 +1,27 @@
+/* What a caching allocator's live tensors suggest about the edge. Its peak says little, since it
+ * gives memory back when refused, but no size fits whose tensors do not. */
+#pragma once
+
+#include "search/belief.h"
+
+struct tensor_line {
+    bool known;
+    double sample_bytes;
+    /* Where the tensors alone reach the limit. A phase that is still hidden under another can only
+     * bring that nearer, so it is the upper bracket. */
+    double ceiling;
+    double block; /* the largest tensor there, in samples */
+};
+
+/* Each needs a bracket in which some size has passed. */
+struct tensor_line tensors_line(const struct bracket *bracket, double limit_bytes);
+
+/* A low guess at the ceiling from one pass, by what it held above its floor; or zero. */
+double tensors_guess_ceiling(const struct trial *passed, double limit_bytes);
+
+/* Needs a known line. */
+void tensors_believe(struct belief *belief, struct tensor_line line, const struct bracket *bracket,
+                     double limit_bytes);
+
+/* The live bytes to expect at a size. */
+struct live tensors_expect(const struct bracket *bracket, uint64_t batch);
