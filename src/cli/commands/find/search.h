@@ -57,6 +57,7 @@ static inline struct plan_options search_plan_options(const struct search *searc
         .goal = options->goal,
         .limit_bytes = search_card(search)->trial_bytes,
         .prefer = options->prefer,
+        .within_millionths = options->within.millionths,
         .patience = (unsigned)options->patience,
     };
 }
