@@ -44,6 +44,7 @@ static struct outlook outlook_of(const struct bracket *bracket, double limit_byt
 {
     const struct trial *passed = bracket->passed, *failed = bracket->failed;
     double batch = (double)passed->batch;
+    limit_bytes = tensors_usable_bytes(bracket, limit_bytes);
     struct outlook outlook = {
         .safe = batch * fmax(1, limit_bytes / (double)MAX(passed->peak_bytes, 1)),
         .memory_decides = !failed || failed->verdict == VERDICT_OOM,

@@ -6,6 +6,10 @@
 #define WELL_BELOW 0.8
 /* A tensor that grew by less is the same one, in another block. */
 #define SAME_TENSOR_BYTES (2 << 20)
+/* The allocator may ask the driver for this much more than the tensor that it needs. */
+#define ROUNDING_BYTES (20 << 20)
+/* An unseen cap is taken to lie this far from what was granted to what was refused. */
+#define CAP_SHARE 0.8
 
 /* The rest were chosen on bench/search/curves/tuning. */
 
@@ -40,6 +44,18 @@ static bool has_tensors(const struct trial *trial)
 {
     return verdict_passed(trial->verdict) && trial->live.is_tensors && trial->live.peak_bytes &&
            trial->live.peak_bytes <= trial->peak_bytes;
+}
+
+double tensors_usable_bytes(const struct bracket *bracket, double limit_bytes)
+{
+    double held_bytes = (double)bracket->passed->peak_bytes, usable_bytes = limit_bytes;
+    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));) {
+        double wanted_bytes = (double)trial->live.wanted_bytes;
+        if (trial->verdict == VERDICT_OOM && wanted_bytes > held_bytes &&
+            wanted_bytes + ROUNDING_BYTES < limit_bytes)
+            usable_bytes = fmin(usable_bytes, held_bytes + CAP_SHARE * (wanted_bytes - held_bytes));
+    }
+    return usable_bytes;
 }
 
 /* The largest size that is well below `near`, or failing that the smallest; or NULL. */

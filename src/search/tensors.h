@@ -14,6 +14,10 @@ struct tensor_line {
 };
 
 /* Each needs a bracket in which some size has passed. */
+
+/* The limit, or less if a size was refused less, as under a cap of the program's own. */
+double tensors_usable_bytes(const struct bracket *bracket, double limit_bytes);
+
 struct tensor_line tensors_line(const struct bracket *bracket, double limit_bytes);
 
 /* A low guess at the ceiling from one pass, by what it held above its floor; or zero. */

@@ -16,7 +16,8 @@ pytestmark = [pytest.mark.sim_only("is sized for a small card"), pytest.mark.tim
 
 def test_the_passes_are_seen_under_the_optimizers_peak_and_lead_to_the_edge(find, torch_python):
     command = [torch_python, PROGRAM, "known", "{batch}"]
-    report = find.report(*CARD, "--confirm-steps", 0, "--", *command, BSSIM_CONTEXT="200M")
+    context = {"BSSIM_CONTEXT": "200M", "BSGUARD_OVERHEAD": None}
+    report = find.report(*CARD, "--confirm-steps", 0, "--", *command, **context)
     assert verdicts(report)[report["batch"] + 1] == "oom" and len(report["trials"]) <= 7
 
     saved = json.loads((Path(report["output_dir"]) / "search.json").read_text())["trials"]

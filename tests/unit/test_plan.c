@@ -617,6 +617,17 @@ START_TEST(what_a_failure_lacked_aims_the_next_probe)
     }
 }
 
+START_TEST(a_failure_far_below_the_limit_lowers_the_ceiling)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    struct cached cached = {.sample_mib = 14, .usable = 1};
+    struct trial trials[] = {run_cached(&cached, 2),
+                             run_cached(&cached, 200),
+                             {980, VERDICT_OOM, .live = {true, .wanted_bytes = 8 * GIB}}};
+    uint64_t next = plan_next(&options, (struct trials){trials, 3}).batch;
+    ck_assert_msg(next > 300 && next <= 6 * 1024 / 14, "%d", (int)next);
+}
+
 START_TEST(a_clean_size_is_worth_using_whatever_the_probes_were)
 {
     for (unsigned sample_mib = 40; sample_mib < 400; sample_mib += 7) {
@@ -828,6 +839,7 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, tensors_that_curve_or_waste_much_are_searched_within_the_budget, 0,
                         3);
     tcase_add_test(tests, what_a_failure_lacked_aims_the_next_probe);
+    tcase_add_test(tests, a_failure_far_below_the_limit_lowers_the_ceiling);
     tcase_add_test(tests, a_clean_size_is_worth_using_whatever_the_probes_were);
     tcase_add_test(tests, buffers_that_take_their_pages_together_are_not_bisected);
     tcase_add_test(tests, within_stops_exactly_at_its_share);

@@ -163,6 +163,7 @@ static void merge_memory(struct observation *total, const struct observation *no
         total->rise_bytes_per_step = node->rise_bytes_per_step;
     }
     kept->managed_bytes = MAX(kept->managed_bytes, other.managed_bytes);
+    kept->outside_bytes = kept->outside_bytes ?: other.outside_bytes; /* with no step to go by */
     kept->pass_peak_bytes = MAX(kept->pass_peak_bytes, other.pass_peak_bytes);
     kept->requested_peak_bytes = MAX(kept->requested_peak_bytes, other.requested_peak_bytes);
     kept->largest_request_bytes = MAX(kept->largest_request_bytes, other.largest_request_bytes);
