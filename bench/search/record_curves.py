@@ -192,6 +192,48 @@ SETS = {
             language("DistilBertForSequenceClassification", 384), 6144, amp=True
         ),
     },
+    "fresh": {
+        "mlp-long": Case(partial(mlp, 1536, 10, 144), 3584, zeroes_first=True),
+        "mlp-broad-amp": Case(partial(mlp, 4608, 4, 288), 6656, amp=True),
+        "encoder-narrow-amp": Case(partial(transformer, 448, 4, 224, 10000), 7680, amp=True),
+        "encoder-broad": Case(partial(transformer, 1536, 2, 160, 20000), 9728, zeroes_first=True),
+        "conv-sgd": Case(partial(convnet, 56, 4, 208), 6656, sgd=True),
+        "resnet101": Case(partial(vision, "resnet101", 224), 14336, sgd=True, zeroes_first=True),
+        "wide-resnet-amp": Case(partial(vision, "wide_resnet50_2", 256), 10752, amp=True),
+        "densenet": Case(partial(vision, "densenet121", 256), 11776, zeroes_first=True),
+        "efficientnet-amp": Case(partial(vision, "efficientnet_b0", 320), 8704, amp=True),
+        "mnasnet-expandable": Case(partial(vision, "mnasnet1_0", 288), 7680, expandable=True),
+        "vgg13-bn": Case(partial(vision, "vgg13_bn", 192), 9728, sgd=True),
+        "swin-amp": Case(partial(vision, "swin_t", 224), 7168, amp=True, zeroes_first=True),
+        "vit16-amp-expandable": Case(
+            partial(vision, "vit_b_16", 224), 10240, amp=True, expandable=True
+        ),
+        "qwen2-amp": Case(
+            language("Qwen2ForCausalLM", 320, **decoder(1024, 4, 48000)),
+            22528,
+            amp=True,
+            zeroes_first=True,
+        ),
+        "gemma": Case(language("GemmaForCausalLM", 128, **decoder(768, 3, 64000)), 15360),
+        "phi-expandable": Case(
+            language("PhiForCausalLM", 256, **decoder(1280, 3, 24000)),
+            13312,
+            expandable=True,
+            zeroes_first=True,
+        ),
+        "olmo-amp": Case(
+            language("OlmoForCausalLM", 448, **decoder(1792, 3, 8000)), 18432, amp=True
+        ),
+        "electra": Case(language("ElectraForMaskedLM", 128), 9216, zeroes_first=True),
+        "albert-amp": Case(
+            language("AlbertForSequenceClassification", 128, num_hidden_layers=3), 12288, amp=True
+        ),
+        "xlm-roberta": Case(
+            language("XLMRobertaForTokenClassification", 320, num_hidden_layers=5),
+            8704,
+            zeroes_first=True,
+        ),
+    },
 }
 
 
