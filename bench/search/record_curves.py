@@ -72,7 +72,7 @@ def vision(name: str, side: int) -> Built:
     return torchvision.models.get_model(name), lambda batch: torch.randn(batch, 3, side, side)
 
 
-class Logits(nn.Module):
+class Logits(nn.Module):  # type: ignore[misc,unused-ignore]
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model

@@ -189,7 +189,7 @@ static void believe_patterns(struct belief *belief, struct tensor_line line,
 
     double floor_bytes = (double)passed->live.floor_bytes;
     double wanted_bytes = failed ? (double)failed->live.wanted_bytes : 0;
-    if (wanted_bytes <= fmax(limit_bytes, floor_bytes))
+    if (!failed || wanted_bytes <= fmax(limit_bytes, floor_bytes))
         return;
     double back =
         (double)failed->batch * (wanted_bytes - limit_bytes) / (wanted_bytes - floor_bytes);
