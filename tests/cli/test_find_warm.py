@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from finding import EDGE, EXACT, processes_with, verdicts
 from harness import ROOT, wait_until
+from members import need
 
 TRAIN = """
 from loop import Loop
@@ -490,6 +491,27 @@ def test_a_trials_orphans_end_with_it(project):
         """
     )
     assert_stayed_warm(project.search())
+
+
+def test_a_python_in_a_namespace_of_its_own_has_its_trials_ended(project):
+    """As behind a container's wrapper. The PIDs that it knows are not ours."""
+    unshare = ["unshare", "--pid", "--fork", "--map-root-user", "--mount-proc", "setsid"]
+    need(*unshare, "true", reason="needs a PID namespace")
+    line = f'exec {" ".join(unshare)} {sys.executable} "$@"'
+    project.write("bin/python", "#!/bin/sh", line).chmod(0o755)
+    project.script("import signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0))")
+    project.command[0] = "bin/python"
+    report = project.search()
+    assert_stayed_warm(report)
+    assert not report["warnings"] and all(trial["seconds"] < 60 for trial in report["trials"])
+
+
+def test_trials_stay_cold_where_processes_cannot_be_listed(gpu, project):
+    gpu.before = ["unshare", "--pid", "--fork", "--map-root-user"]
+    need(*gpu.before, "true", reason="needs a PID namespace")
+    project.script()
+    report = project.search()
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
 
 
 def start_until_warm(project, *flags):

@@ -245,6 +245,8 @@ def test_find_gives_the_commands_answer(gpu, call):
             multiple_of=4,
             env={"B": "{batch}"},
             output_dir="search",
+            start="cold",
+            jobs=2,
             flags=["--global-batch", 4 * edge],
             cwd="elsewhere",
             quiet=True,
@@ -252,6 +254,7 @@ def test_find_gives_the_commands_answer(gpu, call):
         assert (found.batch, found.peak_bytes, found.limit_bytes) == (edge, 64 * MIB, 64 * MIB)
         assert (found.risks, found.json["accumulation_steps"]) == ((), 4)
         assert {one.batch: one.verdict for one in found.trials}[edge + 4] == "oom"
+        assert any(note.startswith("--jobs is held to 1") for note in found.json["notes"])
         assert found.output_dir == Path("elsewhere/search").resolve()
         assert all(Path(one.log).is_file() for one in found.trials)
 

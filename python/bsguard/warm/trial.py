@@ -30,7 +30,7 @@ def tell(link: int, number: int) -> None:
 
 def keep(trial: int, link: int) -> NoReturn:
     """Holds the trial's tree together, orphans and all, and ends when nothing of it is left."""
-    tell(link, os.getpid())
+    tell(link, 0)
     with contextlib.suppress(ChildProcessError):
         while True:
             ended, status = os.wait()

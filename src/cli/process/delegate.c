@@ -37,6 +37,7 @@ void delegate_start(struct delegated *command, const struct delegate *delegate, 
     int link[2] = {-1, -1};
     FILE *words = fdopen(memfd_create("bsguard-request", MFD_CLOEXEC), "w");
     if (words && !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link)) {
+        setsockopt(link[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         write_words(words, delegate->variables);
         fputc('\0', words);
         write_words(words, argv);
@@ -49,17 +50,35 @@ void delegate_start(struct delegated *command, const struct delegate *delegate, 
     *command = (struct delegated){.link_fd = link[0], .status = W_EXITCODE(0, SIGKILL)};
 }
 
+/* The kernel names the sender. Its own word for its PID could be that of another namespace. */
+static ssize_t receive(int link_fd, int *number, pid_t *sender)
+{
+    union {
+        char bytes[CMSG_SPACE(sizeof(struct ucred))];
+        struct cmsghdr header;
+    } control = {{0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){number, sizeof *number},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t count = recvmsg(link_fd, &message, MSG_DONTWAIT);
+    struct ucred credentials = {0};
+    if (control.header.cmsg_type == SCM_CREDENTIALS)
+        memcpy(&credentials, CMSG_DATA(&control.header), sizeof credentials);
+    *sender = credentials.pid;
+    return count;
+}
+
 bool delegate_poll(struct delegated *command)
 {
-    int number;
+    int number = 0;
+    pid_t sender;
     ssize_t count;
-    while ((count = recv(command->link_fd, &number, sizeof number, MSG_DONTWAIT)) > 0) {
-        if (command->keeper) {
-            command->has_exited = true;
-            command->status = number;
-        } else {
-            command->keeper = number;
-        }
+    while ((count = receive(command->link_fd, &number, &sender)) > 0) {
+        command->keeper = sender;
+        command->has_exited = command->has_spoken;
+        command->status = command->has_spoken ? number : command->status;
+        command->has_spoken = true;
     }
     bool is_left = count < 0 && errno == EAGAIN;
     command->has_exited |= !is_left;

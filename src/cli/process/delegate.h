@@ -1,9 +1,9 @@
 /* Has another process fork a command for us. python/bsguard/warm/trial.py is the other side.
  *
  * The request is one byte with three descriptors: a file of words, the terminal, and a link. The
- * delegate forks a keeper, which adopts the command's orphans. On the link, the keeper writes its
- * own PID and later the command's status, and it closes the link when nothing of the tree is left.
- */
+ * delegate forks a keeper, which adopts the command's orphans. On the link, the keeper says that it
+ * is there and later gives the command's status, each as an int, and it closes the link when
+ * nothing of the tree is left. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,8 @@ struct delegate {
 
 struct delegated {
     int link_fd;
-    pid_t keeper; /* zero until it has spoken */
+    bool has_spoken;
+    pid_t keeper; /* or zero */
     bool has_exited;
     int status;
 };

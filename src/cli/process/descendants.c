@@ -26,7 +26,7 @@ static pid_t parent_of(pid_t pid)
 }
 
 /* The numbers in the /proc of another PID namespace would name the wrong processes. */
-static int proc_is_ours(void)
+bool descendants_can_be_found(void)
 {
     char self[16] = "";
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
@@ -36,7 +36,7 @@ static struct process *list_processes(size_t *count)
 {
     struct process *all = NULL;
     size_t capacity = 0;
-    DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+    DIR *proc = descendants_can_be_found() ? opendir("/proc") : NULL;
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0) {

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
 #include "cli/job/alias.h"
+#include "cli/process/descendants.h"
 #include "cli/trial/python_command.h"
 #include "common/sys.h"
 
@@ -77,7 +78,7 @@ void warm_open(struct warm *warm, const struct request *request, bool (*varies)(
     /* It gets the trials' libraries, but no trace: that would be a folder with no trial. */
     struct guard_options guard = request->guard;
     guard.settings.text[SETTING_TRACE].length = 0;
-    if (job_open_with(&warm->job, &guard, request->env, &ignored) ||
+    if (!descendants_can_be_found() || job_open_with(&warm->job, &guard, request->env, &ignored) ||
         !job_make_trial(&warm->job, &ignored) ||
         !hide_variables(warm, &warm->job.env, request->env, varies) ||
         !hide_arguments(warm, request->argv, varies) || !(warm->site = find_site())) {
