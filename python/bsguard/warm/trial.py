@@ -28,7 +28,7 @@ def tell(link: int, number: int) -> None:
         os.write(link, struct.pack("i", number))
 
 
-def keep(trial: int, link: int) -> NoReturn:
+def be_subreaper(trial: int, link: int) -> NoReturn:
     """Holds the trial's tree together, orphans and all, and ends when nothing of it is left."""
     tell(link, 0)
     with contextlib.suppress(ChildProcessError):
@@ -79,7 +79,7 @@ def fork_on_request(
     os.close(terminal)
     trial = importing.fork(keeps_random)
     if trial:
-        keep(trial, link)
+        be_subreaper(trial, link)
 
     os.close(link)
     os.setpgid(0, 0)

@@ -75,7 +75,7 @@ bool delegate_poll(struct delegated *command)
     pid_t sender;
     ssize_t count;
     while ((count = receive(command->link_fd, &number, &sender)) > 0) {
-        command->keeper = sender;
+        command->subreaper = sender;
         command->has_exited = command->has_spoken;
         command->status = command->has_spoken ? number : command->status;
         command->has_spoken = true;

@@ -1,9 +1,9 @@
 /* Has another process fork a command for us. python/bsguard/warm/trial.py is the other side.
  *
  * The request is one byte with three descriptors: a file of words, the terminal, and a link. The
- * delegate forks a keeper, which adopts the command's orphans. On the link, the keeper says that it
- * is there and later gives the command's status, each as an int, and it closes the link when
- * nothing of the tree is left. */
+ * delegate forks a subreaper, which adopts the command's orphans. On the link, that says that it is
+ * there and later gives the command's status, each as an int. It closes the link when nothing of
+ * the tree is left. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,7 +17,7 @@ struct delegate {
 struct delegated {
     int link_fd;
     bool has_spoken;
-    pid_t keeper; /* or zero */
+    pid_t subreaper; /* or zero */
     bool has_exited;
     int status;
 };
@@ -26,5 +26,5 @@ struct delegated {
 void delegate_start(struct delegated *command, const struct delegate *delegate, char *const *argv,
                     int terminal_fd);
 
-/* Takes the keeper's news. Returns whether anything of the tree is left. */
+/* Takes the subreaper's news. Returns whether anything of the tree is left. */
 bool delegate_poll(struct delegated *command);

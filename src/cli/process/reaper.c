@@ -122,7 +122,7 @@ static bool reap(struct reaper *reaper)
 /* The process above the whole tree; zero while a delegate has yet to make it. */
 static pid_t root_of(const struct reaper *reaper)
 {
-    return reaper->delegated.link_fd >= 0 ? reaper->delegated.keeper : getpid();
+    return reaper->delegated.link_fd >= 0 ? reaper->delegated.subreaper : getpid();
 }
 
 static void weigh(struct reaper *reaper)
