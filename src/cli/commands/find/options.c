@@ -136,7 +136,8 @@ const struct flag find_flags[] = {
      "Count steps in the output, not in the kernel launches; a first group is the step number",
      .text = &given.step_regex, .read = check_regex},
     {"confirm-steps", "N",
-     "Run the answer again for N steps, and lower it if it fails (100); 0 for no such run",
+     "Run the answer again for N steps, and lower it if it fails (100); with 0, only a warm "
+     "trial is run again",
      .number = &given.confirm_steps, 0, STEPS_MAX},
     {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
      .duration_ns = &given.timeout_ns},
