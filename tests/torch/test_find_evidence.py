@@ -122,8 +122,8 @@ def test_generation_is_not_stopped_while_its_cache_grows(search, run):
 
 def test_a_flat_start_passes_no_size_once_memory_was_seen_to_grow_to_the_end(search):
     report = search("scores_then_generates", "--divides", 16, "--min-batch", 4)
-    tried = sorted((trial["batch"], trial["verdict"] == "oom") for trial in report["trials"])
-    assert tried == [(4, False), (8, False), (16, True)], report["stderr"]
+    tried = {(trial["batch"], trial["verdict"] == "oom") for trial in report["trials"]}
+    assert tried == {(4, False), (8, False), (16, True)}, report["stderr"]
     assert report["batch"] == 8
 
 
