@@ -32,7 +32,7 @@ static const double guess_share = 0.73, most_over_safe = 16;
 static const double afar_share = 0.35, afar_chance = 0.89;
 
 /* All that the trials suggest. Only one of the lines is believed: the tensors', if it is known. */
-struct outlook {
+struct forecast {
     double safe;         /* this would fit even if none of the peak were a fixed cost */
     bool memory_decides; /* a failure of another kind says that it does not */
     struct line line;
@@ -40,27 +40,27 @@ struct outlook {
     struct belief belief;
 };
 
-static struct outlook outlook_of(const struct bracket *bracket, double limit_bytes)
+static struct forecast forecast_of(const struct bracket *bracket, double limit_bytes)
 {
     const struct trial *passed = bracket->passed, *failed = bracket->failed;
     double batch = (double)passed->batch;
     limit_bytes = tensors_usable_bytes(bracket, limit_bytes);
-    struct outlook outlook = {
+    struct forecast forecast = {
         .safe = batch * fmax(1, limit_bytes / (double)MAX(passed->peak_bytes, 1)),
         .memory_decides = !failed || failed->verdict == VERDICT_OOM,
         .line = line_of(bracket, limit_bytes),
         .tensors = tensors_line(bracket, limit_bytes),
         .belief.low = batch,
     };
-    double edge = outlook.tensors.known ? outlook.tensors.ceiling
-                  : outlook.line.known  ? outlook.line.edge
-                                        : PREDICT_MAX_LEAP * outlook.safe / OPEN_RANGE;
-    outlook.belief.high = failed ? (double)failed->batch : OPEN_RANGE * fmax(edge, batch);
-    if (outlook.memory_decides && outlook.tensors.known)
-        tensors_believe(&outlook.belief, outlook.tensors, bracket, limit_bytes);
-    else if (outlook.memory_decides && outlook.line.known)
-        line_believe(&outlook.belief, outlook.line, passed, limit_bytes);
-    return outlook;
+    double edge = forecast.tensors.known ? forecast.tensors.ceiling
+                  : forecast.line.known  ? forecast.line.edge
+                                         : PREDICT_MAX_LEAP * forecast.safe / OPEN_RANGE;
+    forecast.belief.high = failed ? (double)failed->batch : OPEN_RANGE * fmax(edge, batch);
+    if (forecast.memory_decides && forecast.tensors.known)
+        tensors_believe(&forecast.belief, forecast.tensors, bracket, limit_bytes);
+    else if (forecast.memory_decides && forecast.line.known)
+        line_believe(&forecast.belief, forecast.line, passed, limit_bytes);
+    return forecast;
 }
 
 static uint64_t rank_near(const struct bracket *bracket, double batch)
@@ -69,23 +69,23 @@ static uint64_t rank_near(const struct bracket *bracket, double batch)
 }
 
 /* With no failure and no slope, or a peak that has not moved, there is no belief to go by. */
-static uint64_t blind_probe(const struct bracket *bracket, const struct outlook *outlook,
+static uint64_t blind_probe(const struct bracket *bracket, const struct forecast *forecast,
                             double limit_bytes)
 {
     const struct trial *passed = bracket->passed, *flat_from = bracket_flat_from(bracket);
-    double batch = (double)passed->batch, safe = outlook->safe;
-    bool has_slope = outlook->line.known || outlook->tensors.known;
+    double batch = (double)passed->batch, safe = forecast->safe;
+    bool has_slope = forecast->line.known || forecast->tensors.known;
     if (bracket->failed) {
-        bool is_worthwhile = safe >= WORTHWHILE_GAIN * batch && safe < outlook->belief.high;
-        return !has_slope && outlook->memory_decides && is_worthwhile ? rank_near(bracket, safe)
-                                                                      : 0;
+        bool is_worthwhile = safe >= WORTHWHILE_GAIN * batch && safe < forecast->belief.high;
+        return !has_slope && forecast->memory_decides && is_worthwhile ? rank_near(bracket, safe)
+                                                                       : 0;
     }
     if (flat_from->batch <= passed->batch / 2) {
         /* Rounding up: the allowed size must not fall short of the range that proves it flat. */
         uint64_t proof = rank_near(bracket, (double)flat_from->batch * PLAN_FLAT_RANGE - 1) + 1;
         double leap = fmax(safe, FLAT_PROBE_FACTOR * batch);
         /* The cache can hide passes that are growing. */
-        if (outlook->tensors.known && outlook->tensors.ceiling < leap)
+        if (forecast->tensors.known && forecast->tensors.ceiling < leap)
             return 0;
         return MIN(rank_near(bracket, leap), proof);
     }
@@ -99,20 +99,20 @@ static uint64_t blind_probe(const struct bracket *bracket, const struct outlook 
 }
 
 /* From afar, aim short: a pass brings more to predict from than a failure does. */
-static uint64_t furthest_probe(const struct bracket *bracket, const struct outlook *outlook)
+static uint64_t furthest_probe(const struct bracket *bracket, const struct forecast *forecast)
 {
     const struct trial *passed = bracket->passed;
-    const struct line *line = &outlook->line;
-    double furthest = PREDICT_MAX_LEAP * outlook->safe;
-    if (outlook->tensors.known) {
-        if (outlook->memory_decides &&
-            (double)passed->batch < afar_share * outlook->tensors.ceiling)
+    const struct line *line = &forecast->line;
+    double furthest = PREDICT_MAX_LEAP * forecast->safe;
+    if (forecast->tensors.known) {
+        if (forecast->memory_decides &&
+            (double)passed->batch < afar_share * forecast->tensors.ceiling)
             return MIN(rank_near(bracket, furthest),
-                       belief_split(&outlook->belief, bracket, afar_chance));
+                       belief_split(&forecast->belief, bracket, afar_chance));
     } else if (line->known && passed->verdict == VERDICT_FITS &&
                line->distance > AFAR * line->edge) {
         double margin = line->straight ? 0 : AFAR_MARGIN * line->distance;
-        furthest = fmin(furthest, fmax(outlook->safe, line->edge - margin - line->rounding / 2));
+        furthest = fmin(furthest, fmax(forecast->safe, line->edge - margin - line->rounding / 2));
     }
     return rank_near(bracket, furthest);
 }
@@ -120,14 +120,14 @@ static uint64_t furthest_probe(const struct bracket *bracket, const struct outlo
 uint64_t predict_probe(const struct bracket *bracket, const struct plan_options *options)
 {
     double limit_bytes = (double)options->limit_bytes;
-    struct outlook outlook = outlook_of(bracket, limit_bytes);
-    uint64_t rank = blind_probe(bracket, &outlook, limit_bytes);
+    struct forecast forecast = forecast_of(bracket, limit_bytes);
+    uint64_t rank = blind_probe(bracket, &forecast, limit_bytes);
     if (rank)
         return rank;
     rank = options->within_millionths
-               ? within_aim(&outlook.belief, bracket, options->within_millionths)
-               : belief_split(&outlook.belief, bracket, 0.5);
-    uint64_t furthest = furthest_probe(bracket, &outlook);
+               ? within_aim(&forecast.belief, bracket, options->within_millionths)
+               : belief_split(&forecast.belief, bracket, 0.5);
+    uint64_t furthest = furthest_probe(bracket, &forecast);
     return MIN(rank, furthest);
 }
 
@@ -150,8 +150,8 @@ uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes
 
 double predict_chance(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch)
 {
-    struct outlook outlook = outlook_of(bracket, (double)limit_bytes);
-    if (!outlook.belief.count && outlook.memory_decides && (double)batch <= outlook.safe)
+    struct forecast forecast = forecast_of(bracket, (double)limit_bytes);
+    if (!forecast.belief.count && forecast.memory_decides && (double)batch <= forecast.safe)
         return 1;
-    return belief_chance(&outlook.belief, bracket, batch);
+    return belief_chance(&forecast.belief, bracket, batch);
 }

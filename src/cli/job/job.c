@@ -191,11 +191,6 @@ static const char *watch_rings(struct job *job, enum setting setting, struct err
     return job->rings;
 }
 
-const char *job_watch_launches(struct job *job, struct error *error)
-{
-    return watch_rings(job, SETTING_LAUNCHES, error);
-}
-
 const char *job_watch_torch(struct job *job, struct error *error)
 {
     return preload_torch(&job->env, error) ? NULL : watch_rings(job, SETTING_TORCH, error);
@@ -205,7 +200,7 @@ const char *job_make_trial(struct job *job, struct error *error)
 {
     if (!env_get(&job->env, "WANDB_MODE"))
         env_set(&job->env, "WANDB_MODE", "disabled");
-    return job_watch_launches(job, error) ? job_watch_torch(job, error) : NULL;
+    return watch_rings(job, SETTING_LAUNCHES, error) ? job_watch_torch(job, error) : NULL;
 }
 
 static void remove_folders(const struct job *job)

@@ -23,14 +23,11 @@ int job_open_with(struct job *job, const struct guard_options *guard, char *cons
 /* Puts a program with `env` on the job's simulated GPU, without guarding it. */
 int job_add_simulator(struct job *job, const char *card, struct env *env, struct error *error);
 
-/* Gives the job a folder for launch rings, which job_close removes. Returns its path. */
-const char *job_watch_launches(struct job *job, struct error *error);
-
-/* Preloads libbsguard-torch.so too, and returns the folder for its rings, which is the same one.
+/* Preloads libbsguard-torch.so too, and returns the folder for its rings, which job_close removes.
  * job_open does this for a job that takes call stacks, and a second call changes nothing. */
 const char *job_watch_torch(struct job *job, struct error *error);
 
-/* Both of those, and the other variables that a search's trials get. */
+/* The same with launch rings in that folder, and the other variables that a search's trials get. */
 const char *job_make_trial(struct job *job, struct error *error);
 
 /* Removes the ledger, unless a process still uses it, and the job's folders. */

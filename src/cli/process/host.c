@@ -1,5 +1,6 @@
 #include "cli/process/host.h"
 
+#include "common/host_memory.h"
 #include "common/size.h"
 #include "common/sys.h"
 
@@ -53,8 +54,9 @@ static uint64_t left_in_groups(const struct hierarchy *hierarchy)
 
 uint64_t host_available_bytes(void)
 {
-    uint64_t kib = number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX);
-    uint64_t bytes = kib == UINT64_MAX ? kib : kib * KIB;
+    struct host_memory memory;
+    uint64_t bytes =
+        host_memory_read(&memory) ? memory.total_bytes - memory.used_bytes : UINT64_MAX;
     for (size_t i = 0; i < sizeof hierarchies / sizeof *hierarchies; i++) {
         uint64_t left_bytes = left_in_groups(&hierarchies[i]);
         bytes = MIN(bytes, left_bytes);

@@ -109,7 +109,7 @@ static bool shares_a_ledger(const struct guard_options *guard)
 
 struct jobs jobs_choose(struct search *search)
 {
-    struct jobs jobs = {.most = search->options.jobs, .host_bytes = host_available_bytes()};
+    struct jobs jobs = {.most = search->options.jobs};
     bool *has_own_cards = &search->store.state.has_own_cards;
     if (search->history.count && *has_own_cards) {
         choose_cards(search, &jobs, search_card(search));
