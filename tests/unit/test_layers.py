@@ -24,7 +24,7 @@ PARTS = {
 # Lowest first. Nothing in a layer marked * may use another of that layer's folders.
 LAYERS = {
     "src/shim": "base driver state watch reserve account memory life entry",
-    "src/cli": "base process job trial trace render commands* main",
+    "src/cli": "base process job trial trace render finder commands* main",
     "src/sim": "base model api libs*",
 }
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "cli/commands/find/results/forms.h"
+#include "cli/finder/results/forms.h"
 #include "cli/job/sim_cards.h"
 #include "cli/render/html.h"
 #include "search/plan.h"

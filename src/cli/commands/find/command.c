@@ -1,9 +1,9 @@
 /* `bsguard find`: runs a program at several batch sizes, and prints the one to use. */
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
-#include "cli/commands/find/closing.h"
-#include "cli/commands/find/loop.h"
-#include "cli/commands/find/runner.h"
+#include "cli/finder/closing.h"
+#include "cli/finder/loop.h"
+#include "cli/finder/runner.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 

@@ -1,0 +1,222 @@
+#include "cli/finder/causes.h"
+
+#include "cli/base/command.h"
+#include "cli/base/memory.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Smaller requests are often the same by chance, being an allocator's usual block. */
+#define LARGE_SHARE 0.05
+
+__attribute__((format(printf, 2, 3))) static void say(FILE *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fputs(ftell(out) ? "; " : "", out);
+    vfprintf(out, format, args);
+    va_end(args);
+}
+
+static void name_crowd(FILE *out, const struct card *card, const struct holders_seen *holders)
+{
+    say(out,
+        "GPU %" PRIu64 " is the one that binds: %" PRIu64 " of the program's processes hold "
+        "memory on it, the largest and %" PRIu64 " other%s (PID",
+        card->ordinal, holders->count, holders->count - 1, holders->count == 2 ? "" : "s");
+    for (size_t i = 0; i < MIN(holders->count, HOLDERS_NAMED); i++)
+        fprintf(out, "%s %" PRIu64 ": %s", i ? "," : "", holders->items[i].pid,
+                size_text(holders->items[i].peak_bytes).text);
+    fputs("), while another card has fewer, so have each rank choose its device before it first "
+          "uses CUDA or loads a checkpoint",
+          out);
+}
+
+static bool caps_itself(const struct record *record, const struct card *card)
+{
+    const struct observation *seen = &record->seen;
+    bool has_only_words = !seen->refusal.unmet && *seen->messages.gpu_oom && !seen->left_refused &&
+                          (!seen->refusals || seen->refusal.only_backed_off);
+    return (seen->refusal.is_self_imposed || has_only_words) &&
+           seen->peak_bytes + (has_only_words ? 0 : seen->refusal.bytes) < card->trial_bytes;
+}
+
+char *causes_beside_the_batch(const struct search *search)
+{
+    const struct record *record = search_deciding_record(search);
+    const struct card *card = search_binding_card(search);
+    struct xtext text;
+    FILE *out = xtext_open(&text);
+    if (!record || record->verdict != VERDICT_OOM)
+        return xtext_close(&text);
+    const struct observation *seen = &record->seen;
+    if (seen->holders.is_crowded)
+        name_crowd(out, card, &seen->holders);
+    if (seen->refusal.is_managed || seen->memory.managed_bytes)
+        say(out,
+            "the program asked for %s of managed memory, which counts against the limit although "
+            "the driver can page it out; if it is meant to exceed the card, give --managed ignore",
+            size_text(seen->refusal.is_managed ? seen->refusal.bytes : seen->memory.managed_bytes)
+                .text);
+    if (caps_itself(record, card))
+        say(out,
+            "batch %" PRIu64 " ran out with only %s of %s in use, so the program caps itself, as "
+            "with torch.cuda.set_per_process_memory_fraction or XLA_PYTHON_CLIENT_MEM_FRACTION",
+            record->order.batch, size_text(seen->peak_bytes).text,
+            size_text(card->trial_bytes).text);
+    return xtext_close(&text);
+}
+
+static void name_neighbours(FILE *out, const struct search *search, const struct observation *seen)
+{
+    const struct card *card = search_binding_card(search);
+    bool is_mostly_taken = card->free_bytes < card->total_bytes / 2;
+    if (seen->refusal.is_context)
+        say(out, "GPU %" PRIu64 " had no room for the context that the program made there",
+            card->ordinal);
+    if (*seen->refusal.neighbour)
+        say(out, "%s", seen->refusal.neighbour);
+    else if (*card->neighbours || is_mostly_taken)
+        say(out, "a neighbour holds GPU %" PRIu64 ": %s left %s of its %s free", card->ordinal,
+            *card->neighbours ? card->neighbours : "other programs",
+            size_text(card->free_bytes).text, size_text(card->total_bytes).text);
+    else
+        return;
+    if (search->cards.count > 1)
+        say(out, "CUDA_VISIBLE_DEVICES keeps a program off a card");
+}
+
+/* What every size that ran out did alike. */
+static void name_pattern(FILE *out, const struct search *search, const struct observation *last)
+{
+    uint64_t sizes = 0, least_steps = UINT64_MAX, bytes = last->refusal.bytes;
+    bool all_rose = true, all_asked_the_same = true;
+    for (EACH_RECORD(record, &search->history)) {
+        const struct observation *seen = &record->seen;
+        if (record->verdict != VERDICT_OOM)
+            continue;
+        sizes++;
+        least_steps = MIN(least_steps, seen->steps);
+        all_asked_the_same &= seen->refusal.bytes == bytes;
+        /* A size that died sooner may have had too few steps to show a rise. */
+        all_rose &= seen->rise_bytes_per_step > 0 || seen->steps < last->steps;
+    }
+    double limit_bytes = (double)search_binding_card(search)->trial_bytes;
+    bool rose_far = last->rise_bytes_per_step * (double)MAX(last->steps, 1) >=
+                    MAX((double)bytes, LARGE_SHARE * limit_bytes);
+    bool is_fixed =
+        (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) || (double)bytes > limit_bytes;
+    if (all_rose && rose_far && last->steps)
+        say(out,
+            "memory rose with every step, by %s, until it reached the limit at step %" PRIu64
+            ", so the batch is not the cause: something is kept on the GPU, such as every step's "
+            "results",
+            size_text((uint64_t)last->rise_bytes_per_step).text, last->steps);
+    else if (all_rose && rose_far)
+        say(out, "memory rose steadily until it reached the limit, so the batch is not the cause: "
+                 "something is kept on the GPU, such as every step's results");
+    else if (all_asked_the_same && is_fixed && least_steps > 1)
+        say(out,
+            "every size ran %" PRIu64 " steps and then failed on the same request for %s, so the "
+            "batch is not the cause: look at what the program does then, such as evaluation",
+            least_steps, size_text(bytes).text);
+    else if (all_asked_the_same && is_fixed && sizes > 1)
+        say(out, "every size failed on the same request for %s, so the batch is not the cause",
+            size_text(bytes).text);
+}
+
+static int explain_nothing_fits(const struct search *search, const struct record *record,
+                                struct error *message)
+{
+    const struct card *card = search_binding_card(search);
+    struct xtext text;
+    FILE *out = xtext_open(&text);
+    fprintf(out, "nothing fits: even the smallest batch, %" PRIu64 ", ran out of memory in %s%s",
+            record->order.batch, size_text(card->trial_bytes).text,
+            card->trial_bytes < card->limit_bytes ? " (the limit less --headroom)" : "");
+    if (search->cards.count > 1)
+        fprintf(out, " on GPU %" PRIu64, card->ordinal);
+    if (record->adaptation)
+        say(out, "it %s", record->why.message);
+    char *beside = causes_beside_the_batch(search);
+    if (*beside)
+        say(out, "%s", beside);
+    else
+        name_pattern(out, search, &record->seen);
+    name_neighbours(out, search, &record->seen);
+    error_set(message, "%s", xtext_close(&text));
+    free(text.text);
+    free(beside);
+    return 1;
+}
+
+static const char *remedy_for(const struct search *search, const struct record *record)
+{
+    const struct observation *seen = &record->seen;
+    if (record->verdict == VERDICT_ERROR)
+        return record->measured.rejected
+                   ? "; that is not a lack of GPU memory; " CAUSES_OF_REJECTION
+                   : "; that is not a lack of GPU memory";
+    if (!seen->attached)
+        return "; it never used the GPU";
+    bool is_torch = observation_sees_passes(&seen->torch);
+    if (is_torch && seen->exited && search->options.expect == EXPECT_TRAINING)
+        return "; --expect training needs two steps of a torch.optim optimizer, so let it run "
+               "longer, or drop the flag if it does not train or its update is hand-written";
+    if (is_torch && seen->was_stepping && seen->ran_enough)
+        return "; a trial needs two optimizer steps, so raise --timeout";
+    if (seen->memory.is_growing && seen->timed_out)
+        return "; its memory was still growing, so raise --timeout";
+    if (seen->idle_steps && !seen->steps)
+        return "; the GPU did no work in the steps that it printed, so they do not count; let it "
+               "end by itself, or raise --timeout";
+    if (seen->steps)
+        return seen->was_stepping ? "; raise --timeout" : "";
+    if (search->options.step_regex)
+        return "; check that --step-regex matches its output";
+    return "; no steps were found in its kernel launches, so give --step-regex, let it end by "
+           "itself, or raise --timeout";
+}
+
+int causes_explain_ending(const struct search *search, struct error *message)
+{
+    const struct plan *plan = &search->plan;
+    const struct record *record = history_record(&search->history, plan->trial);
+    const struct observation *seen = &record->seen;
+    uint64_t batch = plan->trial->batch;
+    switch (plan->state) {
+    case PLAN_NOTHING_FITS:
+        return explain_nothing_fits(search, record, message);
+    case PLAN_UNSUPPORTED:
+        error_set(message, "the simulator cannot run this program: it %s; %s", record->why.message,
+                  *seen->notes.framework ? "bsguard guards that on a real card, so leave out --sim"
+                  : seen->notes.static_runtime ? "link it with -cudart shared, or use a real GPU"
+                                               : "that is not modelled, so use a real GPU");
+        break;
+    case PLAN_NO_MEMORY:
+        error_set(message, "the program allocated no GPU memory at batch %" PRIu64 "; %s", batch,
+                  seen->attached ? "it started CUDA, so check that the model is moved to the GPU"
+                                 : "it never used CUDA under bsguard, so check that it does not "
+                                   "run on the CPU, in a container, or without LD_PRELOAD");
+        break;
+    case PLAN_FLAT:
+        error_set(message,
+                  "memory does not grow with the batch: the peak was %s from batch %" PRIu64
+                  " to %" PRIu64 "; " CAUSES_OF_FLATNESS,
+                  size_text(plan->trial->peak_bytes).text, plan->flat_from->batch, batch);
+        break;
+    case PLAN_UNTIMED:
+        error_set(message,
+                  "--goal fastest needs timed steps, and batch %" PRIu64 " showed too "
+                  "few; let the program run longer, or give --step-regex",
+                  batch);
+        break;
+    default:
+        error_set(message, "no size has passed: at batch %" PRIu64 " the program %.400s (%s)%s",
+                  batch, record->why.message, verdict_name(record->verdict),
+                  remedy_for(search, record));
+    }
+    return EXIT_OWN_ERROR;
+}

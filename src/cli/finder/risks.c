@@ -1,0 +1,275 @@
+#include "cli/finder/risks.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* No run is this long. */
+#define FARTHEST_STEP 1e6
+/* Nor is any accumulation this deep. */
+#define PASSES_BEYOND_ACCUMULATION 1024
+/* PyTorch's true edge lies up to 13% below where its tensors alone would meet the limit. */
+#define SHARE_FOR_TENSORS 0.87
+/* With tensors below this share, a retry only empties a cache that had grown for want of a limit.
+ */
+#define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
+/* Uneven steps are no risk to a batch that is this many times below one that allows for them. */
+#define AMPLE_MARGIN 2
+
+#define RISK(kind, ...) results_risk(results, kind, __VA_ARGS__)
+
+static void check_neighbours(const struct search *search, struct results *results)
+{
+    const struct record *first = NULL;
+    bool was_missing = false, is_missing = false;
+    for (EACH_RECORD(record, &search->history)) {
+        is_missing = record->seen.memory_missing;
+        was_missing |= is_missing;
+        if (history_was_disturbed(record, search->options.guard.sim) &&
+            (!first || record->order.batch < first->order.batch))
+            first = record;
+    }
+    if (first && *first->seen.refusal.neighbour) {
+        RISK(RISK_NEIGHBOUR,
+             "a neighbour interfered: batch %" PRIu64 " was twice refused below the limit because "
+             "%s; a larger batch may fit without it, and --resume runs such sizes again",
+             first->order.batch, first->seen.refusal.neighbour);
+    } else if (first) {
+        const struct card *card = cards_find(&search->cards, observation_device(&first->seen));
+        RISK(RISK_NEIGHBOUR,
+             "a neighbour interfered: at batch %" PRIu64 " the driver twice refused memory below "
+             "the limit, so %s holds part of GPU %" PRIu64 " and a larger batch may fit without it",
+             first->order.batch, *card->neighbours ? card->neighbours : "another program",
+             card->ordinal);
+    } else if (was_missing) {
+        const char *words = "after a trial, the GPU had less memory free than at the start; "
+                            "another program may have taken it";
+        if (is_missing)
+            RISK(RISK_NEIGHBOUR, "%s", words);
+        else
+            results_warn(results, "%s", words);
+    }
+}
+
+static void check_simulator(const struct search *search, struct results *results)
+{
+    struct observation all = {0};
+    for (EACH_RECORD(record, &search->history))
+        observation_merge(&all, &record->seen);
+    char *left_out = sim_notes_sentence(&all.notes, SIM_NOTE_NOT_MODELLED);
+    char *guessed = sim_notes_sentence(&all.notes, SIM_NOTE_DATA_DEPENDENT);
+    /* Only a saved search can say this. They are a few MiB at any batch, well within the headroom.
+     */
+    if (strcmp(all.notes.not_modelled, "cuBLAS's own buffers") == 0)
+        results_warn(results, "%s", left_out);
+    else if (left_out)
+        RISK(RISK_UNMODELLED, "%s", left_out);
+    if (guessed)
+        RISK(RISK_GUESSED_VALUES, "%s", guessed);
+    if (search->astray_log) {
+        const char *words = "the program reads flags back from the GPU, and does not get through "
+                            "its work when all are made true, so only the memory with all false "
+                            "was checked; see";
+        /* The risk is dropped if there is one of its kind already. */
+        results_warn(results, "%s %s", words, search->astray_log);
+        RISK(RISK_GUESSED_VALUES, "%s %s", words, search->astray_log);
+    }
+    free(left_out);
+    free(guessed);
+}
+
+static void check_adapting(const struct search *search, struct results *results)
+{
+    const struct record *first = NULL;
+    for (EACH_RECORD(record, &search->history)) {
+        /* What the program itself never hears of is its allocator's business, and a retry. */
+        bool is_its_own = record->adaptation != ADAPTED_ALWAYS || record->seen.torch.ooms ||
+                          record->seen.refusal.work_followed;
+        if (record->adaptation && is_its_own &&
+            (!first || record->order.batch < first->order.batch))
+            first = record;
+    }
+    if (first && first->adaptation == ADAPTED_ALWAYS)
+        RISK(RISK_ADAPTS,
+             "at every size the program asked for %s, was refused, and carried on without it; "
+             "with more memory it may behave otherwise",
+             size_text(first->seen.refusal.first_unmet_bytes).text);
+    else if (first)
+        RISK(RISK_ADAPTS,
+             "the program adapts to a lack of memory, as by shrinking or skipping a batch or by "
+             "moving layers to the CPU, so a batch that is too large does not stop it: batch "
+             "%" PRIu64 " %.400s. Such sizes were counted as not fitting",
+             first->order.batch, first->why.message);
+}
+
+static void check_training(const struct search *search, const struct observation *seen,
+                           struct results *results)
+{
+    const struct torch_seen *torch = &seen->torch;
+    bool is_inference = search->options.expect == EXPECT_INFERENCE;
+    if (!torch->is_seen && search->options.expect == EXPECT_TRAINING)
+        results_warn(results, "--expect training could not be checked: no PyTorch was seen");
+    if (!torch->is_seen || torch->updates >= 2 || (is_inference && !torch->backward_passes))
+        return;
+    bool has_ended = seen->exited;
+    uint64_t most_passes = 0;
+    for (EACH_RECORD(record, &search->history)) {
+        const struct observation *other = &record->seen;
+        has_ended |= other->exited && verdict_passed(record->verdict);
+        most_passes = MAX(most_passes, other->torch.backward_passes);
+    }
+    if (torch->is_blind)
+        RISK(RISK_NO_TRAINING,
+             "bsguard cannot see the backward passes of this PyTorch release, so it fell back to "
+             "kernel launches, which do not tell training from evaluation; --steps 0 lets trials "
+             "finish");
+    else if (torch->updates)
+        RISK(RISK_NO_TRAINING,
+             "only one optimizer step was seen, and the second, which has the optimizer's state "
+             "beside it from the start, often needs more; let the program run longer");
+    else if (!torch->backward_passes && has_ended)
+        results_note(results, "The program ended with no backward pass, so the answer is for "
+                              "inference and not for training.");
+    else if (!torch->backward_passes)
+        RISK(RISK_NO_TRAINING,
+             "no backward pass was seen before --timeout, so the answer is for inference; if "
+             "training comes later, raise --timeout, and if not, give --expect inference");
+    else if (!is_inference && (has_ended || most_passes >= PASSES_BEYOND_ACCUMULATION))
+        results_note(results,
+                     "No optimizer step was seen, as when the update is compiled or hand-written, "
+                     "so backward passes were counted instead.");
+    else
+        RISK(RISK_NO_TRAINING,
+             "%" PRIu64 " backward passes and no optimizer step were seen; unless the update is "
+             "compiled or hand-written, the answer leaves out the optimizer's state, so %s",
+             most_passes, is_inference ? "drop --expect inference" : "raise --timeout");
+}
+
+/* PyTorch's leaked tensors first fill its cache, which can grow only by blocks that fit. */
+static double room_to_rise(const struct observation *seen, uint64_t limit_bytes)
+{
+    const struct memory_seen *memory = &seen->memory;
+    if (!memory->reserved_bytes)
+        return (double)(limit_bytes - MIN(limit_bytes, seen->peak_bytes));
+    uint64_t taken_bytes = memory->outside_bytes + memory->reserved_bytes;
+    uint64_t spare_bytes = limit_bytes - MIN(limit_bytes, taken_bytes);
+    spare_bytes -= spare_bytes % MAX(memory->largest_bytes, 1);
+    return fmax(0,
+                (double)(memory->reserved_bytes + spare_bytes) - (double)memory->step_peak_bytes);
+}
+
+static void check_rising(const struct search *search, const struct record *record,
+                         struct results *results)
+{
+    const struct observation *seen = &record->seen;
+    const struct torch_seen *torch = &seen->torch;
+    /* Results and a generation's cache grow by design, and here they have fitted. */
+    bool has_fitted = seen->exited && torch->sees_tensors && !torch->backward_passes;
+    if (!(seen->rise_bytes_per_step > 0) || has_fitted || results->limit_step)
+        return;
+    uint64_t limit_bytes = cards_find(&search->cards, seen->device)->limit_bytes;
+    double step = (double)seen->steps + room_to_rise(seen, limit_bytes) / seen->rise_bytes_per_step;
+    double updates_a_step = (double)torch->updates / (double)MAX(seen->steps, 1);
+    if (step * (updates_a_step ?: 1) > FARTHEST_STEP)
+        return;
+    results->limit_step = (uint64_t)step + 1;
+    char in_updates[64] = "";
+    if (updates_a_step && updates_a_step < 0.75)
+        snprintf(in_updates, sizeof in_updates, " (optimizer step %.0f)", step * updates_a_step);
+    RISK(RISK_RISING,
+         "memory was still rising at batch %" PRIu64 ", by %s a step; at that rate it reaches "
+         "the limit at about step %" PRIu64 "%s",
+         record->order.batch, size_text((uint64_t)seen->rise_bytes_per_step).text,
+         results->limit_step, in_updates);
+}
+
+static void check_unevenness(const struct search *search, const struct record *record,
+                             struct results *results)
+{
+    const struct observation *seen = &record->seen;
+    const struct memory_seen *memory = &seen->memory;
+    const struct batch_set *allowed = &search->options.allowed;
+    if (!memory->uneven.most_bytes)
+        return;
+    double limit_bytes = (double)cards_find(&search->cards, seen->device)->trial_bytes;
+    double room_bytes =
+        seen->torch.sees_tensors
+            ? SHARE_FOR_TENSORS *
+                  (limit_bytes - (double)(memory->outside_bytes + memory->floor_bytes))
+            : limit_bytes - (double)seen->peak_bytes + (double)memory->uneven.most_bytes;
+    double batch = (double)record->order.batch;
+    double safe = batch * fmax(room_bytes, 0) / (double)memory->uneven.expected_bytes;
+    if (safe >= AMPLE_MARGIN * batch)
+        return;
+    uint64_t rank = batch_rank(allowed, (uint64_t)fmin(safe, batch));
+    uint64_t safe_batch = rank ? batch_at(allowed, rank) : 0;
+    char advice[64] = "no allowed size is sure to allow";
+    if (rank)
+        snprintf(advice, sizeof advice, "batch %" PRIu64 " should allow", safe_batch);
+    struct risk *risk = RISK(
+        RISK_UNEVEN,
+        "the need varies from step to step at batch %" PRIu64 ": beyond what lasts, the middle "
+        "half of the steps took %s to %s and the largest %s, so a rarer one may not fit; %s for "
+        "the largest to be expected in %d steps, as would a cap on the samples' size",
+        record->order.batch, size_text(memory->uneven.low_bytes).text,
+        size_text(memory->uneven.high_bytes).text, size_text(memory->uneven.most_bytes).text,
+        advice, SHAPE_HORIZON_STEPS);
+    risk->batch = risk->batch ?: safe_batch;
+}
+
+static void check_retries(const struct search *search, const struct observation *seen,
+                          struct results *results)
+{
+    const struct plan *plan = &search->plan;
+    double room_bytes = (double)cards_find(&search->cards, seen->device)->trial_bytes -
+                        (double)seen->memory.outside_bytes;
+    char clean[160] = "no size ran without them, so there is no clean_batch";
+    if (plan->clean_batch)
+        snprintf(
+            clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64 "%s",
+            plan->clean_batch,
+            search->options.within.millionths ? " (--within did not look for a larger one)" : "");
+    if (seen->torch.sees_tensors && !seen->refusal.recurs)
+        results_note(results,
+                     "At batch %" PRIu64
+                     " PyTorch emptied its cache in the first steps, and needed "
+                     "no more retries; %s.",
+                     plan->batch, clean);
+    else if (seen->torch.sees_tensors && seen->holders.count == 1 &&
+             (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes)
+        results_note(results,
+                     "At batch %" PRIu64 " PyTorch's cache kept filling the card and was emptied, "
+                     "which costs time, but its tensors took only %s; %s.",
+                     plan->batch, size_text(seen->torch.live_peak_bytes).text, clean);
+    else
+        RISK(RISK_RETRIES,
+             "batch %" PRIu64 " fits only by allocator retries, which are slow and can fail later; "
+             "%s",
+             plan->batch, clean);
+}
+
+void risks_collect(const struct search *search, struct results *results)
+{
+    const struct plan *plan = &search->plan;
+    const struct history *history = &search->history;
+    check_neighbours(search, results);
+    check_simulator(search, results);
+    if (plan->state != PLAN_FOUND)
+        return;
+    check_training(search, &history_record(history, plan->trial)->seen, results);
+    check_adapting(search, results);
+    /* The run that came last first; on the simulator there may be one with bytes read otherwise. */
+    for (uint64_t other = 0; other < 2; other++) {
+        const struct trial *pass =
+            confirm_pass(history_trials(history), plan->batch, plan->trial->read_byte ^ other);
+        if (!pass)
+            continue;
+        const struct record *record = history_record(history, pass);
+        check_rising(search, record, results);
+        check_unevenness(search, record, results);
+        if (record->verdict == VERDICT_RECOVERED && record->seen.refusals)
+            check_retries(search, &record->seen, results);
+    }
+}
