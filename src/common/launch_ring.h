@@ -15,7 +15,7 @@
 #define LAUNCH_RING_PREFIX "launches-"
 
 enum {
-    LAUNCH_RING_VERSION = 2,
+    LAUNCH_RING_VERSION = 3,
     LAUNCH_RING_ENTRIES = 1 << 18,
     LAUNCH_RING_PASSES = 4096,
     LAUNCH_RING_LEVELS = 8192,
@@ -49,7 +49,8 @@ struct ring_refusals {
     bool is_managed;
     bool is_self_imposed; /* by a limit that the program set itself */
     uint64_t bytes, launches;
-    uint32_t device; /* in `devices` */
+    uint64_t wanted_bytes; /* what the job would have held with it; zero if the driver refused */
+    uint32_t device;       /* in `devices` */
 
     /* Those that were due only to what other jobs hold of a shared limit, and the last such. */
     uint64_t crowded_out, others_bytes;

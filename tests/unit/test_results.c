@@ -28,7 +28,8 @@ static void begin(void)
     static char *const command[] = {"python", "<script>it's</script>", "{batch}", NULL};
     struct error error;
     batch_set_init(&allowed, (struct batch_rules){0}, &error);
-    results = (struct results){.command = command,
+    results = (struct results){.searched = "batch",
+                               .command = command,
                                .limit_bytes = 1000 * MIB,
                                .allowed = &allowed,
                                .trials = {trials, 4},

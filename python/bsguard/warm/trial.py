@@ -48,7 +48,7 @@ def take_up(request: int, wires: Tripwires) -> None:
     importing.set_variables(
         {word.partition("=")[0]: word.partition("=")[2] for word in words[:middle]}
     )
-    wires.give_arguments(words[middle + 1 :])
+    wires.give_arguments(words[middle + 2 :], own_length=int(words[middle + 1]))
 
 
 def fork_on_request(

@@ -86,9 +86,9 @@ class Tripwires:
     def are_arguments_changed(self) -> bool:
         return sys.argv is not self.lists["argv"] or sys.argv != self.words
 
-    def give_arguments(self, command: list[str]) -> None:
-        """Python has taken its own words from the front of the command."""
+    def give_arguments(self, command: list[str], own_length: int) -> None:
+        """Python has taken its own words from the front of our command, and `command` has the same."""
         count = len(self.words) - 1
         for name, words in self.lists.items():
-            words[len(words) - count :] = command[len(command) - count :]
+            words[len(words) - count :] = command[own_length - count :]
             setattr(sys, name, list(words))

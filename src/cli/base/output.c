@@ -1,7 +1,5 @@
 #include "cli/base/output.h"
 
-#include "cli/base/files.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -97,6 +95,24 @@ static bool write_document(json_t *fields)
     }
     json_decref(fields);
     return written;
+}
+
+bool output_begin_report(struct out_file *file, const char *path)
+{
+    struct error error;
+    int failed = files_create(file, path, 0, &error);
+    if (failed)
+        output_note("%s", error.message);
+    return !failed;
+}
+
+bool output_end_report(struct out_file *file)
+{
+    struct error error;
+    int failed = files_finish(file, &error);
+    if (failed)
+        output_note("%s", error.message);
+    return !failed;
 }
 
 void output_send_failure_to(const char *path)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/base/command.h"
+#include "cli/base/files.h"
 #include "cli/base/text.h"
 
 /* --json FILE, which checks at once that it can be written. */
@@ -40,6 +41,11 @@ void output_keep_failure(const char *message);
 
 /* Puts an error in place of an earlier run's document, for the case that we never write ours. */
 void output_void_old_json(void);
+
+/* For a report such as --csv's, which is written after the work: a failure is told, and ends
+ * nothing. */
+bool output_begin_report(struct out_file *file, const char *path);
+bool output_end_report(struct out_file *file);
 
 /* Whether stderr is a terminal on which colour and redrawing are welcome. */
 bool output_is_fancy(void);

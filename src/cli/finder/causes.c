@@ -2,6 +2,7 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
+#include "cli/finder/need.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -18,6 +19,27 @@ __attribute__((format(printf, 2, 3))) static void say(FILE *out, const char *for
     fputs(ftell(out) ? "; " : "", out);
     vfprintf(out, format, args);
     va_end(args);
+}
+
+static const char *noun_of(const struct search *search)
+{
+    return options_search_batch(&search->options) ? "the batch" : search->options.searched ?: "a size";
+}
+
+struct error causes_of_flatness(const struct search *search)
+{
+    struct error text;
+    const char *name = search->options.searched;
+    error_set(&text,
+              "check that {%s} reaches the program; that %s; and that the framework does not take "
+              "its memory at the start (JAX: XLA_PYTHON_CLIENT_PREALLOCATE=false; TensorFlow: "
+              "TF_FORCE_GPU_ALLOW_GROWTH=true)",
+              name,
+              options_search_batch(&search->options)
+                  ? "the data set is larger than the batch (else set --max-batch)"
+                  : "the data is not too short, since a size that only truncates changes nothing "
+                    "past the longest sample (pack or pad the samples)");
+    return text;
 }
 
 static void name_crowd(FILE *out, const struct card *card, const struct holders_seen *holders)
@@ -62,9 +84,9 @@ char *causes_beside_the_batch(const struct search *search)
                 .text);
     if (caps_itself(record, card))
         say(out,
-            "batch %" PRIu64 " ran out with only %s of %s in use, so the program caps itself, as "
+            "%s ran out with only %s of %s in use, so the program caps itself, as "
             "with torch.cuda.set_per_process_memory_fraction or XLA_PYTHON_CLIENT_MEM_FRACTION",
-            record->order.batch, size_text(seen->peak_bytes).text,
+            search_name(search, record->order.batch).text, size_text(seen->peak_bytes).text,
             size_text(card->trial_bytes).text);
     return xtext_close(&text);
 }
@@ -111,20 +133,22 @@ static void name_pattern(FILE *out, const struct search *search, const struct ob
     if (all_rose && rose_far && last->steps)
         say(out,
             "memory rose with every step, by %s, until it reached the limit at step %" PRIu64
-            ", so the batch is not the cause: something is kept on the GPU, such as every step's "
+            ", so %s is not the cause: something is kept on the GPU, such as every step's "
             "results",
-            size_text((uint64_t)last->rise_bytes_per_step).text, last->steps);
+            size_text((uint64_t)last->rise_bytes_per_step).text, last->steps, noun_of(search));
     else if (all_rose && rose_far)
-        say(out, "memory rose steadily until it reached the limit, so the batch is not the cause: "
-                 "something is kept on the GPU, such as every step's results");
+        say(out,
+            "memory rose steadily until it reached the limit, so %s is not the cause: "
+            "something is kept on the GPU, such as every step's results",
+            noun_of(search));
     else if (all_asked_the_same && is_fixed && least_steps > 1)
         say(out,
-            "every size ran %" PRIu64 " steps and then failed on the same request for %s, so the "
-            "batch is not the cause: look at what the program does then, such as evaluation",
-            least_steps, size_text(bytes).text);
+            "every size ran %" PRIu64 " steps and then failed on the same request for %s, so "
+            "%s is not the cause: look at what the program does then, such as evaluation",
+            least_steps, size_text(bytes).text, noun_of(search));
     else if (all_asked_the_same && is_fixed && sizes > 1)
-        say(out, "every size failed on the same request for %s, so the batch is not the cause",
-            size_text(bytes).text);
+        say(out, "every size failed on the same request for %s, so %s is not the cause",
+            size_text(bytes).text, noun_of(search));
 }
 
 static int explain_nothing_fits(const struct search *search, const struct record *record,
@@ -133,11 +157,18 @@ static int explain_nothing_fits(const struct search *search, const struct record
     const struct card *card = search_binding_card(search);
     struct xtext text;
     FILE *out = xtext_open(&text);
-    fprintf(out, "nothing fits: even the smallest batch, %" PRIu64 ", ran out of memory in %s%s",
-            record->order.batch, size_text(card->trial_bytes).text,
+    if (search->options.searched)
+        fprintf(out, "nothing fits: even the smallest %s, %" PRIu64 ",", search->options.searched,
+                record->order.batch);
+    else
+        fputs("it does not fit: it", out);
+    fprintf(out, " ran out of memory in %s%s", size_text(card->trial_bytes).text,
             card->trial_bytes < card->limit_bytes ? " (the limit less --headroom)" : "");
     if (search->cards.count > 1)
         fprintf(out, " on GPU %" PRIu64, card->ordinal);
+    uint64_t needed_bytes = need_bytes(search);
+    if (needed_bytes)
+        fprintf(out, ", and needs %s", size_text(needed_bytes).text);
     if (record->adaptation)
         say(out, "it %s", record->why.message);
     char *beside = causes_beside_the_batch(search);
@@ -156,7 +187,7 @@ static const char *remedy_for(const struct search *search, const struct record *
 {
     const struct observation *seen = &record->seen;
     if (record->verdict == VERDICT_ERROR)
-        return record->measured.rejected
+        return record->measured.rejected && search->options.searched
                    ? "; that is not a lack of GPU memory; " CAUSES_OF_REJECTION
                    : "; that is not a lack of GPU memory";
     if (!seen->attached)
@@ -186,6 +217,7 @@ int causes_explain_ending(const struct search *search, struct error *message)
     const struct record *record = history_record(&search->history, plan->trial);
     const struct observation *seen = &record->seen;
     uint64_t batch = plan->trial->batch;
+    struct size_name name = search_name(search, batch);
     switch (plan->state) {
     case PLAN_NOTHING_FITS:
         return explain_nothing_fits(search, record, message);
@@ -196,16 +228,17 @@ int causes_explain_ending(const struct search *search, struct error *message)
                                                : "that is not modelled, so use a real GPU");
         break;
     case PLAN_NO_MEMORY:
-        error_set(message, "the program allocated no GPU memory at batch %" PRIu64 "; %s", batch,
+        error_set(message, "the program allocated no GPU memory at %s; %s", name.text,
                   seen->attached ? "it started CUDA, so check that the model is moved to the GPU"
                                  : "it never used CUDA under bsguard, so check that it does not "
                                    "run on the CPU, in a container, or without LD_PRELOAD");
         break;
     case PLAN_FLAT:
         error_set(message,
-                  "memory does not grow with the batch: the peak was %s from batch %" PRIu64
-                  " to %" PRIu64 "; " CAUSES_OF_FLATNESS,
-                  size_text(plan->trial->peak_bytes).text, plan->flat_from->batch, batch);
+                  "memory does not grow with %s: the peak was %s from %s to %" PRIu64 "; %.500s",
+                  noun_of(search), size_text(plan->trial->peak_bytes).text,
+                  search_name(search, plan->flat_from->batch).text, batch,
+                  causes_of_flatness(search).message);
         break;
     case PLAN_UNTIMED:
         error_set(message,
@@ -214,9 +247,9 @@ int causes_explain_ending(const struct search *search, struct error *message)
                   batch);
         break;
     default:
-        error_set(message, "no size has passed: at batch %" PRIu64 " the program %.400s (%s)%s",
-                  batch, record->why.message, verdict_name(record->verdict),
-                  remedy_for(search, record));
+        error_set(message, "%sat %s the program %.400s (%s)%s",
+                  search->options.searched ? "no size has passed: " : "", name.text,
+                  record->why.message, verdict_name(record->verdict), remedy_for(search, record));
     }
     return EXIT_OWN_ERROR;
 }

@@ -2,8 +2,6 @@
 
 #include "cli/base/memory.h"
 
-#include <inttypes.h>
-
 struct doubt {
     struct order order;
     bool was_disturbed; /* by another program; a second time, that is a risk */
@@ -27,8 +25,8 @@ static enum verdict outcome_of(const struct record *record, enum blame suspect)
     return was_slowed && record->verdict != VERDICT_OOM ? VERDICT_TIMEOUT : record->verdict;
 }
 
-bool doubts_raise(struct doubts *doubts, const struct record *record, bool had_company,
-                  bool simulated, struct error *note)
+bool doubts_raise(struct doubts *doubts, const struct search *search, const struct record *record,
+                  bool had_company, struct error *note)
 {
     struct doubt *doubt = doubt_about(doubts, &record->order);
     if (!doubt) {
@@ -36,11 +34,11 @@ bool doubts_raise(struct doubts *doubts, const struct record *record, bool had_c
         doubt = &doubts->items[doubts->count++];
         *doubt = (struct doubt){.order = record->order};
     }
-    if (!doubt->was_disturbed && history_was_disturbed(record, simulated)) {
+    if (!doubt->was_disturbed && history_was_disturbed(record, search->options.guard.sim)) {
         const char *neighbour = record->seen.refusal.neighbour;
-        error_set(note, "%s; trying batch %" PRIu64 " once more",
+        error_set(note, "%s; trying %s once more",
                   *neighbour ? neighbour : "the driver refused memory below the limit",
-                  record->order.batch);
+                  search_name(search, record->order.batch).text);
         return doubt->was_disturbed = true;
     }
     /* A pass and a lack of memory are believed until the confirming run has had its say. */
@@ -52,8 +50,8 @@ bool doubts_raise(struct doubts *doubts, const struct record *record, bool had_c
         return false;
     doubt->suspect = suspect;
     doubt->outcome = outcome;
-    error_set(note, "that counts only if batch %" PRIu64 " does the same %s", record->order.batch,
-              had_company ? "alone" : "cold");
+    error_set(note, "that counts only if %s does the same %s",
+              search_name(search, record->order.batch).text, had_company ? "alone" : "cold");
     return true;
 }
 
@@ -63,7 +61,8 @@ bool doubts_want_plain_run(const struct doubts *doubts, const struct order *orde
     return doubt && doubt->suspect;
 }
 
-enum blame doubts_settle(struct doubts *doubts, const struct record *record, struct error *how)
+enum blame doubts_settle(struct doubts *doubts, const struct search *search,
+                         const struct record *record, struct error *how)
 {
     struct doubt *place = doubt_about(doubts, &record->order);
     if (!place)
@@ -73,7 +72,7 @@ enum blame doubts_settle(struct doubts *doubts, const struct record *record, str
     if (!doubt.suspect || outcome_of(record, doubt.suspect) == doubt.outcome)
         return BLAME_NOTHING;
     bool is_company = doubt.suspect == BLAME_COMPANY;
-    error_set(how, "batch %" PRIu64 " gave '%s' %s and '%s' %s", record->order.batch,
+    error_set(how, "%s gave '%s' %s and '%s' %s", search_name(search, record->order.batch).text,
               verdict_name(doubt.outcome), is_company ? "beside others" : "warm",
               verdict_name(record->verdict), is_company ? "alone" : "cold");
     return doubt.suspect;

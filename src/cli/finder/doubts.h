@@ -2,7 +2,7 @@
  * trial was run may be to blame: warm, beside other trials, or beside another program. */
 #pragma once
 
-#include "cli/finder/history.h"
+#include "cli/finder/search.h"
 
 /* All zero is empty. */
 struct doubts {
@@ -11,8 +11,8 @@ struct doubts {
 };
 
 /* Whether a trial with a verdict must be run again. If so, `note` says why. */
-bool doubts_raise(struct doubts *doubts, const struct record *record, bool had_company,
-                  bool simulated, struct error *note);
+bool doubts_raise(struct doubts *doubts, const struct search *search, const struct record *record,
+                  bool had_company, struct error *note);
 
 /* Whether this trial's next run must be cold and alone. */
 bool doubts_want_plain_run(const struct doubts *doubts, const struct order *order);
@@ -24,4 +24,5 @@ enum blame {
 };
 
 /* For a trial that is believed: what made an earlier run of it end otherwise, and how. */
-enum blame doubts_settle(struct doubts *doubts, const struct record *record, struct error *how);
+enum blame doubts_settle(struct doubts *doubts, const struct search *search,
+                         const struct record *record, struct error *how);

@@ -1,6 +1,7 @@
 /* The trials that a search has run: all that was seen of each, and the planner's view of it. */
 #pragma once
 
+#include "cli/trace/census.h"
 #include "cli/trial/observation.h"
 #include "search/confirm.h"
 
@@ -28,10 +29,17 @@ struct record {
     struct trial measured; /* history_add fills it in */
 };
 
+/* The run of the smallest size on a larger card, after nothing has fitted. */
+struct need_run {
+    struct record record;
+    struct breakdown uses; /* all zero where no tensors were seen */
+};
+
 struct history {
     struct record *records;
     struct trial *trials; /* one for each record, as the planner sees it */
     size_t count, capacity;
+    struct need_run *need; /* or NULL; the planner does not see it */
 };
 
 void history_add(struct history *history, const struct record *record);

@@ -1,7 +1,6 @@
 #include "cli/finder/jobs.h"
 
 #include "cli/base/memory.h"
-#include "cli/base/output.h"
 #include "cli/process/host.h"
 
 #include <inttypes.h>
@@ -20,7 +19,7 @@ static void tell_why_fewer(struct search *search, size_t count, const char *why)
 {
     struct error *note = &search->why_fewer_jobs;
     error_set(note, "--jobs is held to %zu, because %.400s.", count, why);
-    output_note("%s", note->message);
+    search_note(search, "%s", note->message);
 }
 
 void jobs_go_alone(struct search *search, struct jobs *jobs, const char *why)
@@ -124,6 +123,9 @@ struct jobs jobs_choose(struct search *search)
             jobs_go_alone(search, &jobs, "the trials would share one job's or group's memory");
     } else if (search->cards.count == 1) {
         jobs_go_alone(search, &jobs, "there is one card");
+    } else if (options_vary_in(&search->options,
+                               env_get(&search->options.env, "CUDA_VISIBLE_DEVICES") ?: "")) {
+        jobs_go_alone(search, &jobs, "--env chooses the cards");
     } else if (!model) {
         jobs_go_alone(search, &jobs, "no card is idle");
     } else if (search->history.count) {

@@ -1,9 +1,7 @@
 #include "cli/finder/judging.h"
 
-#include "cli/base/output.h"
 #include "cli/trial/verdict.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -25,6 +23,9 @@
  */
 #define ASTRAY_FACTOR 4
 #define ASTRAY_SPARE_LAUNCHES 100000
+
+/* A size this many times below the answer shows what the program keeps when it has room. */
+#define REFERENCE_FACTOR 4
 
 /* What PyTorch has shown in all trials. */
 struct shown {
@@ -204,10 +205,9 @@ void judging_judge(const struct search *search, struct record *record)
         return;
     const struct record *other = kept_more(search, record);
     record->verdict = VERDICT_OOM;
-    error_set(&record->why,
-              "read the free memory, and kept %s less on the GPU than at batch %" PRIu64,
+    error_set(&record->why, "read the free memory, and kept %s less on the GPU than at %s",
               size_text(other->seen.memory.floor_bytes - record->seen.memory.floor_bytes).text,
-              other->order.batch);
+              search_name(search, other->order.batch).text);
 }
 
 void judging_review(struct search *search)
@@ -220,8 +220,8 @@ void judging_review(struct search *search)
         judging_judge(search, one);
         history_revise(history);
         if (one->verdict != before)
-            output_note("batch %" PRIu64 " now counts as %s (%s)", one->order.batch,
-                        verdict_name(one->verdict),
+            search_note(search, "%s now counts as %s (%s)",
+                        search_name(search, one->order.batch).text, verdict_name(one->verdict),
                         one->adaptation == ADAPTED_ALWAYS
                             ? "it goes without the same request at every size"
                             : one->why.message);
@@ -235,9 +235,28 @@ uint64_t judging_missing_reference(const struct search *search)
     if (plan->state != PLAN_FOUND ||
         !may_fit_itself(search, &history_record(&search->history, plan->trial)->seen))
         return 0;
+    uint64_t small = plan->batch / REFERENCE_FACTOR;
+    uint64_t wanted = options_search_batch(&search->options) ? 2 : small;
+    uint64_t batch = batch_at(allowed, batch_rank(allowed, wanted) ?: 1);
     for (EACH_RECORD(record, &search->history))
-        if (record->order.batch < plan->batch)
+        if (record->order.batch <= MAX(small, batch))
             return 0;
-    uint64_t batch = batch_at(allowed, batch_rank(allowed, 2) ?: 1);
     return batch < plan->batch ? batch : 0;
+}
+
+bool judging_started_too_high(const struct search *search, const struct record *record)
+{
+    const struct observation *seen = &record->seen;
+    if (!search->store.state.near || !verdict_passed(record->verdict) || !seen->exited)
+        return false;
+    for (EACH_RECORD(other, &search->history))
+        if (verdict_passed(other->verdict))
+            return false;
+    const struct search *neighbour = search->neighbour;
+    if (!neighbour || neighbour->plan.state != PLAN_FOUND)
+        return !seen->steps || (seen->torch.is_seen && seen->torch.updates < 2);
+    const struct observation *theirs =
+        &history_record(&neighbour->history, neighbour->plan.trial)->seen;
+    return (theirs->steps && !seen->steps) || (theirs->launches && !seen->launches) ||
+           seen->torch.updates < MIN(theirs->torch.updates, 2);
 }

@@ -21,3 +21,7 @@ void judging_review(struct search *search);
 
 /* A small size that must be run before the answer can be believed, or zero. */
 uint64_t judging_missing_reference(const struct search *search);
+
+/* Whether a search that began at its neighbour's answer has passed only for lack of data at that
+ * size. Smaller sizes would have shown what work to expect, so it must begin anew. */
+bool judging_started_too_high(const struct search *search, const struct record *record);

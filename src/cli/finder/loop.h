@@ -1,10 +1,46 @@
-/* Drives a search to its end: starts the trials that it wants, and takes in what they show. */
+/* Drives one search: starts the trials that it wants, and takes in what they show. */
 #pragma once
 
-#include "cli/finder/jobs.h"
+#include "cli/finder/doubts.h"
+#include "cli/finder/slots.h"
+#include "search/foresee.h"
 
-/* Afterwards nothing runs. The plan is PLAN_RUN if we were interrupted or the search has failed. */
-void loop_search(struct search *search, struct jobs jobs);
+/* What searches that run side by side share. */
+struct rig {
+    struct jobs jobs;
+    struct slots slots;
+    struct warm warm;
+    bool is_cold; /* one of them has given up warm trials, or found that they do not pay */
+};
 
-/* A failure is only a warning. */
-void loop_save(const struct search *search);
+struct loop {
+    struct search *search;
+    struct rig *rig;
+    struct doubts doubts;
+
+    /* From the trials so far. */
+    struct outlook outlook;
+    struct order wanted;
+    enum {
+        WANTS_NOTHING,
+        WANTS_PLANNED,
+        WANTS_REFERENCE,  /* see judging_missing_reference */
+        WANTS_COLD_CHECK, /* see warmth_unchecked */
+        WANTS_NEED,       /* see need_order */
+    } wants;
+};
+
+void loop_open(struct loop *loop, struct search *search, struct rig *rig);
+
+/* Starts the trial that it waits for, if there is room; with `guesses`, others beside that. */
+void loop_fill(struct loop *loop, bool guesses);
+
+/* Whether that trial must have the machine to itself. */
+bool loop_wants_quiet(const struct loop *loop);
+
+void loop_take_in(struct loop *loop, struct slot *slot);
+
+bool loop_is_over(const struct loop *loop);
+
+/* The plan is then PLAN_RUN if we were interrupted or the search has failed. */
+void loop_close(struct loop *loop);

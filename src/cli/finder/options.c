@@ -1,178 +1,35 @@
 #include "cli/finder/options.h"
 
-#include "cli/base/files.h"
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/render/advice.h"
-#include "cli/trial/pattern.h"
-#include "common/sys.h"
+#include "cli/base/paths.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <wordexp.h>
-
-#define STEPS_MAX 1000000000
-#define PATIENCE_MAX 30
-
-static struct find_options given = {
-    .headroom = {.millionths = 50000},
-    .steps = 10,
-    .skip_steps = 3,
-    .confirm_steps = 100,
-    .timeout_ns = 600 * SECOND_NS,
-    .jobs = 1,
-};
+#include <stdlib.h>
 
 const char *const find_expect_names[] = {
     [EXPECT_AUTO] = "auto", [EXPECT_TRAINING] = "training", [EXPECT_INFERENCE] = "inference", NULL};
-static const char *const batch_meanings[] = {
-    [BATCH_OF_PROCESS] = "process", [BATCH_IN_TOTAL] = "total", NULL};
-static const char *const starts[] = {[START_AUTO] = "auto", [START_COLD] = "cold", NULL};
 
-static int read_goal(const struct flag *flag, char *text, struct error *error)
+struct point options_varying(const struct find_options *options)
 {
-    (void)flag;
-    given.goal = strcmp(text, "fastest") == 0 ? GOAL_FASTEST : GOAL_MAX;
-    if (given.goal == GOAL_MAX && strcmp(text, "max") != 0)
-        return error_set(error, "'%.80s' is neither max nor fastest", text);
-    return 0;
+    struct point own = options->values;
+    struct point_value *values = xcalloc(own.count + 3, sizeof *values);
+    size_t count = 0;
+    for (; count < own.count; count++)
+        values[count] = own.values[count];
+    values[count++].name = POINT_TMP;
+    values[count++].name = POINT_CONFIG;
+    if (options->searched)
+        values[count++].name = options->searched;
+    return (struct point){values, count};
 }
 
-static int read_within(const struct flag *flag, char *text, struct error *error)
+bool options_vary_in(const struct find_options *options, const char *text)
 {
-    (void)flag;
-    if (!strchr(text, '%') && strcmp(text, "0") != 0)
-        return error_set(error, "'%.80s' is not a percentage such as 5%%, or 0 for the exact edge",
-                         text);
-    return amount_parse(span_of(text), SIZE_ZERO_OK, &given.within, error);
-}
-
-static int check_regex(const struct flag *flag, char *text, struct error *error)
-{
-    (void)flag;
-    struct pattern pattern;
-    if (pattern_open(&pattern, text, error))
-        return -1;
-    given.step_regex_has_group = pattern.has_group;
-    pattern_close(&pattern);
-    return 0;
-}
-
-static int read_variable(const struct flag *flag, char *text, struct error *error)
-{
-    (void)flag;
-    size_t length = strcspn(text, "=");
-    if (!length || !text[length])
-        return error_set(error, "'%.80s' is not NAME=VALUE", text);
-    char *name = strndupa(text, length);
-    for (enum setting id = 0; id < SETTING_COUNT; id++)
-        if (strcmp(name, setting_table[id].variable) == 0)
-            return error_set(error, "%s is a setting of bsguard; give it as a flag", name);
-    env_set(&given.env, name, "%s", text + length + 1);
-    return 0;
-}
-
-static int read_template(const struct flag *flag, char *text, struct error *error)
-{
-    if (given.config.path)
-        output_die("--%s was given twice; {config} names one file", flag->name);
-    return workspace_read_template(&given.config, text, error);
-}
-
-static int read_launcher(const struct flag *flag, char *text, struct error *error)
-{
-    (void)flag;
-    wordexp_t words;
-    if (wordexp(text, &words, WRDE_NOCMD | WRDE_UNDEF) || !words.we_wordc)
-        return error_set(error,
-                         "'%.80s' is not a plain command such as 'srun -N2'; check its quotes "
-                         "and variables, or put it in a script",
-                         text);
-    given.launcher = words.we_wordv;
-    return 0;
-}
-
-static int check_report(const struct flag *flag, char *path, struct error *error)
-{
-    if (strcmp(path, "-") == 0 || strcmp(path, "--") == 0)
-        output_die("--%s needs a file name: standard output holds the batch", flag->name);
-    return files_check_writable(path, error);
-}
-
-const struct flag find_flags[] = {
-    {.help = "Which size to look for:"},
-    {"headroom", "SIZE",
-     "Part of the limit kept back in every trial: 5% (the default), a size, or 0",
-     .amount = &given.headroom},
-    {"goal", "GOAL", "max (the default), or fastest: the smallest size within 2% of the best speed",
-     .read = read_goal},
-    {"patience", "N", "With --goal fastest, doublings with no gain (3)", .number = &given.patience,
-     1, PATIENCE_MAX},
-    {"within", "SHARE",
-     "Stop once a size that passed is this close to one that failed, as in 5%; 0 (the default) "
-     "finds the exact edge",
-     .read = read_within},
-    {"prefer", "N", "Keep this size if it fits; otherwise only go down", .number = &given.prefer, 1,
-     BATCH_MAX},
-    {"min-batch", "N", "Run no smaller size (1)", .number = &given.rules.min, 1, BATCH_MAX},
-    {"max-batch", "N", "Run no larger size", .number = &given.rules.max, 1, BATCH_MAX},
-    {"multiple-of", "N", "Run only multiples of N", .number = &given.rules.multiple_of, 1,
-     BATCH_MAX},
-    {"divides", "N", "Run only sizes that divide N", .number = &given.rules.divides, 1, BATCH_MAX},
-    {"batch-is", "WHOSE",
-     "process (the default), or total if the program splits {batch} between its processes",
-     .choice = &given.batch_is, batch_meanings},
-    {"strict", NULL, "Print no batch, and exit with 125, if the answer has a risk",
-     .on = &given.strict},
-    {.help = "How each trial runs:"},
-    {"expect", "WORK",
-     "For PyTorch: training (a trial needs two optimizer steps), inference, or auto (the default), "
-     "where the first trial runs until it trains, ends or times out",
-     .choice = &given.expect, find_expect_names},
-    {"steps", "N", "Stop a trial after N timed steps (10); 0 lets it finish",
-     .number = &given.steps, 0, STEPS_MAX},
-    {"skip-steps", "N", "Warm-up steps that are not timed (3)", .number = &given.skip_steps, 0,
-     STEPS_MAX},
-    {"step-regex", "REGEX",
-     "Count steps in the output, not in the kernel launches; a first group is the step number",
-     .text = &given.step_regex, .read = check_regex},
-    {"confirm-steps", "N",
-     "Run the answer again for N steps, and lower it if it fails (100); with 0, only a warm "
-     "trial is run again",
-     .number = &given.confirm_steps, 0, STEPS_MAX},
-    {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
-     .duration_ns = &given.timeout_ns},
-    {"start", "HOW",
-     "auto (the default) forks trials from a Python that has done the imports, where that is safe, "
-     "and confirms the answer cold; cold starts each one anew",
-     .choice = &given.start, starts},
-    {"jobs", "N",
-     "Run up to N trials side by side (1): on the simulator, or each on an idle card of its own",
-     .number = &given.jobs, 1, FIND_MOST_JOBS},
-    {"env", "NAME=VALUE", "Set a variable, as in BATCH={batch}; may be repeated",
-     .read = read_variable},
-    {"template", "FILE", "Fill in {batch} and {tmp} in a copy of FILE, whose path {config} names",
-     .read = read_template},
-    {"launcher", "COMMAND", "Run each trial through this, as in 'srun -N2'", .read = read_launcher},
-    {.help = "Results:"},
-    {"output-dir", "FOLDER",
-     "Keep logs and finished trials here; with --launcher, every node must see it",
-     .text = &given.output_dir},
-    {"resume", "FOLDER", "Continue the search that was kept there", .text = &given.resume},
-    {"csv", "FILE", "Write the table as CSV", .text = &given.csv, .read = check_report},
-    {"html", "FILE", "Write the table and its plots as one page", .text = &given.html,
-     .read = check_report},
-    {.more = output_flags},
-    {.help = "Advice, which is printed and never applied:"},
-    {.more = advice_flags},
-    {.help = "Guarding (the default --limit is the memory that is free):"},
-    {.more = guard_flags},
-    {0},
-};
-
-bool find_has_placeholder(const char *text)
-{
-    return point_is_named_in(POINT_BATCH, text) || point_is_named_in(POINT_TMP, text) ||
-           point_is_named_in(POINT_CONFIG, text);
+    struct point varying = options_varying(options);
+    bool varies = point_shows_in(varying, text);
+    free((void *)varying.values);
+    return varies;
 }
 
 static bool is_passed_on(const struct find_options *options, const char *name)
@@ -185,35 +42,57 @@ static bool is_passed_on(const struct find_options *options, const char *name)
     return named;
 }
 
-/* Fails if the batch could not reach the program. */
-static int check_placeholders(const struct find_options *options, struct error *error)
+bool options_use(const struct find_options *options, const char *name)
 {
-    const struct config_template *config = &options->config;
-    bool names_config = is_passed_on(options, POINT_CONFIG);
-    if (names_config && !config->path)
-        return error_set(error, "the command has {config}, but no --template says what to copy");
-    if (config->path && !names_config)
-        return error_set(error, "the program would not get the filled-in --template; put {config} "
-                                "where the command names its config file");
-    if (is_passed_on(options, POINT_BATCH) ||
-        (config->path && point_is_named_in(POINT_BATCH, config->text)))
-        return 0;
-    if (config->path)
-        return error_set(error, "'%s' has no {batch}; write it in place of the batch size",
-                         config->path);
-    return error_set(error, "the command has no {batch}; write it where the batch size goes, as "
-                            "in --batch-size {batch}, or use --env or --template");
+    return is_passed_on(options, name) ||
+           (options->config.path && point_is_named_in(name, options->config.text));
 }
 
-static void check_combinations(struct find_options *options)
+static void check_template(const struct find_options *options)
 {
-    struct error error;
-    if (!*options->command)
-        output_die("no command to run; write it after --, as in: bsguard find -- "
-                   "python train.py --batch-size {batch}");
-    if (check_placeholders(options, &error) ||
-        batch_set_init(&options->allowed, options->rules, &error))
-        output_die("%s", error.message);
+    bool names_config =
+        is_passed_on(options, POINT_CONFIG) && !point_text(options->values, POINT_CONFIG);
+    if (names_config && !options->config.path)
+        output_die("the command has {config}, but no --template says what to copy");
+    if (options->config.path && !names_config)
+        output_die("the program would not get the filled-in --template; put {config} "
+                   "where the command names its config file");
+}
+
+static void check_batch(const struct find_options *options)
+{
+    if (options_use(options, POINT_BATCH))
+        return;
+    if (options->config.path)
+        output_die("'%s' has no {batch}; write it in place of the batch size",
+                   options->config.path);
+    output_die("the command has no {batch}; write it where the batch size goes, as in --batch-size "
+               "{batch}, or use --env or --template; --search NAME searches another {NAME}");
+}
+
+static void check_other_size(const struct find_options *options)
+{
+    const char *name = options->searched;
+    if (!options_use(options, name))
+        output_die("--search %s: the command has no {%s}; write it where that size goes, or use "
+                   "--env or --template",
+                   name, name);
+    if (options_use(options, POINT_BATCH) && !point_text(options->values, POINT_BATCH))
+        output_die("the command has {batch}, but only {%s} is searched; write a number there, or "
+                   "use bsguard sweep --vary batch=1,2,4",
+                   name);
+    if (options->goal == GOAL_FASTEST)
+        output_die("--goal fastest compares samples per second between batches, so it cannot go "
+                   "with --search %s",
+                   name);
+    if (options->advice.base_batch || options->advice.global_batch)
+        output_die("--base-batch and --global-batch give advice on a batch, so they cannot go with "
+                   "--search %s",
+                   name);
+}
+
+static void check_combinations(const struct find_options *options)
+{
     if (options->prefer && !batch_allowed(&options->allowed, options->prefer))
         output_die("--prefer %" PRIu64 " is ruled out by --min-batch, --max-batch, --multiple-of "
                    "or --divides",
@@ -238,13 +117,28 @@ static void check_combinations(struct find_options *options)
         output_die("--headroom: 100%% leaves nothing for the program");
 }
 
-struct find_options find_from_flags(char **command)
+void options_check(struct find_options *options)
 {
-    given.guard = guard_from_flags();
-    given.advice = advice_from_flags();
-    given.command = command;
-    if (!given.env.entries)
-        env_init(&given.env, (char *[]){NULL});
-    check_combinations(&given);
-    return given;
+    struct error error;
+    check_template(options);
+    if (options_search_batch(options))
+        check_batch(options);
+    else if (options->searched)
+        check_other_size(options);
+    output_check(batch_set_init(&options->allowed, options->rules, &error), &error);
+    check_combinations(options);
+}
+
+void options_check_program(const struct find_options *options)
+{
+    const char *name = (options->launcher ? options->launcher : options->command)[0];
+    const char *search_path = options->launcher ? NULL : env_get(&options->env, "PATH");
+    if (options_vary_in(options, name) || (search_path && options_vary_in(options, search_path)))
+        return;
+    struct error error;
+    char *path = NULL;
+    int code = paths_find_program(name, search_path ?: getenv("PATH"), &path, &error);
+    if (code)
+        output_fail(code, "%s", error.message);
+    free(path);
 }

@@ -1,4 +1,4 @@
-/* The command line of `bsguard find`. */
+/* What one search is asked to do, and whether that makes sense. */
 #pragma once
 
 #include "cli/base/env.h"
@@ -6,6 +6,8 @@
 #include "cli/trial/workspace.h"
 #include "search/advice.h"
 #include "search/plan.h"
+
+#include <string.h>
 
 enum expect {
     EXPECT_AUTO,
@@ -29,7 +31,9 @@ extern const char *const find_expect_names[];
 
 struct find_options {
     char **command;
-    struct env env; /* --env */
+    const char *searched; /* the placeholder's name; with NULL, the program is only measured */
+    struct point values;  /* what a sweep holds fixed in this search */
+    struct env env;       /* --env */
     struct config_template config;
     struct guard_options guard;
     struct amount headroom;
@@ -56,9 +60,20 @@ struct find_options {
     const char *output_dir, *resume, *csv, *html;
 };
 
-extern const struct flag find_flags[];
+/* Sets `allowed`. Anything wrong ends the command, before a trial has cost any time. */
+void options_check(struct find_options *options);
 
-/* Anything wrong ends the command, before a trial has cost any time. */
-struct find_options find_from_flags(char **command);
+/* The same for a program that cannot be run. Only a launcher need be on this machine. */
+void options_check_program(const struct find_options *options);
 
-bool find_has_placeholder(const char *text);
+/* Whether {`name`} would reach the program. */
+bool options_use(const struct find_options *options, const char *name);
+
+/* The names of all placeholders that are filled in. The caller frees the values. */
+struct point options_varying(const struct find_options *options);
+bool options_vary_in(const struct find_options *options, const char *text);
+
+static inline bool options_search_batch(const struct find_options *options)
+{
+    return options->searched && strcmp(options->searched, POINT_BATCH) == 0;
+}

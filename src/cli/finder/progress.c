@@ -12,7 +12,7 @@
 #define PLAIN_NS (30 * SECOND_NS)
 
 static struct {
-    uint64_t start_ns, end_ns, shown_ns;
+    uint64_t start_ns, end_ns, beyond_ns, shown_ns;
     bool drawn, has_hinted;
 } progress;
 
@@ -20,20 +20,32 @@ struct phrase {
     char text[128];
 };
 
-void progress_expect(uint64_t start_ns, uint64_t end_ns)
+void progress_begin(void)
 {
-    progress.start_ns = start_ns;
-    progress.end_ns = end_ns;
-    progress.shown_ns = awake_now_ns();
+    progress.start_ns = awake_now_ns();
 }
 
-static struct phrase label_of(const struct record *record)
+void progress_expect(uint64_t left_ns)
 {
+    progress.shown_ns = awake_now_ns();
+    progress.end_ns = progress.shown_ns + left_ns;
+}
+
+void progress_expect_beyond(uint64_t beyond_ns)
+{
+    progress.beyond_ns = beyond_ns;
+}
+
+static struct phrase label_of(const struct search *search, const struct attempt *attempt)
+{
+    const struct record *record = &attempt->record;
     struct phrase label;
-    snprintf(label.text, sizeof label.text, "batch %" PRIu64 "%s", record->order.batch,
-             record->order.confirming ? " (confirming)"
-             : record->is_warm        ? " (warm)"
-                                      : "");
+    snprintf(label.text, sizeof label.text, "%s%s%s", search->label,
+             search_name(search, record->order.batch).text,
+             attempt->is_on_larger_card ? " (on a larger card)"
+             : record->order.confirming ? " (confirming)"
+             : record->is_warm          ? " (warm)"
+                                        : "");
     return label;
 }
 
@@ -53,7 +65,10 @@ static struct phrase work_text(const struct observation *seen)
 static struct phrase time_text(void)
 {
     struct phrase time;
-    uint64_t now_ns = awake_now_ns(), left_ns = excess(progress.end_ns, now_ns);
+    uint64_t now_ns = awake_now_ns(),
+             left_ns = progress.beyond_ns == UINT64_MAX
+                           ? 0
+                           : excess(progress.end_ns, now_ns) + progress.beyond_ns;
     int length = snprintf(time.text, sizeof time.text, "%s spent",
                           duration_text(now_ns - progress.start_ns).text);
     if (left_ns)
@@ -75,8 +90,10 @@ static void hint_if_waiting(const struct record *record, const struct trial_run 
                 "does, --expect inference saves the wait");
 }
 
-void progress_show(const struct record *record, const struct trial_run *run, size_t others)
+void progress_show(const struct search *search, const struct attempt *attempt, size_t others)
 {
+    const struct record *record = &attempt->record;
+    const struct trial_run *run = &attempt->run;
     uint64_t now_ns = awake_now_ns();
     if (now_ns - progress.shown_ns < REDRAW_NS)
         return;
@@ -90,7 +107,7 @@ void progress_show(const struct record *record, const struct trial_run *run, siz
     if (others)
         snprintf(beside, sizeof beside, " and %zu more", others);
     snprintf(line, sizeof line, "bsguard: %s; %s%s: running for %s, %s, %s", time_text().text,
-             label_of(record).text, beside, duration_text(record->elapsed_ns).text,
+             label_of(search, attempt).text, beside, duration_text(record->elapsed_ns).text,
              work_text(&run->seen).text, size_text(run->seen.peak_bytes).text);
     /* A line that wraps cannot be drawn over. */
     struct winsize size = {0};
@@ -108,17 +125,18 @@ void progress_clear(void)
     progress.drawn = false;
 }
 
-void progress_end(const struct record *record)
+void progress_end(const struct search *search, const struct attempt *attempt)
 {
+    const struct record *record = &attempt->record;
     const char *why = record->why.message;
-    output_note("%s: %s, peak %s, %s, %s%s%s%s; %s", label_of(record).text,
+    output_note("%s: %s, peak %s, %s, %s%s%s%s; %s", label_of(search, attempt).text,
                 verdict_name(record->verdict), size_text(record->seen.peak_bytes).text,
                 work_text(&record->seen).text, duration_text(record->elapsed_ns).text,
                 *why ? " (" : "", why, *why ? ")" : "", time_text().text);
 }
 
-void progress_drop(const struct record *record, const char *why)
+void progress_drop(const struct search *search, const struct attempt *attempt, const char *why)
 {
-    output_note("%s: stopped after %s, since %s", label_of(record).text,
-                duration_text(record->elapsed_ns).text, why);
+    output_note("%s: stopped after %s, since %s", label_of(search, attempt).text,
+                duration_text(attempt->record.elapsed_ns).text, why);
 }

@@ -1,5 +1,7 @@
 #include "cli/finder/risks.h"
 
+#include "cli/finder/need.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -33,16 +35,16 @@ static void check_neighbours(const struct search *search, struct results *result
     }
     if (first && *first->seen.refusal.neighbour) {
         RISK(RISK_NEIGHBOUR,
-             "a neighbour interfered: batch %" PRIu64 " was twice refused below the limit because "
-             "%s; a larger batch may fit without it, and --resume runs such sizes again",
-             first->order.batch, first->seen.refusal.neighbour);
+             "a neighbour interfered: %s was twice refused below the limit because "
+             "%s; a larger size may fit without it, and --resume runs such sizes again",
+             search_name(search, first->order.batch).text, first->seen.refusal.neighbour);
     } else if (first) {
         const struct card *card = cards_find(&search->cards, observation_device(&first->seen));
         RISK(RISK_NEIGHBOUR,
-             "a neighbour interfered: at batch %" PRIu64 " the driver twice refused memory below "
-             "the limit, so %s holds part of GPU %" PRIu64 " and a larger batch may fit without it",
-             first->order.batch, *card->neighbours ? card->neighbours : "another program",
-             card->ordinal);
+             "a neighbour interfered: at %s the driver twice refused memory below "
+             "the limit, so %s holds part of GPU %" PRIu64 " and a larger size may fit without it",
+             search_name(search, first->order.batch).text,
+             *card->neighbours ? card->neighbours : "another program", card->ordinal);
     } else if (was_missing) {
         const char *words = "after a trial, the GPU had less memory free than at the start; "
                             "another program may have taken it";
@@ -58,6 +60,8 @@ static void check_simulator(const struct search *search, struct results *results
     struct observation all = {0};
     for (EACH_RECORD(record, &search->history))
         observation_merge(&all, &record->seen);
+    if (need_bytes(search))
+        observation_merge(&all, &search->history.need->record.seen);
     char *left_out = sim_notes_sentence(&all.notes, SIM_NOTE_NOT_MODELLED);
     char *guessed = sim_notes_sentence(&all.notes, SIM_NOTE_DATA_DEPENDENT);
     /* Only a saved search can say this. They are a few MiB at any batch, well within the headroom.
@@ -99,9 +103,9 @@ static void check_adapting(const struct search *search, struct results *results)
     else if (first)
         RISK(RISK_ADAPTS,
              "the program adapts to a lack of memory, as by shrinking or skipping a batch or by "
-             "moving layers to the CPU, so a batch that is too large does not stop it: batch "
-             "%" PRIu64 " %.400s. Such sizes were counted as not fitting",
-             first->order.batch, first->why.message);
+             "moving layers to the CPU, so a size that is too large does not stop it: "
+             "%s %.400s. Such sizes were counted as not fitting",
+             search_name(search, first->order.batch).text, first->why.message);
 }
 
 static void check_training(const struct search *search, const struct observation *seen,
@@ -179,10 +183,10 @@ static void check_rising(const struct search *search, const struct record *recor
     if (updates_a_step && updates_a_step < 0.75)
         snprintf(in_updates, sizeof in_updates, " (optimizer step %.0f)", step * updates_a_step);
     RISK(RISK_RISING,
-         "memory was still rising at batch %" PRIu64 ", by %s a step; at that rate it reaches "
+         "memory was still rising at %s, by %s a step; at that rate it reaches "
          "the limit at about step %" PRIu64 "%s",
-         record->order.batch, size_text((uint64_t)seen->rise_bytes_per_step).text,
-         results->limit_step, in_updates);
+         search_name(search, record->order.batch).text,
+         size_text((uint64_t)seen->rise_bytes_per_step).text, results->limit_step, in_updates);
 }
 
 static void check_unevenness(const struct search *search, const struct record *record,
@@ -205,15 +209,15 @@ static void check_unevenness(const struct search *search, const struct record *r
         return;
     uint64_t rank = batch_rank(allowed, (uint64_t)fmin(safe, batch));
     uint64_t safe_batch = rank ? batch_at(allowed, rank) : 0;
-    char advice[64] = "no allowed size is sure to allow";
+    char advice[96] = "no allowed size is sure to allow";
     if (rank)
-        snprintf(advice, sizeof advice, "batch %" PRIu64 " should allow", safe_batch);
+        snprintf(advice, sizeof advice, "%s should allow", search_name(search, safe_batch).text);
     struct risk *risk = RISK(
         RISK_UNEVEN,
-        "the need varies from step to step at batch %" PRIu64 ": beyond what lasts, the middle "
+        "the need varies from step to step at %s: beyond what lasts, the middle "
         "half of the steps took %s to %s and the largest %s, so a rarer one may not fit; %s for "
         "the largest to be expected in %d steps, as would a cap on the samples' size",
-        record->order.batch, size_text(memory->uneven.low_bytes).text,
+        search_name(search, record->order.batch).text, size_text(memory->uneven.low_bytes).text,
         size_text(memory->uneven.high_bytes).text, size_text(memory->uneven.most_bytes).text,
         advice, SHAPE_HORIZON_STEPS);
     risk->batch = risk->batch ?: safe_batch;
@@ -227,27 +231,29 @@ static void check_retries(const struct search *search, const struct observation 
                         (double)seen->memory.outside_bytes;
     char clean[160] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
-        snprintf(
-            clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64 "%s",
-            plan->clean_batch,
-            search->options.within.millionths ? " (--within did not look for a larger one)" : "");
+        snprintf(clean, sizeof clean,
+                 "clean_batch, the largest that ran without them, is %" PRIu64 "%s",
+                 plan->clean_batch,
+                 search->options.within.millionths ? " (--within did not look for a larger one)"
+                 : search->store.state.near        ? " (a larger one was not looked for)"
+                                                   : "");
     if (seen->torch.sees_tensors && !seen->refusal.recurs)
         results_note(results,
-                     "At batch %" PRIu64
-                     " PyTorch emptied its cache in the first steps, and needed "
+                     "At %s PyTorch emptied its cache in the first steps, and needed "
                      "no more retries; %s.",
-                     plan->batch, clean);
+                     search_name(search, plan->batch).text, clean);
     else if (seen->torch.sees_tensors && seen->holders.count == 1 &&
              (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes)
         results_note(results,
-                     "At batch %" PRIu64 " PyTorch's cache kept filling the card and was emptied, "
+                     "At %s PyTorch's cache kept filling the card and was emptied, "
                      "which costs time, but its tensors took only %s; %s.",
-                     plan->batch, size_text(seen->torch.live_peak_bytes).text, clean);
+                     search_name(search, plan->batch).text,
+                     size_text(seen->torch.live_peak_bytes).text, clean);
     else
         RISK(RISK_RETRIES,
-             "batch %" PRIu64 " fits only by allocator retries, which are slow and can fail later; "
+             "%s fits only by allocator retries, which are slow and can fail later; "
              "%s",
-             plan->batch, clean);
+             search_name(search, plan->batch).text, clean);
 }
 
 void risks_collect(const struct search *search, struct results *results)

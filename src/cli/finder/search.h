@@ -1,4 +1,4 @@
-/* The state of one `bsguard find`, which its parts share. */
+/* The state of one search, which its parts share. */
 #pragma once
 
 #include "cli/finder/store.h"
@@ -11,14 +11,34 @@ struct search {
     struct launcher launcher;
     struct history history;
     struct plan plan;
-    char *astray_log;  /* of the run that judging_went_astray kept out of the history; or NULL */
-    uint64_t start_ns; /* on the clock of awake_now_ns */
-    struct error why_fewer_jobs; /* than --jobs allows; or "" */
+    char *astray_log; /* of the run that judging_went_astray kept out of the history; or NULL */
+    char label[32];   /* in front of its messages, if it is one of several: "row 3: " */
+    const struct search *neighbour; /* a like search that has ended, to start from; or NULL */
+    struct error why_fewer_jobs;    /* than --jobs allows; or "" */
 
     /* Set when bsguard itself cannot go on: the exit code, and why. */
     int failure_code;
     struct error failure;
 };
+
+/* "batch 8" or "seq 512", or words that do without a size if none is searched. */
+struct size_name {
+    char text[POINT_NAME_MAX + 24];
+};
+
+struct size_name search_name(const struct search *search, uint64_t size);
+
+/* The same, to begin a sentence. */
+struct size_name search_subject(const struct search *search, uint64_t size);
+
+/* As output_note, after the label. */
+__attribute__((format(printf, 2, 3))) void search_note(const struct search *search,
+                                                       const char *format, ...);
+
+struct plan_options search_plan_options(const struct search *search);
+
+/* A failure is only a warning. */
+void search_save(const struct search *search);
 
 /* The trial whose failure set the answer or ended the search, or else the answer's; or NULL. */
 static inline const struct record *search_deciding_record(const struct search *search)
@@ -47,17 +67,4 @@ static inline const struct card *search_binding_card(const struct search *search
     const struct record *record = search_deciding_record(search);
     const char *uuid = record ? observation_device(&record->seen) : "";
     return *uuid ? cards_find(&search->cards, uuid) : search_card(search);
-}
-
-static inline struct plan_options search_plan_options(const struct search *search)
-{
-    const struct find_options *options = &search->options;
-    return (struct plan_options){
-        .allowed = &options->allowed,
-        .goal = options->goal,
-        .limit_bytes = search_card(search)->trial_bytes,
-        .prefer = options->prefer,
-        .within_millionths = options->within.millionths,
-        .patience = (unsigned)options->patience,
-    };
 }

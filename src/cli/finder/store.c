@@ -24,10 +24,14 @@ static const struct field fields[] = {
 };
 
 static const struct field state_fields[] = {
+    FIELD_AS(struct store_state, near, "near", true),
     FIELD_AS(struct store_state, has_own_cards, "has_own_cards", true),
     FIELD_AS(struct store_state, why_cold.message, "why_cold", true),
     {0},
 };
+
+#define USE_FIELD(id, name, meaning) FIELD_AS(struct breakdown, bytes[USE_##id], name, true),
+static const struct field use_fields[] = {USES(USE_FIELD){0}};
 
 static void describe(json_t *identity, const char *name, char *text)
 {
@@ -40,13 +44,25 @@ static char *checksum_of(const char *text)
     return xasprintf("a file with checksum %016" PRIx64, text_hash(text));
 }
 
+static char *values_text(struct point point)
+{
+    struct env values = {0};
+    for (size_t i = 0; i < point.count; i++)
+        env_set(&values, point.values[i].name, "%s", point.values[i].text);
+    char *text = point.count ? quote_argv(values.entries) : xstrdup("");
+    env_free(&values);
+    return text;
+}
+
 /* Each entry is named and worded for the message that refuses a difference. */
-static json_t *identity_of(const struct find_options *options)
+json_t *store_identity(const struct find_options *options)
 {
     static const enum setting settings[] = {SETTING_OVERHEAD, SETTING_MANAGED, SETTING_INJECT};
     const struct guard_options *guard = &options->guard;
     json_t *identity = json_object();
     describe(identity, "the command", quote_argv(options->command));
+    describe(identity, "--search", xstrdup(options_search_batch(options) ? "" : options->searched ?: "nothing"));
+    describe(identity, "--vary", values_text(options->values));
     describe(identity, "--env", quote_argv(options->env.entries));
     describe(identity, "--template",
              options->config.path ? checksum_of(options->config.text) : xstrdup(""));
@@ -66,14 +82,14 @@ static json_t *identity_of(const struct find_options *options)
     return identity;
 }
 
-static int check_identity(const struct store *store, struct error *error)
+int store_check_identity(json_t *identity, const json_t *saved, struct error *error)
 {
     const char *name;
     json_t *value;
-    json_object_foreach (store->identity, name, value) {
+    json_object_foreach (identity, name, value) {
         const char *now = json_string_value(value);
         const char *then =
-            json_string_value(json_object_get(json_object_get(store->saved, "identity"), name));
+            json_string_value(json_object_get(json_object_get(saved, "identity"), name));
         if (strcmp(now, then ?: "") != 0) /* an earlier release had fewer flags */
             return error_set(error, "%s differs: it was %.300s, and is now %.300s", name,
                              then && *then ? then : "not given", *now ? now : "not given");
@@ -81,45 +97,64 @@ static int check_identity(const struct store *store, struct error *error)
     return 0;
 }
 
-static int choose_folder(struct store *store, const struct find_options *options,
-                         struct error *error)
+static char *choose_folder(const struct find_options *options, const char *purpose,
+                           struct error *error)
 {
     const char *chosen = options->resume ? options->resume : options->output_dir;
-    if (!chosen) {
-        /* Other nodes see the working folder far more often than our TMPDIR. */
-        store->folder = paths_make_scratch(options->launcher ? "." : NULL, "find", error);
-        store->made = true;
-        return store->folder ? 0 : -1;
-    }
+    /* Other nodes see the working folder far more often than our TMPDIR. */
+    if (!chosen)
+        return paths_make_scratch(options->launcher ? "." : NULL, purpose, error);
+    char *folder = NULL;
     if ((!options->resume && (errno = sys_make_folders(strdupa(chosen)))) ||
-        !(store->folder = realpath(chosen, NULL)))
-        return error_set(error, "cannot use the folder '%s': %s", chosen, strerror(errno));
+        !(folder = realpath(chosen, NULL))) {
+        error_set(error, "cannot use the folder '%s': %s", chosen, strerror(errno));
+        return NULL;
+    }
     char *other = options->output_dir ? realpath(options->output_dir, NULL) : NULL;
-    bool agree = !options->output_dir || (other && strcmp(other, store->folder) == 0);
+    if (options->output_dir && (!other || strcmp(other, folder) != 0)) {
+        error_set(error, "a search goes on in its own folder; drop --output-dir");
+        free(folder);
+        folder = NULL;
+    }
     free(other);
-    return agree ? 0 : error_set(error, "a search goes on in its own folder; drop --output-dir");
+    return folder;
 }
 
-/* The lock lasts as long as we do. A file system that has no locks is used without one. */
-static int lock_folder(const char *folder, struct error *error)
+/* A file system that has no locks is used without one. */
+char *store_take_folder(const struct find_options *options, const char *purpose, int *lock_fd,
+                        struct error *error)
 {
-    int fd = sys_openat(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0);
-    if (fd < 0)
-        return error_set(error, "cannot use the folder '%s': %s", folder, strerror(errno));
-    if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-        return error_set(error, "another search is running in %s", folder);
-    return 0;
+    char *folder = choose_folder(options, purpose, error);
+    if (!folder)
+        return NULL;
+    if ((*lock_fd = sys_openat(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0)) < 0)
+        error_set(error, "cannot use the folder '%s': %s", folder, strerror(errno));
+    else if (flock(*lock_fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+        error_set(error, "another search is running in %s", folder);
+    else
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    sys_close(store->lock_fd);
+    json_decref(store->identity);
+    json_decref(store->saved);
+    *store = (struct store){.folder = store->folder, .lock_fd = -1, .state = store->state};
 }
 
 int store_open(struct store *store, const struct find_options *options, struct error *error)
 {
-    *store = (struct store){.identity = identity_of(options)};
-    if (choose_folder(store, options, error) || lock_folder(store->folder, error))
+    *store = (struct store){.identity = store_identity(options), .lock_fd = -1};
+    if (!(store->folder = store_take_folder(options, "find", &store->lock_fd, error)))
         return -1;
     char *path = xasprintf(PATH_FORMAT, store->folder);
     int result = 0;
     if (options->resume)
-        result = !(store->saved = fields_load(path, KIND, error)) || check_identity(store, error) ||
+        result = !(store->saved = fields_load(path, KIND, error)) ||
+                 store_check_identity(store->identity, store->saved, error) ||
                  fields_unpack(state_fields, store->saved, &store->state, error);
     else if (access(path, F_OK) == 0)
         result = error_set(error,
@@ -200,22 +235,40 @@ int store_resume(const struct store *store, const struct find_options *options, 
             (!options->prefer || batch <= options->prefer))
             history_add(history, &record);
     }
-    return result ? -1 : 0;
+    const json_t *need = json_object_get(store->saved, "need");
+    if (result || !need)
+        return result ? -1 : 0;
+    history->need = xcalloc(1, sizeof *history->need);
+    if (unpack_record(need, &history->need->record, error) ||
+        fields_unpack(use_fields, json_object_get(need, "uses"), &history->need->uses, error))
+        return error_prefix(error, "the need in " PATH_FORMAT, store->folder);
+    /* Whoever resumes has mended what kept it from being measured. */
+    if (!verdict_passed(history->need->record.verdict))
+        history->need->record.order.batch = 0;
+    return 0;
+}
+
+static json_t *pack_record(const struct record *record)
+{
+    json_t *json = fields_pack(fields, record);
+    json_object_set_new(json, "verdict", json_string(verdict_name(record->verdict)));
+    json_object_set_new(json, "seen", fields_pack(observation_fields, &record->seen));
+    return json;
 }
 
 int store_save(const struct store *store, const struct cards *cards, const struct history *history,
                struct error *error)
 {
     json_t *trials = json_array();
-    for (size_t i = 0; i < history->count; i++) {
-        const struct record *record = &history->records[i];
-        json_t *json = fields_pack(fields, record);
-        json_object_set_new(json, "verdict", json_string(verdict_name(record->verdict)));
-        json_object_set_new(json, "seen", fields_pack(observation_fields, &record->seen));
-        json_array_append_new(trials, json);
-    }
+    for (EACH_RECORD(record, history))
+        json_array_append_new(trials, pack_record(record));
     json_t *document = json_pack("{sO so so}", "identity", store->identity, "cards",
                                  cards_pack(cards), "trials", trials);
+    if (history->need) {
+        json_t *need = pack_record(&history->need->record);
+        json_object_set_new(need, "uses", fields_pack(use_fields, &history->need->uses));
+        json_object_set_new(document, "need", need);
+    }
     json_t *state = fields_pack(state_fields, &store->state);
     json_object_update(document, state);
     json_decref(state);

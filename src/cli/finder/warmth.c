@@ -1,10 +1,9 @@
 #include "cli/finder/warmth.h"
 
-#include "cli/base/output.h"
 #include "cli/finder/runner.h"
 #include "common/sys.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -18,20 +17,22 @@
 /* Within this share of a peak, the warm trials still describe the program. */
 #define LITTLE_SHARE 0.02
 
-void warmth_begin(const struct search *search, struct warm *warm)
+void warmth_begin(const struct search *search, struct warm *warm, const char *folder)
 {
     const struct find_options *options = &search->options;
     /* A cold run can bear out memory, but not which of two speeds is higher. */
     if (options->start == START_COLD || options->launcher || options->goal == GOAL_FASTEST ||
-        *search->store.state.why_cold.message)
+        !options->searched || *search->store.state.why_cold.message)
         return;
     struct request request = runner_request(search);
     struct env env;
     env_init(&env, request.env);
     if (search->store.state.has_own_cards)
-        env_set(&env, "CUDA_VISIBLE_DEVICES", "{" POINT_BATCH "}");
+        env_set(&env, "CUDA_VISIBLE_DEVICES", "{" POINT_TMP "}");
     request.env = env.entries;
-    warm_open(warm, &request, find_has_placeholder, search->store.folder);
+    struct point varying = options_varying(options);
+    warm_open(warm, &request, varying, folder);
+    free((void *)varying.values);
     env_free(&env);
 }
 
@@ -40,15 +41,14 @@ bool warmth_pays(const struct search *search)
     const struct find_options *options = &search->options;
     bool is_confirmed_anyway = options->steps && options->confirm_steps > options->steps;
     for (EACH_RECORD(record, &search->history))
-        if (!record->is_warm && verdict_passed(record->verdict))
+        if (!record->is_warm && !record->order.confirming && verdict_passed(record->verdict))
             return (is_confirmed_anyway && !record->seen.exited) ||
                    TYPICAL_WARM_TRIALS * record->startup_ns + NEGLIGIBLE_NS >= record->elapsed_ns;
     return true;
 }
 
-uint64_t warmth_patience_ns(const struct search *search)
+uint64_t warmth_patience_ns(const struct search *search, uint64_t longest_ns)
 {
-    uint64_t longest_ns = 0;
     for (EACH_RECORD(record, &search->history))
         longest_ns = MAX(longest_ns, record->elapsed_ns);
     return PATIENCE_FACTOR * longest_ns + SPARE_PATIENCE_NS;
@@ -99,8 +99,8 @@ static enum agreement compare_peaks(uint64_t warm_bytes, uint64_t cold_bytes)
     return cold_bytes < warm_bytes ? TAKES_LESS : AGREES;
 }
 
-enum agreement warmth_agreement(struct comparison *comparison, const struct record *cold,
-                                struct error *how)
+enum agreement warmth_agreement(const struct search *search, struct comparison *comparison,
+                                const struct record *cold, struct error *how)
 {
     const struct observation *seen = &cold->seen;
     if (!comparison->has_twin)
@@ -109,8 +109,9 @@ enum agreement warmth_agreement(struct comparison *comparison, const struct reco
     /* A longer run that fails beyond the warm one's end has found a leak or a later phase. */
     bool twin_passed = verdict_passed(comparison->verdict);
     bool failed_later = twin_passed && !comparison->exited && work_of(seen) > comparison->work;
-    error_set(how, "batch %" PRIu64 " gave '%s' warm and '%s' cold", cold->order.batch,
-              verdict_name(comparison->verdict), verdict_name(cold->verdict));
+    struct size_name name = search_name(search, cold->order.batch);
+    error_set(how, "%s gave '%s' warm and '%s' cold", name.text, verdict_name(comparison->verdict),
+              verdict_name(cold->verdict));
     if (verdict_passed(cold->verdict) ? !twin_passed
                                       : cold->verdict != comparison->verdict && !failed_later)
         return DISAGREES;
@@ -123,8 +124,7 @@ enum agreement warmth_agreement(struct comparison *comparison, const struct reco
                         nearest(before.live_bytes, twin.live_bytes, after.live_bytes)};
     enum agreement all = compare_peaks(twin.bytes, own.bytes);
     enum agreement live = compare_peaks(twin.live_bytes, own.live_bytes);
-    error_set(how, "batch %" PRIu64 "%s peaked at %s warm and %s cold", cold->order.batch,
-              live > all ? "'s tensors" : "",
+    error_set(how, "%s%s peaked at %s warm and %s cold", name.text, live > all ? "'s tensors" : "",
               size_text(live > all ? twin.live_bytes : twin.bytes).text,
               size_text(live > all ? own.live_bytes : own.bytes).text);
     return MAX(all, live);
@@ -154,6 +154,6 @@ void warmth_give_up(struct search *search, const char *why)
               "Trials start cold, because %.300s. Any warm ones were set aside; --start cold "
               "saves their time.",
               why);
-    output_note("%s", note->message);
+    search_note(search, "%s", note->message);
     history_forget_warm(&search->history);
 }

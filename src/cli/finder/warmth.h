@@ -4,14 +4,15 @@
 #include "cli/finder/search.h"
 #include "cli/trial/warm.h"
 
-/* Opens `warm` if this search may use it. */
-void warmth_begin(const struct search *search, struct warm *warm);
+/* Opens `warm` if this search may use it. Its log goes into `folder`. */
+void warmth_begin(const struct search *search, struct warm *warm, const char *folder);
 
 /* Whether the imports that warm trials save outweigh the cold run that they add. */
 bool warmth_pays(const struct search *search);
 
-/* How long a warm trial may do nothing before it is taken for hung, as a fork can be. */
-uint64_t warmth_patience_ns(const struct search *search);
+/* How long a warm trial may do nothing before it is taken for hung, as a fork can be. `longest_ns`
+ * is that of other searches' trials. */
+uint64_t warmth_patience_ns(const struct search *search, uint64_t longest_ns);
 
 /* How a cold run's peaks rose, around the point at which the same size was stopped when warm. */
 struct comparison {
@@ -34,8 +35,8 @@ enum agreement {
 };
 
 /* Whether a finished cold run bears out its warm twin, if it has one; and if not, how. */
-enum agreement warmth_agreement(struct comparison *comparison, const struct record *cold,
-                                struct error *how);
+enum agreement warmth_agreement(const struct search *search, struct comparison *comparison,
+                                const struct record *cold, struct error *how);
 
 /* With the plan at its end: a warm failure on which it rests, and which no cold run has borne out.
  */

@@ -51,28 +51,29 @@ static void tell_of_bound(const struct search *search, struct results *results)
     if (plan->bound && plan->bound->verdict != VERDICT_OOM) {
         const struct record *record = history_record(&search->history, plan->bound);
         char *log = runner_log_path(search, record);
-        WARN("the search was bounded by '%s' at batch %" PRIu64
-             " (%s), not by GPU memory; see %s%s",
-             verdict_name(record->verdict), plan->bound->batch, record->why.message, log,
-             plan->bound->rejected ? "; " CAUSES_OF_REJECTION : "");
+        WARN("the search was bounded by '%s' at %s (%s), not by GPU memory; see %s%s",
+             verdict_name(record->verdict), search_name(search, plan->bound->batch).text,
+             record->why.message, log, plan->bound->rejected ? "; " CAUSES_OF_REJECTION : "");
         free(log);
         if (record->verdict == VERDICT_EMPTY && record->seen.torch.backward_passes)
             NOTE("A trial needs two optimizer steps; give the program more data or more epochs.");
         else if (record->verdict == VERDICT_EMPTY && !options->step_regex)
             NOTE("A run of very few steps shows none to detection; --step-regex counts them all.");
     } else if (options->prefer) {
-        NOTE("The preferred batch, %" PRIu64 ", %s.", options->prefer,
+        NOTE("The preferred %s, %" PRIu64 ", %s.", options->searched, options->prefer,
              plan->batch == options->prefer ? "fits" : "does not fit");
     } else if (plan->batch == batch_at(&options->allowed, options->allowed.count)) {
-        NOTE("Batch %" PRIu64 " is the largest allowed; a larger one may fit too.", plan->batch);
+        NOTE("%s is the largest allowed; a larger one may fit too.",
+             search_subject(search, plan->batch).text);
     }
     if (plan->multiple_of)
         NOTE("The program failed at sizes that are no multiple of %" PRIu64 ", so only multiples "
              "were run after that; --multiple-of saves those trials.",
              plan->multiple_of);
     if (plan->flat_from)
-        WARN("the peak was the same at batch %" PRIu64 " as at %" PRIu64 "; " CAUSES_OF_FLATNESS,
-             plan->flat_from->batch, plan->batch);
+        WARN("the peak was the same at %s as at %" PRIu64 "; %s",
+             search_name(search, plan->flat_from->batch).text, plan->batch,
+             causes_of_flatness(search).message);
 }
 
 static void tell_of_speed(const struct search *search, const struct observation *seen,
@@ -93,7 +94,8 @@ static void tell_of_speed(const struct search *search, const struct observation 
     if (seen->workers > 1 && search->options.step_regex && !search->options.step_regex_has_group)
         WARN("--step-regex has no group, so if several processes print each step, steps and "
              "speeds are too high; put the step number in parentheses");
-    if (seen->workers > 1 && plan->trial->samples_per_second > 0)
+    if (seen->workers > 1 && plan->trial->samples_per_second > 0 &&
+        options_search_batch(&search->options))
         NOTE(search->options.batch_is == BATCH_IN_TOTAL
                  ? "Speeds are for all %" PRIu64 " processes together, at the slowest one's pace."
                  : "Speeds are for one process, the slowest of %" PRIu64 ".",
@@ -110,8 +112,8 @@ static void tell_of_run(const struct search *search, const struct record *record
     else if (seen->timed_out && record->order.confirming)
         WARN("--timeout ended the confirming run before the program's end");
     if (*seen->messages.gpu_oom && !seen->refusals)
-        WARN("batch %" PRIu64 " was never refused, yet it printed: %s", record->order.batch,
-             seen->messages.gpu_oom);
+        WARN("%s was never refused, yet it printed: %s",
+             search_name(search, record->order.batch).text, seen->messages.gpu_oom);
 }
 
 static struct sentence work_text(const struct observation *seen)
@@ -157,40 +159,40 @@ static void tell_of_coverage(const struct search *search, const struct record *r
                  results->risk_count > 1 ? "s" : "", results_risks_text(results).text);
     bool is_confirmed = record->order.steps > search->options.steps && !results->risk_count;
     struct sentence roughness = roughness_text(&search->plan);
+    struct size_name subject = search_subject(search, batch);
     if (!seen->exited)
-        NOTE("Batch %" PRIu64 "%s %s %s%s. What first happens later, such as "
+        NOTE("%s%s %s %s%s. What first happens later, such as "
              "evaluation or saving, is not covered; --steps 0 lets trials finish.",
-             batch, roughness.text, is_confirmed ? "was confirmed over" : "ran for",
+             subject.text, roughness.text, is_confirmed ? "was confirmed over" : "ran for",
              work_text(seen).text, caveat);
     else if (seen->steps || seen->torch.backward_passes)
-        NOTE("Batch %" PRIu64 "%s ran to the program's end, over %s%s.", batch, roughness.text,
+        NOTE("%s%s ran to the program's end, over %s%s.", subject.text, roughness.text,
              work_text(seen).text, caveat);
     else if (seen->idle_steps)
-        NOTE("Batch %" PRIu64
-             "%s ran to the program's end%s. It launched nothing in the steps that "
+        NOTE("%s%s ran to the program's end%s. It launched nothing in the steps that "
              "it printed, so no trial was stopped or timed.",
-             batch, roughness.text, caveat);
+             subject.text, roughness.text, caveat);
     else
-        NOTE("Batch %" PRIu64 "%s ran to the program's end%s. No steps were found, so no trial was "
+        NOTE("%s%s ran to the program's end%s. No steps were found, so no trial was "
              "timed; --step-regex can name the steps.",
-             batch, roughness.text, caveat);
+             subject.text, roughness.text, caveat);
 
     const struct history *history = &search->history;
     const struct trial *zeros = confirm_pass(history_trials(history), batch, 0);
     const struct trial *ones = confirm_pass(history_trials(history), batch, 1);
     if (zeros && ones)
-        WARN("the program reads values back from the GPU that can steer its memory, so batch "
-             "%" PRIu64 " was %s both ways and the worse was kept (peak %s reading 0, %s "
+        WARN("the program reads values back from the GPU that can steer its memory, so "
+             "%s was %s both ways and the worse was kept (peak %s reading 0, %s "
              "reading 1)",
-             batch, results->risk_count ? "run" : "confirmed",
+             search_name(search, batch).text, results->risk_count ? "run" : "confirmed",
              size_text(history_record(history, zeros)->seen.peak_bytes).text,
              size_text(history_record(history, ones)->seen.peak_bytes).text);
     size_t from = trials_trusted_from(history_trials(&search->history));
     const struct record *failed = &search->history.records[from];
     if (from)
-        NOTE("Batch %" PRIu64 " passed at first but failed its confirming run after %" PRIu64
+        NOTE("%s passed at first but failed its confirming run after %" PRIu64
              " steps, so the answer was lowered.",
-             failed->order.batch, failed->seen.steps);
+             search_subject(search, failed->order.batch).text, failed->seen.steps);
 }
 
 void warnings_collect(const struct search *search, struct results *results)
@@ -204,11 +206,14 @@ void warnings_collect(const struct search *search, struct results *results)
     const struct record *record = history_record(&search->history, plan->trial);
     tell_of_coverage(search, record, results);
     tell_of_run(search, record, results);
-    tell_of_bound(search, results);
+    if (options->searched)
+        tell_of_bound(search, results);
     tell_of_card(search, results);
     tell_of_speed(search, &record->seen, results);
 
     results->processes = MAX(record->seen.workers, 1);
+    if (!options_search_batch(options))
+        return;
     /* A total is to the advice what one process's batch is with no other process. */
     uint64_t copies = options->batch_is == BATCH_IN_TOTAL ? 1 : results->processes;
     results->advice = advice_for(&options->advice, &options->allowed, plan->batch, copies);

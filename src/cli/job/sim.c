@@ -73,13 +73,20 @@ int sim_parse(const char *text, struct sim_spec *spec, struct error *error)
     if (rest.start && (!span_to_u64(span_trim(rest), &count) || !count || count > SIM_MOST_CARDS))
         return error_set(error, "'%.*s' is not a number of cards from 1 to %d", SPAN_ARGS(rest),
                          SIM_MOST_CARDS);
-    if (looks_like_size(name) && size_parse(name, SIZE_NONZERO, &size_bytes, error))
+    struct span size = name;
+    name = span_trim(span_split(&size, '@'));
+    bool is_bare_size = !size.start && looks_like_size(name);
+    if (is_bare_size)
+        size = name;
+    if (size.start && size_parse(size, SIZE_NONZERO, &size_bytes, error))
         return -1;
-    const struct sim_card *card = find_card(size_bytes ? span_of(SIM_CARD_FOR_SIZES) : name, error);
+    const struct sim_card *card =
+        find_card(is_bare_size ? span_of(SIM_CARD_FOR_SIZES) : name, error);
     if (!card)
         return -1;
 
     *spec = (struct sim_spec){
+        .card = card->name,
         .memory_bytes = size_bytes ? size_bytes : card->memory_mib * MIB,
         .context_bytes = card->context_mib * MIB,
         .nccl_bytes = card->nccl_mib * MIB,
@@ -88,11 +95,12 @@ int sim_parse(const char *text, struct sim_spec *spec, struct error *error)
         .sm_count = card->sm_count,
     };
     if (size_bytes)
-        snprintf(spec->name, sizeof spec->name, "%s A100", size_text(size_bytes).text);
+        snprintf(spec->name, sizeof spec->name, "%s %s", size_text(size_bytes).text,
+                 is_bare_size ? "A100" : card->name);
     else
         snprintf(spec->name, sizeof spec->name, "%s", card->name);
     snprintf(spec->product, sizeof spec->product, "%s (simulated)",
-             size_bytes ? "NVIDIA A100" : card->product);
+             is_bare_size ? "NVIDIA A100" : card->product);
     return 0;
 }
 
@@ -106,6 +114,7 @@ void sim_list(FILE *out)
                 card->sm_count, card->context_mib, card->nccl_mib);
     fprintf(out,
             "\nA size such as 24G gives an A100 with exactly that much; NAME:4 gives four cards.\n"
+            "NAME@200G gives that card with another memory.\n"
             "CONTEXT is an assumed cost for each process; BSSIM_CONTEXT=SIZE replaces it.\n"
             "NCCL is an estimated cost for each communicator; BSSIM_NCCL=SIZE replaces it.\n");
 }

@@ -14,12 +14,14 @@ enum {
 
 struct sim_spec {
     char name[48];    /* "h100-80g", or "24 GiB A100" for a size */
+    const char *card; /* the table's name for its architecture */
     char product[64]; /* what the program is told */
     uint64_t memory_bytes, context_bytes, nccl_bytes;
     unsigned count, capability, sm_count;
 };
 
-/* "h100-80g", "h100" where only one card matches, or a size; then ":4" for four of them. */
+/* "h100-80g", "h100" where only one card matches, or a size. A card may be followed by "@200G" for
+ * another memory, and either by ":4" for four of them. */
 int sim_parse(const char *text, struct sim_spec *spec, struct error *error);
 
 void sim_list(FILE *out);

@@ -39,7 +39,7 @@ void delegate_start(struct delegated *command, const struct delegate *delegate, 
     if (words && !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link)) {
         setsockopt(link[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         write_words(words, delegate->variables);
-        fputc('\0', words);
+        fprintf(words, "%c%zu%c", 0, delegate->word_count, 0);
         write_words(words, argv);
         if (!fflush(words))
             send_descriptors(delegate->socket_fd, (int[]){fileno(words), terminal_fd, link[1]});

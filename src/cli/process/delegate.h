@@ -12,6 +12,7 @@
 struct delegate {
     int socket_fd;
     char *const *variables; /* NAME=value, to be set on top of its own */
+    size_t word_count;      /* in its own command, which ours may fall short of */
 };
 
 struct delegated {

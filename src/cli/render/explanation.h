@@ -39,6 +39,8 @@ char *explanation_source(const struct rank *rank, const struct site *site); /* o
 void explanation_write(FILE *out, const struct explanation *explanation, size_t most_lines);
 void explanation_write_growth(FILE *out, const struct explanation *explanation, size_t most_lines);
 
+json_t *explanation_breakdown_json(struct breakdown breakdown);
+
 /* Adds `uses` and `lines` to a moment's object. */
 void explanation_add_census_json(json_t *fields, const struct census *census);
 

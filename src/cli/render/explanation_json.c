@@ -11,7 +11,7 @@ static json_t *with_place(struct site *site, json_t *fields)
     return fields;
 }
 
-static json_t *breakdown_json(struct breakdown breakdown)
+json_t *explanation_breakdown_json(struct breakdown breakdown)
 {
     json_t *uses = json_object();
     for (enum use use = 0; use < USE_COUNT; use++)
@@ -31,7 +31,7 @@ void explanation_add_census_json(json_t *fields, const struct census *census)
                                              "blocks", text_json_number(line->count))));
     free(shares);
     json_object_set_new(fields, "uses",
-                        census->has_tensors ? breakdown_json(census_breakdown(census))
+                        census->has_tensors ? explanation_breakdown_json(census_breakdown(census))
                                             : json_null());
     json_object_set_new(fields, "lines", lines);
 }

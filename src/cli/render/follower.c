@@ -3,7 +3,6 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
-#include "cli/render/explanation.h"
 #include "common/sys.h"
 
 #include <dirent.h>
@@ -18,7 +17,6 @@
 
 enum {
     ITEMS_IN_A_ROW = 4096,
-    LINES_SHOWN = 6,
 };
 
 struct followed {
@@ -121,7 +119,7 @@ uint64_t follower_read(struct follower *follower)
     return sys_now_ns() + REST_NS;
 }
 
-json_t *follower_explain(struct follower *follower, FILE *out)
+struct explanation follower_explain(struct follower *follower)
 {
     struct rank **ranks = NULL;
     size_t count = 0, capacity = 0;
@@ -138,16 +136,8 @@ json_t *follower_explain(struct follower *follower, FILE *out)
         }
     }
     struct explanation explanation = explanation_make(ranks, count);
-    if (explanation.focus) {
-        fputc('\n', out);
-        explanation_write(out, &explanation, LINES_SHOWN);
-    } else {
-        output_note("nothing to explain: the program asked for no GPU memory");
-    }
-    json_t *fields = explanation_json(&explanation);
-    explanation_free(&explanation);
     free(ranks);
-    return fields;
+    return explanation;
 }
 
 void follower_close(struct follower *follower)

@@ -1,10 +1,11 @@
-/* Reads a run's trace while it is being written, for --explain, so that little of it is ever on
+/* Reads a run's trace while it is being written, so that little of it is ever on
  * disk.
  *
  * Each process is read apart from the others, since nothing here needs their order in time. */
 #pragma once
 
 #include "cli/job/guard.h"
+#include "cli/render/explanation.h"
 #include "cli/trace/uses.h"
 
 struct follower {
@@ -21,7 +22,7 @@ int follower_open(struct follower *follower, struct guard_options *guard, struct
 /* Reads for a moment. Returns when to call it again. */
 uint64_t follower_read(struct follower *follower);
 
-/* Reads the rest, and prints the explanation. Returns it as JSON. */
-json_t *follower_explain(struct follower *follower, FILE *out);
+/* Reads the rest. Free the explanation before the follower is closed. */
+struct explanation follower_explain(struct follower *follower);
 
 void follower_close(struct follower *follower);

@@ -71,6 +71,7 @@ const struct field observation_fields[] = {
     LATER(refusal.unmet_rounds),
     LATER(refusal.only_backed_off),
     LATER(refusal.bytes),
+    LATER(refusal.wanted_bytes),
     LATER(refusal.device),
     LATER(refusal.is_context),
     LATER(refusal.is_managed),

@@ -42,7 +42,8 @@ struct refusal_seen {
     bool recurs; /* they went on after PyTorch's first steps, in which its cache takes shape */
 
     /* The last one. */
-    uint64_t bytes; /* zero for a context */
+    uint64_t bytes;        /* zero for a context */
+    uint64_t wanted_bytes; /* as in struct ring_refusals */
     char device[41];
     bool is_context, is_managed, is_self_imposed;
     bool work_followed, is_long_past;

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool stands_at(const char *text, const char *at, const char *name)
@@ -17,6 +18,36 @@ bool point_is_named_in(const char *name, const char *text)
     while (*at && !stands_at(text, at, name))
         at++;
     return *at;
+}
+
+bool point_shows_in(struct point point, const char *text)
+{
+    for (size_t i = 0; i < point.count; i++)
+        if (point_is_named_in(point.values[i].name, text))
+            return true;
+    return false;
+}
+
+const char *point_text(struct point point, const char *name)
+{
+    for (size_t i = 0; i < point.count; i++)
+        if (strcmp(point.values[i].name, name) == 0)
+            return point.values[i].text;
+    return NULL;
+}
+
+int point_check_name(const char *name, struct error *error)
+{
+#define FIRST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+    size_t length = strspn(name, FIRST_LETTERS "0123456789.-");
+    if (!strspn(name, FIRST_LETTERS) || name[length] || length > POINT_NAME_MAX)
+        return error_set(error,
+                         "'%.80s' is not a name such as seq: a letter, then up to %d letters, "
+                         "digits, dots, dashes or underscores, with no braces",
+                         name, POINT_NAME_MAX - 1);
+    if (strcmp(name, POINT_TMP) == 0)
+        return error_set(error, "{%s} is each trial's own folder; choose another name", name);
+    return 0;
 }
 
 char *point_fill(struct point point, const char *text)
@@ -35,6 +66,29 @@ char *point_fill(struct point point, const char *text)
         }
     }
     return xtext_close(&filled);
+}
+
+char **point_fill_words(struct point point, char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    char **filled = xcalloc(count + 1, sizeof *filled);
+    for (size_t i = 0, kept = 0; i < count; i++) {
+        char *word = point_fill(point, words[i]);
+        if (*word || !*words[i] || (!kept && i + 1 == count))
+            filled[kept++] = word;
+        else
+            free(word);
+    }
+    return filled;
+}
+
+void point_free_words(char **words)
+{
+    for (char **word = words; word && *word; word++)
+        free(*word);
+    free(words);
 }
 
 struct point_label point_label(struct point point)

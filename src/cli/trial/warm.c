@@ -25,7 +25,7 @@ static bool is_read_at_start(const char *entry)
 
 /* Takes the varying variables out of `env`, and lists their names. False if one cannot wait. */
 static bool hide_variables(struct warm *warm, struct env *env, char *const *given,
-                           bool (*varies)(const char *))
+                           struct point varying)
 {
     struct xtext names;
     FILE *out = xtext_open(&names);
@@ -33,7 +33,7 @@ static bool hide_variables(struct warm *warm, struct env *env, char *const *give
     for (; *given; given++) {
         char *name = xstrdup(*given), *value = name;
         strsep(&value, "=");
-        if (varies(value)) {
+        if (point_shows_in(varying, value)) {
             suits &= !is_read_at_start(*given);
             fprintf(out, "%s=", name);
             env_unset(env, name);
@@ -45,16 +45,17 @@ static bool hide_variables(struct warm *warm, struct env *env, char *const *give
 }
 
 /* The varying words are left empty. False if one of them says which program is run. */
-static bool hide_arguments(struct warm *warm, char *const *argv, bool (*varies)(const char *))
+static bool hide_arguments(struct warm *warm, char *const *argv, struct point varying)
 {
     size_t count = 0, length = python_command_length(argv, env_get(&warm->job.env, "PATH"));
     while (argv[count])
         count++;
+    warm->delegate.word_count = count;
     warm->argv = xcalloc(count + 1, sizeof *warm->argv);
     for (size_t i = 0; i < count; i++) {
-        if (i < length && varies(argv[i]))
+        if (i < length && point_shows_in(varying, argv[i]))
             return false;
-        warm->argv[i] = varies(argv[i]) ? "" : argv[i];
+        warm->argv[i] = point_shows_in(varying, argv[i]) ? "" : argv[i];
     }
     return length;
 }
@@ -70,7 +71,7 @@ static char *find_site(void)
     return alias;
 }
 
-void warm_open(struct warm *warm, const struct request *request, bool (*varies)(const char *text),
+void warm_open(struct warm *warm, const struct request *request, struct point varying,
                const char *folder)
 {
     struct error ignored; /* the first trial meets the same, and reports it */
@@ -80,8 +81,8 @@ void warm_open(struct warm *warm, const struct request *request, bool (*varies)(
     guard.settings.text[SETTING_TRACE].length = 0;
     if (!descendants_can_be_found() || job_open_with(&warm->job, &guard, request->env, &ignored) ||
         !job_make_trial(&warm->job, &ignored) ||
-        !hide_variables(warm, &warm->job.env, request->env, varies) ||
-        !hide_arguments(warm, request->argv, varies) || !(warm->site = find_site())) {
+        !hide_variables(warm, &warm->job.env, request->env, varying) ||
+        !hide_arguments(warm, request->argv, varying) || !(warm->site = find_site())) {
         warm_close(warm);
         return;
     }

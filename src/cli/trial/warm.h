@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/process/child.h"
+#include "cli/trial/point.h"
 #include "cli/trial/request.h"
 #include "cli/trial/transcript.h"
 
@@ -25,9 +26,9 @@ struct warm {
     struct delegate delegate;
 };
 
-/* `request` has its placeholders, which `varies` recognises. A variable that has one is kept from
- * the parent. It stays closed if the command does not suit. The log goes into `folder`. */
-void warm_open(struct warm *warm, const struct request *request, bool (*varies)(const char *text),
+/* `request` has its placeholders, which are named in `varying`. A variable that has one is kept
+ * from the parent. It stays closed if the command does not suit. The log goes into `folder`. */
+void warm_open(struct warm *warm, const struct request *request, struct point varying,
                const char *folder);
 
 /* Call it often while trials run. It closes if the parent has died, or has used CUDA. */

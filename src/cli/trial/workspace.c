@@ -69,24 +69,6 @@ int workspace_open(struct workspace *space, const char *parent, const char *labe
     return 0;
 }
 
-static char **fill_all(struct point point, char *const *words)
-{
-    size_t count = 0;
-    while (words[count])
-        count++;
-    char **filled = xcalloc(count + 1, sizeof *filled);
-    for (size_t i = 0; i < count; i++)
-        filled[i] = point_fill(point, words[i]);
-    return filled;
-}
-
-static void free_all(char **words)
-{
-    for (char **word = words; word && *word; word++)
-        free(*word);
-    free(words);
-}
-
 static int write_config(const struct workspace *space, struct point point, const char *template,
                         struct error *error)
 {
@@ -128,8 +110,8 @@ int workspace_fill(struct workspace *space, struct point point,
         space->config = xasprintf("%s/config/%s", space->folder, basename(config->path));
         values[point.count++] = (struct point_value){POINT_CONFIG, space->config};
     }
-    request->argv = space->argv = fill_all(point, request->argv);
-    request->env = space->env = fill_all(point, request->env);
+    request->argv = space->argv = point_fill_words(point, request->argv);
+    request->env = space->env = point_fill_words(point, request->env);
     separate_trace(space, &request->guard);
     int result = config->path ? write_config(space, point, config->text, error) : 0;
     free(values);
@@ -147,6 +129,6 @@ void workspace_close(struct workspace *space)
     free(space->tmp);
     free(space->config);
     free(space->trace);
-    free_all(space->argv);
-    free_all(space->env);
+    point_free_words(space->argv);
+    point_free_words(space->env);
 }

@@ -130,16 +130,22 @@ static void open_refusal(struct launch_ring *ring, const struct device *device, 
     refusals->is_open = true;
     refusals->is_managed = refusals->is_self_imposed = false;
     refusals->bytes = bytes;
+    refusals->wanted_bytes = 0;
     refusals->launches = ring->launches;
     refusals->device = (uint32_t)device->index;
     note_device(ring, device);
+}
+
+static uint64_t wanted_by_job(const struct request *request)
+{
+    return charge_settled_by_all(request->event.device->charges) + request->needed_bytes;
 }
 
 /* Whether the request would have fitted, had our job been alone in the ledger that refused it. */
 static bool was_crowded_out(const struct request *request)
 {
     const struct charge *own = request->event.device->charges, *shared = request->shortfall.charge;
-    uint64_t wanted_bytes = charge_settled_by_all(own) + request->needed_bytes;
+    uint64_t wanted_bytes = wanted_by_job(request);
     return shared && shared != own && wanted_bytes <= atomic_load(own->limit_bytes) &&
            wanted_bytes <= request->shortfall.limit_bytes &&
            request->shortfall.used_bytes + request->needed_bytes > request->shortfall.limit_bytes;
@@ -174,6 +180,8 @@ void evidence_refused(enum event_kind kind, const struct request *request)
     open_refusal(ring, request->event.device, request->event.bytes);
     ring->memory.refusals.is_managed = is_managed(&request->event);
     ring->memory.refusals.is_self_imposed = kind == EVENT_REFUSED && !request->shortfall.charge;
+    if (kind == EVENT_REFUSED)
+        ring->memory.refusals.wanted_bytes = wanted_by_job(request);
     if (kind == EVENT_REFUSED && was_crowded_out(request))
         name_neighbour(&ring->memory.refusals, request);
     end_edit(ring);

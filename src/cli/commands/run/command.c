@@ -17,6 +17,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define LINES_EXPLAINED 6
+
 static uint64_t interval_ns;
 static bool explains;
 static struct follower follower;
@@ -95,6 +97,20 @@ static void tell_of_simulator(const struct sim_notes *notes, const struct usage 
         output_warn("the program failed%s", sim_notes_excuse(notes));
 }
 
+static json_t *explain(void)
+{
+    struct explanation explanation = follower_explain(&follower);
+    if (explanation.focus) {
+        fputc('\n', stderr);
+        explanation_write(stderr, &explanation, LINES_EXPLAINED);
+    } else {
+        output_note("nothing to explain: the program asked for no GPU memory");
+    }
+    json_t *fields = explanation_json(&explanation);
+    explanation_free(&explanation);
+    return fields;
+}
+
 static void report(const struct guard_options *guard, const struct job *job, int exit_code)
 {
     struct usage usage;
@@ -112,7 +128,7 @@ static void report(const struct guard_options *guard, const struct job *job, int
     struct torch_totals torch = torch_totals_read(job->rings);
     if (guard->settings.log_level != LOG_QUIET)
         torch_totals_tell(&torch);
-    json_t *explanation = explains ? follower_explain(&follower, stderr) : json_null();
+    json_t *explanation = explains ? explain() : json_null();
     output_json(json_pack("{si sI sI sI sI sI sb so so so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",

@@ -13,11 +13,12 @@ const char *charts_class(enum verdict verdict)
     return verdict_passed(verdict) ? verdict_name(verdict) : "failed";
 }
 
-static void mark_row(const struct plot *plot, const struct row *row, double y, const char *value)
+static void mark_row(const struct plot *plot, const struct results *results, const struct row *row,
+                     double y, const char *value)
 {
     const struct trial *trial = row->trial;
     char tooltip[128];
-    snprintf(tooltip, sizeof tooltip, "batch %" PRIu64 ": %s, %s", trial->batch,
+    snprintf(tooltip, sizeof tooltip, "%s %" PRIu64 ": %s, %s", results->searched, trial->batch,
              verdict_name(trial->verdict), value);
     plot_mark(plot, verdict_passed(trial->verdict) ? MARK_DOT : MARK_CROSS,
               charts_class(trial->verdict), (double)trial->batch, y, tooltip);
@@ -41,8 +42,10 @@ void charts_write_memory(FILE *out, const struct results *results)
         if (largest_pass == 0 || (double)row->trial->batch <= FURTHEST_FAILURE * largest_pass)
             plot.x_most = (double)row->trial->batch;
 
-    plot_begin(&plot, "Peak memory against batch size", "batch size",
-               unit == (double)GIB ? "peak memory (GiB)" : "peak memory (MiB)");
+    const char *size = results->is_curved ? results->searched : "batch size";
+    char title[80];
+    snprintf(title, sizeof title, "Peak memory against %s", size);
+    plot_begin(&plot, title, size, unit == (double)GIB ? "peak memory (GiB)" : "peak memory (MiB)");
     char label[64];
     snprintf(label, sizeof label, "limit in each trial: %s", size_text(results->usable_bytes).text);
     plot_level(&plot, usable, label);
@@ -53,7 +56,7 @@ void charts_write_memory(FILE *out, const struct results *results)
     }
     for (const struct row *row = results->by_size; row < end; row++)
         if (row->stands && (double)row->trial->batch <= plot.x_most)
-            mark_row(&plot, row, (double)row->trial->peak_bytes / unit,
+            mark_row(&plot, results, row, (double)row->trial->peak_bytes / unit,
                      size_text(row->trial->peak_bytes).text);
     plot_end(&plot);
 }
@@ -95,6 +98,6 @@ void charts_write_speed(FILE *out, const struct results *results)
     }
     for (const struct row *row = results->by_size; row < end; row++)
         if (has_speed(row))
-            mark_row(&plot, row, row->samples_per_second, results_speed_text(row).text);
+            mark_row(&plot, results, row, row->samples_per_second, results_speed_text(row).text);
     plot_end(&plot);
 }

@@ -2,6 +2,7 @@
 #include "cli/base/fields.h"
 #include "cli/base/text.h"
 #include "cli/finder/results/forms.h"
+#include "cli/render/explanation.h"
 
 static json_t *count_if(bool is_known, uint64_t count)
 {
@@ -38,7 +39,7 @@ static json_t *binding_json(const struct binding *binding)
                      *binding->neighbours ? text_json(binding->neighbours) : json_null());
 }
 
-static json_t *row_json(const struct row *row)
+static json_t *row_json(const struct results *results, const struct row *row)
 {
     const struct trial *trial = row->trial;
     json_t *json = json_pack("{sI ss sI sI so so sI sb so so}", "batch", (json_int_t)trial->batch,
@@ -55,6 +56,8 @@ static json_t *row_json(const struct row *row)
     json_object_set_new(json, "live_peak_bytes", fields_count(torch->live_peak_bytes));
     json_object_set_new(json, "start", json_string(trial->is_warm ? "warm" : "cold"));
     json_object_set_new(json, "seconds", fields_real((double)row->elapsed_ns / 1e9));
+    json_object_set_new(json, "step_seconds",
+                        fields_real(results->simulated ? 0 : row->step_seconds));
     if (row->samples_per_second > 0)
         json_object_set_new(json, "speed_is_estimate", json_boolean(row->speed_is_estimate));
     if (trial->byte_read)
@@ -66,17 +69,26 @@ json_t *results_json(const struct results *results)
 {
     const struct plan *plan = &results->plan;
     const struct advice *advice = &results->advice;
+    const struct need *need = &results->need;
     bool found = plan->state == PLAN_FOUND && !results->is_withheld;
     json_t *trials = json_array(), *document = json_object();
     for (size_t i = 0; i < results->trials.count; i++)
-        json_array_append_new(trials, row_json(&results->rows[i]));
+        json_array_append_new(trials, row_json(results, &results->rows[i]));
     const struct {
         const char *key;
         json_t *value;
     } entries[] = {
         {"batch", fields_count(found ? plan->batch : 0)},
+        {"searched", results->searched ? text_json(results->searched) : json_null()},
         {"clean_batch", fields_count(found ? plan->clean_batch : 0)},
         {"failed_batch", fields_count(found && plan->bound ? plan->bound->batch : 0)},
+        {"needed_bytes", fields_count(need->bytes)},
+        {"needed_at_least_bytes", fields_count(need->least_bytes)},
+        {"needed_uses",
+         results_need_has_uses(need) ? explanation_breakdown_json(need->uses) : json_null()},
+        {"cards_that_hold", need->cards ? fields_pack_words(need->cards) : json_null()},
+        {"cards_that_may_hold", need->cards ? fields_pack_words(need->tight_cards) : json_null()},
+        {"sim_command", need->sim_command ? text_json(need->sim_command) : json_null()},
         {"simulated", json_boolean(results->simulated)},
         {"limit_bytes", fields_count(results->limit_bytes)},
         {"headroom_bytes",

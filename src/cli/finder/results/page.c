@@ -12,12 +12,14 @@ static const char *headline(const struct results *results, char *buffer, size_t 
 {
     switch (results->plan.state) {
     case PLAN_FOUND:
-        snprintf(buffer, size, "Batch size %" PRIu64 "%s%s%s", results->plan.batch,
+        snprintf(buffer, size, "%s %" PRIu64 "%s%s%s",
+                 results->is_curved ? results->searched : "Batch size", results->plan.batch,
                  results->risk_count ? " (at risk: " : "", results_risks_text(results).text,
                  results->risk_count ? ")" : "");
         return buffer;
     case PLAN_NOTHING_FITS:
-        return "No batch size fits";
+        snprintf(buffer, size, "No %s fits", results->is_curved ? results->searched : "batch size");
+        return buffer;
     case PLAN_RUN:
         return "The search is unfinished";
     default:
@@ -27,8 +29,9 @@ static const char *headline(const struct results *results, char *buffer, size_t 
 
 static void write_summary(FILE *out, const struct results *results)
 {
-    fprintf(out, "<p class=\"soft\">A search for the %s batch on %s",
-            results->goal == GOAL_FASTEST ? "fastest" : "largest", results->device ? "" : "the ");
+    fprintf(out, "<p class=\"soft\">A search for the %s %s on %s",
+            results->goal == GOAL_FASTEST ? "fastest" : "largest", results->searched,
+            results->device ? "" : "the ");
     html_text(out, results->device ?: "GPU");
     if (results->simulated && !strstr(results->device ?: "", "simulated"))
         fputs(" (simulated)", out);
@@ -40,6 +43,11 @@ static void write_summary(FILE *out, const struct results *results)
     char *command = quote_as_typed(results->command);
     html_element(out, "pre", NULL, command);
     free(command);
+    if (*results->failure.message)
+        html_element(out, "p", "warning", results->failure.message);
+    struct need_lines lines = results_need_lines(&results->need);
+    for (size_t i = 0; i < lines.count; i++)
+        html_take_element(out, "p", "note", lines.text[i]);
     for (char *const *warning = results->warnings; *warning; warning++)
         html_element(out, "p", "warning", *warning);
     for (char *const *note = results->notes; *note; note++)
@@ -63,8 +71,9 @@ static void write_plots(FILE *out, const struct results *results)
                 results->speed_estimated ? results_estimated_text : "");
     } else {
         fprintf(out, "<p class=\"soft\">%s</p>\n",
-                results->simulated ? results_simulated_text
-                                   : "No steps were timed. Try <code>--step-regex</code>.");
+                results->simulated   ? results_simulated_text
+                : results->is_curved ? "Speeds are given only for batches."
+                                     : "No steps were timed. Try <code>--step-regex</code>.");
     }
     fputs("</section>\n</div>\n", out);
 }
@@ -72,9 +81,10 @@ static void write_plots(FILE *out, const struct results *results)
 static void write_trials(FILE *out, const struct results *results)
 {
     fprintf(out,
-            "<h2>Trials</h2>\n<div class=\"wide\"><table>\n<tr><th>Batch</th>"
+            "<h2>Trials</h2>\n<div class=\"wide\"><table>\n<tr><th>%s</th>"
             "<th class=\"word\">Verdict</th><th>Peak memory</th><th>Steps</th>%s"
             "<th class=\"text\">Remark</th></tr>\n",
+            results->is_curved ? results->searched : "Batch",
             results->timed ? "<th>Samples/s</th><th>Spread</th>" : "");
     for (const struct row *row = results->by_size; row < results->by_size + results->trials.count;
          row++) {

@@ -40,7 +40,8 @@ static void complete_row(const struct results *results, struct row *row, bool is
     row->is_answer =
         results->plan.state == PLAN_FOUND && row == speaker && trial->batch == results->plan.batch;
     row->stands = row == speaker && !set_aside;
-    row->samples_per_second = passed && !results->simulated ? trial->samples_per_second : 0;
+    row->samples_per_second =
+        passed && !results->simulated && !results->is_curved ? trial->samples_per_second : 0;
     row->remark = row->is_answer  ? "the answer"
                   : row < speaker ? "repeated below"
                   : row > speaker ? "the lighter way"
@@ -89,7 +90,7 @@ void results_complete(struct results *results)
     qsort(results->by_size, count, sizeof *results->by_size, compare_rows);
 
     /* A search that ended badly must not leave numbers that look like answers. */
-    if (results->plan.state == PLAN_FOUND && !results->plan.flat_from)
+    if (results->plan.state == PLAN_FOUND && !results->plan.flat_from && !results->is_curved)
         results->cost = cost_fit(results->trials);
     if (results->cost.known)
         predict(results);

@@ -1,6 +1,7 @@
 /* The one result of a search, from which the table, the CSV, the page and the JSON are written. */
 #pragma once
 
+#include "cli/trace/census.h"
 #include "cli/trial/observation.h"
 #include "common/size.h"
 #include "search/advice.h"
@@ -45,6 +46,7 @@ struct row {
     const char *detail;        /* the reason for its verdict, with the program's words; or NULL */
     char *log;
     uint64_t refusals;
+    double step_seconds;    /* zero if it was not timed */
     bool speed_is_estimate; /* its steps were detected */
     struct torch_seen torch;
     uint64_t elapsed_ns; /* zero if it was not saved */
@@ -62,7 +64,23 @@ struct prediction {
     uint64_t batch; /* zero if nothing would fit */
 };
 
+/* What the smallest size needs on each card, when nothing fits. */
+struct need {
+    uint64_t least_bytes; /* what it asked for before it failed */
+    char *sim_command;    /* that would measure it; NULL on the simulator */
+
+    /* From its run on a larger simulated card. */
+    char *log;      /* NULL if there was none */
+    uint64_t bytes; /* or zero, with the reason */
+    struct error why_unknown;
+    struct breakdown uses; /* all zero where no tensors were seen */
+    char **cards;          /* those in the table that hold it, ending with NULL */
+    char **tight_cards;    /* those that do only if PyTorch's cache can shrink */
+};
+
 struct results {
+    const char *searched; /* as in struct find_options */
+    bool is_curved;       /* that is not the batch, so there are no samples to count or price */
     char *const *command; /* as the user typed it, ending with NULL */
     const char *device;   /* the card's name, or NULL */
     const char *output_dir;
@@ -71,10 +89,12 @@ struct results {
     struct amount headroom; /* also kept back in the predictions for other cards */
     const struct batch_set *allowed;
     enum goal goal;
-    struct trials trials; /* as the planner saw them */
-    struct row *rows;     /* one for each of those */
-    struct plan plan;     /* the last one; any state, PLAN_RUN meaning "interrupted" */
-    struct error failure; /* why there is no answer, or "" */
+    struct trials trials;   /* as the planner saw them */
+    struct row *rows;       /* one for each of those */
+    struct plan plan;       /* the last one; any state, PLAN_RUN meaning "interrupted" */
+    struct error failure;   /* why there is no answer, or "" */
+    const char *failed_log; /* of the trial whose output shows that; or NULL */
+    struct need need;
 
     /* Both end with NULL. */
     char *warnings[RESULTS_MOST_REMARKS + 1], *notes[RESULTS_MOST_REMARKS + 1];
@@ -116,6 +136,15 @@ void results_free(struct results *results);
 struct short_text results_speed_text(const struct row *row);  /* "1234.5", or "-" */
 struct short_text results_spread_text(const struct row *row); /* "2.1%", or "-" */
 const char *results_failure_text(const struct row *row);      /* "" for a pass */
+
+/* Sentences on the need, which the caller frees. */
+struct need_lines {
+    char *text[3];
+    size_t count;
+};
+
+struct need_lines results_need_lines(const struct need *need);
+bool results_need_has_uses(const struct need *need);
 
 /* Both need a known cost. */
 struct sentence results_cost_text(const struct results *results);

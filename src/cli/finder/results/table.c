@@ -43,7 +43,7 @@ void results_write_table(FILE *out, const struct results *results)
 {
     if (!results->trials.count)
         return;
-    fprintf(out, "%10s  %-11s %11s %6s", "batch", "verdict", "peak memory", "steps");
+    fprintf(out, "%10s  %-11s %11s %6s", results->searched, "verdict", "peak memory", "steps");
     if (results->timed)
         fprintf(out, " %10s %7s", "samples/s", "spread");
     fputc('\n', out);

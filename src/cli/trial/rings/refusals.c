@@ -68,6 +68,7 @@ void refusals_add(const struct worker *worker, const struct request *request, bo
         .refusals = refusals->context_count,
         .driver_refusals = refusals->context_count,
         .refusal.bytes = passes->last_oom_bytes ?: refusals->bytes,
+        .refusal.wanted_bytes = MIN(refusals->wanted_bytes, SIZE_MAX_BYTES),
         .refusal.only_backed_off = refusals->backed_off == refusals->count && !passes->seen.ooms,
         .refusal.is_context = refusals->count && !refusals->bytes,
         .refusal.is_managed = refusals->is_managed,

@@ -1,0 +1,187 @@
+#include "cli/finder/flags.h"
+
+#include "cli/base/files.h"
+#include "cli/base/output.h"
+#include "cli/render/advice.h"
+#include "cli/trial/pattern.h"
+#include "common/sys.h"
+
+#include <string.h>
+#include <wordexp.h>
+
+#define STEPS_MAX 1000000000
+#define PATIENCE_MAX 30
+
+static struct find_options given = {
+    .headroom = {.millionths = 50000},
+    .steps = 10,
+    .skip_steps = 3,
+    .confirm_steps = 100,
+    .timeout_ns = 600 * SECOND_NS,
+    .jobs = 1,
+};
+
+static const char *const batch_meanings[] = {
+    [BATCH_OF_PROCESS] = "process", [BATCH_IN_TOTAL] = "total", NULL};
+static const char *const starts[] = {[START_AUTO] = "auto", [START_COLD] = "cold", NULL};
+
+static int read_goal(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    given.goal = strcmp(text, "fastest") == 0 ? GOAL_FASTEST : GOAL_MAX;
+    if (given.goal == GOAL_MAX && strcmp(text, "max") != 0)
+        return error_set(error, "'%.80s' is neither max nor fastest", text);
+    return 0;
+}
+
+static int check_name(const struct flag *flag, char *name, struct error *error)
+{
+    (void)flag;
+    if (strcmp(name, POINT_CONFIG) == 0)
+        return error_set(error, "{%s} is the copy of --template; choose another name", name);
+    return point_check_name(name, error);
+}
+
+static int read_within(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    if (!strchr(text, '%') && strcmp(text, "0") != 0)
+        return error_set(error, "'%.80s' is not a percentage such as 5%%, or 0 for the exact edge",
+                         text);
+    return amount_parse(span_of(text), SIZE_ZERO_OK, &given.within, error);
+}
+
+static int check_regex(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    struct pattern pattern;
+    if (pattern_open(&pattern, text, error))
+        return -1;
+    given.step_regex_has_group = pattern.has_group;
+    pattern_close(&pattern);
+    return 0;
+}
+
+static int read_variable(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    size_t length = strcspn(text, "=");
+    if (!length || !text[length])
+        return error_set(error, "'%.80s' is not NAME=VALUE", text);
+    char *name = strndupa(text, length);
+    for (enum setting id = 0; id < SETTING_COUNT; id++)
+        if (strcmp(name, setting_table[id].variable) == 0)
+            return error_set(error, "%s is a setting of bsguard; give it as a flag", name);
+    env_set(&given.env, name, "%s", text + length + 1);
+    return 0;
+}
+
+static int read_template(const struct flag *flag, char *text, struct error *error)
+{
+    if (given.config.path)
+        output_die("--%s was given twice; {config} names one file", flag->name);
+    return workspace_read_template(&given.config, text, error);
+}
+
+static int read_launcher(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    wordexp_t words;
+    if (wordexp(text, &words, WRDE_NOCMD | WRDE_UNDEF) || !words.we_wordc)
+        return error_set(error,
+                         "'%.80s' is not a plain command such as 'srun -N2'; check its quotes "
+                         "and variables, or put it in a script",
+                         text);
+    given.launcher = words.we_wordv;
+    return 0;
+}
+
+static int check_report(const struct flag *flag, char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "--") == 0)
+        output_die("--%s needs a file name: standard output holds the result", flag->name);
+    return files_check_writable(path, error);
+}
+
+const struct flag finder_flags[] = {
+    {.help = "Which size to look for:"},
+    {"search", "NAME",
+     "Search {NAME}, such as {seq}, in place of {batch}; memory may be quadratic in it",
+     .text = &given.searched, .read = check_name},
+    {"headroom", "SIZE",
+     "Part of the limit kept back in every trial: 5% (the default), a size, or 0",
+     .amount = &given.headroom},
+    {"goal", "GOAL", "max (the default), or fastest: the smallest size within 2% of the best speed",
+     .read = read_goal},
+    {"patience", "N", "With --goal fastest, doublings with no gain (3)", .number = &given.patience,
+     1, PATIENCE_MAX},
+    {"within", "SHARE",
+     "Stop once a size that passed is this close to one that failed, as in 5%; 0 (the default) "
+     "finds the exact edge",
+     .read = read_within},
+    {"prefer", "N", "Keep this size if it fits; otherwise only go down", .number = &given.prefer, 1,
+     BATCH_MAX},
+    {"min-batch", "N", "Run no smaller size (1)", .number = &given.rules.min, 1, BATCH_MAX},
+    {"max-batch", "N", "Run no larger size", .number = &given.rules.max, 1, BATCH_MAX},
+    {"multiple-of", "N", "Run only multiples of N", .number = &given.rules.multiple_of, 1,
+     BATCH_MAX},
+    {"divides", "N", "Run only sizes that divide N", .number = &given.rules.divides, 1, BATCH_MAX},
+    {"batch-is", "WHOSE",
+     "process (the default), or total if the program splits {batch} between its processes",
+     .choice = &given.batch_is, batch_meanings},
+    {"strict", NULL, "Print no batch, and exit with 125, if the answer has a risk",
+     .on = &given.strict},
+    {.help = "How each trial runs:"},
+    {"expect", "WORK",
+     "For PyTorch: training (a trial needs two optimizer steps), inference, or auto (the default), "
+     "where the first trial runs until it trains, ends or times out",
+     .choice = &given.expect, find_expect_names},
+    {"steps", "N", "Stop a trial after N timed steps (10); 0 lets it finish",
+     .number = &given.steps, 0, STEPS_MAX},
+    {"skip-steps", "N", "Warm-up steps that are not timed (3)", .number = &given.skip_steps, 0,
+     STEPS_MAX},
+    {"step-regex", "REGEX",
+     "Count steps in the output, not in the kernel launches; a first group is the step number",
+     .text = &given.step_regex, .read = check_regex},
+    {"confirm-steps", "N",
+     "Run the answer again for N steps, and lower it if it fails (100); with 0, only a warm "
+     "trial is run again",
+     .number = &given.confirm_steps, 0, STEPS_MAX},
+    {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
+     .duration_ns = &given.timeout_ns},
+    {"start", "HOW",
+     "auto (the default) forks trials from a Python that has done the imports, where that is safe, "
+     "and confirms the answer cold; cold starts each one anew",
+     .choice = &given.start, starts},
+    {"jobs", "N",
+     "Run up to N trials side by side (1): on the simulator, or each on an idle card of its own",
+     .number = &given.jobs, 1, FIND_MOST_JOBS},
+    {"env", "NAME=VALUE", "Set a variable, as in BATCH={batch}; may be repeated",
+     .read = read_variable},
+    {"template", "FILE", "Fill in {batch} and {tmp} in a copy of FILE, whose path {config} names",
+     .read = read_template},
+    {"launcher", "COMMAND", "Run each trial through this, as in 'srun -N2'", .read = read_launcher},
+    {.help = "Results:"},
+    {"output-dir", "FOLDER",
+     "Keep logs and finished trials here; with --launcher, every node must see it",
+     .text = &given.output_dir},
+    {"resume", "FOLDER", "Continue the search that was kept there", .text = &given.resume},
+    {"csv", "FILE", "Write the table as CSV", .text = &given.csv, .read = check_report},
+    {"html", "FILE", "Write the table and its plots as one page", .text = &given.html,
+     .read = check_report},
+    {.more = output_flags},
+    {.help = "Advice, which is printed and never applied:"},
+    {.more = advice_flags},
+    {.help = "Guarding (the default --limit is the memory that is free):"},
+    {0},
+};
+
+struct find_options finder_from_flags(char **command)
+{
+    given.guard = guard_from_flags();
+    given.advice = advice_from_flags();
+    given.command = command;
+    if (!given.env.entries)
+        env_init(&given.env, (char *[]){NULL});
+    return given;
+}

@@ -1,0 +1,82 @@
+#include "cli/finder/sim_line.h"
+
+#include "cli/base/memory.h"
+#include "cli/job/sim.h"
+#include "cli/job/sim_cards.h"
+#include "cli/render/quote.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static void add_flag(FILE *out, const char *flag, const char *value)
+{
+    char *words = quote_as_typed((char *[]){(char *)flag, (char *)value, NULL});
+    fprintf(out, " %s", words);
+    free(words);
+}
+
+/* The table's card if it has this one, or else a size. The limit is what the trials had. */
+static void add_card(FILE *out, const struct search *search)
+{
+    const struct card *card = search_binding_card(search);
+    const char *name = NULL;
+    for (size_t i = 0; i < sim_card_count; i++)
+        if (strcmp(sim_cards[i].product, card->name) == 0)
+            name = sim_cards[i].name;
+    if (name)
+        fprintf(out, " --sim %s", name);
+    else
+        fprintf(out, " --sim %" PRIu64 "M", MAX(card->real_bytes, GIB) / MIB);
+    if (search->cards.count > 1 && !search->store.state.has_own_cards)
+        fprintf(out, ":%zu", MIN(search->cards.count, SIM_MOST_CARDS));
+    if (!card->limit_is_default || card->limit_bytes < card->real_bytes - card->real_bytes / 10)
+        fprintf(out, " --limit %" PRIu64 "M", (card->limit_bytes + MIB - 1) / MIB);
+}
+
+static void add_values(FILE *out, struct point point, const char *template)
+{
+    for (const struct point_value *one = point.values; one < point.values + point.count; one++) {
+        if (!point_is_named_in(one->name, template) || strcmp(one->name, POINT_GPUS) == 0)
+            continue;
+        struct xtext list;
+        fprintf(xtext_open(&list), "%s=", one->name);
+        for (const char *at = one->text; *at; at++)
+            fprintf(list.stream, "%s%c", *at == ',' ? "\\" : "", *at);
+        add_flag(out, "--vary", xtext_close(&list));
+        free(list.text);
+    }
+}
+
+char *sim_line_of(const struct search *search)
+{
+    const struct find_options *options = &search->options;
+    struct xtext text;
+    FILE *out = xtext_open(&text);
+    /* Only a sweep runs a program with no size to search, or fills other names into a template. */
+    const char *template = options->config.text ?: "";
+    bool is_sweep = !options->searched || point_shows_in(options->values, template);
+    fprintf(out, "bsguard %s", is_sweep ? "sweep" : "find");
+    add_card(out, search);
+    add_values(out, options->values, template);
+    if (options->searched && !options_search_batch(options))
+        add_flag(out, "--search", options->searched);
+    if (search->plan.trial->batch > 1)
+        fprintf(out, " --min-batch %" PRIu64, search->plan.trial->batch);
+    if (options->expect)
+        add_flag(out, "--expect", find_expect_names[options->expect]);
+    if (options->step_regex)
+        add_flag(out, "--step-regex", options->step_regex);
+    char **env = point_fill_words(options->values, options->env.entries);
+    for (char **entry = env; *entry; entry++)
+        add_flag(out, "--env", *entry);
+    if (options->config.path)
+        add_flag(out, "--template", options->config.path);
+    char **argv = point_fill_words(options->values, options->command);
+    char *command = quote_as_typed(argv);
+    fprintf(out, " -- %s", command);
+    free(command);
+    point_free_words(argv);
+    point_free_words(env);
+    return xtext_close(&text);
+}
