@@ -21,6 +21,12 @@ struct plan_options {
     unsigned patience;    /* for GOAL_FASTEST; zero for the default */
     /* For GOAL_MAX: how far above the answer, as a share of it, the size that failed may lie. */
     uint32_t within_millionths;
+    bool is_curved; /* the size is not a batch, so memory may grow faster than in proportion */
+
+    /* Hints from a similar search, for GOAL_MAX with no `prefer`. They are evidence of nothing. */
+    uint64_t near;             /* zero for none; its answer. It need not be an allowed size. */
+    struct trials like;        /* its trials, or none */
+    uint64_t like_limit_bytes; /* its limit_bytes */
 };
 
 enum plan_state {
