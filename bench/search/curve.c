@@ -3,6 +3,7 @@
 #include "common/size.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +99,40 @@ struct trial curve_run(const void *program, uint64_t batch)
     return trial;
 }
 
+void power_curve_aim(struct power_curve *curve, double edge, double share)
+{
+    double room_bytes = (double)curve->limit_bytes - curve->fixed_bytes;
+    curve->sample_bytes = (1 - share) * room_bytes / edge;
+    curve->power_bytes = share * room_bytes / pow(edge, curve->power);
+}
+
+static double in_pages(double bytes)
+{
+    return ceil(bytes / (2 * MIB)) * 2 * MIB;
+}
+
+struct trial power_curve_run(const void *program, uint64_t batch)
+{
+    const struct power_curve *curve = program;
+    double size = (double)(curve->longest && batch > curve->longest ? curve->longest : batch);
+    double grown_bytes = curve->sample_bytes * size + curve->power_bytes * pow(size, curve->power);
+    double pass_bytes = curve->fixed_bytes + grown_bytes, limit_bytes = (double)curve->limit_bytes;
+    double live_bytes = fmax(pass_bytes, curve->fixed_bytes + curve->update_bytes);
+    /* The cache keeps one pattern over a stretch of 3% of what grows. */
+    double luck = fmod(floor(log1p(grown_bytes) / 0.03) * M_SQRT2, 1);
+    double cache_bytes = curve->cache_share * luck * grown_bytes;
+    double needed_bytes = in_pages(fmax(live_bytes, pass_bytes + cache_bytes / 10));
+    double peak_bytes = in_pages(fmax(live_bytes, pass_bytes + cache_bytes));
+    if (needed_bytes > limit_bytes)
+        return (struct trial){batch, VERDICT_OOM, .peak_bytes = curve->limit_bytes};
+    struct trial trial = {batch, peak_bytes > limit_bytes ? VERDICT_RECOVERED : VERDICT_FITS,
+        .peak_bytes = (uint64_t)(peak_bytes > limit_bytes ? needed_bytes : peak_bytes)};
+    if (!curve->hides_tensors)
+        trial.live = (struct live){true, (uint64_t)(grown_bytes / 16), (uint64_t)live_bytes,
+                                   (uint64_t)pass_bytes, (uint64_t)curve->fixed_bytes, 0};
+    return trial;
+}
+
 void play_search(struct play *play, const struct plan_options *options, program_fn *run,
                  const void *program)
 {
@@ -109,6 +144,14 @@ void play_search(struct play *play, const struct plan_options *options, program_
         if (play->plan.batch > play->largest_batch)
             play->largest_batch = play->plan.batch;
     }
+}
+
+struct plan_options play_hinted(struct plan_options options, const struct play *like, uint64_t like_limit_bytes)
+{
+    options.near = like->plan.batch;
+    options.like = (struct trials){like->trials, like->count};
+    options.like_limit_bytes = like_limit_bytes;
+    return options;
 }
 
 unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const void *program)

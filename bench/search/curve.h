@@ -23,9 +23,25 @@ struct curve {
 /* Reads NAME-LIMITMIB.csv, whose columns curves/README.md describes. */
 int curve_load(struct curve *curve, const char *path, struct error *error);
 
+/* A made-up program whose memory is a + b * size + c * size^power, held as PyTorch would. */
+struct power_curve {
+    uint64_t limit_bytes;
+    double fixed_bytes, sample_bytes, power_bytes, power;
+    double update_bytes; /* the optimizer's step needs this much above the fixed part */
+    /* The cache adds up to this share to what grows, differently at each size. A tenth of that
+     * cannot be given back. */
+    double cache_share;
+    uint64_t longest; /* the data, to which a larger size is cut down; zero for no end */
+    bool hides_tensors;
+};
+
+/* Sets the two coefficients so that the tensors reach the limit at `edge`, where the power has
+ * this share of what grows. */
+void power_curve_aim(struct power_curve *curve, double edge, double share);
+
 /* Anything that can be run at a batch size. */
 typedef struct trial program_fn(const void *program, uint64_t batch);
-program_fn curve_run;
+program_fn curve_run, power_curve_run;
 
 struct play {
     struct trial trials[PLAY_MAX_TRIALS];
@@ -37,6 +53,9 @@ struct play {
 /* Goes on from the trials already in `play`, until the planner stops or they are too many. */
 void play_search(struct play *play, const struct plan_options *options, program_fn *run,
                  const void *program);
+
+/* `options`, with a finished search as its hint. They point into `like`. */
+struct plan_options play_hinted(struct plan_options options, const struct play *like, uint64_t like_limit_bytes);
 
 /* How many runs doubling from the first allowed size and then bisecting takes. */
 unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const void *program);

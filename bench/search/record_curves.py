@@ -1,4 +1,4 @@
-"""Records PyTorch's peak memory at every batch size, on the simulated GPU.
+"""Records PyTorch's peak memory at every size, on the simulated GPU.
 
 usage: LD_PRELOAD=$PWD/build/libbsguard-torch.so BSGUARD_TORCH=$(mktemp -d) BSSIM_CONTEXT=0 \\
        BSSIM_VALUES=0 bsguard run --sim a100-80g -- python record_curves.py SET [NAME...]
@@ -14,7 +14,7 @@ import struct
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +39,7 @@ RING_HEAD = struct.Struct("I84xQQ504xQ")  # version, wanted bytes, device 0's li
 SPAN = struct.Struct("QIIQQQQ")
 SPAN_ENDS_PASS, SPAN_ENDS_UPDATE = 1, 2
 
-# The model, and a function from the batch size to its input.
+# The model, and a function from the size to its input.
 Built = tuple[nn.Module, Callable[[int], torch.Tensor]]
 
 
@@ -92,6 +92,30 @@ def language(name: str, length: int, **settings: int) -> Callable[[], Built]:
         return model, lambda batch: torch.randint(config.vocab_size, (batch, length))
 
     return build
+
+
+def by_length(name: str, batch: int, **settings: int | str) -> Callable[[], Built]:
+    model_class = getattr(transformers, name)
+
+    def build() -> Built:
+        config = model_class.config_class(use_cache=False, **settings)
+        model = Logits(model_class(config))
+        return model, lambda length: torch.randint(config.vocab_size, (batch, length))
+
+    return build
+
+
+def by_side(name: str, batch: int) -> Built:
+    return torchvision.models.get_model(name), lambda side: torch.randn(batch, 3, side, side)
+
+
+def by_volume(channels: int, batch: int) -> Built:
+    layers: list[nn.Module] = [nn.Conv3d(1, channels, 3, padding=1)]
+    for i in range(3):
+        layers += [nn.BatchNorm3d(channels << i), nn.ReLU()]
+        layers += [nn.Conv3d(channels << i, channels << (i + 1), 3, stride=2, padding=1)]
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool3d(1), nn.Flatten())
+    return model, lambda side: torch.randn(batch, 1, side, side, side)
 
 
 def decoder(width: int, depth: int, words: int) -> dict[str, int]:
@@ -232,6 +256,28 @@ SETS = {
             language("XLMRobertaForTokenClassification", 320, num_hidden_layers=5),
             8704,
             zeroes_first=True,
+        ),
+    },
+    "cards": {
+        f"{name}-{card}": replace(case, limit_mib=case.limit_mib * quarters // 4)
+        for name, case in {
+            "mlp": Case(partial(mlp, 2304, 5, 512), 4096),
+            "encoder": Case(partial(transformer, 576, 2, 288, 14000), 6144, zeroes_first=True),
+            "conv": Case(partial(convnet, 72, 3, 240), 6144, amp=True),
+            "resnet": Case(partial(vision, "resnet18", 512), 8192, sgd=True),
+        }.items()
+        for card, quarters in {"small": 2, "medium": 4, "large": 7}.items()
+    },
+    "curved": {
+        "llama-eager-length": Case(
+            by_length("LlamaForCausalLM", 32, attn_implementation="eager", **decoder(512, 2, 2000)),
+            3072,
+            zeroes_first=True,
+        ),
+        "volume-side": Case(partial(by_volume, 32, 4), 6144),
+        "resnet18-side": Case(partial(by_side, "resnet18", 128), 6144, sgd=True),
+        "llama-sdpa-length": Case(
+            by_length("LlamaForCausalLM", 16, **decoder(1024, 2, 32000)), 5120, amp=True
         ),
     },
 }

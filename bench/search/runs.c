@@ -1,12 +1,15 @@
 /*
  * Counts the runs that the search takes, beside doubling and then bisecting.
  * usage: runs [-v] [FOLDER...], each holding recorded curves. -v lists every size tried.
+ * Those of a folder named "curved" are over a length or a side, and those of one named "cards" hint
+ * at each other if their names begin with the same word.
  * It fails if the budget is broken, or if a folder named "fresh" misses its targets.
  */
 #include "curve.h"
 
 #include "common/size.h"
 #include "search/budget.h"
+#include "search/hint.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -25,30 +28,50 @@
 struct tally {
     unsigned searches, runs, baseline_runs, most_runs, most_baseline_runs;
     unsigned runs_within, most_runs_within;
-    int most_over_baseline;
+    int most_over_baseline, allowed_extra;
     double furthest; /* the largest size tried, over the answer */
 };
 
-static bool verbose;
-static struct curve curve;
+struct subject {
+    const char *name;
+    program_fn *run;
+    const void *program;
+    uint64_t limit_bytes;
+    bool is_curved;
+};
 
-static bool ends_on_an_edge(const struct plan *plan, uint32_t within_millionths)
+static bool verbose;
+static struct curve curve, other_curve;
+
+static struct subject subject_of(const char *name, const struct curve *which, bool is_curved)
+{
+    return (struct subject){name, curve_run, which, which->limit_bytes, is_curved};
+}
+
+static bool ends_on_an_edge(const struct subject *subject, const struct plan *plan, uint32_t within_millionths)
 {
     if (plan->state != PLAN_FOUND || !plan->bound)
         return false;
     uint64_t gap = plan->bound->batch - plan->batch;
-    return verdict_passed(curve_run(&curve, plan->batch).verdict) &&
-           !verdict_passed(curve_run(&curve, plan->bound->batch).verdict) &&
+    return verdict_passed(subject->run(subject->program, plan->batch).verdict) &&
+           !verdict_passed(subject->run(subject->program, plan->bound->batch).verdict) &&
            (gap == 1 || gap <= plan->batch * within_millionths / 1000000);
 }
 
 /* Returns the runs that it took. */
-static unsigned search_once(struct tally *tally, const char *name, struct plan_options options,
+static unsigned search_once(struct tally *tally, const struct subject *subject, const struct subject *neighbour, struct plan_options options,
                             unsigned baseline)
 {
-    struct play play = {0};
-    play_search(&play, &options, curve_run, &curve);
-    if (!ends_on_an_edge(&play.plan, options.within_millionths)) {
+    const char *name = subject->name;
+    struct play play = {0}, like = {0};
+    if (neighbour) {
+        struct plan_options its = options;
+        its.limit_bytes = neighbour->limit_bytes;
+        play_search(&like, &its, neighbour->run, neighbour->program);
+        options = play_hinted(options, &like, neighbour->limit_bytes);
+    }
+    play_search(&play, &options, subject->run, subject->program);
+    if (!ends_on_an_edge(subject, &play.plan, options.within_millionths)) {
         fprintf(stderr, "%s: the search did not end at an edge\n", name);
         exit(1);
     }
@@ -66,23 +89,25 @@ static unsigned search_once(struct tally *tally, const char *name, struct plan_o
     return runs;
 }
 
-static void search(struct tally *tally, const char *name)
+/* From the answer of `neighbour`, unless that is NULL. */
+static void search(struct tally *tally, struct subject subject, const struct subject *neighbour)
 {
     struct batch_set allowed;
     struct error error;
     batch_set_init(&allowed, (struct batch_rules){0}, &error);
-    struct plan_options options = {.allowed = &allowed, .limit_bytes = curve.limit_bytes};
-    unsigned baseline = play_baseline(&allowed, curve_run, &curve);
+    struct plan_options options = {.allowed = &allowed, .limit_bytes = subject.limit_bytes, .is_curved = subject.is_curved};
+    unsigned baseline = play_baseline(&allowed, subject.run, subject.program);
+    tally->allowed_extra = BUDGET_EXTRA_RUNS + (neighbour ? HINT_MOST_TRIES : 0);
     if (!tally->searches++)
         tally->most_over_baseline = INT_MIN;
     tally->baseline_runs += baseline;
     tally->most_baseline_runs = MAX(tally->most_baseline_runs, baseline);
 
-    unsigned runs = search_once(tally, name, options, baseline);
+    unsigned runs = search_once(tally, &subject, neighbour, options, baseline);
     tally->runs += runs;
     tally->most_runs = MAX(tally->most_runs, runs);
     options.within_millionths = WITHIN_MILLIONTHS;
-    runs = search_once(tally, name, options, baseline);
+    runs = search_once(tally, &subject, neighbour, options, baseline);
     tally->runs_within += runs;
     tally->most_runs_within = MAX(tally->most_runs_within, runs);
 }
@@ -95,15 +120,20 @@ static bool report(const char *name, struct tally tally)
            tally.runs / searches, tally.most_runs, tally.runs_within / searches,
            tally.most_runs_within, tally.baseline_runs / searches, tally.most_baseline_runs,
            tally.most_over_baseline, tally.furthest);
-    if (tally.most_over_baseline > BUDGET_EXTRA_RUNS)
+    if (tally.most_over_baseline > tally.allowed_extra)
         fprintf(stderr, "%s: a search took over %d runs more than bisection\n", name,
-                BUDGET_EXTRA_RUNS);
-    return tally.most_over_baseline <= BUDGET_EXTRA_RUNS;
+ tally.allowed_extra);
+    return tally.most_over_baseline <= tally.allowed_extra;
+}
+
+static bool is_named(const char *folder, const char *name)
+{
+    return strcmp(basename(folder), name) == 0;
 }
 
 static bool meets_targets(const char *folder, struct tally tally)
 {
-    if (strcmp(basename(folder), "fresh") != 0 ||
+    if (!is_named(folder, "fresh") ||
         (tally.runs <= TARGET_RUNS * tally.searches &&
          tally.runs_within <= TARGET_RUNS_WITHIN * tally.searches))
         return true;
@@ -120,7 +150,7 @@ static bool lines(const char *name, uint64_t page_bytes, uint64_t buffers, doubl
     enum {
         EDGES = 40
     };
-    struct tally tally = {0};
+    struct tally tally = {0}, hinted = {0};
     for (size_t i = 0; i < sizeof limits_gib / sizeof *limits_gib; i++) {
         for (size_t j = 0; j < sizeof fixed_percents / sizeof *fixed_percents; j++) {
             for (int k = 0; k < EDGES; k++) {
@@ -132,11 +162,84 @@ static bool lines(const char *name, uint64_t page_bytes, uint64_t buffers, doubl
                     curve.limit_bytes * fixed_percents[j] / 100 / (2 * MIB) * 2 * MIB;
                 curve.sample_bytes =
                     (uint64_t)((double)(curve.limit_bytes - curve.fixed_bytes) / edge);
-                search(&tally, "a line");
+                search(&tally, subject_of("a line", &curve, false), NULL);
+                other_curve = curve;
+                other_curve.limit_bytes += curve.limit_bytes / 2;
+                struct subject small = subject_of("a line", &curve, false),
+                               large = subject_of("a line", &other_curve, false);
+                search(&hinted, k % 2 ? small : large, k % 2 ? &large : &small);
             }
         }
     }
-    return report(name, tally);
+    bool good = report(name, tally);
+    return report("  from the answer on another card", hinted) && good;
+}
+
+/* Cards of 16 and 80 GiB, fixed costs of 5 to 50% of the card, and edges spread over a range. */
+static bool powers(const char *name, double power, double share, double least_edge, double most_edge)
+{
+    static const uint64_t limits_gib[] = {16, 80};
+    static const double fixed_shares[] = {0.05, 0.2, 0.5};
+    enum {
+        EDGES = 40
+    };
+    struct tally tally = {0}, hinted = {0};
+    for (size_t i = 0; i < sizeof limits_gib / sizeof *limits_gib; i++) {
+        for (size_t j = 0; j < sizeof fixed_shares / sizeof *fixed_shares; j++) {
+            for (int k = 0; k < EDGES; k++) {
+                struct power_curve one = {limits_gib[i] * GIB, .power = power, .cache_share = 0.3};
+                one.fixed_bytes = fixed_shares[j] * (double)one.limit_bytes;
+                one.update_bytes = one.fixed_bytes / 2;
+                power_curve_aim(&one, least_edge * pow(most_edge / least_edge, (k + 0.5) / EDGES), share);
+                struct power_curve other = one;
+                other.limit_bytes += one.limit_bytes / 2;
+                struct subject small = {name, power_curve_run, &one, one.limit_bytes, true},
+                               large = {name, power_curve_run, &other, other.limit_bytes, true};
+                search(&tally, small, NULL);
+                search(&hinted, k % 2 ? small : large, k % 2 ? &large : &small);
+            }
+        }
+    }
+    bool good = report(name, tally);
+    return report("  from the answer on another card", hinted) && good;
+}
+
+static bool load(struct curve *into, const char *path)
+{
+    struct error error;
+    if (curve_load(into, path, &error) == 0)
+        return true;
+    fprintf(stderr, "%s\n", error.message);
+    return false;
+}
+
+/* Each curve from its own answer, and from those of the others. */
+static bool hinted_by_each_other(const char *folder, const glob_t *paths)
+{
+    struct tally same = {0}, card = {0}, stranger = {0};
+    bool is_curved = is_named(folder, "curved");
+    for (size_t i = 0; i < paths->gl_pathc; i++) {
+        for (size_t j = 0; j < paths->gl_pathc; j++) {
+            if (!load(&curve, paths->gl_pathv[i]) || !load(&other_curve, paths->gl_pathv[j]))
+                return false;
+            const char *name = basename(paths->gl_pathv[i]), *other = basename(paths->gl_pathv[j]);
+            bool is_kin = is_named(folder, "cards") && strncmp(name, other, strcspn(name, "-") + 1) == 0;
+            /* A context evens out the limits, as if only an option had changed. */
+            struct curve *smaller = curve.limit_bytes < other_curve.limit_bytes ? &curve : &other_curve;
+            if (!is_kin) {
+                smaller->fixed_bytes = MAX(curve.limit_bytes, other_curve.limit_bytes) - smaller->limit_bytes;
+                smaller->limit_bytes += smaller->fixed_bytes;
+            }
+            struct subject neighbour = subject_of(other, &other_curve, is_curved);
+            search(i == j ? &same : is_kin ? &card : &stranger, subject_of(name, &curve, is_curved), &neighbour);
+        }
+    }
+    bool good = report("  from the same answer", same);
+    if (card.searches)
+        good &= report("  from the answer on another card", card);
+    if (stranger.searches)
+        good &= report("  from another program's answer", stranger);
+    return good;
 }
 
 static bool recorded(const char *folder)
@@ -149,29 +252,28 @@ static bool recorded(const char *folder)
         return false;
     }
     struct tally bare = {0}, with_context = {0};
-    struct error error;
-    bool good = true;
+    bool good = true, is_curved = is_named(folder, "curved");
     for (size_t i = 0; good && i < paths.gl_pathc; i++) {
-        good = curve_load(&curve, paths.gl_pathv[i], &error) == 0;
-        if (!good) {
-            fprintf(stderr, "%s\n", error.message);
+        good = load(&curve, paths.gl_pathv[i]);
+        if (!good)
             break;
-        }
         const char *name = strrchr(paths.gl_pathv[i], '/') + 1;
-        search(&bare, name);
+        search(&bare, subject_of(name, &curve, is_curved), NULL);
         /* A context moves the peaks and the limit alike: the same edge, by another path. */
         for (int context = 0; context < 4; context++) {
             curve.fixed_bytes += 300 * MIB;
             curve.limit_bytes += 300 * MIB;
-            search(&with_context, name);
+            search(&with_context, subject_of(name, &curve, is_curved), NULL);
         }
     }
+    if (good) {
+        good = report(folder, bare);
+        good &= report("  with contexts of 300 to 1200 MiB", with_context);
+        good &= hinted_by_each_other(folder, &paths);
+        good &= meets_targets(folder, bare);
+    }
     globfree(&paths);
-    if (!good)
-        return false;
-    good = report(folder, bare);
-    good &= report("  with contexts of 300 to 1200 MiB", with_context);
-    return meets_targets(folder, bare) && good;
+    return good;
 }
 
 int main(int argc, char **argv)
@@ -188,5 +290,11 @@ int main(int argc, char **argv)
     good &= lines("lines, edges 5,000 to 100,000", 1, 0, 5000, 1e5);
     good &= lines("lines in 2 MiB pages, 1 to 5,000", 2 * MIB, 0, 1, 5000);
     good &= lines("16 buffers in pages, 100 to 100,000", 2 * MIB, 16, 100, 1e5);
+    good &= powers("straight lengths, 500 to 8,000", 2, 0, 500, 8000);
+    good &= powers("half-square lengths, 500 to 8,000", 2, 0.5, 500, 8000);
+    good &= powers("straight lengths, 100,000 to 1,000,000", 2, 0, 1e5, 1e6);
+    good &= powers("square sides, 100 to 2,000", 2, 1, 100, 2000);
+    good &= powers("cubes, 30 to 500", 3, 1, 30, 500);
+    good &= powers("fourth powers, 100 to 2,000", 4, 1, 100, 2000);
     return good ? 0 : 1;
 }

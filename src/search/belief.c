@@ -34,58 +34,63 @@ static double within_one(double value)
     return fmin(1, fmax(0, value));
 }
 
-static double undoubted_below(const struct belief *belief, double batch)
+static double undoubted_below(const struct belief *belief, double load)
 {
     double sum =
-        ANYWHERE_WEIGHT * within_one(log(batch / belief->low) / log(belief->high / belief->low));
+        ANYWHERE_WEIGHT * within_one(log(load / belief->low) / log(belief->high / belief->low));
     for (size_t i = 0; i < belief->count; i++) {
         const struct guess *guess = &belief->guesses[i];
         /* A size fares as the last one on its stair does. */
-        double last = guess->stair > 0 ? ceil(batch / guess->stair) * guess->stair : batch;
+        double last = guess->stair > 0 ? ceil(load / guess->stair) * guess->stair : load;
         double offset = (last - guess->at) / guess->width;
         sum += guess->weight * (guess->is_band ? within_one(offset) : 0.5 + atan(offset) / M_PI);
     }
     return sum;
 }
 
-double belief_weight_below(const struct belief *belief, double batch)
+double belief_weight_below(const struct belief *belief, double load)
 {
-    double all = undoubted_below(belief, batch), sum = all;
+    double all = undoubted_below(belief, load), sum = all;
     if (belief->doubt_below > 0)
         sum -= belief->doubt_below *
-               (batch > belief->least ? undoubted_below(belief, belief->least) : all);
-    if (belief->doubt_above > 0 && batch > belief->most)
+               (load > belief->least ? undoubted_below(belief, belief->least) : all);
+    if (belief->doubt_above > 0 && load > belief->most)
         sum -= belief->doubt_above * (all - undoubted_below(belief, belief->most));
     return sum;
 }
 
+static double weight_below_size(const struct belief *belief, const struct bracket *bracket, uint64_t batch)
+{
+    return belief_weight_below(belief, bracket_load(bracket, batch));
+}
+
 static double weight_below_failure(const struct belief *belief, const struct bracket *bracket)
 {
-    return belief_weight_below(belief, bracket->failed ? (double)bracket->failed->batch : INFINITY);
+    return bracket->failed ? weight_below_size(belief, bracket, bracket->failed->batch) : belief_weight_below(belief, INFINITY);
 }
 
 uint64_t belief_split(const struct belief *belief, const struct bracket *bracket, double chance)
 {
     const struct batch_set *allowed = bracket->allowed;
-    double wanted = chance * belief_weight_below(belief, (double)bracket->passed->batch) +
+    double wanted = chance * weight_below_size(belief, bracket, bracket->passed->batch) +
                     (1 - chance) * weight_below_failure(belief, bracket);
 
     uint64_t below = bracket->low + 1, above = bracket->high - 1;
     while (above - below > 1) {
         uint64_t middle = below + (above - below) / 2;
-        if (belief_weight_below(belief, (double)batch_at(allowed, middle)) < wanted)
+        if (weight_below_size(belief, bracket, batch_at(allowed, middle)) < wanted)
             below = middle;
         else
             above = middle;
     }
-    double short_by = wanted - belief_weight_below(belief, (double)batch_at(allowed, below));
-    double over_by = belief_weight_below(belief, (double)batch_at(allowed, above)) - wanted;
+    double short_by = wanted - weight_below_size(belief, bracket, batch_at(allowed, below));
+    double over_by = weight_below_size(belief, bracket, batch_at(allowed, above)) - wanted;
     return short_by <= over_by ? below : above;
 }
 
 double belief_chance(const struct belief *belief, const struct bracket *bracket, uint64_t batch)
 {
-    double least = belief_weight_below(belief, (double)bracket->passed->batch);
+    double least = weight_below_size(belief, bracket, bracket->passed->batch);
     double most = weight_below_failure(belief, bracket);
-    return within_one((most - belief_weight_below(belief, (double)batch)) / (most - least));
+    return within_one((most - weight_below_size(belief, bracket, batch)) / (most - least));
 }

@@ -1,24 +1,22 @@
 #include "search/bracket.h"
 
-#include <math.h>
-
-/* Measured context overhead wanders a little from run to run. */
-#define SAME_PEAK_FRACTION 0.002
-#define SAME_PEAK_BYTES (2.0 * 1024 * 1024)
+#include "search/guide.h"
 
 const struct trial *bracket_next(const struct bracket *bracket, const struct trial *previous)
 {
     struct trials trials = bracket->trusted;
     for (size_t i = previous ? (size_t)(previous - trials.items) + 1 : 0; i < trials.count; i++)
         if (trials_latest(trials, trials.items[i].batch) == &trials.items[i] &&
+ &trials.items[i] != bracket->ignored &&
             !(trials.items[i].rejected && trials.items[i].batch % bracket->factor))
             return &trials.items[i];
     return NULL;
 }
 
-static struct bracket bracket_among(const struct batch_set *allowed, uint64_t factor,
-                                    uint64_t prefer, struct trials trials)
+static struct bracket bracket_among(const struct plan_options *options, const struct batch_set *allowed, uint64_t factor,
+ struct trials trials, const struct trial *ignored)
 {
+    uint64_t prefer = options->prefer;
     size_t from = trials_trusted_from(trials);
     struct bracket bracket = {
         .allowed = allowed,
@@ -27,8 +25,15 @@ static struct bracket bracket_among(const struct batch_set *allowed, uint64_t fa
         .trusted = {from ? trials.items + from : trials.items, trials.count - from},
         .set_aside = {trials.items, from},
         .all = trials,
+        .ignored = ignored,
+        .is_curved = options->is_curved,
+        .is_hinted = goal_is_hinted(options),
     };
     bracket.high = bracket.top + 1;
+    if (bracket.is_curved)
+        bracket.bend = bend_fit(bracket.trusted, bracket.is_hinted ? options->like : (struct trials){0});
+    if (bracket.is_hinted)
+        bracket.guide = guide_below(options, bracket.trusted, bracket.bend);
 
     for (const struct trial *trial = NULL; (trial = bracket_next(&bracket, trial));) {
         uint64_t rank = batch_rank(allowed, trial->batch);
@@ -51,14 +56,29 @@ static struct bracket bracket_among(const struct batch_set *allowed, uint64_t fa
 
 struct bracket bracket_of(const struct plan_options *options, struct trials trials)
 {
-    return bracket_among(options->allowed, 1, options->prefer, trials);
+    return bracket_without(options, trials, NULL);
+}
+
+struct bracket bracket_without(const struct plan_options *options, struct trials trials, const struct trial *ignored)
+{
+    return bracket_among(options, options->allowed, 1, trials, ignored);
 }
 
 struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,
                                     uint64_t factor, struct batch_set *storage)
 {
     batch_set_multiples(storage, options->allowed, factor);
-    return bracket_among(storage, factor, options->prefer, trials);
+    return bracket_among(options, storage, factor, trials, NULL);
+}
+
+double bracket_load(const struct bracket *bracket, uint64_t batch)
+{
+    return bend_load(bracket->bend, (double)batch);
+}
+
+const struct trial *bracket_guide(const struct bracket *bracket)
+{
+    return bracket->guide.peak_bytes ? &bracket->guide : NULL;
 }
 
 const struct trial *bracket_failed_confirmation(const struct bracket *bracket)
@@ -95,10 +115,9 @@ const struct trial *bracket_flat_from(const struct bracket *bracket)
     if (!from)
         return NULL;
     double peak_bytes = (double)from->peak_bytes;
-    double slack_bytes = fmin(SAME_PEAK_BYTES, SAME_PEAK_FRACTION * peak_bytes);
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
         if (verdict_passed(trial->verdict) && trial->batch < from->batch &&
-            fabs((double)trial->peak_bytes - peak_bytes) <= slack_bytes)
+            trial_bytes_agree(peak_bytes, (double)trial->peak_bytes))
             from = trial;
     return from;
 }

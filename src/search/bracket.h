@@ -1,6 +1,7 @@
 /* What the trials so far say about the edge: the sizes on either side of it. */
 #pragma once
 
+#include "search/bend.h"
 #include "search/goal.h"
 
 struct bracket {
@@ -12,13 +13,27 @@ struct bracket {
     struct trials trusted;               /* see trials_trusted_from */
     struct trials set_aside;             /* those before them */
     struct trials all;                   /* both */
+    const struct trial *ignored;         /* a failure that is left out, or NULL */
+
+    bool is_curved, is_hinted;
+    struct bend bend;
+    struct trial guide; /* see guide_below */
 };
 
 struct bracket bracket_of(const struct plan_options *options, struct trials trials);
 
+/* The same as if one failure had not been seen, except that its size is not open. */
+struct bracket bracket_without(const struct plan_options *options, struct trials trials, const struct trial *ignored);
+
 /* The same among the multiples of `factor`, which every pass must have. It points to `storage`. */
 struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,
                                     uint64_t factor, struct batch_set *storage);
+
+/* See bend.h. */
+double bracket_load(const struct bracket *bracket, uint64_t batch);
+
+/* The made-up pass to draw a line from when only one size has passed, or NULL. */
+const struct trial *bracket_guide(const struct bracket *bracket);
 
 /* The trial that set the earlier ones aside, or NULL. */
 const struct trial *bracket_failed_confirmation(const struct bracket *bracket);

@@ -29,6 +29,11 @@ struct plan_options {
     uint64_t like_limit_bytes; /* its limit_bytes */
 };
 
+static inline bool goal_is_hinted(const struct plan_options *options)
+{
+    return options->near && !options->prefer && options->goal == GOAL_MAX;
+}
+
 enum plan_state {
     PLAN_RUN,          /* run `batch`, append the trial, and ask again */
     PLAN_FOUND,        /* `batch` is the answer, and `trial` the run of it that passed */
@@ -45,7 +50,7 @@ struct plan {
     enum plan_state state;
     uint64_t batch;
     const struct trial *trial;
-    const struct trial *flat_from; /* with PLAN_FOUND too, if sizes 8 times apart had one peak */
+    const struct trial *flat_from; /* with PLAN_FOUND too, if a much smaller size took as much */
 
     /* The rest is set with PLAN_FOUND. */
     uint64_t clean_batch; /* the largest size that ran and was never refused, or zero */

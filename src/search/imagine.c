@@ -7,20 +7,23 @@
 #include <math.h>
 #include <sys/param.h>
 
-static double expected_peak_bytes(const struct trial *passed, struct line line, struct live live,
-                                  uint64_t batch, double limit_bytes)
+static double expected_peak_bytes(const struct bracket *bracket, struct line line, struct live live,
+ uint64_t batch, double limit_bytes)
 {
+    const struct trial *passed = bracket->passed;
+    double load = bracket_load(bracket, batch);
     if (line.known)
-        return limit_bytes - (line.edge - (double)batch) * line.sample_bytes;
+        return limit_bytes - (line.edge - load) * line.sample_bytes;
     if (live.is_tensors)
         return (double)(passed->peak_bytes - passed->live.peak_bytes) + (double)live.peak_bytes;
     /* Half of the peak is taken to be a fixed cost. */
-    return (double)passed->peak_bytes * (1 + (double)batch / (double)passed->batch) / 2;
+    return (double)passed->peak_bytes * (1 + load / bracket_load(bracket, passed->batch)) / 2;
 }
 
-static struct live expected_requests(const struct trial *clean, struct line line, uint64_t batch)
+static struct live expected_requests(const struct bracket *bracket, struct line line, uint64_t batch)
 {
-    double further = (double)batch - (double)clean->batch;
+    const struct trial *clean = bracket_clean_up_to(bracket, INFINITY);
+    double further = bracket_load(bracket, batch) - bracket_load(bracket, clean->batch);
     return (struct live){
         .peak_bytes =
             (uint64_t)fmax(1, (double)clean->live.peak_bytes + further * line.sample_bytes),
@@ -35,11 +38,11 @@ static struct trial expected_pass(const struct bracket *bracket, uint64_t limit_
         return (struct trial){batch, VERDICT_FITS, .peak_bytes = limit_bytes / 2};
     struct line line = line_of(bracket, (double)limit_bytes);
     struct live live = line.is_of_requests
-                           ? expected_requests(bracket_clean_up_to(bracket, INFINITY), line, batch)
+                           ? expected_requests(bracket, line, batch)
                            : tensors_expect(bracket, batch);
     double peak_bytes =
         fmax((double)live.peak_bytes,
-             expected_peak_bytes(bracket->passed, line, live, batch, (double)limit_bytes));
+             expected_peak_bytes(bracket, line, live, batch, (double)limit_bytes));
     live.peak_bytes = MIN(live.peak_bytes, limit_bytes);
     live.pass_bytes = MIN(live.pass_bytes, limit_bytes);
     bool is_refused = peak_bytes > (double)limit_bytes && !line.is_of_requests;

@@ -7,7 +7,10 @@
 /* A program that is simply broken is rejected at every size that fits, and must fail soon. */
 #define MOST_ROUND_TRIES 7
 
-static const uint64_t likely_sizes[] = {8, 64, 512};
+/* Each list ends with zero. Patches of 14, 16 and 32 all divide 224, and the last size is for a
+ * program whose maximum is small. */
+static const uint64_t likely_batches[] = {8, 64, 512, 0};
+static const uint64_t likely_curved_sizes[] = {224, 256, 512, 16, 0};
 
 const struct trial *likely_first_rejection(const struct bracket *bracket, uint64_t first_batch)
 {
@@ -29,6 +32,12 @@ static uint64_t allowed_near(const struct bracket *bracket, uint64_t batch)
     return batch_at(set, MIN(batch_rank(set, batch - 1) + 1, batch_rank(set, most)));
 }
 
+uint64_t likely_at(const struct bracket *bracket, size_t index)
+{
+    uint64_t batch = (bracket->is_curved ? likely_curved_sizes : likely_batches)[index];
+    return batch ? allowed_near(bracket, batch) : 0;
+}
+
 /* The allowed size with the most factors of two, strictly between these, or zero. */
 static uint64_t roundest_between(const struct batch_set *allowed, uint64_t small, uint64_t large)
 {
@@ -41,16 +50,17 @@ static uint64_t roundest_between(const struct batch_set *allowed, uint64_t small
 }
 
 /* The smallest size that failed for another reason than a rejection, or UINT64_MAX. */
-static uint64_t smallest_too_large(struct trials trials)
+static uint64_t smallest_too_large(const struct bracket *bracket)
 {
+    struct trials trials = bracket->all;
     uint64_t batch = UINT64_MAX;
     for (const struct trial *trial = trials.items; trial < trials.items + trials.count; trial++)
-        if (!verdict_passed(trial->verdict) && !trial->rejected)
+        if (!verdict_passed(trial->verdict) && !trial->rejected && trial != bracket->ignored)
             batch = MIN(batch, trial->batch);
     return batch;
 }
 
-uint64_t likely_next(const struct bracket *bracket, uint64_t first_batch)
+uint64_t likely_next(const struct bracket *bracket, uint64_t first_batch, size_t hinted_tries)
 {
     /* A crash or a hang is no rule on sizes, and each further one may cost a whole timeout. */
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
@@ -59,29 +69,30 @@ uint64_t likely_next(const struct bracket *bracket, uint64_t first_batch)
             return 0;
 
     struct trials all = bracket->all;
-    uint64_t too_large = smallest_too_large(all);
+    uint64_t too_large = smallest_too_large(bracket);
     if (first_batch < too_large && bracket_is_open(bracket, first_batch))
         return first_batch;
-    for (size_t i = 0; i < sizeof likely_sizes / sizeof *likely_sizes; i++) {
-        uint64_t batch = allowed_near(bracket, likely_sizes[i]);
+    for (size_t i = 0; likely_at(bracket, i); i++) {
+        uint64_t batch = likely_at(bracket, i);
         if (batch < too_large && bracket_is_open(bracket, batch))
             return batch;
     }
 
+    size_t tries = bracket->trusted.count - hinted_tries;
     /* What was accepted before a failed confirmation is no guess. */
     for (const struct trial *trial = all.items; trial < bracket->trusted.items; trial++)
         if (verdict_passed(trial->verdict) && trial->batch < too_large &&
-            bracket->trusted.count < MOST_ROUND_TRIES && bracket_is_open(bracket, trial->batch))
+            tries < MOST_ROUND_TRIES && bracket_is_open(bracket, trial->batch))
             return trial->batch;
 
     uint64_t rejected = 0;
     for (const struct trial *trial = all.items; trial < all.items + all.count; trial++)
-        if (trial->rejected && trial->batch < too_large)
+        if (trial->rejected && trial->batch < too_large && trial != bracket->ignored)
             rejected = MAX(rejected, trial->batch);
     if (!rejected || too_large == UINT64_MAX)
         return 0;
     uint64_t batch = roundest_between(bracket->allowed, rejected, too_large);
-    if (bracket->trusted.count < MOST_ROUND_TRIES && bracket_is_open(bracket, batch))
+    if (tries < MOST_ROUND_TRIES && bracket_is_open(bracket, batch))
         return batch;
     /* A data set that leaves a last batch of one at a round size does so at all its halves too. */
     batch = batch_multiple_above(bracket->allowed, allowed_near(bracket, LIKELY_FACTOR), 1);

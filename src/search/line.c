@@ -37,7 +37,7 @@ static const struct trial *far_from(const struct bracket *bracket, const struct 
     while ((double)far->batch > WELL_BELOW * (double)near->batch &&
            (lower = bracket_clean_up_to(bracket, (double)far->batch - 1)))
         far = lower;
-    return far;
+    return far == near ? bracket_guide(bracket) : far;
 }
 
 /* How much more than its requests the program held, in the sizes that were never refused. */
@@ -71,10 +71,10 @@ static double height_of(const struct line *line, const struct trial *trial)
 }
 
 /* The distance so far is for the room that `near` left, but its pages have room in them too. */
-static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead)
+static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead, bool is_curved)
 {
     double batch = (double)near->batch, buffer_bytes = (double)near->live.largest_bytes / batch;
-    if (buffer_bytes > 0 && near->live.largest_bytes % near->batch == 0 &&
+    if (!is_curved && buffer_bytes > 0 && near->live.largest_bytes % near->batch == 0 &&
         buffer_bytes <= line->sample_bytes) {
         line->stair = PAGE_BYTES / buffer_bytes;
         line->stair_edge = ceil(batch / line->stair) * line->stair + line->distance;
@@ -94,7 +94,8 @@ struct line line_of(const struct bracket *bracket, double limit_bytes)
 
     struct overhead overhead;
     struct line line = {true, .is_of_requests = overhead_of(bracket, far, near, &overhead)};
-    double span = (double)(near->batch - far->batch);
+    double load = bracket_load(bracket, near->batch);
+    double span = load - bracket_load(bracket, far->batch);
     line.sample_bytes = (height_of(&line, near) - height_of(&line, far)) / span;
     bool paged = (near->peak_bytes - far->peak_bytes) % (uint64_t)PAGE_BYTES == 0;
     double page_bytes = paged ? PAGE_BYTES : 1;
@@ -102,15 +103,15 @@ struct line line_of(const struct bracket *bracket, double limit_bytes)
     line.distance = pages_left * page_bytes / line.sample_bytes;
     line.grain = page_bytes / line.sample_bytes;
     if (line.is_of_requests)
-        follow_requests(&line, near, overhead);
+        follow_requests(&line, near, overhead, bracket->is_curved);
     else
         line.rounding = line.grain * line.distance / span;
-    line.edge = (double)near->batch + line.distance;
+    line.edge = load + line.distance;
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));) {
         line.recoveries += trial->verdict == VERDICT_RECOVERED;
         if (trial->verdict != VERDICT_FITS || trial == near || trial == far)
             continue;
-        double back = (double)near->batch - (double)trial->batch;
+        double back = load - bracket_load(bracket, trial->batch);
         double miss_bytes =
             height_of(&line, near) - back * line.sample_bytes - height_of(&line, trial);
         line.bent |= fabs(miss_bytes) > PAGE_BYTES * (1 + back / span);
@@ -146,9 +147,10 @@ static void believe_pages(struct belief *belief, struct line line, double weight
     belief_add_bump(belief, near_share * weight, start + width / 2, width / 2);
 }
 
-void line_believe(struct belief *belief, struct line line, const struct trial *passed,
-                  double limit_bytes)
+void line_believe(struct belief *belief, struct line line, const struct bracket *bracket,
+ double limit_bytes)
 {
+    const struct trial *passed = bracket->passed;
     double exact = line.straight ? straight_weight : line.bent ? bent_weight : untested_weight;
     if (line.is_of_requests)
         believe_pages(belief, line, exact);
@@ -164,7 +166,7 @@ void line_believe(struct belief *belief, struct line line, const struct trial *p
         double room_bytes = fmax(0, limit_bytes - (double)passed->peak_bytes);
         double distance = room_bytes / (restart_slope * line.sample_bytes);
         belief_add_bump(belief, restart_guess.weight * pow(restart_decay, line.recoveries - 1),
-                        (double)passed->batch + distance,
+                        bracket_load(bracket, passed->batch) + distance,
                         width_of(restart_guess, distance, line.edge) + restart_least_width);
     }
 }

@@ -3,7 +3,8 @@
 
 #include "search/belief.h"
 
-/* Through the largest size that was never refused and one well below it. */
+/* Through the largest size that was never refused and one well below it. Sizes and samples
+ * are loads here: see bend.h. */
 struct line {
     bool known;
     double sample_bytes;
@@ -25,5 +26,5 @@ struct line {
 struct line line_of(const struct bracket *bracket, double limit_bytes);
 
 /* Needs a known line. */
-void line_believe(struct belief *belief, struct line line, const struct trial *passed,
+void line_believe(struct belief *belief, struct line line, const struct bracket *bracket,
                   double limit_bytes);

@@ -71,7 +71,7 @@ static const struct trial *far_from(const struct bracket *bracket, const struct 
                                        : trial->batch > far->batch && (double)trial->batch <= most))
             far = trial;
     }
-    return far;
+    return far ?: bracket_guide(bracket);
 }
 
 /* At small sizes the optimizer's step hides the passes, so each has a line of its own. */
@@ -85,7 +85,7 @@ static struct slopes slopes_of(const struct bracket *bracket)
     const struct trial *far = has_tensors(near) ? far_from(bracket, near) : NULL;
     if (!far)
         return (struct slopes){0};
-    double span = (double)(near->batch - far->batch);
+    double span = bracket_load(bracket, near->batch) - bracket_load(bracket, far->batch);
     struct slopes slopes = {
         .peak_bytes = ((double)near->live.peak_bytes - (double)far->live.peak_bytes) / span};
     if (near->live.pass_bytes && far->live.pass_bytes)
@@ -108,7 +108,7 @@ struct tensor_line tensors_line(const struct bracket *bracket, double limit_byte
     const struct trial *near = bracket->passed;
     struct slopes slopes = slopes_of(bracket);
     struct tensor_line line = {0};
-    double batch = (double)near->batch;
+    double batch = bracket_load(bracket, near->batch);
     keep_lower(&line, batch, limit_bytes - (double)near->live.peak_bytes, slopes.peak_bytes);
     keep_lower(&line, batch, limit_bytes - (double)near->live.pass_bytes, slopes.pass_bytes);
     if (!line.known)
@@ -122,19 +122,20 @@ struct tensor_line tensors_line(const struct bracket *bracket, double limit_byte
 }
 
 /* Where they would reach the limit if all that a pass adds grew with the batch. */
-static double lowest_ceiling(const struct trial *passed, double limit_bytes)
+static double lowest_ceiling(const struct bracket *bracket, double limit_bytes)
 {
+    const struct trial *passed = bracket->passed;
     double floor_bytes = (double)passed->live.floor_bytes;
     double step_bytes = (double)(passed->live.pass_bytes ?: passed->live.peak_bytes) - floor_bytes;
     if (!has_tensors(passed) || step_bytes <= 0)
         return 0;
-    return (double)passed->batch * fmax(1, (limit_bytes - floor_bytes) / step_bytes);
+    return bracket_load(bracket, passed->batch) * fmax(1, (limit_bytes - floor_bytes) / step_bytes);
 }
 
-double tensors_guess_ceiling(const struct trial *passed, double limit_bytes)
+double tensors_guess_ceiling(const struct bracket *bracket, double limit_bytes)
 {
-    const struct live *live = &passed->live;
-    double lowest = lowest_ceiling(passed, limit_bytes);
+    const struct live *live = &bracket->passed->live;
+    double lowest = lowest_ceiling(bracket, limit_bytes);
     if (live->pass_bytes <= live->floor_bytes || live->peak_bytes <= live->pass_bytes)
         return lowest;
     /* Under the optimizer's peak, much of what a pass adds is gradients, which do not grow. */
@@ -155,8 +156,9 @@ static void add_band_below(struct belief *belief, double weight, double top, dou
 }
 
 static void believe_fragments(struct belief *belief, struct tensor_line line,
-                              const struct trial *passed, double limit_bytes)
+                              const struct bracket *bracket, double limit_bytes)
 {
+    const struct trial *passed = bracket->passed;
     double top = line.ceiling;
     double room = top + floor_part * (double)passed->live.floor_bytes / line.sample_bytes;
     add_band_below(belief, tight_weight, top, tight_share * room);
@@ -166,7 +168,7 @@ static void believe_fragments(struct belief *belief, struct tensor_line line,
         belief_add_bump(belief, block_weight, top - block_reach * line.block,
                         block_width * line.block);
     }
-    double lowest = fmin(top, lowest_ceiling(passed, limit_bytes));
+    double lowest = fmin(top, lowest_ceiling(bracket, limit_bytes));
     add_band_below(belief, hidden_weight, top, top - (1 - loose_share) * lowest);
     belief_add_bump(belief, above_weight, top, above_width * top);
 }
@@ -176,7 +178,7 @@ static void believe_patterns(struct belief *belief, struct tensor_line line,
 {
     const struct trial *passed = bracket->passed, *failed = bracket->failed;
     const struct belief before = *belief;
-    double window = window_share * line.ceiling, batch = (double)passed->batch;
+    double window = window_share * line.ceiling, batch = bracket_load(bracket, passed->batch);
 
     double idle_bytes = (double)(passed->peak_bytes - passed->live.peak_bytes);
     double ahead = fmax(0, limit_bytes - (double)passed->peak_bytes) /
@@ -191,9 +193,9 @@ static void believe_patterns(struct belief *belief, struct tensor_line line,
     double wanted_bytes = failed ? (double)failed->live.wanted_bytes : 0;
     if (!failed || wanted_bytes <= fmax(limit_bytes, floor_bytes))
         return;
-    double back =
-        (double)failed->batch * (wanted_bytes - limit_bytes) / (wanted_bytes - floor_bytes);
-    double start = (double)failed->batch - back;
+    double failed_load = bracket_load(bracket, failed->batch);
+    double back = failed_load * (wanted_bytes - limit_bytes) / (wanted_bytes - floor_bytes);
+    double start = failed_load - back;
     width = start_width + start_share * back;
     belief_add_bump(belief, start_pull * weight_around(&before, start, window), start, width);
     belief->most = fmax(belief->least, start + start_margin * width);
@@ -203,7 +205,7 @@ static void believe_patterns(struct belief *belief, struct tensor_line line,
 void tensors_believe(struct belief *belief, struct tensor_line line, const struct bracket *bracket,
                      double limit_bytes)
 {
-    believe_fragments(belief, line, bracket->passed, limit_bytes);
+    believe_fragments(belief, line, bracket, limit_bytes);
     believe_patterns(belief, line, bracket, limit_bytes);
 }
 
@@ -221,10 +223,10 @@ struct live tensors_expect(const struct bracket *bracket, uint64_t batch)
     struct slopes slopes = slopes_of(bracket);
     if (slopes.peak_bytes <= 0 && slopes.pass_bytes <= 0) {
         double step_bytes = (double)(live.pass_bytes ?: live.peak_bytes) - (double)live.floor_bytes;
-        slopes.pass_bytes = fmax(0, step_bytes) / (double)passed->batch;
+        slopes.pass_bytes = fmax(0, step_bytes) / bracket_load(bracket, passed->batch);
         slopes.peak_bytes = live.pass_bytes ? 0 : slopes.pass_bytes;
     }
-    double further = (double)batch - (double)passed->batch;
+    double further = bracket_load(bracket, batch) - bracket_load(bracket, passed->batch);
     live.pass_bytes = moved(live.pass_bytes, further * slopes.pass_bytes);
     live.peak_bytes = moved(live.peak_bytes, further * slopes.peak_bytes);
     live.peak_bytes = live.peak_bytes > live.pass_bytes ? live.peak_bytes : live.pass_bytes;

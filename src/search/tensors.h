@@ -4,6 +4,7 @@
 
 #include "search/belief.h"
 
+/* Sizes and samples are loads here: see bend.h. */
 struct tensor_line {
     bool known;
     double sample_bytes;
@@ -21,7 +22,7 @@ double tensors_usable_bytes(const struct bracket *bracket, double limit_bytes);
 struct tensor_line tensors_line(const struct bracket *bracket, double limit_bytes);
 
 /* A low guess at the ceiling from one pass, by what it held above its floor; or zero. */
-double tensors_guess_ceiling(const struct trial *passed, double limit_bytes);
+double tensors_guess_ceiling(const struct bracket *bracket, double limit_bytes);
 
 /* Needs a known line. */
 void tensors_believe(struct belief *belief, struct tensor_line line, const struct bracket *bracket,

@@ -1,6 +1,11 @@
 #include "search/trial.h"
 
+#include <math.h>
 #include <string.h>
+
+/* Measured context overhead wanders a little from run to run. */
+#define SAME_FRACTION 0.002
+#define SAME_BYTES (2.0 * 1024 * 1024)
 
 static const char *const names[VERDICT_COUNT] = {
     [VERDICT_FITS] = "fits",       [VERDICT_RECOVERED] = "recovered",     [VERDICT_OOM] = "oom",
@@ -22,6 +27,11 @@ bool verdict_from_name(const char *name, enum verdict *verdict)
         }
     }
     return false;
+}
+
+bool trial_bytes_agree(double bytes, double other_bytes)
+{
+    return fabs(bytes - other_bytes) <= fmin(SAME_BYTES, SAME_FRACTION * bytes);
 }
 
 const struct trial *trials_latest(struct trials trials, uint64_t batch)

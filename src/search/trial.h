@@ -60,6 +60,9 @@ struct trial {
     bool byte_read; /* it read a byte that no kernel had computed */
 };
 
+/* Whether two runs of one size could have given these two figures. */
+bool trial_bytes_agree(double bytes, double other_bytes);
+
 /* A search's trials, oldest first. A later trial of a size overrides the earlier ones. */
 struct trials {
     const struct trial *items;

@@ -39,7 +39,7 @@ bool within_is_reached(const struct bracket *bracket, uint64_t millionths)
            bracket->failed->batch <= reach_of(bracket->passed->batch, millionths);
 }
 
-static uint64_t rung_above(const struct bracket *bracket, uint64_t rank, uint64_t millionths)
+uint64_t within_rung_above(const struct bracket *bracket, uint64_t rank, uint64_t millionths)
 {
     uint64_t reach = reach_of(batch_at(bracket->allowed, rank), millionths);
     return MIN(MAX(rank + 1, batch_rank(bracket->allowed, reach)), bracket->top);
@@ -67,7 +67,7 @@ static void add_rungs(struct candidates *candidates, uint64_t rank, bool upwards
 {
     for (int i = 0; i < RUNGS; i++) {
         rank =
-            (upwards ? rung_above : rung_below)(candidates->bracket, rank, candidates->millionths);
+            (upwards ? within_rung_above : rung_below)(candidates->bracket, rank, candidates->millionths);
         add(candidates, rank);
     }
 }

@@ -1,0 +1,14 @@
+/* How far a curved search may step while it has no curve to follow, or memory is not what ends it. */
+#pragma once
+
+#include "search/bracket.h"
+
+/* No curved size is run that is over this many times the largest pass. */
+#define STRIDE_MOST_FACTOR 8
+
+/* With no failure: the size to run, given the largest that is thought to fit. */
+double stride_blind(const struct bracket *bracket, double roomy_size);
+
+/* After a failure that was not for lack of memory: a rank at or just past a power of two, or zero.
+ */
+uint64_t stride_to_round_ceiling(const struct bracket *bracket);

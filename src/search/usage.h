@@ -1,0 +1,21 @@
+/* The one figure of a pass that shows best how memory grows with the size. */
+#pragma once
+
+#include "search/trial.h"
+
+/* Whether the trial passed, and its live bytes are known. */
+bool usage_is_live(const struct trial *trial);
+
+/* The tensors of its passes, or else its live bytes, or else its peak. */
+double usage_bytes(const struct trial *trial);
+
+/* Whether two passes took the same memory, as nearly as two runs of one size do. */
+bool usage_is_same(const struct trial *one, const struct trial *other);
+
+/* Each of these leaves out failures, and peaks that were only cut down to the limit. */
+
+/* The largest pass of at most this size, or NULL. */
+const struct trial *usage_up_to(struct trials trials, double batch);
+
+/* The largest pass that is well below `near`, or failing that the smallest below it; or NULL. */
+const struct trial *usage_below(struct trials trials, const struct trial *near);
