@@ -50,11 +50,6 @@ static struct bend bend_through(struct point low, struct point middle, struct po
     return (struct bend){high.size, curved / (straight + curved), 2};
 }
 
-static bool rises(struct point low, struct point high)
-{
-    return high.bytes > low.bytes && !trial_bytes_agree(high.bytes, low.bytes);
-}
-
 static bool fit(struct trials trials, struct bend *bend)
 {
     const struct trial *high = usage_up_to(trials, INFINITY);
@@ -62,14 +57,13 @@ static bool fit(struct trials trials, struct bend *bend)
     if (!middle)
         return false;
     const struct trial *lowest = usage_below(trials, middle);
-    /* The floor stands in for a size of zero, once the gradients are a small part of the rest. */
+    /* The floor stands in for a size of zero. */
     struct point low = lowest ? point_of(lowest) : (struct point){0, (double)high->live.floor_bytes};
-    if (!lowest && (low.bytes == 0 || usage_bytes(middle) < 2 * low.bytes))
-        return false;
-    if (!rises(low, point_of(middle)))
+    if (low.bytes == 0 || usage_bytes(middle) <= low.bytes || (lowest && usage_is_same(middle, lowest)))
         return false;
     *bend = bend_through(low, point_of(middle), point_of(high));
-    return true;
+    /* Gradients lie above the floor and do not grow, which flattens the curve while they matter. */
+    return lowest || bend->share == 1 || usage_bytes(middle) >= 2 * low.bytes;
 }
 
 /* The same curve, scaled to a slope of 1 at another size. */

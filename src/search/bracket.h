@@ -32,7 +32,7 @@ struct bracket bracket_of_multiples(const struct plan_options *options, struct t
 /* See bend.h. */
 double bracket_load(const struct bracket *bracket, uint64_t batch);
 
-/* The made-up pass to draw a line from when only one size has passed, or NULL. */
+/* The made-up pass to draw a line from while the real ones give none, or NULL. */
 const struct trial *bracket_guide(const struct bracket *bracket);
 
 /* The trial that set the earlier ones aside, or NULL. */

@@ -10,6 +10,7 @@ double guide_slope(struct trials trials, struct bend bend);
 /* The same if all that a pass held above its floor grows with the size, or zero. */
 double guide_floor_slope(const struct trial *passed, struct bend bend);
 
-/* A made-up pass below the only real one. It has no peak if there is nothing to make it from. */
+/* A made-up pass, well below the real ones. It has no peak if they give a line of their own, or if
+ * there is nothing to make it from. */
 struct trial guide_below(const struct plan_options *options, struct trials trials,
                          struct bend bend);

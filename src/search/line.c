@@ -37,7 +37,7 @@ static const struct trial *far_from(const struct bracket *bracket, const struct 
     while ((double)far->batch > WELL_BELOW * (double)near->batch &&
            (lower = bracket_clean_up_to(bracket, (double)far->batch - 1)))
         far = lower;
-    return far == near ? bracket_guide(bracket) : far;
+    return bracket_guide(bracket) ?: far;
 }
 
 /* How much more than its requests the program held, in the sizes that were never refused. */
@@ -107,6 +107,8 @@ struct line line_of(const struct bracket *bracket, double limit_bytes)
     else
         line.rounding = line.grain * line.distance / span;
     line.edge = load + line.distance;
+    /* A guide is made only for a pass that lies on the other search's line. */
+    line.straight = far == bracket_guide(bracket);
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));) {
         line.recoveries += trial->verdict == VERDICT_RECOVERED;
         if (trial->verdict != VERDICT_FITS || trial == near || trial == far)

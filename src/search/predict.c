@@ -176,6 +176,8 @@ static uint64_t best_probe(const struct bracket *bracket, const struct plan_opti
 uint64_t predict_probe(const struct bracket *bracket, const struct plan_options *options)
 {
     uint64_t rank = best_probe(bracket, options);
+    if (bracket->is_curved || bracket->is_hinted)
+        rank = stride_hasten(bracket, rank);
     if (bracket->is_curved)
         rank = MIN(rank, batch_rank(bracket->allowed, STRIDE_MOST_FACTOR * bracket->passed->batch));
     return MAX(rank, bracket->low + 1);

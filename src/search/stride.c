@@ -3,9 +3,12 @@
 #include "search/plateau.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #define LEAST_FACTOR 2
 #define LEAST_FLAT_FACTOR 4
+/* After three probes with one outcome, the next step is this many times the last. */
+#define HASTE 3
 
 double stride_blind(const struct bracket *bracket, double roomy_size)
 {
@@ -13,6 +16,23 @@ double stride_blind(const struct bracket *bracket, double roomy_size)
     bool is_flat =
         passed->verdict == VERDICT_FITS && plateau_start(bracket)->batch <= passed->batch / 2;
     return fmax(roomy_size, (is_flat ? LEAST_FLAT_FACTOR : LEAST_FACTOR) * (double)passed->batch);
+}
+
+uint64_t stride_hasten(const struct bracket *bracket, uint64_t wanted)
+{
+    struct trials trials = bracket->trusted;
+    if (!bracket->failed || trials.count < 3)
+        return wanted;
+    const struct trial *last = &trials.items[trials.count - 1], *before = last - 1;
+    if (verdict_passed(last->verdict) != verdict_passed(before->verdict) ||
+ verdict_passed(last->verdict) != verdict_passed(before[-1].verdict))
+        return wanted;
+    uint64_t from = batch_rank(bracket->allowed, before->batch), width = bracket->high - bracket->low;
+    if (last == bracket->passed && from < bracket->low && HASTE * (bracket->low - from) < width)
+        return MAX(wanted, bracket->low + MIN(HASTE * (bracket->low - from), width / 2));
+    if (last == bracket->failed && from > bracket->high && HASTE * (from - bracket->high) < width)
+        return MIN(wanted, bracket->high - MIN(HASTE * (from - bracket->high), width / 2));
+    return wanted;
 }
 
 /* A model's table of positions usually ends at a power of two. */

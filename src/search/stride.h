@@ -1,4 +1,4 @@
-/* How far a curved search may step while it has no curve to follow, or memory is not what ends it. */
+/* How far a curved or hinted search steps where its belief is missing, or has proved wrong. */
 #pragma once
 
 #include "search/bracket.h"
@@ -8,6 +8,9 @@
 
 /* With no failure: the size to run, given the largest that is thought to fit. */
 double stride_blind(const struct bracket *bracket, double roomy_size);
+
+/* `wanted`, or a bolder rank if the last probes have only crept in from one end of the bracket. */
+uint64_t stride_hasten(const struct bracket *bracket, uint64_t wanted);
 
 /* After a failure that was not for lack of memory: a rank at or just past a power of two, or zero.
  */

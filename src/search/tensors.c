@@ -4,6 +4,7 @@
 
 /* Sizes closer than this give a slope that is mostly the allocator's rounding. */
 #define WELL_BELOW 0.8
+#define PAGE_BYTES (2.0 * 1024 * 1024)
 /* A tensor that grew by less is the same one, in another block. */
 #define SAME_TENSOR_BYTES (2 << 20)
 /* The allocator may ask the driver for this much more than the tensor that it needs. */
@@ -184,6 +185,11 @@ static void believe_patterns(struct belief *belief, struct tensor_line line,
     double ahead = fmax(0, limit_bytes - (double)passed->peak_bytes) /
                    (line.sample_bytes + idle_growth * idle_bytes / batch);
     double end = batch + ahead, width = end_width + end_share * ahead;
+    /* A token is often far smaller than a page, and the last page may still have room for many. */
+    if (bracket->is_curved) {
+        end += PAGE_BYTES / line.sample_bytes / 2;
+        width += PAGE_BYTES / line.sample_bytes / 2;
+    }
     double pull = passed->verdict == VERDICT_FITS ? clean_end_pull : recovered_end_pull;
     belief_add_bump(belief, pull * weight_around(&before, end, window), end, width);
     belief->least = fmax(0, end - end_margin * width);

@@ -4,10 +4,14 @@
 #include "common/size.h"
 #include "search/budget.h"
 #include "search/confirm.h"
+#include "search/hint.h"
 #include "search/imagine.h"
+#include "search/plateau.h"
+#include "search/stride.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 static struct batch_set allowed;
 static struct play play;
@@ -140,37 +144,58 @@ static bool rests_on_trials(struct plan plan, uint32_t within_millionths)
             (plan.bound->batch - plan.batch) * 100 * PERCENT <= plan.batch * within_millionths);
 }
 
+static bool ran_only_new_allowed_sizes(void)
+{
+    for (size_t i = 0; i < play.count; i++)
+        if (!batch_allowed(&allowed, play.trials[i].batch) ||
+            trials_latest((struct trials){play.trials, i}, play.trials[i].batch))
+            return false;
+    return true;
+}
+
+static struct batch_rules random_rules(uint64_t seed)
+{
+    const struct batch_rules rules[] = {
+        {0},
+        {.max = mix(seed + 1) % 3000 + 1},
+        {.min = mix(seed + 2) % 50, .multiple_of = mix(seed + 3) % 16},
+        {.divides = mix(seed + 4) % 2 ? 5040 : 4096},
+        {.max = (uint64_t)1 << mix(seed + 5) % 12},
+    };
+    return rules[seed % 5];
+}
+
+static struct liar random_liar(uint64_t seed)
+{
+    return (struct liar){mix(seed + 6) % ((uint64_t)2 << mix(seed + 7) % 20), seed};
+}
+
+/* False if it ended as flat, which a liar may well seem. */
+static bool check_search_of_liar(struct plan_options options, struct liar liar, unsigned extra_runs)
+{
+    struct plan plan = search(options, run_liar, &liar);
+    unsigned baseline = play_baseline(&allowed, run_liar, &liar);
+    ck_assert_msg(play.count <= baseline + extra_runs, "seed %d: %zu runs against %u",
+                  (int)liar.seed, play.count, baseline);
+    ck_assert_msg(ran_only_new_allowed_sizes(), "seed %d", (int)liar.seed);
+    if (plan.state == PLAN_FLAT)
+        return false;
+    uint64_t rank = batch_rank(&allowed, liar.edge);
+    ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
+    ck_assert_msg(!rank || rests_on_trials(plan, options.within_millionths), "seed %d", (int)liar.seed);
+    if (!options.within_millionths)
+        ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
+    return true;
+}
+
 START_TEST(never_takes_more_than_bisection_plus_two)
 {
     static const uint32_t shares[] = {0, 1, 5 * PERCENT, 100 * PERCENT};
     unsigned found = 0;
     for (uint64_t seed = 0; seed < 3000; seed++) {
-        const struct batch_rules rules[] = {
-            {0},
-            {.max = mix(seed + 1) % 3000 + 1},
-            {.min = mix(seed + 2) % 50, .multiple_of = mix(seed + 3) % 16},
-            {.divides = mix(seed + 4) % 2 ? 5040 : 4096},
-            {.max = (uint64_t)1 << mix(seed + 5) % 12},
-        };
-        struct plan_options options = options_for(rules[seed % 5], 16 * GIB);
+        struct plan_options options = options_for(random_rules(seed), 16 * GIB);
         options.within_millionths = shares[_i];
-        struct liar liar = {mix(seed + 6) % ((uint64_t)2 << mix(seed + 7) % 20), seed};
-        struct plan plan = search(options, run_liar, &liar);
-        unsigned baseline = play_baseline(&allowed, run_liar, &liar);
-        ck_assert_msg(play.count <= baseline + BUDGET_EXTRA_RUNS, "seed %d: %zu runs against %u",
-                      (int)seed, play.count, baseline);
-        for (size_t i = 0; i < play.count; i++)
-            if (!batch_allowed(&allowed, play.trials[i].batch))
-                ck_abort_msg("seed %d ran a size that is not allowed", (int)seed);
-
-        uint64_t rank = batch_rank(&allowed, liar.edge);
-        if (plan.state == PLAN_FLAT)
-            continue;
-        ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
-        ck_assert_msg(!rank || rests_on_trials(plan, shares[_i]), "seed %d", (int)seed);
-        if (!shares[_i])
-            ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
-        found++;
+        found += check_search_of_liar(options, random_liar(seed), BUDGET_EXTRA_RUNS);
     }
     ck_assert_uint_gt(found, 2800);
 }
@@ -759,6 +784,8 @@ START_TEST(any_trials_can_be_followed_by_imagined_ones)
     for (uint64_t seed = 0; seed < 1000; seed++) {
         struct plan_options options = options_for(no_rules, 16 * GIB);
         options.within_millionths = seed % 2 ? 5 * PERCENT : 0;
+        options.is_curved = _i % 2;
+        options.near = _i / 2 ? mix(seed + 1) % 5000 : 0;
         struct liar liar = {mix(seed) % 5000, seed};
         struct trials trials = {play.trials, 0};
         for (struct plan plan; (plan = plan_next(&options, trials)).state == PLAN_RUN;) {
@@ -803,6 +830,339 @@ START_TEST(only_an_answer_that_read_a_guessed_flag_is_confirmed_twice)
                                       {120, VERDICT_OOM, .asked_steps = 100, .confirming = true},
                                       {100, .asked_steps = 100}};
     ck_assert_uint_eq(confirmations_after(set_aside, 4, false), 0);
+}
+
+static struct plan_options curved(struct batch_rules rules)
+{
+    struct plan_options options = options_for(rules, 16 * GIB);
+    options.is_curved = true;
+    return options;
+}
+
+static struct power_curve power_curve(double power, double share, double edge)
+{
+    struct power_curve curve = {16 * GIB, 2.0 * GIB, .power = power, .update_bytes = GIB};
+    power_curve_aim(&curve, edge, share);
+    return curve;
+}
+
+START_TEST(a_curved_search_keeps_the_budget_and_never_leaps)
+{
+    unsigned found = 0;
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct plan_options options = curved(random_rules(seed));
+        options.within_millionths = (uint32_t)_i * 5 * PERCENT;
+        struct liar liar = random_liar(seed);
+        found += check_search_of_liar(options, liar, BUDGET_EXTRA_RUNS);
+        /* Divisors may lie so far apart that the budget calls for a longer step. */
+        uint64_t most = MAX(64, STRIDE_MOST_FACTOR * MAX(liar.edge, batch_at(&allowed, 1)));
+        ck_assert_msg(!allowed.stride || play.largest_batch <= most, "seed %d", (int)seed);
+    }
+    ck_assert_uint_gt(found, 2800);
+}
+
+START_TEST(a_curve_is_followed_in_few_runs_and_from_below)
+{
+    static const struct {
+        double power, share;
+    } shapes[] = {{2, 0}, {2, 0.3}, {2, 0.8}, {2, 1}, {3, 1}, {4, 1}};
+    size_t runs = 0, searches = 0;
+    for (uint64_t edge = 70; edge < 4000; edge += edge / 20, searches++) {
+        struct power_curve curve = power_curve(shapes[_i].power, shapes[_i].share, (double)edge + 0.5);
+        struct plan plan = search(curved(no_rules), power_curve_run, &curve);
+        ck_assert(plan.batch == edge && !plan.flat_from && rests_on_trials(plan, 0));
+        ck_assert_uint_le(play.largest_batch, (shapes[_i].power > 2 ? 4 : 2) * edge);
+        runs += play.count;
+    }
+    ck_assert_double_le((double)runs / (double)searches, 7.5);
+}
+
+START_TEST(a_long_context_is_found_when_memory_grows)
+{
+    for (uint64_t edge = 100000; edge < 3000000; edge += edge / 7) {
+        struct power_curve curve = power_curve(2, 0, (double)edge + 0.5);
+        curve.hides_tensors = _i;
+        struct plan plan = search(curved(no_rules), power_curve_run, &curve);
+        ck_assert(plan.state == PLAN_FOUND && plan.batch == edge);
+        ck_assert_uint_le(play.largest_batch, 2 * edge);
+    }
+}
+
+START_TEST(growth_under_the_optimizers_step_is_not_a_plateau)
+{
+    for (uint64_t edge = 1000; edge < 100000; edge += edge / 7) {
+        struct power_curve curve = power_curve(2, 0.5, (double)edge + 0.5);
+        curve.update_bytes = 12.0 * GIB;
+        curve.hides_tensors = _i;
+        ck_assert_uint_eq(search(curved(no_rules), power_curve_run, &curve).batch, edge);
+        ck_assert_uint_le(play.largest_batch, 5 * edge);
+    }
+}
+
+START_TEST(data_that_is_too_short_ends_the_search_soon)
+{
+    for (uint64_t longest = 1; longest < 15000; longest += 1 + longest / 9) {
+        struct power_curve curve = power_curve(2, _i % 2 * 0.5, 20000);
+        curve.longest = longest;
+        curve.hides_tensors = _i / 2;
+        struct plan plan = search(curved(no_rules), power_curve_run, &curve);
+        ck_assert_msg(plan.state == PLAN_FLAT && play.count <= 10, "%d: %zu runs", (int)longest, play.count);
+        ck_assert_uint_eq(plan.trial->batch, play.largest_batch);
+        ck_assert_uint_le(play.largest_batch, PLATEAU_HORIZON);
+        ck_assert_uint_le(4 * plan.flat_from->batch, plan.trial->batch);
+        ck_assert_uint_le(plan.trial->peak_bytes - plan.flat_from->peak_bytes, 2 * MIB);
+    }
+}
+
+static struct trial run_shuffled(const void *program, uint64_t batch)
+{
+    uint64_t noise_bytes = mix(*(const uint64_t *)program ^ batch << 20) % (64 * MIB);
+    return (struct trial){batch, .peak_bytes = GIB + MIN(batch, 700) * MIB + noise_bytes};
+}
+
+START_TEST(a_plateau_that_wanders_ends_the_search_too)
+{
+    for (uint64_t seed = 0; seed < 500; seed++) {
+        ck_assert_int_eq(search(curved(no_rules), run_shuffled, &seed).state, PLAN_FLAT);
+        ck_assert_uint_le(play.largest_batch, PLATEAU_HORIZON);
+    }
+}
+
+START_TEST(a_plateau_below_the_users_maximum_is_flagged)
+{
+    for (uint64_t longest = 1; longest < 6000; longest += 1 + longest / 9) {
+        struct power_curve curve = power_curve(2, 0.5, 20000);
+        curve.longest = longest;
+        struct plan plan = search(curved((struct batch_rules){.max = 4096}), power_curve_run, &curve);
+        ck_assert(plan.state == PLAN_FOUND && plan.batch == 4096 && !plan.bound);
+        ck_assert_int_eq(plan.flat_from != NULL, longest <= 3072);
+    }
+}
+
+START_TEST(a_batch_whose_tensors_rose_and_stopped_is_not_raised_for_ever)
+{
+    for (uint64_t samples = 100; samples < 3000; samples += samples / 9) {
+        struct power_curve curve = power_curve(2, 0, _i ? 100000 : 5000);
+        curve.longest = samples;
+        struct plan plan = search(options_for(no_rules, 16 * GIB), power_curve_run, &curve);
+        ck_assert_int_eq(plan.state, PLAN_FLAT);
+        ck_assert_uint_le(play.largest_batch, MAX(PLATEAU_HORIZON, 16 * plan.flat_from->batch));
+    }
+}
+
+START_TEST(a_curved_search_obeys_the_programs_rules)
+{
+    static const struct picky programs[] = {
+        {1000, .factor = 14}, {1000, .factor = 16}, {1000, .factor = 32}, {1000, .least = 75},
+        {1000, .least = 400}, {200, .least = 75}, {50, .least = 32}, {1000, .most = 40}};
+    struct picky picky = programs[_i];
+    struct plan plan = search(curved(no_rules), run_picky, &picky);
+    uint64_t factor = picky.factor ?: 1;
+    ck_assert_uint_eq(plan.batch, (picky.most ?: picky.edge) / factor * factor);
+    ck_assert_uint_eq(plan.multiple_of, picky.factor);
+    ck_assert(ran_only_new_allowed_sizes());
+}
+
+START_TEST(a_table_of_positions_bounds_the_search)
+{
+    for (uint64_t most = 128; most <= 32768; most *= 2) {
+        struct plan plan = search(curved(no_rules), _i ? run_picky : run_crashing, &(struct picky){100000, .most = most});
+        ck_assert(plan.batch == most && plan.bound->batch == most + 1 && !plan.multiple_of);
+        ck_assert_int_eq(plan.bound->verdict, VERDICT_ERROR);
+        ck_assert_msg(play.count <= (_i ? 14 : 9), "%zu runs for %d", play.count, (int)most);
+    }
+}
+
+static struct play like;
+
+/* `options`, after a search of another program under another limit. */
+static struct plan_options after(struct plan_options options, program_fn *run, const void *program, uint64_t limit_bytes)
+{
+    struct plan_options its = options;
+    its.limit_bytes = limit_bytes;
+    like = (struct play){0};
+    play_search(&like, &its, run, program);
+    return play_hinted(options, &like, limit_bytes);
+}
+
+START_TEST(no_hint_changes_the_answer_or_costs_many_runs)
+{
+    unsigned found = 0;
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct plan_options options = options_for(random_rules(seed), 16 * GIB);
+        options.is_curved = _i % 2;
+        options.within_millionths = (uint32_t)_i / 2 * 5 * PERCENT;
+        struct liar liar = random_liar(seed), other = random_liar(mix(seed));
+        other.edge = seed % 7 ? other.edge : liar.edge;
+        options = after(options, run_liar, &other, (8 + mix(seed + 20) % 3 * 8) * GIB);
+        if (seed % 11 == 0) {
+            options.near = mix(seed + 21) % 100000;
+            options.like.count = seed % 2 ? options.like.count : 0;
+        }
+        found += check_search_of_liar(options, liar, BUDGET_EXTRA_RUNS + HINT_MOST_TRIES);
+    }
+    ck_assert_uint_gt(found, 2800);
+}
+
+START_TEST(the_same_answer_takes_two_runs)
+{
+    for (uint64_t edge = 1; edge < 5000; edge += 1 + edge / 5) {
+        struct power_curve curve = power_curve(2, _i % 2, (double)edge + 0.5);
+        curve.cache_share = 0.3;
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.is_curved = _i % 2;
+        options.within_millionths = (uint32_t)_i / 2 * 5 * PERCENT;
+        options = after(options, power_curve_run, &curve, 16 * GIB);
+        ck_assert_uint_eq(search(options, power_curve_run, &curve).batch, like.plan.batch);
+        ck_assert_uint_eq(play.count, 2);
+    }
+}
+
+START_TEST(a_line_is_carried_to_another_card)
+{
+    static const uint64_t limits_gib[] = {8, 80};
+    for (uint64_t sample_mib = 2; sample_mib < 1000; sample_mib += 2 + sample_mib / 16 * 2) {
+        struct plan_options options = after(options_for(no_rules, limits_gib[_i] * GIB), curve_run,
+                  line(3 * GIB, sample_mib * MIB, 24 * GIB), 24 * GIB);
+        const struct curve *curve = line(3 * GIB, sample_mib * MIB, options.limit_bytes);
+        ck_assert_uint_eq(search(options, curve_run, curve).batch, (options.limit_bytes - 3 * GIB) / curve->sample_bytes);
+        ck_assert_uint_eq(play.count, 2);
+    }
+}
+
+START_TEST(a_hint_that_is_ten_times_off_costs_little)
+{
+    size_t fresh = 0, hinted = 0, searches = 0;
+    for (uint64_t edge = 20; edge < 1000; edge += edge / 9, searches++) {
+        struct power_curve curve = power_curve(2, 0, (double)edge);
+        struct power_curve other = power_curve(2, 0, (double)edge * (_i ? 10 : 0.1));
+        curve.cache_share = 0.3;
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        search(options, power_curve_run, &curve);
+        fresh += play.count;
+        options = after(options, power_curve_run, &other, 16 * GIB);
+        ck_assert(rests_on_trials(search(options, power_curve_run, &curve), 0));
+        hinted += play.count;
+    }
+    ck_assert_uint_le(hinted, fresh + (_i ? 2 * searches : 0));
+}
+
+START_TEST(a_hinted_search_soon_finds_that_nothing_fits)
+{
+    struct plan_options options = options_for(no_rules, GIB);
+    options.near = 5000;
+    ck_assert_int_eq(search(options, curve_run, line(2 * GIB, MIB, GIB)).state, PLAN_NOTHING_FITS);
+    ck_assert_uint_le(play.count, 4);
+}
+
+/* Only one size breaks, or all below it. */
+struct snag {
+    uint64_t least, most;
+    enum verdict verdict;
+    bool rejected;
+    struct picky picky;
+};
+
+static struct trial run_snag(const void *program, uint64_t batch)
+{
+    const struct snag *snag = program;
+    if (batch < snag->least || batch > snag->most)
+        return run_picky(&snag->picky, batch);
+    return (struct trial){batch, snag->verdict, .rejected = snag->rejected};
+}
+
+START_TEST(a_hinted_size_that_breaks_does_not_end_the_search)
+{
+    static const enum verdict verdicts[] = {VERDICT_ERROR, VERDICT_ERROR, VERDICT_EMPTY, VERDICT_TIMEOUT};
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    struct snag snag = {500, BATCH_MAX, verdicts[_i], !_i, {304, .factor = 8}};
+    options.near = 1000;
+    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
+    ck_assert(play.trials[0].batch == 1000 && ran_only_new_allowed_sizes());
+    /* Whoever resumes it has mended the cause. */
+    ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, 1}), 0);
+
+    snag.least = snag.most = options.near = 5;
+    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
+    options.is_curved = true;
+    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
+
+    snag = (struct snag){1, BATCH_MAX, verdicts[_i], !_i, {0}};
+    ck_assert_int_eq(search(options, run_snag, &snag).state, PLAN_FAILED);
+    ck_assert_uint_le(play.count, snag.rejected ? 6 : 2);
+}
+
+START_TEST(the_programs_rules_are_found_from_any_hint)
+{
+    static const struct picky programs[] = {{300, .factor = 8}, {300, .factor = 2}, {300, .least = 50},
+        {1000, .most = 300}, {300, .samples = 203}};
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    options.is_curved = _i % 2;
+    struct plan fresh = search(options, run_picky, &programs[_i / 2]);
+    for (options.near = 1; options.near < 700; options.near++) {
+        struct plan plan = search(options, run_picky, &programs[_i / 2]);
+        if (plan.batch != fresh.batch || plan.multiple_of != fresh.multiple_of || play.count > 26 ||
+            !ran_only_new_allowed_sizes())
+            ck_abort_msg("from %d: %d, a multiple of %d, in %zu runs", (int)options.near,
+                         (int)plan.batch, (int)plan.multiple_of, play.count);
+    }
+}
+
+START_TEST(a_hinted_search_still_sees_flat_memory)
+{
+    struct power_curve curve = power_curve(2, 0, 1000);
+    curve.longest = 1;
+    curve.hides_tensors = _i / 2;
+    for (uint64_t near = 1; near < 1000000; near += 1 + near / 3) {
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.is_curved = _i % 2;
+        options.near = near;
+        ck_assert_int_eq(search(options, power_curve_run, &curve).state, PLAN_FLAT);
+        ck_assert_uint_le(play.largest_batch, MAX(PLATEAU_HORIZON, 64 * near));
+        options_for((struct batch_rules){.max = 256}, 16 * GIB);
+        struct plan plan = search(options, power_curve_run, &curve);
+        ck_assert(plan.state == PLAN_FOUND && plan.batch == 256 && plan.flat_from);
+    }
+}
+
+START_TEST(a_preferred_size_and_the_fastest_ignore_the_hint)
+{
+    struct plan_options options = options_for(no_rules, 16 * GIB);
+    options.prefer = _i ? 0 : 512;
+    options.goal = _i ? GOAL_FASTEST : GOAL_MAX;
+    struct picky picky = {.edge = 300};
+    options = after(options, run_picky, &picky, 16 * GIB);
+    search(options, run_picky, &picky);
+    ck_assert_uint_eq(play.count, like.count);
+    for (size_t i = 0; i < play.count; i++)
+        ck_assert_uint_eq(play.trials[i].batch, like.trials[i].batch);
+}
+
+START_TEST(a_curved_or_hinted_search_goes_on_below_a_failed_confirmation)
+{
+    for (uint64_t edge = 1; edge < 900; edge += 1 + edge / 4) {
+        struct power_curve curve = power_curve(2, 0.5, 1000), harder = power_curve(2, 0.5, (double)edge + 0.5);
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.is_curved = _i != 0;
+        options.near = _i == 1 ? 0 : 950;
+        uint64_t first = search(options, power_curve_run, &curve).batch;
+        play.trials[play.count++] = power_curve_run(&harder, first);
+        play_search(&play, &options, power_curve_run, &harder);
+        ck_assert(play.plan.batch == edge && rests_on_trials(play.plan, 0));
+    }
+}
+
+START_TEST(imagined_trials_follow_the_curve)
+{
+    struct plan_options options = curved(no_rules);
+    struct power_curve curve = power_curve(2, 0.6, 3000);
+    struct trial known[] = {power_curve_run(&curve, 64), power_curve_run(&curve, 300), power_curve_run(&curve, 900)};
+    struct trials trials = {known, 3};
+    for (uint64_t batch = 1000; batch < 3000; batch += 130)
+        ck_assert_double_eq_tol((double)plan_imagine(&options, trials, batch, true).live.pass_bytes,
+                                (double)power_curve_run(&curve, batch).live.pass_bytes, MIB);
+    ck_assert_double_gt(plan_chance(&options, trials, 2000), 0.8);
+    ck_assert_double_lt(plan_chance(&options, trials, 3300), 0.05);
 }
 
 const char *unit_add_tests(TCase *tests)
@@ -850,7 +1210,28 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, within_goes_on_below_a_failed_confirmation);
     tcase_add_test(tests, a_rough_search_can_be_taken_on_to_the_edge);
     tcase_add_test(tests, imagined_trials_follow_the_lines);
-    tcase_add_test(tests, any_trials_can_be_followed_by_imagined_ones);
+    tcase_add_loop_test(tests, any_trials_can_be_followed_by_imagined_ones, 0, 4);
     tcase_add_test(tests, only_an_answer_that_read_a_guessed_flag_is_confirmed_twice);
+    tcase_add_loop_test(tests, a_curved_search_keeps_the_budget_and_never_leaps, 0, 2);
+    tcase_add_loop_test(tests, a_curve_is_followed_in_few_runs_and_from_below, 0, 6);
+    tcase_add_loop_test(tests, a_long_context_is_found_when_memory_grows, 0, 2);
+    tcase_add_loop_test(tests, growth_under_the_optimizers_step_is_not_a_plateau, 0, 2);
+    tcase_add_loop_test(tests, data_that_is_too_short_ends_the_search_soon, 0, 4);
+    tcase_add_test(tests, a_plateau_that_wanders_ends_the_search_too);
+    tcase_add_test(tests, a_plateau_below_the_users_maximum_is_flagged);
+    tcase_add_loop_test(tests, a_batch_whose_tensors_rose_and_stopped_is_not_raised_for_ever, 0, 2);
+    tcase_add_loop_test(tests, a_curved_search_obeys_the_programs_rules, 0, 8);
+    tcase_add_loop_test(tests, a_table_of_positions_bounds_the_search, 0, 2);
+    tcase_add_loop_test(tests, no_hint_changes_the_answer_or_costs_many_runs, 0, 4);
+    tcase_add_loop_test(tests, the_same_answer_takes_two_runs, 0, 4);
+    tcase_add_loop_test(tests, a_line_is_carried_to_another_card, 0, 2);
+    tcase_add_loop_test(tests, a_hint_that_is_ten_times_off_costs_little, 0, 2);
+    tcase_add_test(tests, a_hinted_search_soon_finds_that_nothing_fits);
+    tcase_add_loop_test(tests, a_hinted_size_that_breaks_does_not_end_the_search, 0, 4);
+    tcase_add_loop_test(tests, the_programs_rules_are_found_from_any_hint, 0, 10);
+    tcase_add_loop_test(tests, a_hinted_search_still_sees_flat_memory, 0, 4);
+    tcase_add_loop_test(tests, a_preferred_size_and_the_fastest_ignore_the_hint, 0, 2);
+    tcase_add_loop_test(tests, a_curved_or_hinted_search_goes_on_below_a_failed_confirmation, 0, 3);
+    tcase_add_test(tests, imagined_trials_follow_the_curve);
     return "plan";
 }
