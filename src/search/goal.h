@@ -21,7 +21,18 @@ struct plan_options {
     unsigned patience;    /* for GOAL_FASTEST; zero for the default */
     /* For GOAL_MAX: how far above the answer, as a share of it, the size that failed may lie. */
     uint32_t within_millionths;
+    bool is_curved; /* the size is not a batch, so memory may grow faster than in proportion */
+
+    /* Hints from a similar search, for GOAL_MAX with no `prefer`. They are evidence of nothing. */
+    uint64_t near;             /* zero for none; its answer. It need not be an allowed size. */
+    struct trials like;        /* its trials, or none */
+    uint64_t like_limit_bytes; /* its limit_bytes */
 };
+
+static inline bool goal_is_hinted(const struct plan_options *options)
+{
+    return options->near && !options->prefer && options->goal == GOAL_MAX;
+}
 
 enum plan_state {
     PLAN_RUN,          /* run `batch`, append the trial, and ask again */
@@ -39,7 +50,7 @@ struct plan {
     enum plan_state state;
     uint64_t batch;
     const struct trial *trial;
-    const struct trial *flat_from; /* with PLAN_FOUND too, if sizes 8 times apart had one peak */
+    const struct trial *flat_from; /* with PLAN_FOUND too, if a much smaller size took as much */
 
     /* The rest is set with PLAN_FOUND. */
     uint64_t clean_batch; /* the largest size that ran and was never refused, or zero */
