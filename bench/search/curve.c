@@ -126,10 +126,15 @@ struct trial power_curve_run(const void *program, uint64_t batch)
     if (needed_bytes > limit_bytes)
         return (struct trial){batch, VERDICT_OOM, .peak_bytes = curve->limit_bytes};
     struct trial trial = {batch, peak_bytes > limit_bytes ? VERDICT_RECOVERED : VERDICT_FITS,
-        .peak_bytes = (uint64_t)(peak_bytes > limit_bytes ? needed_bytes : peak_bytes)};
+                          .peak_bytes =
+                              (uint64_t)(peak_bytes > limit_bytes ? needed_bytes : peak_bytes)};
     if (!curve->hides_tensors)
-        trial.live = (struct live){true, (uint64_t)(grown_bytes / 16), (uint64_t)live_bytes,
-                                   (uint64_t)pass_bytes, (uint64_t)curve->fixed_bytes, 0};
+        trial.live = (struct live){true,
+                                   (uint64_t)(grown_bytes / 16),
+                                   (uint64_t)live_bytes,
+                                   (uint64_t)pass_bytes,
+                                   (uint64_t)curve->fixed_bytes,
+                                   0};
     return trial;
 }
 
@@ -146,7 +151,8 @@ void play_search(struct play *play, const struct plan_options *options, program_
     }
 }
 
-struct plan_options play_hinted(struct plan_options options, const struct play *like, uint64_t like_limit_bytes)
+struct plan_options play_hinted(struct plan_options options, const struct play *like,
+                                uint64_t like_limit_bytes)
 {
     options.near = like->plan.batch;
     options.like = (struct trials){like->trials, like->count};

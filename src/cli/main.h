@@ -3,10 +3,9 @@
 
 #include "cli/base/command.h"
 
-extern const struct command run_command, find_command, estimate_command, quota_command, top_command,
-    torture_command, report_command, doctor_command;
+extern const struct command run_command, find_command, sweep_command, estimate_command,
+    quota_command, top_command, torture_command, report_command, doctor_command;
 
 static const struct command *const commands[] = {
-    &run_command,    &find_command,   &estimate_command,
-    &quota_command,  &top_command,    &torture_command,
-    &report_command, &doctor_command, NULL};
+    &run_command, &find_command,    &sweep_command,  &estimate_command, &quota_command,
+    &top_command, &torture_command, &report_command, &doctor_command,   NULL};

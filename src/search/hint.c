@@ -111,7 +111,8 @@ size_t hint_failures(const struct plan_options *options, struct trials trials)
 const struct trial *hint_misfire(const struct plan_options *options, struct trials trials)
 {
     size_t count = hint_failures(options, trials);
-    return count && trials.items[count - 1].verdict != VERDICT_OOM ? &trials.items[count - 1] : NULL;
+    return count && trials.items[count - 1].verdict != VERDICT_OOM ? &trials.items[count - 1]
+                                                                   : NULL;
 }
 
 uint64_t hint_opening(const struct plan_options *options, struct trials trials)

@@ -71,7 +71,8 @@ static double height_of(const struct line *line, const struct trial *trial)
 }
 
 /* The distance so far is for the room that `near` left, but its pages have room in them too. */
-static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead, bool is_curved)
+static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead,
+                            bool is_curved)
 {
     double batch = (double)near->batch, buffer_bytes = (double)near->live.largest_bytes / batch;
     if (!is_curved && buffer_bytes > 0 && near->live.largest_bytes % near->batch == 0 &&
@@ -150,7 +151,7 @@ static void believe_pages(struct belief *belief, struct line line, double weight
 }
 
 void line_believe(struct belief *belief, struct line line, const struct bracket *bracket,
- double limit_bytes)
+                  double limit_bytes)
 {
     const struct trial *passed = bracket->passed;
     double exact = line.straight ? straight_weight : line.bent ? bent_weight : untested_weight;

@@ -137,6 +137,19 @@ struct jobs jobs_choose(struct search *search)
     return jobs;
 }
 
+void jobs_admit(struct search *search, const struct jobs *jobs)
+{
+    bool *has_own_cards = &search->store.state.has_own_cards;
+    if (*has_own_cards == (jobs->cards != NULL))
+        return;
+    /* Saved trials that saw other cards stand, but no new ones can be added to them. */
+    struct plan_options options = search_plan_options(search);
+    if (plan_next(&options, history_trials(&search->history)).state != PLAN_RUN)
+        return;
+    search->history.count = 0;
+    *has_own_cards = jobs->cards;
+}
+
 bool jobs_have_room(struct search *search, struct jobs *jobs, size_t running)
 {
     /* Until a trial has ended, nothing says what one needs. */

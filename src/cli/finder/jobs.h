@@ -17,6 +17,9 @@ struct jobs {
 /* Chooses the cards, gives them one limit, and notes in the store whether trials have their own. */
 struct jobs jobs_choose(struct search *search);
 
+/* For a search that joins others on their jobs. */
+void jobs_admit(struct search *search, const struct jobs *jobs);
+
 /* Whether the host has room for one more trial beside `running` of them. */
 bool jobs_have_room(struct search *search, struct jobs *jobs, size_t running);
 

@@ -16,14 +16,6 @@
 /* A program that has looked at what is free, and takes this much of it, fills any card. */
 #define FILLING_SHARE 0.25
 
-/* The flag has been checked. */
-static struct sim_spec spec_of(const struct search *search)
-{
-    struct sim_spec spec;
-    sim_parse(search->options.guard.sim, &spec, &(struct error){0});
-    return spec;
-}
-
 static const struct need_run *run_of(const struct search *search)
 {
     const struct need_run *run = search->history.need;
@@ -45,12 +37,14 @@ bool need_order(const struct search *search, struct order *order)
 
 uint64_t need_larger_bytes(const struct search *search)
 {
-    return MIN(MAX(LARGER_BYTES, LARGER_FACTOR * spec_of(search).memory_bytes), SIZE_MAX_BYTES);
+    return MIN(
+        MAX(LARGER_BYTES, LARGER_FACTOR * sim_spec_of(search->options.guard.sim).memory_bytes),
+        SIZE_MAX_BYTES);
 }
 
 char *need_larger_card(const struct search *search)
 {
-    struct sim_spec spec = spec_of(search);
+    struct sim_spec spec = sim_spec_of(search->options.guard.sim);
     return xasprintf("%s@%" PRIu64 ":%u", spec.card, need_larger_bytes(search), spec.count);
 }
 
@@ -124,7 +118,7 @@ static int by_memory(const void *a, const void *b)
 /* Smallest first, and ending with NULL: those that have room for `bytes`, but not for `below`. */
 static char **cards_holding(const struct search *search, uint64_t bytes, uint64_t below_bytes)
 {
-    struct sim_spec spec = spec_of(search);
+    struct sim_spec spec = sim_spec_of(search->options.guard.sim);
     uint64_t processes = MAX(run_of(search)->record.seen.holders.count, 1);
     uint64_t own_bytes = spec.context_bytes + (spec.count > 1 ? spec.nccl_bytes : 0);
     const struct sim_card **cards = xcalloc(sim_card_count, sizeof(void *));

@@ -56,10 +56,9 @@ int setup_resume(struct search *search, struct error *error)
     return 0;
 }
 
-void setup_announce(const struct search *search, const struct jobs *jobs, const char *folder)
+void setup_check_limit(const struct search *search, const struct card *card)
 {
     const struct guard_options *guard = &search->options.guard;
-    const struct card *card = jobs->cards ? jobs->cards->card : search_card(search);
     uint64_t asked_bytes = guard->flagged[SETTING_LIMIT] ? guard->settings.limit.others.bytes : 0;
     if (asked_bytes > card->total_bytes)
         output_warn("--limit is %s, but the device offers only %s, so the answer is for that; "
@@ -68,6 +67,12 @@ void setup_announce(const struct search *search, const struct jobs *jobs, const 
     if (*card->uuid && card->free_bytes < card->trial_bytes)
         output_warn("only %s is free on the device, which is less than the limit",
                     size_text(card->free_bytes).text);
+}
+
+void setup_announce(const struct search *search, const struct jobs *jobs, const char *folder)
+{
+    const struct card *card = jobs->cards ? jobs->cards->card : search_card(search);
+    setup_check_limit(search, card);
     output_note("%s%slimit %s, less %s of headroom; logs are in %s", card->name,
                 *card->name ? ": " : "", size_text(card->limit_bytes).text,
                 size_text(amount_of(search->options.headroom, card->limit_bytes)).text, folder);

@@ -9,7 +9,11 @@ int setup_cards(struct search *search, struct error *error);
 /* Loads the saved trials that still count. */
 int setup_resume(struct search *search, struct error *error);
 
-/* Says on which card and within which limit the trials will run, and where `folder` is. */
+/* Warns if the card offers less than was asked for. */
+void setup_check_limit(const struct search *search, const struct card *card);
+
+/* Does that, and says on which card and within which limit the trials will run, and where `folder`
+ * is. */
 void setup_announce(const struct search *search, const struct jobs *jobs, const char *folder);
 
 /* Ends the command before any trial. A folder of our own naming goes, unless it holds a log. */

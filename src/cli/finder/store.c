@@ -13,7 +13,7 @@
 #include <sys/file.h>
 
 #define KIND "bsguard search"
-#define PATH_FORMAT "%s/search.json"
+#define PATH_FORMAT "%s/" STORE_FILE
 
 #define F(member) FIELD(struct record, member)
 #define LATER(member) FIELD_AS(struct record, member, #member, true)
@@ -33,7 +33,7 @@ static const struct field state_fields[] = {
 #define USE_FIELD(id, name, meaning) FIELD_AS(struct breakdown, bytes[USE_##id], name, true),
 static const struct field use_fields[] = {USES(USE_FIELD){0}};
 
-static void describe(json_t *identity, const char *name, char *text)
+void store_describe(json_t *identity, const char *name, char *text)
 {
     json_object_set_new(identity, name, text_json(text));
     free(text);
@@ -60,24 +60,25 @@ json_t *store_identity(const struct find_options *options)
     static const enum setting settings[] = {SETTING_OVERHEAD, SETTING_MANAGED, SETTING_INJECT};
     const struct guard_options *guard = &options->guard;
     json_t *identity = json_object();
-    describe(identity, "the command", quote_argv(options->command));
-    describe(identity, "--search", xstrdup(options_search_batch(options) ? "" : options->searched ?: "nothing"));
-    describe(identity, "--vary", values_text(options->values));
-    describe(identity, "--env", quote_argv(options->env.entries));
-    describe(identity, "--template",
-             options->config.path ? checksum_of(options->config.text) : xstrdup(""));
-    describe(identity, "--launcher",
-             options->launcher ? quote_argv(options->launcher) : xstrdup(""));
-    describe(identity, "--sim", xstrdup(guard->sim ? guard->sim : ""));
-    describe(identity, "--step-regex", xstrdup(options->step_regex ? options->step_regex : ""));
-    describe(identity, "--expect",
-             xstrdup(options->expect ? find_expect_names[options->expect] : ""));
-    describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
-    describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
+    store_describe(identity, "the command", quote_argv(options->command));
+    store_describe(identity, "--search", xstrdup(options_search_batch(options) ? "" : options->searched ?: "nothing"));
+    store_describe(identity, "--vary", values_text(options->values));
+    store_describe(identity, "--env", quote_argv(options->env.entries));
+    store_describe(identity, "--template",
+                   options->config.path ? checksum_of(options->config.text) : xstrdup(""));
+    store_describe(identity, "--launcher",
+                   options->launcher ? quote_argv(options->launcher) : xstrdup(""));
+    store_describe(identity, "--sim", xstrdup(guard->sim ? guard->sim : ""));
+    store_describe(identity, "--step-regex",
+                   xstrdup(options->step_regex ? options->step_regex : ""));
+    store_describe(identity, "--expect",
+                   xstrdup(options->expect ? find_expect_names[options->expect] : ""));
+    store_describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
+    store_describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         struct span text = guard->settings.text[settings[i]];
-        describe(identity, setting_table[settings[i]].variable,
-                 xasprintf("%.*s", (int)text.length, text.length ? text.start : ""));
+        store_describe(identity, setting_table[settings[i]].variable,
+                       xasprintf("%.*s", (int)text.length, text.length ? text.start : ""));
     }
     return identity;
 }

@@ -5,6 +5,8 @@
 #include "cli/finder/options.h"
 #include "cli/trial/cards.h"
 
+#define STORE_FILE "search.json"
+
 struct store {
     char *folder; /* absolute */
     json_t *identity;
@@ -30,6 +32,9 @@ char *store_take_folder(const struct find_options *options, const char *purpose,
 
 /* What must stay the same for saved trials to count. */
 json_t *store_identity(const struct find_options *options);
+
+/* Adds an entry to one, and frees `text`. */
+void store_describe(json_t *identity, const char *name, char *text);
 
 /* Names the first difference from the identity in a saved document. */
 int store_check_identity(json_t *identity, const json_t *saved, struct error *error);

@@ -16,7 +16,7 @@ void guard_set(struct guard_options *options, enum setting id, const char *value
     options->flagged[id] = true;
 }
 
-static int read_simulator(const struct flag *flag, char *name, struct error *error)
+int guard_read_simulator(const struct flag *flag, char *name, struct error *error)
 {
     (void)flag;
     if (strcmp(name, "list") == 0) {
@@ -39,7 +39,7 @@ static int read_setting(const struct flag *flag, char *text, struct error *error
 const struct flag guard_flags[] = {
     {"sim", "GPU",
      "Use a simulated GPU, such as h100-80g, 24G or a100-40g:4; 'list' shows them all",
-     .text = &given.sim, .read = read_simulator},
+     .text = &given.sim, .read = guard_read_simulator},
     PUBLIC_SETTINGS(FLAG_ROW){0}};
 
 struct guard_options guard_from_flags(void)

@@ -13,6 +13,10 @@ struct guard_options {
 /* They handle `--sim list`. */
 extern const struct flag guard_flags[];
 
+/* The same in two parts, for a command with a --sim of its own. */
+int guard_read_simulator(const struct flag *flag, char *name, struct error *error);
+#define GUARD_SETTING_FLAGS (guard_flags + 1)
+
 struct guard_options guard_from_flags(void);
 
 /* Changes a setting as its flag would, such as one trial's limit. `value` must stay alive. A bad

@@ -104,6 +104,13 @@ int sim_parse(const char *text, struct sim_spec *spec, struct error *error)
     return 0;
 }
 
+struct sim_spec sim_spec_of(const char *text)
+{
+    struct sim_spec spec = {0};
+    sim_parse(text, &spec, &(struct error){0});
+    return spec;
+}
+
 void sim_list(FILE *out)
 {
     fprintf(out, "%-14s  %-30s  %13s  %7s  %3s  %7s  %8s\n", "NAME", "CARD", "USABLE MEMORY",

@@ -24,6 +24,9 @@ struct sim_spec {
  * another memory, and either by ":4" for four of them. */
 int sim_parse(const char *text, struct sim_spec *spec, struct error *error);
 
+/* For text that has passed sim_parse. */
+struct sim_spec sim_spec_of(const char *text);
+
 void sim_list(FILE *out);
 
 /* Sets LD_LIBRARY_PATH, LD_PRELOAD and BSSIM_*; put the shim in front of LD_PRELOAD afterwards.

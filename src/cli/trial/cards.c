@@ -113,6 +113,14 @@ void cards_add(struct cards *cards, const struct card *card)
     cards->items[cards->count++] = *card;
 }
 
+struct cards cards_copy(const struct cards *cards)
+{
+    struct cards copy = {0};
+    for (size_t i = 0; i < cards->count; i++)
+        cards_add(&copy, &cards->items[i]);
+    return copy;
+}
+
 const struct card *cards_find(const struct cards *cards, const char *uuid)
 {
     const struct card *card = with_uuid(cards, uuid);

@@ -34,6 +34,8 @@ int cards_probe(struct cards *cards, const struct guard_options *guard, char *co
 /* Of a device that is already there, the lower free memory is kept, with its neighbours. */
 void cards_add(struct cards *cards, const struct card *card);
 
+struct cards cards_copy(const struct cards *cards);
+
 /* Sets each card's `limit_bytes` from `limit`, or else to what it has free. */
 void cards_choose_limits(struct cards *cards, const struct limit *limit);
 

@@ -98,6 +98,7 @@ void charts_write_speed(FILE *out, const struct results *results)
     }
     for (const struct row *row = results->by_size; row < end; row++)
         if (has_speed(row))
-            mark_row(&plot, results, row, row->samples_per_second, results_speed_text(row).text);
+            mark_row(&plot, results, row, row->samples_per_second,
+                     results_rate_text(row->samples_per_second).text);
     plot_end(&plot);
 }

@@ -1,31 +1,14 @@
 /* The results as CSV: a row for each trial, then one for each predicted card. */
-#include "cli/base/text.h"
+#include "cli/render/csv.h"
 #include "cli/finder/results/forms.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static const char *in_quotes(uint32_t letter)
-{
-    return letter == '"' ? "\"\"" : text_on_one_line(letter);
-}
-
-/* Spreadsheets run a cell that starts like a formula, quoted or not; an apostrophe stops them. */
-static void write_text(FILE *out, const char *text)
-{
-    if (!text || !*text)
-        return;
-    char first = text[strspn(text, " ")];
-    fputs(first && (strchr("=+-@", first) || (unsigned char)first < ' ') ? "\"'" : "\"", out);
-    text_write(out, text, in_quotes);
-    fputc('"', out);
-}
 
 /* The columns from `device` to `sample_bytes`. */
 static void write_setting(FILE *out, const struct results *results, const char *device,
                           uint64_t limit_bytes)
 {
-    write_text(out, device);
+    csv_text(out, device);
     fprintf(out, ",%" PRIu64 ",%s,", limit_bytes, results->simulated ? "true" : "false");
     if (results->cost.known)
         fprintf(out, "%.0f,%.0f,", results->cost.fixed_bytes, results->cost.sample_bytes);
@@ -46,7 +29,7 @@ static void write_trial(FILE *out, const struct results *results, const struct r
     fputc(',', out);
     write_setting(out, results, results->device, results->limit_bytes);
     fprintf(out, "%s,", row->remark);
-    write_text(out, row->detail);
+    csv_text(out, row->detail);
     fputc('\n', out);
 }
 

@@ -27,6 +27,19 @@ static const char *headline(const struct results *results, char *buffer, size_t 
     }
 }
 
+void results_write_messages(FILE *out, const struct results *results)
+{
+    if (*results->failure.message)
+        html_element(out, "p", "warning", results->failure.message);
+    struct need_lines lines = results_need_lines(&results->need);
+    for (size_t i = 0; i < lines.count; i++)
+        html_take_element(out, "p", "note", lines.text[i]);
+    for (char *const *warning = results->warnings; *warning; warning++)
+        html_element(out, "p", "warning", *warning);
+    for (char *const *note = results->notes; *note; note++)
+        html_element(out, "p", "note", *note);
+}
+
 static void write_summary(FILE *out, const struct results *results)
 {
     fprintf(out, "<p class=\"soft\">A search for the %s %s on %s",
@@ -43,15 +56,7 @@ static void write_summary(FILE *out, const struct results *results)
     char *command = quote_as_typed(results->command);
     html_element(out, "pre", NULL, command);
     free(command);
-    if (*results->failure.message)
-        html_element(out, "p", "warning", results->failure.message);
-    struct need_lines lines = results_need_lines(&results->need);
-    for (size_t i = 0; i < lines.count; i++)
-        html_take_element(out, "p", "note", lines.text[i]);
-    for (char *const *warning = results->warnings; *warning; warning++)
-        html_element(out, "p", "warning", *warning);
-    for (char *const *note = results->notes; *note; note++)
-        html_element(out, "p", "note", *note);
+    results_write_messages(out, results);
 }
 
 static void write_plots(FILE *out, const struct results *results)
@@ -98,7 +103,7 @@ static void write_trials(FILE *out, const struct results *results)
                 trial->batch, charts_class(trial->verdict), verdict_name(trial->verdict),
                 size_text(trial->peak_bytes).text, trial->steps);
         if (results->timed)
-            fprintf(out, "<td>%s</td><td>%s</td>", results_speed_text(row).text,
+            fprintf(out, "<td>%s</td><td>%s</td>", results_rate_text(row->samples_per_second).text,
                     results_spread_text(row).text);
         fprintf(out, "<td class=\"text\">%s%s", row->remark,
                 *row->remark && *results_failure_text(row) ? ": " : "");

@@ -102,10 +102,9 @@ void results_free(struct results *results)
     free(results->predictions);
 }
 
-struct short_text results_speed_text(const struct row *row)
+struct short_text results_rate_text(double speed)
 {
     struct short_text text = {"-"};
-    double speed = row->samples_per_second;
     if (speed > 0)
         snprintf(text.text, sizeof text.text, "%.*f",
                  speed >= 1000 ? 0

@@ -133,7 +133,7 @@ struct sentence results_risks_text(const struct results *results);
 void results_complete(struct results *results);
 void results_free(struct results *results);
 
-struct short_text results_speed_text(const struct row *row);  /* "1234.5", or "-" */
+struct short_text results_rate_text(double speed);            /* "1234.5", or "-" */
 struct short_text results_spread_text(const struct row *row); /* "2.1%", or "-" */
 const char *results_failure_text(const struct row *row);      /* "" for a pass */
 

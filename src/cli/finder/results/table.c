@@ -12,7 +12,8 @@ static void write_row(FILE *out, const struct results *results, const struct row
     fprintf(out, "%10" PRIu64 "  %-11s %11s %6" PRIu64, trial->batch, verdict_name(trial->verdict),
             size_text(trial->peak_bytes).text, trial->steps);
     if (results->timed)
-        fprintf(out, " %10s %7s", results_speed_text(row).text, results_spread_text(row).text);
+        fprintf(out, " %10s %7s", results_rate_text(row->samples_per_second).text,
+                results_spread_text(row).text);
     if (*row->remark)
         fprintf(out, row->is_answer ? "  <- %s" : "  (%s)", row->remark);
     if (*results_failure_text(row))

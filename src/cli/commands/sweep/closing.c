@@ -1,0 +1,116 @@
+#include "cli/commands/sweep/closing.h"
+
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/commands/sweep/cells.h"
+#include "cli/commands/sweep/forms.h"
+#include "cli/finder/outcome.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Speeds differ if they are this share, and this many standard errors, apart. */
+#define LEAST_DIFFERENCE 0.02
+#define STANDARD_ERRORS 2
+
+static void mark_fastest(const struct sweep *sweep)
+{
+    const char *unit = cells_speed_unit(sweep);
+    struct sweep_row *best = sweep->rows;
+    for (EACH_ROW(row, sweep))
+        best = cells_speed(unit, row) > cells_speed(unit, best) ? row : best;
+    for (EACH_ROW(row, sweep)) {
+        double noise = STANDARD_ERRORS * hypot(row->speed_error, best->speed_error);
+        double speed = cells_speed(unit, row);
+        if (speed > 0 && speed >= (1 - fmax(LEAST_DIFFERENCE, noise)) * cells_speed(unit, best))
+            row->pace = row == best ? PACE_FASTEST : PACE_AS_FAST;
+    }
+}
+
+static int exit_code_of(struct sweep *sweep)
+{
+    size_t counts[ROW_ERROR + 1] = {0};
+    for (EACH_ROW(row, sweep))
+        counts[row->status]++;
+    if (counts[ROW_WAITING] || counts[ROW_UNFINISHED])
+        return outcome_interrupted(sweep->folder, &sweep->failure);
+    if (counts[ROW_FITS])
+        return 0;
+    if (!counts[ROW_ERROR]) {
+        error_set(&sweep->failure, "nothing fits in any row");
+        return 1;
+    }
+    error_set(&sweep->failure, "no row has an answer, and %zu of %zu ended in an error",
+              counts[ROW_ERROR], sweep->grid.row_count);
+    return EXIT_OWN_ERROR;
+}
+
+/* Adds the row's number to the list that `message` has in `lists`. */
+static void gather(json_t *lists, const char *message, const struct sweep_row *row)
+{
+    json_t *key = text_json(message);
+    const char *before = json_string_value(json_object_get(lists, json_string_value(key)));
+    json_object_set_new(lists, json_string_value(key),
+                        json_sprintf("%s%s%zu", before ?: "", before ? ", " : "", row->index + 1));
+    json_decref(key);
+}
+
+static void tell_each(json_t *lists,
+                      __attribute__((format(printf, 1, 2))) void (*tell)(const char *, ...))
+{
+    const char *message;
+    json_t *list;
+    json_object_foreach (lists, message, list) {
+        const char *numbers = json_string_value(list);
+        tell("row%s %s: %s", strchr(numbers, ',') ? "s" : "", numbers, message);
+    }
+    json_decref(lists);
+}
+
+/* What several rows have in common is said once. */
+static void tell_of_rows(const struct sweep *sweep)
+{
+    json_t *notes = json_object(), *warnings = json_object();
+    for (EACH_ROW(row, sweep)) {
+        struct need_lines lines = results_need_lines(&row->results.need);
+        for (size_t i = 0; i < lines.count; i++) {
+            gather(notes, lines.text[i], row);
+            free(lines.text[i]);
+        }
+        for (char *const *warning = row->results.warnings; *warning; warning++)
+            gather(warnings, *warning, row);
+    }
+    tell_each(notes, output_note);
+    tell_each(warnings, output_warn);
+}
+
+static bool write_report(const char *path, void (*write)(FILE *, const struct sweep *),
+                         const struct sweep *sweep)
+{
+    struct out_file file;
+    if (!path || !output_begin_report(&file, path))
+        return !path;
+    write(file.stream, sweep);
+    return output_end_report(&file);
+}
+
+int sweep_close(struct sweep *sweep)
+{
+    mark_fastest(sweep);
+    int code = exit_code_of(sweep);
+    bool written = write_report(sweep->options.csv, sweep_write_csv, sweep);
+    written &= write_report(sweep->options.html, sweep_write_page, sweep);
+    tell_of_rows(sweep);
+    fputc('\n', stderr);
+    sweep_write_table(output_wants_text() ? stdout : stderr, sweep);
+    fflush(stdout);
+    fputc('\n', stderr);
+    const char **notes = cells_footnotes(sweep);
+    for (const char **note = notes; *note; note++)
+        output_note("%s", *note);
+    free(notes);
+    if (code)
+        output_note("%s", sweep->failure.message);
+    output_json(sweep_json(sweep));
+    return code || written ? code : EXIT_OWN_ERROR;
+}

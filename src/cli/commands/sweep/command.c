@@ -1,0 +1,55 @@
+/* `bsguard sweep`: one search for each combination of options and cards, in one table. */
+#include "cli/base/output.h"
+#include "cli/commands/sweep/closing.h"
+#include "cli/commands/sweep/prepare.h"
+#include "cli/commands/sweep/schedule.h"
+#include "cli/finder/flags.h"
+#include "cli/finder/progress.h"
+#include "cli/process/interrupt.h"
+
+#include <locale.h>
+
+static const struct flag flags[] = {
+    {.more = grid_flags}, {.more = finder_flags}, {.more = GUARD_SETTING_FLAGS}, {0}};
+
+static void announce(const struct sweep *sweep)
+{
+    const struct grid *grid = &sweep->grid;
+    if (grid->cards.count) {
+        job_announce_simulator(&(struct guard_options){
+            .sim = grid->cards.count > 1 ? "each card of --sim" : *grid->cards.values});
+        output_note("logs are in %s", sweep->folder);
+    }
+    if (!sweep->options.searched)
+        output_note("there is no {batch} to search, so each row runs once, for its peak");
+}
+
+static int sweep_main(char **words)
+{
+    static struct sweep sweep;
+    progress_begin();
+    prepare_sweep(&sweep, words);
+    announce(&sweep);
+    schedule_run(&sweep);
+    setlocale(LC_CTYPE, "");
+    int code = sweep_close(&sweep);
+    if (interrupt_signal() && code > EXIT_NOT_FOUND)
+        interrupt_exit();
+    return code;
+}
+
+const struct command sweep_command = {
+    .name = "sweep",
+    .summary = "Compare options and cards: one search for each combination",
+    .forms = "--vary NAME=A,B -- COMMAND [ARG...]",
+    .doc = "Search as find does for each combination of values and cards, and print one table. "
+           "{NAME} stands for a value, and {gpus} for the number of cards. With no {batch}, each "
+           "combination runs once. Exits with 1 if nothing fits anywhere."
+           "\vExamples:\n"
+           "  bsguard sweep --vary amp=0,1 -- python train.py amp={amp} bs={batch}\n"
+           "  bsguard sweep --sim l4,a100-40g --vary flag=--lora, -- ./train {flag} {batch}\n"
+           "  bsguard sweep --sim h100:2,h100:8 -- torchrun --nproc-per-node {gpus} t.py",
+    .flags = flags,
+    .main = sweep_main,
+    .takes_program = true,
+};

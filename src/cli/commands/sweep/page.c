@@ -1,0 +1,157 @@
+/* A sweep as one HTML page that needs no other file and runs no script. */
+#include "cli/base/memory.h"
+#include "cli/commands/sweep/cells.h"
+#include "cli/commands/sweep/forms.h"
+#include "cli/commands/sweep/row.h"
+#include "cli/finder/results/forms.h"
+#include "cli/render/bars.h"
+#include "cli/render/html.h"
+#include "cli/render/quote.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef void measure(const struct sweep_row *row, const char *unit, struct bar *bar);
+
+static void measure_size(const struct sweep_row *row, const char *unit, struct bar *bar)
+{
+    (void)unit;
+    bar->value = (double)row->batch;
+    if (row->batch)
+        snprintf(bar->text, sizeof bar->text, "%" PRIu64, row->batch);
+}
+
+static void measure_memory(const struct sweep_row *row, const char *unit, struct bar *bar)
+{
+    (void)unit;
+    const struct need *need = &row->results.need;
+    uint64_t bytes = row->peak_bytes ?: need->bytes ?: need->least_bytes;
+    bar->value = (double)bytes;
+    bar->level = (double)row->results.usable_bytes;
+    if (bytes)
+        snprintf(bar->text, sizeof bar->text, "%s%s",
+                 row->peak_bytes ? ""
+                 : need->bytes   ? "needs "
+                                 : "needs at least ",
+                 size_text(bytes).text);
+}
+
+static void measure_speed(const struct sweep_row *row, const char *unit, struct bar *bar)
+{
+    bar->value = cells_speed(unit, row);
+    if (row->status == ROW_FITS)
+        snprintf(bar->text, sizeof bar->text, "%s%s", results_rate_text(bar->value).text,
+                 row->pace == PACE_FASTEST ? " (fastest)" : "");
+}
+
+static void write_plot(FILE *out, const struct sweep *sweep, const char *title,
+                       measure *measure_row)
+{
+    static const char *const blanks[] = {[ROW_WAITING] = "not run",
+                                         [ROW_UNFINISHED] = "unfinished",
+                                         [ROW_FITS] = "",
+                                         [ROW_NOTHING_FITS] = "does not fit",
+                                         [ROW_ERROR] = "error"};
+    const char *unit = cells_speed_unit(sweep);
+    struct bar *bars = xcalloc(sweep->grid.row_count, sizeof *bars);
+    for (EACH_ROW(row, sweep)) {
+        struct bar *bar = &bars[row->index];
+        bar->label = row_title(sweep, row);
+        bar->class = row->status != ROW_FITS   ? "failed"
+                     : row->results.risk_count ? "recovered"
+                                               : "fits";
+        snprintf(bar->text, sizeof bar->text, "%s", blanks[row->status]);
+        measure_row(row, unit, bar);
+    }
+    fputs("<section>\n", out);
+    html_element(out, "h2", NULL, title);
+    bars_write(out, title, bars, sweep->grid.row_count);
+    fputs("</section>\n", out);
+    for (size_t i = 0; i < sweep->grid.row_count; i++)
+        free(bars[i].label);
+    free(bars);
+}
+
+static void write_plots(FILE *out, const struct sweep *sweep)
+{
+    const struct find_options *options = &sweep->options;
+    const char *unit = cells_speed_unit(sweep);
+    char title[64];
+    fputs("<div class=\"plots\">\n", out);
+    if (options->searched) {
+        snprintf(title, sizeof title, "%s %s", options->goal == GOAL_MAX ? "Largest" : "Fastest",
+                 options->searched);
+        write_plot(out, sweep, title, measure_size);
+    }
+    write_plot(out, sweep, "Memory on the fullest card", measure_memory);
+    if (unit) {
+        snprintf(title, sizeof title, "Speed, in %s", unit);
+        write_plot(out, sweep, title, measure_speed);
+    }
+    fputs("</div>\n<p class=\"key\"><b class=\"fits\">&#9632;</b> fits"
+          "<b class=\"recovered\">&#9632;</b> fits, with a risk"
+          "<b class=\"failed\">&#9632;</b> no answer<b>|</b> the limit less the headroom</p>\n",
+          out);
+}
+
+static void write_table(FILE *out, const struct sweep *sweep)
+{
+    struct cells cells = cells_of(sweep);
+    fputs("<h2>Rows</h2>\n<div class=\"wide\"><table>\n", out);
+    for (size_t line = 0; line < cells.line_count; line++) {
+        fputs(line && sweep->rows[line - 1].pace == PACE_FASTEST ? "<tr class=\"answer\">" : "<tr>",
+              out);
+        for (size_t column = 0; column < cells.column_count; column++)
+            html_element(out, line ? "td" : "th",
+                         column + 1 == cells.column_count        ? "text"
+                         : column && column < cells.first_number ? "word"
+                                                                 : NULL,
+                         cells_at(&cells, line, column));
+        fputs("</tr>\n", out);
+    }
+    fputs("</table></div>\n", out);
+    cells_free(&cells);
+    const char **notes = cells_footnotes(sweep);
+    for (const char **note = notes; *note; note++)
+        html_element(out, "p", "soft", *note);
+    free(notes);
+}
+
+static void write_details(FILE *out, const struct sweep *sweep)
+{
+    fputs("<h2>Details</h2>\n", out);
+    for (EACH_ROW(row, sweep)) {
+        if (row->status == ROW_WAITING)
+            continue;
+        char *title = row_title(sweep, row);
+        fputs("<details class=\"row\">", out);
+        html_take_element(out, "summary", NULL, xasprintf("Row %zu: %s", row->index + 1, title));
+        results_write_messages(out, &row->results);
+        if (row->results.output_dir)
+            html_take_element(out, "p", "soft",
+                              xasprintf("Logs are in %s", row->results.output_dir));
+        fputs("</details>\n", out);
+        free(title);
+    }
+}
+
+void sweep_write_page(FILE *out, const struct sweep *sweep)
+{
+    size_t fitting = 0, count = sweep->grid.row_count;
+    for (EACH_ROW(row, sweep))
+        fitting += row->status == ROW_FITS;
+    char *title = xasprintf("bsguard sweep: %zu of %zu row%s fit%s", fitting, count,
+                            count == 1 ? "" : "s", fitting == 1 ? "s" : "");
+    html_begin(out, title);
+    html_element(out, "h1", NULL, strchr(title, ':') + 2);
+    free(title);
+    if (sweep->grid.cards.count)
+        html_element(out, "p", "soft", "The cards are simulated.");
+    html_take_element(out, "pre", NULL, quote_as_typed(sweep->options.command));
+    if (*sweep->failure.message)
+        html_element(out, "p", "warning", sweep->failure.message);
+    write_plots(out, sweep);
+    write_table(out, sweep);
+    write_details(out, sweep);
+    html_end(out);
+}
