@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-COMMANDS = ["run", "find", "estimate", "quota", "top", "torture", "report", "doctor"]
+COMMANDS = ["run", "find", "sweep", "estimate", "quota", "top", "torture", "report", "doctor"]
 
 
 def complete(build, *words):

@@ -228,12 +228,26 @@ void judging_review(struct search *search)
     }
 }
 
+/* A program that fits itself to what is free would not keep the same on two cards. */
+static bool keeps_what_its_twin_does(const struct search *search, const struct observation *seen)
+{
+    const struct search *twin = search->has_twin ? search->neighbour : NULL;
+    if (!twin || twin->plan.state != PLAN_FOUND)
+        return false;
+    double floor_bytes = (double)seen->memory.floor_bytes;
+    double its_bytes =
+        (double)history_record(&twin->history, twin->plan.trial)->seen.memory.floor_bytes;
+    return fabs(floor_bytes - its_bytes) <= slack_of(&seen->torch, floor_bytes);
+}
+
 uint64_t judging_missing_reference(const struct search *search)
 {
     const struct plan *plan = &search->plan;
     const struct batch_set *allowed = &search->options.allowed;
-    if (plan->state != PLAN_FOUND ||
-        !may_fit_itself(search, &history_record(&search->history, plan->trial)->seen))
+    if (plan->state != PLAN_FOUND)
+        return 0;
+    const struct observation *seen = &history_record(&search->history, plan->trial)->seen;
+    if (!may_fit_itself(search, seen) || keeps_what_its_twin_does(search, seen))
         return 0;
     uint64_t small = plan->batch / REFERENCE_FACTOR;
     uint64_t wanted = options_search_batch(&search->options) ? 2 : small;

@@ -135,7 +135,7 @@ static void keep(struct loop *loop, struct slot *slot)
     if (slot->attempt.is_on_larger_card)
         need_keep(search, record, slot->attempt.follower);
     else if (judging_went_astray(search, record))
-        search->astray_log = runner_log_path(search, record);
+        search->astray_log = search_log_path(search, record);
     else
         history_add(&search->history, record);
     plan(loop);

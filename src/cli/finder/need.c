@@ -1,7 +1,6 @@
 #include "cli/finder/need.h"
 
 #include "cli/base/memory.h"
-#include "cli/finder/runner.h"
 #include "cli/finder/sim_line.h"
 #include "cli/job/sim.h"
 #include "cli/job/sim_cards.h"
@@ -149,7 +148,7 @@ struct need need_of(const struct search *search)
     struct need need = {
         .bytes = need_bytes(search),
         .least_bytes = least_bytes_of(&search_deciding_record(search)->seen),
-        .log = run ? runner_log_path(search, &run->record) : NULL,
+        .log = run ? search_log_path(search, &run->record) : NULL,
         .sim_command = search->options.guard.sim ? NULL : sim_line_of(search),
     };
     if (!run || is_unknown(search, &run->record, &need.why_unknown))

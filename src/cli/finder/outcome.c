@@ -4,7 +4,6 @@
 #include "cli/base/memory.h"
 #include "cli/finder/causes.h"
 #include "cli/finder/need.h"
-#include "cli/finder/runner.h"
 #include "cli/finder/warnings.h"
 #include "cli/process/interrupt.h"
 #include "cli/render/quote.h"
@@ -36,7 +35,7 @@ static void gather(const struct search *search, struct results *results)
         const struct record *record = &history->records[i];
         results->rows[i] = (struct row){&record->measured,
                                         record->why.message,
-                                        runner_log_path(search, record),
+                                        search_log_path(search, record),
                                         record->seen.refusals,
                                         .step_seconds = record->seen.step_seconds,
                                         .speed_is_estimate = record->seen.detected,

@@ -194,8 +194,3 @@ bool runner_finish(struct search *search, struct attempt *attempt)
     }
     return !record->seen.start_code;
 }
-
-char *runner_log_path(const struct search *search, const struct record *record)
-{
-    return xasprintf("%s/%s/" TRANSCRIPT_FILE, search->store.folder, record->folder);
-}

@@ -38,6 +38,3 @@ bool runner_finish(struct search *search, struct attempt *attempt);
 
 /* After runner_finish, or a start that failed. */
 void runner_forget_trace(struct attempt *attempt);
-
-/* The caller frees it. */
-char *runner_log_path(const struct search *search, const struct record *record);

@@ -1,5 +1,6 @@
 #include "cli/finder/search.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 
 #include <inttypes.h>
@@ -57,4 +58,9 @@ void search_save(const struct search *search)
     struct error error;
     if (store_save(&search->store, &search->cards, &search->history, &error))
         output_warn("%s; --resume will lack these trials", error.message);
+}
+
+char *search_log_path(const struct search *search, const struct record *record)
+{
+    return xasprintf("%s/%s/" TRANSCRIPT_FILE, search->store.folder, record->folder);
 }

@@ -14,6 +14,7 @@ struct search {
     char *astray_log; /* of the run that judging_went_astray kept out of the history; or NULL */
     char label[32];   /* in front of its messages, if it is one of several: "row 3: " */
     const struct search *neighbour; /* a like search that has ended, to start from; or NULL */
+    bool has_twin;                  /* the neighbour differs in its card alone */
     struct error why_fewer_jobs;    /* than --jobs allows; or "" */
 
     /* Set when bsguard itself cannot go on: the exit code, and why. */
@@ -36,6 +37,9 @@ __attribute__((format(printf, 2, 3))) void search_note(const struct search *sear
                                                        const char *format, ...);
 
 struct plan_options search_plan_options(const struct search *search);
+
+/* The caller frees it. */
+char *search_log_path(const struct search *search, const struct record *record);
 
 /* A failure is only a warning. */
 void search_save(const struct search *search);

@@ -2,7 +2,6 @@
 
 #include "cli/finder/causes.h"
 #include "cli/finder/risks.h"
-#include "cli/finder/runner.h"
 #include "cli/render/advice.h"
 #include "cli/trial/verdict.h"
 
@@ -50,7 +49,7 @@ static void tell_of_bound(const struct search *search, struct results *results)
     const struct find_options *options = &search->options;
     if (plan->bound && plan->bound->verdict != VERDICT_OOM) {
         const struct record *record = history_record(&search->history, plan->bound);
-        char *log = runner_log_path(search, record);
+        char *log = search_log_path(search, record);
         WARN("the search was bounded by '%s' at %s (%s), not by GPU memory; see %s%s",
              verdict_name(record->verdict), search_name(search, plan->bound->batch).text,
              record->why.message, log, plan->bound->rejected ? "; " CAUSES_OF_REJECTION : "");

@@ -17,7 +17,7 @@ static void announce(const struct sweep *sweep)
     const struct grid *grid = &sweep->grid;
     if (grid->cards.count) {
         job_announce_simulator(&(struct guard_options){
-            .sim = grid->cards.count > 1 ? "each card of --sim" : *grid->cards.values});
+            .sim = grid->cards.count > 1 ? "every row's" : *grid->cards.values});
         output_note("logs are in %s", sweep->folder);
     }
     if (!sweep->options.searched)

@@ -62,6 +62,7 @@ static void start_from_nearest(const struct sweep_row *row, struct search *searc
         (search->history.count && !search->store.state.near))
         return;
     search->neighbour = row->nearest->search;
+    search->has_twin = row->distance < GRID_OTHER_PROGRAM;
     search->store.state.near = search->neighbour->plan.trial->batch;
 }
 
