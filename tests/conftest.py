@@ -61,6 +61,11 @@ def gpu(request, build, tmp_path):
 
 
 @pytest.fixture
+def sweep(gpu):
+    return Finder(gpu, "sweep")
+
+
+@pytest.fixture
 def find(gpu):
     return Finder(gpu)
 

@@ -17,8 +17,8 @@ REGEX = ["--step-regex", r"step (\d+)"]
 class Finder:
     """The simulator, if any, is reached through the environment, so that trials are timed."""
 
-    def __init__(self, gpu):
-        self.gpu = gpu
+    def __init__(self, gpu, command="find"):
+        self.gpu, self.command = gpu, command
         self.program = gpu.program("trainee")
 
     def trainee(self, *settings):
@@ -35,7 +35,7 @@ class Finder:
     def start(self, *args, **env):
         env = {"TMPDIR": self.gpu.folder, "BSSIM_CONTEXT": 0, **env}
         return self.gpu.start(
-            self.gpu.build / "bsguard", "find", *args, env=self.gpu.env(guarded=False, **env)
+            self.gpu.build / "bsguard", self.command, *args, env=self.gpu.env(guarded=False, **env)
         )
 
     def run(self, *args, **env):

@@ -13,10 +13,10 @@
 #define PATIENCE_MAX 30
 
 static struct find_options given = {
-    .headroom = {.millionths = 50000},
-    .steps = 10,
+    .headroom = {.millionths = FIND_DEFAULT_HEADROOM_MILLIONTHS},
+    .steps = FIND_DEFAULT_STEPS,
     .skip_steps = 3,
-    .confirm_steps = 100,
+    .confirm_steps = FIND_DEFAULT_CONFIRM_STEPS,
     .timeout_ns = 600 * SECOND_NS,
     .jobs = 1,
 };

@@ -32,6 +32,16 @@ bool options_vary_in(const struct find_options *options, const char *text)
     return varies;
 }
 
+struct short_text options_headroom_text(const struct find_options *options)
+{
+    struct short_text text;
+    if (options->headroom.millionths)
+        snprintf(text.text, sizeof text.text, "%g%%", options->headroom.millionths / 1e4);
+    else
+        snprintf(text.text, sizeof text.text, "%" PRIu64, options->headroom.bytes);
+    return text;
+}
+
 static bool is_passed_on(const struct find_options *options, const char *name)
 {
     bool named = false;

@@ -26,6 +26,9 @@ enum start {
 };
 
 #define FIND_MOST_JOBS 64
+#define FIND_DEFAULT_HEADROOM_MILLIONTHS 50000
+#define FIND_DEFAULT_STEPS 10
+#define FIND_DEFAULT_CONFIRM_STEPS 100
 
 extern const char *const find_expect_names[];
 
@@ -65,6 +68,9 @@ void options_check(struct find_options *options);
 
 /* The same for a program that cannot be run. Only a launcher need be on this machine. */
 void options_check_program(const struct find_options *options);
+
+/* As --headroom takes it. */
+struct short_text options_headroom_text(const struct find_options *options);
 
 /* Whether {`name`} would reach the program. */
 bool options_use(const struct find_options *options, const char *name);

@@ -63,6 +63,12 @@ char *sim_line_of(const struct search *search)
         add_flag(out, "--search", options->searched);
     if (search->plan.trial->batch > 1)
         fprintf(out, " --min-batch %" PRIu64, search->plan.trial->batch);
+    if (options->headroom.millionths != FIND_DEFAULT_HEADROOM_MILLIONTHS)
+        add_flag(out, "--headroom", options_headroom_text(options).text);
+    if (options->steps != FIND_DEFAULT_STEPS)
+        fprintf(out, " --steps %" PRIu64, options->steps);
+    if (options->confirm_steps != FIND_DEFAULT_CONFIRM_STEPS)
+        fprintf(out, " --confirm-steps %" PRIu64, options->confirm_steps);
     if (options->expect)
         add_flag(out, "--expect", find_expect_names[options->expect]);
     if (options->step_regex)

@@ -1,4 +1,4 @@
-"""Saves a Llama's config and tokenizer.  usage: make_llama.py FOLDER WORDS small|3b
+"""Saves a Llama's config and tokenizer.  usage: make_llama.py FOLDER WORDS small|wide|3b
 
 The small one gets random weights too."""
 
@@ -27,6 +27,18 @@ if size == "small":
         num_attention_heads=8,
     )
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
+elif size == "wide":  # 2.6B parameters in three layers, which are quick to simulate
+    transformers.LlamaConfig(
+        architectures=["LlamaForCausalLM"],
+        dtype="bfloat16",
+        vocab_size=len(words),
+        max_position_embeddings=131072,
+        num_hidden_layers=3,
+        hidden_size=8192,
+        intermediate_size=28672,
+        num_attention_heads=64,
+        num_key_value_heads=8,
+    ).save_pretrained(folder)
 else:
     transformers.LlamaConfig(
         architectures=["LlamaForCausalLM"],

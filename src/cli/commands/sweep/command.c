@@ -1,4 +1,5 @@
 /* `bsguard sweep`: one search for each combination of options and cards, in one table. */
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/commands/sweep/closing.h"
 #include "cli/commands/sweep/prepare.h"
@@ -8,6 +9,7 @@
 #include "cli/process/interrupt.h"
 
 #include <locale.h>
+#include <stdlib.h>
 
 static const struct flag flags[] = {
     {.more = grid_flags}, {.more = finder_flags}, {.more = GUARD_SETTING_FLAGS}, {0}};
@@ -16,8 +18,12 @@ static void announce(const struct sweep *sweep)
 {
     const struct grid *grid = &sweep->grid;
     if (grid->cards.count) {
-        job_announce_simulator(&(struct guard_options){
-            .sim = grid->cards.count > 1 ? "every row's" : *grid->cards.values});
+        struct xtext names;
+        FILE *out = xtext_open(&names);
+        for (size_t i = 0; i < grid->cards.count; i++)
+            fprintf(out, "%s%s", i ? ", " : "", grid->cards.values[i]);
+        job_announce_simulator(&(struct guard_options){.sim = xtext_close(&names)});
+        free(names.text);
         output_note("logs are in %s", sweep->folder);
     }
     if (!sweep->options.searched)

@@ -7,7 +7,6 @@
 #include "cli/job/sim.h"
 #include "cli/process/interrupt.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -95,10 +94,7 @@ static json_t *identity_of(const struct sweep *sweep)
     json_t *identity = store_identity(&options);
     struct span limit = options.guard.settings.text[SETTING_LIMIT];
     store_describe(identity, "--limit", xasprintf("%.*s", (int)limit.length, limit.start ?: ""));
-    store_describe(identity, "--headroom",
-                   options.headroom.millionths
-                       ? xasprintf("%g%%", options.headroom.millionths / 1e4)
-                       : xasprintf("%" PRIu64 " bytes", options.headroom.bytes));
+    store_describe(identity, "--headroom", xstrdup(options_headroom_text(&options).text));
     return identity;
 }
 

@@ -100,7 +100,7 @@ json_t *results_json(const struct results *results)
         {"accumulation_steps", fields_count(advice->accumulation_steps)},
         {"effective_batch", fields_count(advice->effective_batch)},
         {"learning_rate", fields_real(advice->learning_rate)},
-        {"output_dir", text_json(results->output_dir)},
+        {"output_dir", results->output_dir ? text_json(results->output_dir) : json_null()},
         {"device", binding_json(&results->binding)},
         {"risks", risks_json(results)},
         {"trials", trials},
