@@ -1,7 +1,7 @@
 # The benchmarks.
 
 .PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-values \
-        bench-find bench-a100 bench-accuracy
+        bench-find bench-sweep bench-a100 bench-accuracy
 
 # What the shim adds to driver calls.
 
@@ -41,6 +41,11 @@ bench: bench-find
 
 bench-find: torch-ready ## find beside Lightning's Tuner and accelerate; fails above 2.5x the Tuner
 	@$(TORCH_PYTHON) -B bench/find/wait.py $(BUILD)
+
+bench: bench-sweep
+
+bench-sweep: torch-ready ## a sweep of eight rows beside one search; fails above 5x
+	@$(TORCH_PYTHON) -B bench/find/sweep.py $(BUILD)
 
 # Tracing.
 

@@ -102,8 +102,9 @@ void write_overview_page(void)
         printf(".TP\n.BR bsguard\\-%s (1)\n", (*command)->name);
         put_line(span_of((*command)->summary));
     }
-    put_text(span_of("Environment:\n"
-                     "The library reads these. Each is also a flag of run, find and torture."));
+    put_text(
+        span_of("Environment:\n"
+                "The library reads these. Each is also a flag of run, find, sweep and torture."));
     for (const struct setting_info *info = setting_table; info < setting_table + SETTING_COUNT;
          info++)
         if (info->flag) {

@@ -58,6 +58,7 @@ def find(
     command: Sequence[Word],
     *,
     sim: str | None = None,
+    search: str | None = None,
     limit: int | str | None = None,
     headroom: int | str | None = None,
     goal: Literal["max", "fastest"] | None = None,
@@ -92,6 +93,7 @@ def find(
     other search with no answer. Ctrl-C ends the search and its trial, and is then raised."""
     values = {
         "sim": sim,
+        "search": search,
         "limit": limit,
         "headroom": headroom,
         "goal": goal,

@@ -68,3 +68,11 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
                 slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
                 assert anchor in slugs, (page.name, anchor)
+
+
+def test_the_guides_estimate_prints_what_is_shown(gpu):
+    guide = (ROOT / "docs/planning.md").read_text()
+    command, *shown = re.search(r"```console\n\$ (.*?)```", guide, re.S)[1].splitlines()
+    result = shell(gpu, f"{gpu.build}/{command} 2>&1")
+    printed = result.stdout.splitlines()
+    assert len(shown) > 3 and all(line == "..." or line in printed for line in shown), printed

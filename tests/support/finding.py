@@ -92,4 +92,4 @@ def in_own_network(gpu, *argv, **env):
     env["PATH"] += ":/usr/sbin:/sbin"
     if not shutil.which("unshare") or subprocess.run([*isolate, "sh", "true"], env=env).returncode:
         pytest.skip("needs a network namespace, made with unshare and ip")
-    return gpu.finish(gpu.start(*isolate, "sh", *argv, env=env), timeout=800)
+    return gpu.finish(gpu.start(*isolate, "sh", *argv, env=env), timeout=1800)

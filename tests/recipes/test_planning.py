@@ -1,0 +1,73 @@
+"""The commands of "Before you rent a GPU", with a model that is quicker to simulate than its 8B."""
+
+import json
+import re
+import shutil
+
+import pytest
+from finding import verdicts
+from harness import GIB, ROOT
+from offline import PROGRAMS, WORDS, write_texts
+
+GUIDE = (ROOT / "docs/planning.md").read_text()
+STUB, SWEEP, LENGTH, ON_THE_CARD = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
+PARAMETERS, STEPS = 2.58e9, 120
+
+pytestmark = [pytest.mark.sim_only("is sized for simulated cards"), pytest.mark.timeout(2400)]
+
+
+@pytest.fixture
+def shell(gpu, offline, torch_python):
+    """Runs lines as the guide's reader would, after its first step."""
+    offline(torch_python, PROGRAMS / "make_llama.py", gpu.folder / "config", WORDS, "wide")
+    write_texts(gpu.folder / "data", 1024, 1024)
+    make_stub, variables = STUB.splitlines()
+    start = f'export PATH="{gpu.build}:$(dirname {torch_python}):$PATH" PYTHONDONTWRITEBYTECODE=1'
+
+    def run(lines, *wrapper):
+        return offline(*wrapper, "sh", "-ec", f"{start}\n{variables}\n{lines}")
+
+    assert "2,583," in run(make_stub).stdout
+    return run
+
+
+def test_every_batch_in_the_table_then_runs(gpu, shell):
+    said = shell(SWEEP).stderr
+    rows = json.loads((gpu.folder / "plan.json").read_text())["rows"]
+    found = {(*row["values"].values(), row["card"]): row for row in rows}
+    assert len(found) == 8 and "<svg" in (gpu.folder / "plan.html").read_text()
+    for (lora, ckpt, card), row in found.items():
+        if (lora, card) == ("false", "l4"):
+            uses = row["needed_uses"]
+            assert row["batch"] is None and sum(uses.values()) == row["needed_bytes"], said
+            held = [uses[use] / PARAMETERS for use in ("weights", "gradients", "optimizer")]
+            assert held == pytest.approx([2, 2, 4], rel=0.02) and row["needed_bytes"] > 21 * GIB
+            assert "a100-80g" in row["cards_that_hold"]
+            continue
+        assert verdicts(row)[row["batch"] + 1] == "oom", said
+        assert row["batch"] > found[lora, "false", card]["batch"] or ckpt == "false"
+        options = f"--use_peft {lora} --gradient_checkpointing {ckpt} --max_steps {STEPS}"
+        options += f" --per_device_train_batch_size {row['batch']} --output_dir trained"
+        trained = shell(f"bsguard run --sim {card} -- $SFT --model_name_or_path stub {options}")
+        assert f"{STEPS}/{STEPS}" in trained.stderr
+        shutil.rmtree(gpu.folder / "trained")
+    starts = {t["start"] for row in rows[1:] if row["batch"] for t in row["trials"] if not t["confirming"]}  # fmt: skip
+    assert starts == {"warm"}, said
+
+
+def test_the_longest_sequence_runs_and_short_data_gives_no_length(gpu, shell):
+    length = int(shell(LENGTH).stdout)
+    _, command = LENGTH.split(" -- ", 1)
+    filled = command.strip().format(seq=length, tmp="trained")
+    assert length > 8192 and shell(f"bsguard run --sim l4 -- {filled} --max_steps 20")
+
+    unpacked = LENGTH.replace("--packing --packing_strategy wrapped", "").strip()
+    report = json.loads(shell(unpacked.replace(" -- ", " --json - -- ") + " || true").stdout)
+    assert report["batch"] is None and "data is not too short" in report["error"]
+    assert max(verdicts(report)) <= 1 << 18
+
+
+def test_the_last_step_trains_on_the_card(gpu, shell):
+    (gpu.folder / "model").symlink_to("stub")
+    shell(ON_THE_CARD, gpu.build / "bsguard", "run", "--sim", "l4", "--")
+    assert (gpu.folder / "trained/adapter_model.safetensors").exists()
