@@ -2,20 +2,16 @@
 #pragma once
 
 #include "cli/base/command.h"
+#include "cli/commands/estimate/setup.h"
 #include "search/advice.h"
-#include "search/estimate.h"
 
 struct estimate_options {
-    uint64_t limit_bytes, sample_bytes;
-    struct amount headroom;
-    struct model model;
-    uint64_t nodes, gpus_per_node;
+    struct setup setup;
+    uint64_t sample_bytes; /* zero if it is not known */
+    bool embedding_is_assumed;
     struct advice_options advice;
 };
 
 extern const struct flag estimate_flags[];
 
 struct estimate_options estimate_from_flags(void);
-
-extern const char *const estimate_precision_names[];
-extern const char *const estimate_optimizer_names[];
