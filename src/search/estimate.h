@@ -51,7 +51,8 @@ struct model_cost {
     struct model_part quantised, weights, adapters; /* `weights` alone, unless it is quantised */
     struct model_part gradients, master, optimizer;
     uint64_t weights_bytes, total_bytes;
-    uint64_t gathered_bytes; /* on top of the total, for the layers in use when weights are sharded */
+    uint64_t
+        gathered_bytes; /* on top of the total, for the layers in use when weights are sharded */
 };
 
 static inline bool estimate_is_quantised(enum precision precision)

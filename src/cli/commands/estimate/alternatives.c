@@ -24,7 +24,8 @@ static bool add_if_it_fits(struct hunt *hunt, struct setup setup)
     return true;
 }
 
-/* Only FSDP is offered: no stage of ZeRO divides more, and DeepSpeed needs more than this counts. */
+/* Only FSDP is offered: no stage of ZeRO divides more, and DeepSpeed needs more than this counts.
+ */
 static bool add_fewest_gpus(struct hunt *hunt, struct setup setup)
 {
     if (setup.model.precision == PRECISION_INT8)

@@ -93,8 +93,8 @@ void answer_note_omissions(const struct estimate_options *options)
                     "--embedding-params sets that",
                     setup->model.embedding_params);
     if (shard != SHARD_NONE && shard != SHARD_FSDP)
-        output_note("this leaves out DeepSpeed's buckets and the gradients that it copies in a "
-                    "step, which can add a third or more");
+        output_note("this leaves out DeepSpeed's buckets and its copies of weights and gradients: "
+                    "on the simulator it took 1.4 to 1.7 times these costs");
     output_note("this leaves out %sworkspaces and fragmentation; `bsguard find` measures them",
                 *setup->card.name ? "" : "the CUDA context, ");
 }
