@@ -42,7 +42,7 @@ def test_every_batch_in_the_table_then_runs(gpu, shell):
             assert row["batch"] is None and sum(uses.values()) == row["needed_bytes"], said
             held = [uses[use] / PARAMETERS for use in ("weights", "gradients", "optimizer")]
             assert held == pytest.approx([2, 2, 4], rel=0.02) and row["needed_bytes"] > 21 * GIB
-            assert "a100-80g" in row["cards_that_hold"]
+            assert "a100-80g" in row["cards_that_hold"] and "kept on the GPU" not in row["error"]
             continue
         assert verdicts(row)[row["batch"] + 1] == "oom", said
         assert row["batch"] > found[lora, "false", card]["batch"] or ckpt == "false"

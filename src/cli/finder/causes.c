@@ -110,6 +110,13 @@ static void name_neighbours(FILE *out, const struct search *search, const struct
         say(out, "CUDA_VISIBLE_DEVICES keeps a program off a card");
 }
 
+/* Gradients that fill the card layer by layer look like a leak, until there is room to finish. */
+static bool has_settled_with_room(const struct search *search)
+{
+    const struct observation *seen = need_bytes(search) ? &search->history.need->record.seen : NULL;
+    return seen && !(seen->rise_bytes_per_step > 0) && (!seen->exited || seen->torch.updates);
+}
+
 /* What every size that ran out did alike. */
 static void name_pattern(FILE *out, const struct search *search, const struct observation *last)
 {
@@ -130,17 +137,16 @@ static void name_pattern(FILE *out, const struct search *search, const struct ob
                     MAX((double)bytes, LARGE_SHARE * limit_bytes);
     bool is_fixed =
         (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) || (double)bytes > limit_bytes;
-    if (all_rose && rose_far && last->steps)
+    bool is_rising = all_rose && rose_far && !has_settled_with_room(search);
+    if (is_rising && last->steps)
         say(out,
             "memory rose with every step, by %s, until it reached the limit at step %" PRIu64
             ", so %s is not the cause: something is kept on the GPU, such as every step's "
             "results",
             size_text((uint64_t)last->rise_bytes_per_step).text, last->steps, noun_of(search));
-    else if (all_rose && rose_far)
-        say(out,
-            "memory rose steadily until it reached the limit, so %s is not the cause: "
-            "something is kept on the GPU, such as every step's results",
-            noun_of(search));
+    else if (is_rising)
+        say(out, "memory rose steadily to the limit before any step was seen, so either one step "
+                 "needs that much, or something is kept on the GPU, such as every step's results");
     else if (all_asked_the_same && is_fixed && least_steps > 1)
         say(out,
             "every size ran %" PRIu64 " steps and then failed on the same request for %s, so "

@@ -77,12 +77,12 @@ static void end(struct schedule *schedule, struct sweep_row *row)
     offer_as_start(schedule->sweep, row);
     schedule->timed += !search->options.resume;
     expect(schedule);
+    const char *log = row->status == ROW_ERROR ? row->results.failed_log : NULL;
     if (row->status == ROW_FITS)
         search_note(search, "%s fits, with a peak of %s", search_name(search, row->batch).text,
                     size_text(row->peak_bytes).text);
     else if (row->status != ROW_UNFINISHED)
-        search_note(search, "%s%s%s", row->results.failure.message,
-                    row->results.failed_log ? "; see " : "", row->results.failed_log ?: "");
+        search_note(search, "%s%s%s", row->results.failure.message, log ? "; see " : "", log ?: "");
 }
 
 /* On real cards, the first row settles for all which cards are used, and their limit. */
