@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 from finding import REGEX, verdicts
@@ -78,6 +79,20 @@ def test_a_need_that_was_not_seen_whole_is_not_given(find, program, why):
     report = find.report("--sim", "64M", *QUICK, *program(find), code=1)
     assert report["needed_bytes"] is report["cards_that_hold"] is None
     assert why in report["stderr"] and report["needed_at_least_bytes"] >= 100 * MIB
+
+
+def takes_a_tenth_at_most(loop):
+    loop.start()
+    if loop.cuda.info()[1] < 10 * 100 * MIB:
+        sys.exit("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 90.00 MiB")
+    loop.need(90)
+    loop.train(line="step {}\n")
+
+
+def test_no_cards_are_named_for_a_program_that_caps_itself(find):
+    report = find.report("--sim", "512M", *QUICK, *find.script(takes_a_tenth_at_most), code=1)
+    assert (report["needed_bytes"], report["cards_that_hold"]) == (100 * MIB, None)
+    assert "caps itself" in report["error"]
 
 
 def test_a_resumed_search_knows_the_need_until_the_smallest_size_changes(find):

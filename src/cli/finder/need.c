@@ -155,6 +155,10 @@ struct need need_of(const struct search *search)
         return need;
     need.least_bytes = MIN(need.least_bytes, need.bytes);
     need.uses = run->uses;
+    /* A cap of the program's own would go with it to any card. */
+    if (search_deciding_record(search)->seen.refusal.is_self_imposed ||
+        need.bytes <= search_binding_card(search)->trial_bytes)
+        return need;
     need.cards = cards_holding(search, need.bytes, UINT64_MAX);
     need.tight_cards = cards_holding(search, need.bytes - run->uses.bytes[USE_CACHED], need.bytes);
     return need;

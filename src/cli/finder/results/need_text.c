@@ -39,21 +39,21 @@ struct need_lines results_need_lines(const struct need *need)
 {
     struct need_lines lines = {0};
     char **next = lines.text;
-    if (need->bytes) {
+    if (need->bytes)
         *next++ = measure_text(need);
-        *next++ =
-            *need->cards
-                ? cards_text("Cards that hold that with the same headroom (predicted, not run):",
-                             need->cards)
-                : xstrdup("No card in the table holds that; bsguard estimate shows what "
-                          "sharding and quantised weights save.");
-        if (*need->tight_cards)
-            *next++ =
-                cards_text("These may too, if PyTorch's cache can shrink:", need->tight_cards);
-    } else if (need->least_bytes) {
+    else if (need->least_bytes)
         *next++ = xasprintf("It needs at least %s, which is what it had asked for when it failed.",
                             size_text(need->least_bytes).text);
-    }
+    if (need->cards && *need->cards)
+        *next++ = cards_text("Cards that hold that with the same headroom (predicted, not run):",
+                             need->cards);
+    else if (need->cards)
+        *next++ = xstrdup("No card in the table holds that; bsguard estimate shows what sharding "
+                          "and quantised weights save.");
+    else if (need->bytes)
+        *next++ = xstrdup("It did not fail for the card's size alone, so no other card is named.");
+    if (need->cards && *need->tight_cards)
+        *next++ = cards_text("These may, if PyTorch's cache can shrink:", need->tight_cards);
     if (!need->bytes && need->log)
         *next++ = xasprintf("A larger simulated card did not show the whole need: %s; see %s",
                             need->why_unknown.message, need->log);

@@ -74,7 +74,7 @@ struct need {
     uint64_t bytes; /* or zero, with the reason */
     struct error why_unknown;
     struct breakdown uses; /* all zero where no tensors were seen */
-    char **cards;          /* those in the table that hold it, ending with NULL */
+    char **cards;          /* those in the table that hold it, ending with NULL; or NULL */
     char **tight_cards;    /* those that do only if PyTorch's cache can shrink */
 };
 
