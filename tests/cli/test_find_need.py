@@ -11,7 +11,8 @@ from harness import GIB, MIB
 pytestmark = pytest.mark.sim_only("runs on a larger simulated card")
 
 QUICK = ["--confirm-steps", 30, *REGEX]
-FROM_40G = ["a100-40g", "l40s-48g", "rtx6000ada-48g", "h100-80g", "a100-80g", "h200-141g", "b200-180g"]  # fmt: skip
+FROM_40G = ["a100-40g", "l40s-48g", "rtx6000ada-48g", "h100-80g", "a100-80g"]
+FROM_40G += ["h200-141g", "b200-180g"]
 
 
 def needing(find, gib, *settings):

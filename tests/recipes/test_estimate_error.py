@@ -3,21 +3,9 @@
 import json
 
 import pytest
-from offline import PROGRAMS
+from offline import LLAMA_8B, PROGRAMS
 
 pytestmark = [pytest.mark.sim_only("is sized for simulated cards"), pytest.mark.timeout(600)]
-
-LLAMA_8B = {
-    "architectures": ["LlamaForCausalLM"],
-    "model_type": "llama",
-    "dtype": "bfloat16",
-    "vocab_size": 128256,
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_hidden_layers": 32,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-}
 
 
 @pytest.fixture

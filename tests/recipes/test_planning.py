@@ -51,8 +51,8 @@ def test_every_batch_in_the_table_then_runs(gpu, shell):
         trained = shell(f"bsguard run --sim {card} -- $SFT --model_name_or_path stub {options}")
         assert f"{STEPS}/{STEPS}" in trained.stderr
         shutil.rmtree(gpu.folder / "trained")
-    starts = {t["start"] for row in rows[1:] if row["batch"] for t in row["trials"] if not t["confirming"]}  # fmt: skip
-    assert starts == {"warm"}, said
+    later = [trial for row in rows[1:] if row["batch"] for trial in row["trials"]]
+    assert {trial["start"] for trial in later if not trial["confirming"]} == {"warm"}, said
 
 
 def test_the_longest_sequence_runs_and_short_data_gives_no_length(gpu, shell):

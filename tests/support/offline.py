@@ -8,6 +8,17 @@ from harness import ROOT
 
 PROGRAMS = ROOT / "tests/recipes/programs"
 WORDS = 1000
+LLAMA_8B = {
+    "model_type": "llama",
+    "architectures": ["LlamaForCausalLM"],
+    "torch_dtype": "bfloat16",
+    "vocab_size": 128256,
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+}
 
 
 def run_offline(gpu, *argv):

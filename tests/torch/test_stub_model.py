@@ -5,18 +5,8 @@ import sys
 
 import pytest
 from harness import GIB, MIB
+from offline import LLAMA_8B
 
-LLAMA_8B = {
-    "model_type": "llama",
-    "architectures": ["LlamaForCausalLM"],
-    "torch_dtype": "bfloat16",
-    "vocab_size": 128256,
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_hidden_layers": 32,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-}
 SMALL = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 100}
 # Tied weights, experts that are saved apart, an encoder with a decoder, and buffers.
 FAMILIES = {

@@ -87,7 +87,7 @@ class Tripwires:
         return sys.argv is not self.lists["argv"] or sys.argv != self.words
 
     def give_arguments(self, command: list[str], own_length: int) -> None:
-        """Python has taken its own words from the front of our command, and `command` has the same."""
+        """Python has taken its own words from our command, and `command` begins with the same."""
         count = len(self.words) - 1
         for name, words in self.lists.items():
             words[len(words) - count :] = command[own_length - count :]

@@ -125,6 +125,9 @@ static void probe_cards(struct sweep *sweep)
         base->options.guard.sim = names->count ? names->values[i] : NULL;
         base->store = (struct store){.folder = sweep->folder, .lock_fd = -1};
         base->failure_code = setup_cards(base, &base->failure);
+        if (base->cards.count)
+            snprintf(sweep->cards[i].name, sizeof sweep->cards[i].name, "%s",
+                     search_card(base)->name);
         failed += base->failure_code != 0;
         snprintf(sweep->cards[i].gpus, sizeof sweep->cards[i].gpus, "%zu",
                  names->count ? sim_spec_of(names->values[i]).count : base->cards.count);
@@ -145,10 +148,8 @@ static void list_rows(struct sweep *sweep)
             values[i] = (struct point_value){grid->axes[i].name,
                                              grid->axes[i].values[grid_value_of(grid, index, i)]};
         values[grid->axis_count] = (struct point_value){POINT_GPUS, card->gpus};
-        sweep->rows[index] = (struct sweep_row){index,
-                                                {values, grid->axis_count},
-                                                .card = card->base.options.guard.sim
-                                                            ?: search_card(&card->base)->name};
+        sweep->rows[index] = (struct sweep_row){
+            index, {values, grid->axis_count}, .card = card->base.options.guard.sim ?: card->name};
     }
 }
 

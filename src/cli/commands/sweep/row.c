@@ -61,6 +61,10 @@ static void start_from_nearest(const struct sweep_row *row, struct search *searc
     if (!row->nearest || !options->searched || options->prefer || options->goal != GOAL_MAX ||
         (search->history.count && !search->store.state.near))
         return;
+    /* Where the smallest size is known to fit, that neighbour says nothing about the edge. */
+    uint64_t needed_bytes = row->nearest->results.need.bytes;
+    if (needed_bytes && needed_bytes <= search_card(search)->trial_bytes)
+        return;
     search->neighbour = row->nearest->search;
     search->has_twin = row->distance < GRID_OTHER_PROGRAM;
     search->store.state.near = search->neighbour->plan.trial->batch;

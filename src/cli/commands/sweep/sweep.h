@@ -8,7 +8,7 @@
 /* One of --sim's, or the real ones: what was probed there, for every row to copy. */
 struct sweep_card {
     struct search base;
-    char gpus[24];
+    char name[sizeof((struct card *)0)->name], gpus[24];
 };
 
 enum row_status {
