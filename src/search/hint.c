@@ -53,7 +53,8 @@ static double moved_answer(const struct plan_options *options)
     double slope = guide_slope(options->like, bend) ?: guide_floor_slope(top, bend);
     slope = slope ?: held_bytes / load;
     double there = load + fmax(0, (double)options->like_limit_bytes - held_bytes) / slope;
-    double here = load + ((double)options->limit_bytes - held_bytes) / slope;
+    /* Half a byte keeps a size that lands exactly on the limit from being lost to rounding. */
+    double here = load + ((double)options->limit_bytes + 0.5 - held_bytes) / slope;
 
     const struct trial *bound = bound_of_like(options);
     if (!bound || bound->verdict != VERDICT_OOM)

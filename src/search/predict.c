@@ -12,6 +12,8 @@
 /* How far to go with no slope to go by: after one trial, and after several with one peak. */
 #define SECOND_PROBE_FACTOR 8
 #define FLAT_PROBE_FACTOR 16
+/* The furthest to go from a hinted size, which may be large already. */
+#define HINT_PROBE_FACTOR 16
 /* A curve is not followed once a size of this share of the last has taken the same memory. */
 #define FLAT_SHARE 0.8
 /* Shares of the first size that is refused, or predicted to be. */
@@ -94,7 +96,10 @@ static uint64_t probe_after_hint(const struct bracket *bracket, const struct for
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
         if (verdict_passed(trial->verdict) && trial != bracket->passed)
             return 0;
-    uint64_t rank = MAX(rank_near(bracket, roomy_load(bracket, forecast, limit_bytes)), bracket->low + 1);
+    double size = bend_size(bracket->bend, roomy_load(bracket, forecast, limit_bytes));
+    if (!bracket->failed)
+        size = fmin(size, HINT_PROBE_FACTOR * (double)bracket->passed->batch);
+    uint64_t rank = MAX(rank_of_size(bracket, size), bracket->low + 1);
     bool is_crawling = rank == bracket->low + 1 && bracket->failed && bracket->passed->verdict != VERDICT_FITS;
     return (rank < bracket->high || !bracket->failed) && !is_crawling ? rank : 0;
 }

@@ -9,6 +9,8 @@
 #define LEAST_FLAT_FACTOR 4
 /* After three probes with one outcome, the next step is this many times the last. */
 #define HASTE 3
+/* A longer step than this share of the size was no creeping. */
+#define CREEP_SHARE 0.03
 
 double stride_blind(const struct bracket *bracket, double roomy_size)
 {
@@ -28,6 +30,8 @@ uint64_t stride_hasten(const struct bracket *bracket, uint64_t wanted)
  verdict_passed(last->verdict) != verdict_passed(before[-1].verdict))
         return wanted;
     uint64_t from = batch_rank(bracket->allowed, before->batch), width = bracket->high - bracket->low;
+    if (fabs((double)last->batch - (double)before->batch) > CREEP_SHARE * (double)last->batch)
+        return wanted;
     if (last == bracket->passed && from < bracket->low && HASTE * (bracket->low - from) < width)
         return MAX(wanted, bracket->low + MIN(HASTE * (bracket->low - from), width / 2));
     if (last == bracket->failed && from > bracket->high && HASTE * (from - bracket->high) < width)

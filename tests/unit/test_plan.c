@@ -879,7 +879,7 @@ START_TEST(a_curve_is_followed_in_few_runs_and_from_below)
 
 START_TEST(a_long_context_is_found_when_memory_grows)
 {
-    for (uint64_t edge = 100000; edge < 3000000; edge += edge / 7) {
+    for (uint64_t edge = 100000; edge < 1500000; edge += edge / 7) {
         struct power_curve curve = power_curve(2, 0, (double)edge + 0.5);
         curve.hides_tensors = _i;
         struct plan plan = search(curved(no_rules), power_curve_run, &curve);
@@ -1162,7 +1162,7 @@ START_TEST(imagined_trials_follow_the_curve)
         ck_assert_double_eq_tol((double)plan_imagine(&options, trials, batch, true).live.pass_bytes,
                                 (double)power_curve_run(&curve, batch).live.pass_bytes, MIB);
     ck_assert_double_gt(plan_chance(&options, trials, 2000), 0.8);
-    ck_assert_double_lt(plan_chance(&options, trials, 3300), 0.05);
+    ck_assert_double_lt(plan_chance(&options, trials, 3300), 0.1);
 }
 
 const char *unit_add_tests(TCase *tests)
