@@ -123,13 +123,25 @@ struct trial power_curve_run(const void *program, uint64_t batch)
     double cache_bytes = curve->cache_share * luck * grown_bytes;
     double needed_bytes = in_pages(fmax(live_bytes, pass_bytes + cache_bytes / 10));
     double peak_bytes = in_pages(fmax(live_bytes, pass_bytes + cache_bytes));
-    if (needed_bytes > limit_bytes)
-        return (struct trial){batch, VERDICT_OOM, .peak_bytes = curve->limit_bytes};
+    double largest_bytes = grown_bytes / 16;
+    if (needed_bytes > limit_bytes) {
+        /* It stops at the first request that is refused, and never learns all that it needs. */
+        double wanted_bytes = fmin(needed_bytes, limit_bytes + largest_bytes / 2);
+        return (struct trial){batch, VERDICT_OOM, .peak_bytes = curve->limit_bytes,
+                              .live.wanted_bytes = curve->hides_tensors
+                                                       ? 0
+                                                       : (uint64_t)fmin(wanted_bytes, INT64_MAX)};
+    }
     struct trial trial = {batch, peak_bytes > limit_bytes ? VERDICT_RECOVERED : VERDICT_FITS,
-        .peak_bytes = (uint64_t)(peak_bytes > limit_bytes ? needed_bytes : peak_bytes)};
+                          .peak_bytes =
+                              (uint64_t)(peak_bytes > limit_bytes ? needed_bytes : peak_bytes)};
     if (!curve->hides_tensors)
-        trial.live = (struct live){true, (uint64_t)(grown_bytes / 16), (uint64_t)live_bytes,
-                                   (uint64_t)pass_bytes, (uint64_t)curve->fixed_bytes, 0};
+        trial.live = (struct live){true,
+                                   (uint64_t)largest_bytes,
+                                   (uint64_t)live_bytes,
+                                   (uint64_t)pass_bytes,
+                                   (uint64_t)curve->fixed_bytes,
+                                   0};
     return trial;
 }
 
@@ -146,7 +158,8 @@ void play_search(struct play *play, const struct plan_options *options, program_
     }
 }
 
-struct plan_options play_hinted(struct plan_options options, const struct play *like, uint64_t like_limit_bytes)
+struct plan_options play_hinted(struct plan_options options, const struct play *like,
+                                uint64_t like_limit_bytes)
 {
     options.near = like->plan.batch;
     options.like = (struct trials){like->trials, like->count};

@@ -55,7 +55,8 @@ void play_search(struct play *play, const struct plan_options *options, program_
                  const void *program);
 
 /* `options`, with a finished search as its hint. They point into `like`. */
-struct plan_options play_hinted(struct plan_options options, const struct play *like, uint64_t like_limit_bytes);
+struct plan_options play_hinted(struct plan_options options, const struct play *like,
+                                uint64_t like_limit_bytes);
 
 /* How many runs doubling from the first allowed size and then bisecting takes. */
 unsigned play_baseline(const struct batch_set *allowed, program_fn *run, const void *program);

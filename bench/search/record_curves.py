@@ -118,25 +118,6 @@ def by_volume(channels: int, batch: int) -> Built:
     return model, lambda side: torch.randn(batch, 1, side, side, side)
 
 
-class Patches(nn.Module):  # type: ignore[misc,unused-ignore]
-    """Attention among an image's patches, whose scores grow with the fourth power of its side."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.embed = nn.Conv2d(3, width, 8, stride=8, padding=4)
-        self.layers = nn.ModuleList(nn.MultiheadAttention(width, 4) for _ in range(2))
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        tokens: torch.Tensor = self.embed(images).flatten(2).permute(2, 0, 1)
-        for layer in self.layers:
-            tokens = tokens + layer(tokens, tokens, tokens)[0]
-        return tokens.mean(0)
-
-
-def by_patches(width: int, batch: int) -> Built:
-    return Patches(width), lambda side: torch.randn(batch, 3, side, side)
-
-
 def decoder(width: int, depth: int, words: int) -> dict[str, int]:
     return {
         "hidden_size": width,
@@ -298,20 +279,6 @@ SETS = {
         "llama-sdpa-length": Case(
             by_length("LlamaForCausalLM", 16, **decoder(1024, 2, 32000)), 5120, amp=True
         ),
-        "gpt2-eager-length": Case(
-            by_length("GPT2LMHeadModel", 8, attn_implementation="eager", n_layer=2), 5120, amp=True
-        ),
-        "bert-eager-length": Case(
-            by_length(
-                "BertForSequenceClassification",
-                64,
-                attn_implementation="eager",
-                num_hidden_layers=2,
-            ),
-            7168,
-            zeroes_first=True,
-        ),
-        "patches-side": Case(partial(by_patches, 256, 16), 4096),
     },
 }
 

@@ -48,7 +48,8 @@ static struct subject subject_of(const char *name, const struct curve *which, bo
     return (struct subject){name, curve_run, which, which->limit_bytes, is_curved};
 }
 
-static bool ends_on_an_edge(const struct subject *subject, const struct plan *plan, uint32_t within_millionths)
+static bool ends_on_an_edge(const struct subject *subject, const struct plan *plan,
+                            uint32_t within_millionths)
 {
     if (plan->state != PLAN_FOUND || !plan->bound)
         return false;
@@ -59,7 +60,8 @@ static bool ends_on_an_edge(const struct subject *subject, const struct plan *pl
 }
 
 /* Returns the runs that it took. */
-static unsigned search_once(struct tally *tally, const struct subject *subject, const struct subject *neighbour, struct plan_options options,
+static unsigned search_once(struct tally *tally, const struct subject *subject,
+                            const struct subject *neighbour, struct plan_options options,
                             unsigned baseline)
 {
     const char *name = subject->name;
@@ -95,7 +97,8 @@ static void search(struct tally *tally, struct subject subject, const struct sub
     struct batch_set allowed;
     struct error error;
     batch_set_init(&allowed, (struct batch_rules){0}, &error);
-    struct plan_options options = {.allowed = &allowed, .limit_bytes = subject.limit_bytes, .is_curved = subject.is_curved};
+    struct plan_options options = {
+        .allowed = &allowed, .limit_bytes = subject.limit_bytes, .is_curved = subject.is_curved};
     unsigned baseline = play_baseline(&allowed, subject.run, subject.program);
     tally->allowed_extra = BUDGET_EXTRA_RUNS + (neighbour ? HINT_MOST_TRIES : 0);
     if (!tally->searches++)
@@ -122,7 +125,7 @@ static bool report(const char *name, struct tally tally)
            tally.most_over_baseline, tally.furthest);
     if (tally.most_over_baseline > tally.allowed_extra)
         fprintf(stderr, "%s: a search took over %d runs more than bisection\n", name,
- tally.allowed_extra);
+                tally.allowed_extra);
     return tally.most_over_baseline <= tally.allowed_extra;
 }
 
@@ -133,9 +136,8 @@ static bool is_named(const char *folder, const char *name)
 
 static bool meets_targets(const char *folder, struct tally tally)
 {
-    if (!is_named(folder, "fresh") ||
-        (tally.runs <= TARGET_RUNS * tally.searches &&
-         tally.runs_within <= TARGET_RUNS_WITHIN * tally.searches))
+    if (!is_named(folder, "fresh") || (tally.runs <= TARGET_RUNS * tally.searches &&
+                                       tally.runs_within <= TARGET_RUNS_WITHIN * tally.searches))
         return true;
     fprintf(stderr, "%s: the means must be at most %d runs, and %d within 5%%\n", folder,
             TARGET_RUNS, TARGET_RUNS_WITHIN);
@@ -176,7 +178,8 @@ static bool lines(const char *name, uint64_t page_bytes, uint64_t buffers, doubl
 }
 
 /* Cards of 16 and 80 GiB, fixed costs of 5 to 50% of the card, and edges spread over a range. */
-static bool powers(const char *name, double power, double share, double least_edge, double most_edge)
+static bool powers(const char *name, double power, double share, double least_edge,
+                   double most_edge)
 {
     static const uint64_t limits_gib[] = {16, 80};
     static const double fixed_shares[] = {0.05, 0.2, 0.5};
@@ -190,7 +193,8 @@ static bool powers(const char *name, double power, double share, double least_ed
                 struct power_curve one = {limits_gib[i] * GIB, .power = power, .cache_share = 0.3};
                 one.fixed_bytes = fixed_shares[j] * (double)one.limit_bytes;
                 one.update_bytes = one.fixed_bytes / 2;
-                power_curve_aim(&one, least_edge * pow(most_edge / least_edge, (k + 0.5) / EDGES), share);
+                power_curve_aim(&one, least_edge * pow(most_edge / least_edge, (k + 0.5) / EDGES),
+                                share);
                 struct power_curve other = one;
                 other.limit_bytes += one.limit_bytes / 2;
                 struct subject small = {name, power_curve_run, &one, one.limit_bytes, true},
@@ -223,15 +227,21 @@ static bool hinted_by_each_other(const char *folder, const glob_t *paths)
             if (!load(&curve, paths->gl_pathv[i]) || !load(&other_curve, paths->gl_pathv[j]))
                 return false;
             const char *name = basename(paths->gl_pathv[i]), *other = basename(paths->gl_pathv[j]);
-            bool is_kin = is_named(folder, "cards") && strncmp(name, other, strcspn(name, "-") + 1) == 0;
+            bool is_kin =
+                is_named(folder, "cards") && strncmp(name, other, strcspn(name, "-") + 1) == 0;
             /* A context evens out the limits, as if only an option had changed. */
-            struct curve *smaller = curve.limit_bytes < other_curve.limit_bytes ? &curve : &other_curve;
+            struct curve *smaller =
+                curve.limit_bytes < other_curve.limit_bytes ? &curve : &other_curve;
             if (!is_kin) {
-                smaller->fixed_bytes = MAX(curve.limit_bytes, other_curve.limit_bytes) - smaller->limit_bytes;
+                smaller->fixed_bytes =
+                    MAX(curve.limit_bytes, other_curve.limit_bytes) - smaller->limit_bytes;
                 smaller->limit_bytes += smaller->fixed_bytes;
             }
             struct subject neighbour = subject_of(other, &other_curve, is_curved);
-            search(i == j ? &same : is_kin ? &card : &stranger, subject_of(name, &curve, is_curved), &neighbour);
+            search(i == j   ? &same
+                   : is_kin ? &card
+                            : &stranger,
+                   subject_of(name, &curve, is_curved), &neighbour);
         }
     }
     bool good = report("  from the same answer", same);

@@ -59,14 +59,16 @@ double belief_weight_below(const struct belief *belief, double load)
     return sum;
 }
 
-static double weight_below_size(const struct belief *belief, const struct bracket *bracket, uint64_t batch)
+static double weight_below_size(const struct belief *belief, const struct bracket *bracket,
+                                uint64_t batch)
 {
     return belief_weight_below(belief, bracket_load(bracket, batch));
 }
 
 static double weight_below_failure(const struct belief *belief, const struct bracket *bracket)
 {
-    return bracket->failed ? weight_below_size(belief, bracket, bracket->failed->batch) : belief_weight_below(belief, INFINITY);
+    return bracket->failed ? weight_below_size(belief, bracket, bracket->failed->batch)
+                           : belief_weight_below(belief, INFINITY);
 }
 
 uint64_t belief_split(const struct belief *belief, const struct bracket *bracket, double chance)

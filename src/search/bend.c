@@ -58,8 +58,10 @@ static bool fit(struct trials trials, struct bend *bend)
         return false;
     const struct trial *lowest = usage_below(trials, middle);
     /* The floor stands in for a size of zero. */
-    struct point low = lowest ? point_of(lowest) : (struct point){0, (double)high->live.floor_bytes};
-    if (low.bytes == 0 || usage_bytes(middle) <= low.bytes || (lowest && usage_is_same(middle, lowest)))
+    struct point low =
+        lowest ? point_of(lowest) : (struct point){0, (double)high->live.floor_bytes};
+    if (low.bytes == 0 || usage_bytes(middle) <= low.bytes ||
+        (lowest && usage_is_same(middle, lowest)))
         return false;
     *bend = bend_through(low, point_of(middle), point_of(high));
     /* Gradients lie above the floor and do not grow, which flattens the curve while they matter. */

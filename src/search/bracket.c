@@ -7,14 +7,15 @@ const struct trial *bracket_next(const struct bracket *bracket, const struct tri
     struct trials trials = bracket->trusted;
     for (size_t i = previous ? (size_t)(previous - trials.items) + 1 : 0; i < trials.count; i++)
         if (trials_latest(trials, trials.items[i].batch) == &trials.items[i] &&
- &trials.items[i] != bracket->ignored &&
+            &trials.items[i] != bracket->ignored &&
             !(trials.items[i].rejected && trials.items[i].batch % bracket->factor))
             return &trials.items[i];
     return NULL;
 }
 
-static struct bracket bracket_among(const struct plan_options *options, const struct batch_set *allowed, uint64_t factor,
- struct trials trials, const struct trial *ignored)
+static struct bracket bracket_among(const struct plan_options *options,
+                                    const struct batch_set *allowed, uint64_t factor,
+                                    struct trials trials, const struct trial *ignored)
 {
     uint64_t prefer = options->prefer;
     size_t from = trials_trusted_from(trials);
@@ -31,7 +32,8 @@ static struct bracket bracket_among(const struct plan_options *options, const st
     };
     bracket.high = bracket.top + 1;
     if (bracket.is_curved)
-        bracket.bend = bend_fit(bracket.trusted, bracket.is_hinted ? options->like : (struct trials){0});
+        bracket.bend =
+            bend_fit(bracket.trusted, bracket.is_hinted ? options->like : (struct trials){0});
     if (bracket.is_hinted)
         bracket.guide = guide_below(options, bracket.trusted, bracket.bend);
 
@@ -59,7 +61,8 @@ struct bracket bracket_of(const struct plan_options *options, struct trials tria
     return bracket_without(options, trials, NULL);
 }
 
-struct bracket bracket_without(const struct plan_options *options, struct trials trials, const struct trial *ignored)
+struct bracket bracket_without(const struct plan_options *options, struct trials trials,
+                               const struct trial *ignored)
 {
     return bracket_among(options, options->allowed, 1, trials, ignored);
 }

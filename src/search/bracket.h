@@ -23,7 +23,8 @@ struct bracket {
 struct bracket bracket_of(const struct plan_options *options, struct trials trials);
 
 /* The same as if one failure had not been seen, except that its size is not open. */
-struct bracket bracket_without(const struct plan_options *options, struct trials trials, const struct trial *ignored);
+struct bracket bracket_without(const struct plan_options *options, struct trials trials,
+                               const struct trial *ignored);
 
 /* The same among the multiples of `factor`, which every pass must have. It points to `storage`. */
 struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,

@@ -14,8 +14,10 @@
 #define FURTHEST_FACTOR 2
 #define PLAYS 5
 #define MOST_PLAYED_RUNS 40
-/* What recorded curves take once the first size has passed, before any slope is known. */
+/* What recorded curves take once the first size has passed, before any slope is known; and
+ * what they take from another card's answer. */
 #define RUNS_WITH_NO_SLOPE 6
+#define RUNS_FROM_A_HINT 3
 #define GOLDEN_RATIO 1.6180339887
 
 /* A copy of the trials, with room for more. Its items are NULL if there is no memory. */
@@ -137,7 +139,7 @@ struct runs_left foresee_runs(const struct outlook *outlook, bool is_warm)
     if (!next_in(outlook, outlook->trials, &order))
         return (struct runs_left){0};
     if (outlook->trials.count < 2 && !bracket.failed && !order.confirming)
-        return (struct runs_left){RUNS_WITH_NO_SLOPE, 1};
+        return (struct runs_left){bracket.is_hinted ? RUNS_FROM_A_HINT : RUNS_WITH_NO_SLOPE, 1};
 
     struct runs_left left = {0};
     struct future future = future_of(outlook, MOST_PLAYED_RUNS);

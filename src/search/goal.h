@@ -4,7 +4,7 @@
 #include "search/batches.h"
 #include "search/trial.h"
 
-/* A peak that stays the same over this range of sizes ends the search. */
+/* A peak that stays the same over this range of batches ends the search. See also plateau.h. */
 #define PLAN_FLAT_RANGE 4096
 #define PLAN_DEFAULT_PATIENCE 3
 
@@ -41,7 +41,7 @@ enum plan_state {
     PLAN_FAILED, /* none passed; `trial` was the first rejected, or `empty`, `error` or `timeout` */
     PLAN_UNSUPPORTED, /* `trial` called something that the simulator does not model */
     PLAN_NO_MEMORY,   /* `trial` passed without allocating anything */
-    PLAN_FLAT,        /* the peak stayed the same from `flat_from` up to `trial` */
+    PLAN_FLAT,        /* memory stayed the same from `flat_from` up to `trial` */
     PLAN_UNTIMED,     /* GOAL_FASTEST, and `trial` passed with no speed measured */
 };
 

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#define PAGE_BYTES (2.0 * 1024 * 1024)
 /* A pass lies on the other search's line if it is this near: cards differ in their contexts. */
 #define SAME_LINE_SHARE 0.1
 /* With less of the room filled than this, what a pass adds to the floor may be mostly gradients. */

@@ -8,10 +8,10 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* Shares of the load that ran out of memory to try next; zero ends the tries. On another card the
+/* Shares of the load that ran out of memory to try next. On another card the
  * edge is only just missed. With other options it may be anywhere, and a pass tells the most. */
 static const double other_card_retreats[HINT_MOST_TRIES - 1] = {0.93, 0.6};
-static const double other_options_retreats[HINT_MOST_TRIES - 1] = {0.3};
+static const double other_options_retreats[HINT_MOST_TRIES - 1] = {0.3, 0.25};
 /* With no trials to compare it with, a pass may be the edge if it used this much of the limit. */
 #define NEARLY_FULL 0.8
 
@@ -83,6 +83,10 @@ static uint64_t try_after(const struct plan_options *options, struct trials tria
     if (trials.count >= HINT_MOST_TRIES)
         return 0;
     const struct trial *last = &trials.items[trials.count - 1];
+    /* Two sizes that ran out at the same point did so before the size mattered. */
+    if (trials.count > 1 && last->peak_bytes == last[-1].peak_bytes &&
+        last->live.wanted_bytes == last[-1].live.wanted_bytes)
+        return 0;
     double share =
         (is_other_card(options) ? other_card_retreats : other_options_retreats)[trials.count - 1];
     /* It needed at least what it wanted, and usually far more. */
@@ -112,7 +116,8 @@ size_t hint_failures(const struct plan_options *options, struct trials trials)
 const struct trial *hint_misfire(const struct plan_options *options, struct trials trials)
 {
     size_t count = hint_failures(options, trials);
-    return count && trials.items[count - 1].verdict != VERDICT_OOM ? &trials.items[count - 1] : NULL;
+    return count && trials.items[count - 1].verdict != VERDICT_OOM ? &trials.items[count - 1]
+                                                                   : NULL;
 }
 
 uint64_t hint_opening(const struct plan_options *options, struct trials trials)

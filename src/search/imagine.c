@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 static double expected_peak_bytes(const struct bracket *bracket, struct line line, struct live live,
- uint64_t batch, double limit_bytes)
+                                  uint64_t batch, double limit_bytes)
 {
     const struct trial *passed = bracket->passed;
     double load = bracket_load(bracket, batch);
@@ -20,7 +20,8 @@ static double expected_peak_bytes(const struct bracket *bracket, struct line lin
     return (double)passed->peak_bytes * (1 + load / bracket_load(bracket, passed->batch)) / 2;
 }
 
-static struct live expected_requests(const struct bracket *bracket, struct line line, uint64_t batch)
+static struct live expected_requests(const struct bracket *bracket, struct line line,
+                                     uint64_t batch)
 {
     const struct trial *clean = bracket_clean_up_to(bracket, INFINITY);
     double further = bracket_load(bracket, batch) - bracket_load(bracket, clean->batch);
@@ -37,12 +38,10 @@ static struct trial expected_pass(const struct bracket *bracket, uint64_t limit_
     if (!bracket->passed)
         return (struct trial){batch, VERDICT_FITS, .peak_bytes = limit_bytes / 2};
     struct line line = line_of(bracket, (double)limit_bytes);
-    struct live live = line.is_of_requests
-                           ? expected_requests(bracket, line, batch)
-                           : tensors_expect(bracket, batch);
-    double peak_bytes =
-        fmax((double)live.peak_bytes,
-             expected_peak_bytes(bracket, line, live, batch, (double)limit_bytes));
+    struct live live = line.is_of_requests ? expected_requests(bracket, line, batch)
+                                           : tensors_expect(bracket, batch);
+    double peak_bytes = fmax((double)live.peak_bytes,
+                             expected_peak_bytes(bracket, line, live, batch, (double)limit_bytes));
     live.peak_bytes = MIN(live.peak_bytes, limit_bytes);
     live.pass_bytes = MIN(live.pass_bytes, limit_bytes);
     bool is_refused = peak_bytes > (double)limit_bytes && !line.is_of_requests;

@@ -1,8 +1,9 @@
 #include "search/line.h"
 
+#include "search/usage.h"
+
 #include <math.h>
 
-#define PAGE_BYTES (2.0 * 1024 * 1024)
 /* Sizes closer than this give a slope that is mostly the allocator's rounding. */
 #define WELL_BELOW 0.6
 
@@ -29,6 +30,10 @@ static const double full_pages_share = 0.2, one_shape_share = 0.25, stairs_share
                     slack_share = 0.3, near_share = 0.1;
 /* The slack at the edge may be this many times the most that was seen. */
 static const double slack_reach = 1.3;
+/* On a curve, this share of the weight lies around the slack's far end, as more may be lost. */
+static const double past_slack_share = 0.3;
+/* Round sizes fill their pages and show no slack, so this share of the edge is assumed. */
+static const double least_slack_share = 0.005;
 
 /* The largest clean size that is well below `near`, or failing that the smallest. */
 static const struct trial *far_from(const struct bracket *bracket, const struct trial *near)
@@ -71,7 +76,8 @@ static double height_of(const struct line *line, const struct trial *trial)
 }
 
 /* The distance so far is for the room that `near` left, but its pages have room in them too. */
-static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead, bool is_curved)
+static void follow_requests(struct line *line, const struct trial *near, struct overhead overhead,
+                            bool is_curved)
 {
     double batch = (double)near->batch, buffer_bytes = (double)near->live.largest_bytes / batch;
     if (!is_curved && buffer_bytes > 0 && near->live.largest_bytes % near->batch == 0 &&
@@ -109,9 +115,12 @@ struct line line_of(const struct bracket *bracket, double limit_bytes)
     line.edge = load + line.distance;
     /* A guide is made only for a pass that lies on the other search's line. */
     line.straight = far == bracket_guide(bracket);
+    /* A bend was fitted to a third peak, which therefore cannot vouch for it. */
+    const struct trial *fitted =
+        bracket->is_curved && !line.is_of_requests ? usage_below(bracket->trusted, far) : NULL;
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));) {
         line.recoveries += trial->verdict == VERDICT_RECOVERED;
-        if (trial->verdict != VERDICT_FITS || trial == near || trial == far)
+        if (trial->verdict != VERDICT_FITS || trial == near || trial == far || trial == fitted)
             continue;
         double back = load - bracket_load(bracket, trial->batch);
         double miss_bytes =
@@ -149,12 +158,23 @@ static void believe_pages(struct belief *belief, struct line line, double weight
     belief_add_bump(belief, near_share * weight, start + width / 2, width / 2);
 }
 
+/* On a curve, buffers grow at several rates, so the edge may be anywhere within their slack. */
+static void believe_slack(struct belief *belief, struct line line, double weight)
+{
+    line.slack = fmax(line.slack, least_slack_share * line.edge);
+    double width = line.slack + line.grain;
+    belief_add_band(belief, (1 - past_slack_share) * weight, line.edge - line.slack, width);
+    belief_add_bump(belief, past_slack_share * weight, line.edge - line.slack, width / 2);
+}
+
 void line_believe(struct belief *belief, struct line line, const struct bracket *bracket,
- double limit_bytes)
+                  double limit_bytes)
 {
     const struct trial *passed = bracket->passed;
     double exact = line.straight ? straight_weight : line.bent ? bent_weight : untested_weight;
-    if (line.is_of_requests)
+    if (line.is_of_requests && bracket->is_curved)
+        believe_slack(belief, line, exact);
+    else if (line.is_of_requests)
         believe_pages(belief, line, exact);
     else
         believe_peaks(belief, line, exact);

@@ -70,13 +70,15 @@ static bool ran_out(const struct bracket *bracket)
 }
 
 /* Where the flat range that ends the search begins, or NULL. */
-static const struct trial *flat_ending(const struct plan_options *options, const struct bracket *bracket)
+static const struct trial *flat_ending(const struct plan_options *options,
+                                       const struct bracket *bracket)
 {
     const struct trial *passed = bracket->passed, *from = bracket_flat_from(bracket);
     bool off_the_scale = bracket->low == bracket->allowed->count && !options->allowed->capped &&
                          !options->prefer && passed->batch > BATCH_MAX / 2;
     bool is_wide = !bracket->is_curved && passed->batch / from->batch >= PLAN_FLAT_RANGE;
-    return (is_wide && !ran_out(bracket)) || off_the_scale ? from : plateau_proven(options, bracket);
+    return (is_wide && !ran_out(bracket)) || off_the_scale ? from
+                                                           : plateau_proven(options, bracket);
 }
 
 /* A hinted start has no small pass, without which neither a rule on multiples nor a flat peak can
@@ -131,7 +133,8 @@ size_t plan_trials_to_keep(const struct plan_options *options, struct trials tri
 {
     for (; trials.count; trials.count--) {
         enum plan_state state = plan_next(options, trials).state;
-        bool is_guessing = !bracket_of(options, trials).passed && opening_is_guessing(options, trials);
+        bool is_guessing =
+            !bracket_of(options, trials).passed && opening_is_guessing(options, trials);
         if (state == PLAN_FOUND || state == PLAN_NOTHING_FITS ||
             (state == PLAN_RUN && !is_guessing))
             break;

@@ -69,7 +69,8 @@ static double pace_from(const struct bracket *bracket, const struct trial *far)
     return earlier > 0 ? slope / earlier : 1;
 }
 
-/* A batch may be as large as it likes, so only tensors that rose and stopped say that it is over. */
+/* A batch may be as large as it likes, so only tensors that rose and stopped say that it is over.
+ */
 static bool watches_batch(const struct plan_options *options, const struct bracket *bracket)
 {
     return options->goal == GOAL_MAX && !options->allowed->capped &&
@@ -147,7 +148,8 @@ uint64_t plateau_restrain(const struct plan_options *options, const struct brack
         return horizon;
     /* After a hinted start out here, a look back shows whether there is any growth to follow. */
     uint64_t back = batch_rank(bracket->allowed, passed->batch / HORIZON_RANGE);
-    if (!far && back && batch_at(bracket->allowed, MIN(wanted, bracket->top)) >= 2 * passed->batch &&
+    if (!far && back &&
+        batch_at(bracket->allowed, MIN(wanted, bracket->top)) >= 2 * passed->batch &&
         bracket_is_open(bracket, batch_at(bracket->allowed, back)))
         return back;
     return MIN(wanted, rank_from(bracket, HORIZON_RANGE * passed->batch));

@@ -62,7 +62,8 @@ static struct forecast forecast_of(const struct bracket *bracket, double limit_b
     double edge = forecast.tensors.known ? forecast.tensors.ceiling
                   : forecast.line.known  ? forecast.line.edge
                                          : PREDICT_MAX_LEAP * forecast.safe / OPEN_RANGE;
-    forecast.belief.high = failed ? bracket_load(bracket, failed->batch) : OPEN_RANGE * fmax(edge, batch);
+    forecast.belief.high =
+        failed ? bracket_load(bracket, failed->batch) : OPEN_RANGE * fmax(edge, batch);
     if (forecast.memory_decides && forecast.tensors.known)
         tensors_believe(&forecast.belief, forecast.tensors, bracket, limit_bytes);
     else if (forecast.memory_decides && forecast.line.known)
@@ -81,15 +82,18 @@ static uint64_t rank_near(const struct bracket *bracket, double load)
 }
 
 /* The largest load that one pass gives reason to try. */
-static double roomy_load(const struct bracket *bracket, const struct forecast *forecast, double limit_bytes)
+static double roomy_load(const struct bracket *bracket, const struct forecast *forecast,
+                         double limit_bytes)
 {
     /* A program may keep buffers for its batch from step to step, so the floor is not all fixed. */
     double guess = guess_share * tensors_guess_ceiling(bracket, limit_bytes);
     return fmax(forecast->safe, fmin(guess, most_over_safe * forecast->safe));
 }
 
-/* A hinted first pass may be anywhere, even at the edge, so only its own room says how far to go. */
-static uint64_t probe_after_hint(const struct bracket *bracket, const struct forecast *forecast, double limit_bytes)
+/* A hinted first pass may be anywhere, even at the edge, so only its own room says how far to go.
+ */
+static uint64_t probe_after_hint(const struct bracket *bracket, const struct forecast *forecast,
+                                 double limit_bytes)
 {
     if (!forecast->memory_decides || forecast->line.known || forecast->tensors.known)
         return 0;
@@ -100,14 +104,17 @@ static uint64_t probe_after_hint(const struct bracket *bracket, const struct for
     if (!bracket->failed)
         size = fmin(size, HINT_PROBE_FACTOR * (double)bracket->passed->batch);
     uint64_t rank = MAX(rank_of_size(bracket, size), bracket->low + 1);
-    bool is_crawling = rank == bracket->low + 1 && bracket->failed && bracket->passed->verdict != VERDICT_FITS;
+    bool is_crawling =
+        rank == bracket->low + 1 && bracket->failed && bracket->passed->verdict != VERDICT_FITS;
     return (rank < bracket->high || !bracket->failed) && !is_crawling ? rank : 0;
 }
 
-static uint64_t blind_curved_probe(const struct bracket *bracket, const struct forecast *forecast, double limit_bytes)
+static uint64_t blind_curved_probe(const struct bracket *bracket, const struct forecast *forecast,
+                                   double limit_bytes)
 {
     bool has_slope = forecast->line.known || forecast->tensors.known;
-    if (has_slope && (double)plateau_start(bracket)->batch > FLAT_SHARE * (double)bracket->passed->batch)
+    if (has_slope &&
+        (double)plateau_start(bracket)->batch > FLAT_SHARE * (double)bracket->passed->batch)
         return 0;
     double roomy_size = bend_size(bracket->bend, roomy_load(bracket, forecast, limit_bytes));
     return rank_of_size(bracket, stride_blind(bracket, roomy_size));
@@ -198,7 +205,8 @@ uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes
     for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
         if (trial->batch > clean->batch && trial->batch < refused)
             refused = trial->batch;
-    double edge = line.known ? bend_size(bracket->bend, line.edge) : ceil(CLEAN_ENOUGH * (double)refused);
+    double edge =
+        line.known ? bend_size(bracket->bend, line.edge) : ceil(CLEAN_ENOUGH * (double)refused);
     if ((double)clean->batch >= CLEAN_ENOUGH * fmin(edge, (double)refused))
         return 0;
     uint64_t rank = rank_of_size(bracket, fmin(edge, CLEAN_RETREAT * (double)refused));
@@ -208,7 +216,8 @@ uint64_t predict_clean_probe(const struct bracket *bracket, uint64_t limit_bytes
 double predict_chance(const struct bracket *bracket, uint64_t limit_bytes, uint64_t batch)
 {
     struct forecast forecast = forecast_of(bracket, (double)limit_bytes);
-    if (!forecast.belief.count && forecast.memory_decides && bracket_load(bracket, batch) <= forecast.safe)
+    if (!forecast.belief.count && forecast.memory_decides &&
+        bracket_load(bracket, batch) <= forecast.safe)
         return 1;
     return belief_chance(&forecast.belief, bracket, batch);
 }

@@ -27,9 +27,10 @@ uint64_t stride_hasten(const struct bracket *bracket, uint64_t wanted)
         return wanted;
     const struct trial *last = &trials.items[trials.count - 1], *before = last - 1;
     if (verdict_passed(last->verdict) != verdict_passed(before->verdict) ||
- verdict_passed(last->verdict) != verdict_passed(before[-1].verdict))
+        verdict_passed(last->verdict) != verdict_passed(before[-1].verdict))
         return wanted;
-    uint64_t from = batch_rank(bracket->allowed, before->batch), width = bracket->high - bracket->low;
+    uint64_t from = batch_rank(bracket->allowed, before->batch),
+             width = bracket->high - bracket->low;
     if (fabs((double)last->batch - (double)before->batch) > CREEP_SHARE * (double)last->batch)
         return wanted;
     if (last == bracket->passed && from < bracket->low && HASTE * (bracket->low - from) < width)

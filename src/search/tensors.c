@@ -1,10 +1,11 @@
 #include "search/tensors.h"
 
+#include "search/usage.h"
+
 #include <math.h>
 
 /* Sizes closer than this give a slope that is mostly the allocator's rounding. */
 #define WELL_BELOW 0.8
-#define PAGE_BYTES (2.0 * 1024 * 1024)
 /* A tensor that grew by less is the same one, in another block. */
 #define SAME_TENSOR_BYTES (2 << 20)
 /* The allocator may ask the driver for this much more than the tensor that it needs. */
@@ -43,8 +44,7 @@ static const double most_depth = 2.2;
 
 static bool has_tensors(const struct trial *trial)
 {
-    return verdict_passed(trial->verdict) && trial->live.is_tensors && trial->live.peak_bytes &&
-           trial->live.peak_bytes <= trial->peak_bytes;
+    return trial->live.is_tensors && usage_is_live(trial);
 }
 
 double tensors_usable_bytes(const struct bracket *bracket, double limit_bytes)

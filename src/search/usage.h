@@ -3,6 +3,9 @@
 
 #include "search/trial.h"
 
+/* The driver hands memory out in these. */
+#define PAGE_BYTES (2.0 * 1024 * 1024)
+
 /* Whether the trial passed, and its live bytes are known. */
 bool usage_is_live(const struct trial *trial);
 

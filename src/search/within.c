@@ -66,8 +66,8 @@ static void add(struct candidates *candidates, uint64_t rank)
 static void add_rungs(struct candidates *candidates, uint64_t rank, bool upwards)
 {
     for (int i = 0; i < RUNGS; i++) {
-        rank =
-            (upwards ? within_rung_above : rung_below)(candidates->bracket, rank, candidates->millionths);
+        rank = (upwards ? within_rung_above : rung_below)(candidates->bracket, rank,
+                                                          candidates->millionths);
         add(candidates, rank);
     }
 }

@@ -45,9 +45,8 @@ static bool wanted_by(const struct outlook *outlook, struct order *order)
 }
 
 /* Every trial takes one round. Returns how many the search takes. */
-static unsigned rounds_with(size_t jobs, uint64_t edge)
+static unsigned rounds_with(struct outlook outlook, size_t jobs, uint64_t edge)
 {
-    struct outlook outlook = new_outlook();
     struct order running[MOST_JOBS];
     unsigned rounds = 0;
     for (; wanted_by(&outlook, running); rounds++) {
@@ -55,7 +54,8 @@ static unsigned rounds_with(size_t jobs, uint64_t edge)
         while (count < jobs &&
                foresee_beside(&outlook, (struct orders){running, count}, &running[count])) {
             ck_assert(foresee_matters(&outlook, &running[count]));
-            ck_assert_uint_le(running[count].batch, 8 * edge + 32);
+            ck_assert_uint_le(running[count].batch,
+                              outlook.options.is_curved ? 16 * edge : 8 * edge + 32);
             for (size_t i = 0; i < count; i++)
                 ck_assert_uint_ne(running[i].batch, running[count].batch);
             count++;
@@ -75,10 +75,23 @@ START_TEST(more_jobs_reach_the_same_edge_in_fewer_rounds)
     unsigned rounds[MOST_JOBS + 1] = {0};
     for (uint64_t edge = 3; edge < 5000; edge += edge / 3)
         for (size_t jobs = 1; jobs <= MOST_JOBS; jobs *= 2)
-            rounds[jobs] += rounds_with(jobs, edge);
+            rounds[jobs] += rounds_with(new_outlook(), jobs, edge);
     ck_assert_double_lt(rounds[2], 0.85 * rounds[1]);
     ck_assert_double_lt(rounds[4], 0.9 * rounds[2]);
     ck_assert_uint_le(rounds[8], rounds[4]);
+}
+
+START_TEST(more_jobs_help_a_curved_or_hinted_search_too)
+{
+    unsigned alone = 0, together = 0;
+    for (uint64_t edge = 3; edge < 5000; edge += edge / 3) {
+        struct outlook outlook = new_outlook();
+        outlook.options.is_curved = _i != 0;
+        outlook.options.near = _i == 1 ? 0 : edge % 2 ? edge / 2 : 3 * edge;
+        alone += rounds_with(outlook, 1, edge);
+        together += rounds_with(outlook, 4, edge);
+    }
+    ck_assert_double_lt(together, 0.85 * alone);
 }
 
 START_TEST(nothing_runs_beside_the_first_trial)
@@ -152,6 +165,7 @@ START_TEST(the_runs_left_on_a_line_are_told_within_three)
 const char *unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, more_jobs_reach_the_same_edge_in_fewer_rounds);
+    tcase_add_loop_test(tests, more_jobs_help_a_curved_or_hinted_search_too, 0, 3);
     tcase_add_test(tests, nothing_runs_beside_the_first_trial);
     tcase_add_test(tests, only_sizes_between_a_pass_and_a_failure_matter);
     tcase_add_test(tests, both_confirming_runs_go_side_by_side);

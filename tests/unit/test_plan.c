@@ -182,7 +182,8 @@ static bool check_search_of_liar(struct plan_options options, struct liar liar, 
         return false;
     uint64_t rank = batch_rank(&allowed, liar.edge);
     ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
-    ck_assert_msg(!rank || rests_on_trials(plan, options.within_millionths), "seed %d", (int)liar.seed);
+    ck_assert_msg(!rank || rests_on_trials(plan, options.within_millionths), "seed %d",
+                  (int)liar.seed);
     if (!options.within_millionths)
         ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
     return true;
@@ -868,7 +869,8 @@ START_TEST(a_curve_is_followed_in_few_runs_and_from_below)
     } shapes[] = {{2, 0}, {2, 0.3}, {2, 0.8}, {2, 1}, {3, 1}, {4, 1}};
     size_t runs = 0, searches = 0;
     for (uint64_t edge = 70; edge < 4000; edge += edge / 20, searches++) {
-        struct power_curve curve = power_curve(shapes[_i].power, shapes[_i].share, (double)edge + 0.5);
+        struct power_curve curve =
+            power_curve(shapes[_i].power, shapes[_i].share, (double)edge + 0.5);
         struct plan plan = search(curved(no_rules), power_curve_run, &curve);
         ck_assert(plan.batch == edge && !plan.flat_from && rests_on_trials(plan, 0));
         ck_assert_uint_le(play.largest_batch, (shapes[_i].power > 2 ? 4 : 2) * edge);
@@ -906,7 +908,8 @@ START_TEST(data_that_is_too_short_ends_the_search_soon)
         curve.longest = longest;
         curve.hides_tensors = _i / 2;
         struct plan plan = search(curved(no_rules), power_curve_run, &curve);
-        ck_assert_msg(plan.state == PLAN_FLAT && play.count <= 10, "%d: %zu runs", (int)longest, play.count);
+        ck_assert_msg(plan.state == PLAN_FLAT && play.count <= 10, "%d: %zu runs", (int)longest,
+                      play.count);
         ck_assert_uint_eq(plan.trial->batch, play.largest_batch);
         ck_assert_uint_le(play.largest_batch, PLATEAU_HORIZON);
         ck_assert_uint_le(4 * plan.flat_from->batch, plan.trial->batch);
@@ -933,7 +936,8 @@ START_TEST(a_plateau_below_the_users_maximum_is_flagged)
     for (uint64_t longest = 1; longest < 6000; longest += 1 + longest / 9) {
         struct power_curve curve = power_curve(2, 0.5, 20000);
         curve.longest = longest;
-        struct plan plan = search(curved((struct batch_rules){.max = 4096}), power_curve_run, &curve);
+        struct plan plan =
+            search(curved((struct batch_rules){.max = 4096}), power_curve_run, &curve);
         ck_assert(plan.state == PLAN_FOUND && plan.batch == 4096 && !plan.bound);
         ck_assert_int_eq(plan.flat_from != NULL, longest <= 3072);
     }
@@ -954,7 +958,7 @@ START_TEST(a_curved_search_obeys_the_programs_rules)
 {
     static const struct picky programs[] = {
         {1000, .factor = 14}, {1000, .factor = 16}, {1000, .factor = 32}, {1000, .least = 75},
-        {1000, .least = 400}, {200, .least = 75}, {50, .least = 32}, {1000, .most = 40}};
+        {1000, .least = 400}, {200, .least = 75},   {50, .least = 32},    {1000, .most = 40}};
     struct picky picky = programs[_i];
     struct plan plan = search(curved(no_rules), run_picky, &picky);
     uint64_t factor = picky.factor ?: 1;
@@ -966,7 +970,8 @@ START_TEST(a_curved_search_obeys_the_programs_rules)
 START_TEST(a_table_of_positions_bounds_the_search)
 {
     for (uint64_t most = 128; most <= 32768; most *= 2) {
-        struct plan plan = search(curved(no_rules), _i ? run_picky : run_crashing, &(struct picky){100000, .most = most});
+        struct plan plan = search(curved(no_rules), _i ? run_picky : run_crashing,
+                                  &(struct picky){100000, .most = most});
         ck_assert(plan.batch == most && plan.bound->batch == most + 1 && !plan.multiple_of);
         ck_assert_int_eq(plan.bound->verdict, VERDICT_ERROR);
         ck_assert_msg(play.count <= (_i ? 14 : 9), "%zu runs for %d", play.count, (int)most);
@@ -976,7 +981,8 @@ START_TEST(a_table_of_positions_bounds_the_search)
 static struct play like;
 
 /* `options`, after a search of another program under another limit. */
-static struct plan_options after(struct plan_options options, program_fn *run, const void *program, uint64_t limit_bytes)
+static struct plan_options after(struct plan_options options, program_fn *run, const void *program,
+                                 uint64_t limit_bytes)
 {
     struct plan_options its = options;
     its.limit_bytes = limit_bytes;
@@ -1023,9 +1029,10 @@ START_TEST(a_line_is_carried_to_another_card)
     static const uint64_t limits_gib[] = {8, 80};
     for (uint64_t sample_mib = 2; sample_mib < 1000; sample_mib += 2 + sample_mib / 16 * 2) {
         struct plan_options options = after(options_for(no_rules, limits_gib[_i] * GIB), curve_run,
-                  line(3 * GIB, sample_mib * MIB, 24 * GIB), 24 * GIB);
+                                            line(3 * GIB, sample_mib * MIB, 24 * GIB), 24 * GIB);
         const struct curve *curve = line(3 * GIB, sample_mib * MIB, options.limit_bytes);
-        ck_assert_uint_eq(search(options, curve_run, curve).batch, (options.limit_bytes - 3 * GIB) / curve->sample_bytes);
+        ck_assert_uint_eq(search(options, curve_run, curve).batch,
+                          (options.limit_bytes - 3 * GIB) / curve->sample_bytes);
         ck_assert_uint_eq(play.count, 2);
     }
 }
@@ -1044,7 +1051,7 @@ START_TEST(a_hint_that_is_ten_times_off_costs_little)
         ck_assert(rests_on_trials(search(options, power_curve_run, &curve), 0));
         hinted += play.count;
     }
-    ck_assert_uint_le(hinted, fresh + (_i ? 2 * searches : 0));
+    ck_assert_uint_le(hinted, fresh + (_i ? 3 * searches / 2 : 0));
 }
 
 START_TEST(a_hinted_search_soon_finds_that_nothing_fits)
@@ -1073,7 +1080,8 @@ static struct trial run_snag(const void *program, uint64_t batch)
 
 START_TEST(a_hinted_size_that_breaks_does_not_end_the_search)
 {
-    static const enum verdict verdicts[] = {VERDICT_ERROR, VERDICT_ERROR, VERDICT_EMPTY, VERDICT_TIMEOUT};
+    static const enum verdict verdicts[] = {VERDICT_ERROR, VERDICT_ERROR, VERDICT_EMPTY,
+                                            VERDICT_TIMEOUT};
     struct plan_options options = options_for(no_rules, 16 * GIB);
     struct snag snag = {500, BATCH_MAX, verdicts[_i], !_i, {304, .factor = 8}};
     options.near = 1000;
@@ -1094,8 +1102,11 @@ START_TEST(a_hinted_size_that_breaks_does_not_end_the_search)
 
 START_TEST(the_programs_rules_are_found_from_any_hint)
 {
-    static const struct picky programs[] = {{300, .factor = 8}, {300, .factor = 2}, {300, .least = 50},
-        {1000, .most = 300}, {300, .samples = 203}};
+    static const struct picky programs[] = {{300, .factor = 8},
+                                            {300, .factor = 2},
+                                            {300, .least = 50},
+                                            {1000, .most = 300},
+                                            {300, .samples = 203}};
     struct plan_options options = options_for(no_rules, 16 * GIB);
     options.is_curved = _i % 2;
     struct plan fresh = search(options, run_picky, &programs[_i / 2]);
@@ -1141,7 +1152,8 @@ START_TEST(a_preferred_size_and_the_fastest_ignore_the_hint)
 START_TEST(a_curved_or_hinted_search_goes_on_below_a_failed_confirmation)
 {
     for (uint64_t edge = 1; edge < 900; edge += 1 + edge / 4) {
-        struct power_curve curve = power_curve(2, 0.5, 1000), harder = power_curve(2, 0.5, (double)edge + 0.5);
+        struct power_curve curve = power_curve(2, 0.5, 1000),
+                           harder = power_curve(2, 0.5, (double)edge + 0.5);
         struct plan_options options = options_for(no_rules, 16 * GIB);
         options.is_curved = _i != 0;
         options.near = _i == 1 ? 0 : 950;
@@ -1156,7 +1168,8 @@ START_TEST(imagined_trials_follow_the_curve)
 {
     struct plan_options options = curved(no_rules);
     struct power_curve curve = power_curve(2, 0.6, 3000);
-    struct trial known[] = {power_curve_run(&curve, 64), power_curve_run(&curve, 300), power_curve_run(&curve, 900)};
+    struct trial known[] = {power_curve_run(&curve, 64), power_curve_run(&curve, 300),
+                            power_curve_run(&curve, 900)};
     struct trials trials = {known, 3};
     for (uint64_t batch = 1000; batch < 3000; batch += 130)
         ck_assert_double_eq_tol((double)plan_imagine(&options, trials, batch, true).live.pass_bytes,
