@@ -34,7 +34,7 @@ static uint64_t first_batch(const struct bracket *bracket)
 static uint64_t first_open_batch(const struct bracket *bracket)
 {
     uint64_t rank = batch_rank(bracket->allowed, first_batch(bracket));
-    if (bracket->is_curved && rank >= bracket->high) {
+    if (bracket->is_curved && bracket->failed && rank >= bracket->high) {
         uint64_t wanted = batch_rank(bracket->allowed, bracket->failed->batch / CURVED_RETREAT);
         rank = budget_clamp(bracket->top, 0, bracket->high, bracket->trusted.count, wanted);
     }
