@@ -87,8 +87,8 @@ static uint64_t try_after(const struct plan_options *options, struct trials tria
     if (trials.count > 1 && last->peak_bytes == last[-1].peak_bytes &&
         last->live.wanted_bytes == last[-1].live.wanted_bytes)
         return 0;
-    double share =
-        (is_other_card(options) ? other_card_retreats : other_options_retreats)[trials.count - 1];
+    const double *retreats = is_other_card(options) ? other_card_retreats : other_options_retreats;
+    double share = retreats[trials.count - 1];
     /* It needed at least what it wanted, and usually far more. */
     if (last->live.wanted_bytes)
         share = fmin(share, (double)options->limit_bytes / (double)last->live.wanted_bytes);

@@ -34,7 +34,7 @@ static uint64_t allowed_near(const struct bracket *bracket, uint64_t batch)
 
 uint64_t likely_at(const struct bracket *bracket, size_t index)
 {
-    uint64_t batch = (bracket->is_curved ? likely_curved_sizes : likely_batches)[index];
+    uint64_t batch = bracket->is_curved ? likely_curved_sizes[index] : likely_batches[index];
     return batch ? allowed_near(bracket, batch) : 0;
 }
 
