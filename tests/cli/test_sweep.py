@@ -335,3 +335,11 @@ ELEVEN = ",".join(map(str, range(11)))
 def test_a_bad_sweep_is_refused_at_once_by_name(sweep, gpu, flags, cause):
     assert cause in sweep.fails(*flags, "--", "touch", "ran{a}{b}{c}{gpus}{batch}")
     assert not list(gpu.folder.glob("ran*")) and not list(gpu.folder.glob("bsguard-sweep-*"))
+
+
+def test_a_program_that_is_quicker_than_one_look_at_it_has_its_whole_peak(sweep, gpu):
+    """It can take its memory and run all its steps between two reads of one poll."""
+    flags = ["--sim", "a100-80g", "--confirm-steps", 0, "--vary", f"n={','.join(map(str, range(60)))}"]
+    program = [gpu.build / "workloads/transformer", "--layers", 12, "--batch", 100]
+    report = sweep.report(*flags, "--jobs", 4, "--env", "N={n}", "--", *program)
+    assert len({row["peak_bytes"] for row in report["rows"]}) == 1

@@ -234,6 +234,9 @@ static void poll(struct trial_run *run)
     struct child *child = &run->child;
     if (!child->exited && run->request.counts_steps) {
         read_everything(run);
+        /* The ledger is read before the steps, so it may not yet have shown what they took. */
+        if (seen->reached)
+            read_everything(run);
         /* Steps printed before a refusal must not pass for steps that followed it. */
         if (seen->refusals != watch->refusals)
             child_wait(&child, 1, 0);
