@@ -1,4 +1,4 @@
-"""Times a sweep of eight rows beside the same eight searches made apart, on simulated cards.
+"""Times a sweep of eight rows beside single searches with the same flags, on simulated cards.
 
 usage: sweep.py BUILD, with a Python that has TRL and PEFT."""
 
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 MOST_RATIO = 5
+ROWS_APART = [0, 3, 5, 6]  # each set of options once, and each card twice
 SAMPLES, TOKENS, WORDS = 4096, 1024, 1000
 MAKE_LLAMA = Path(__file__).resolve().parents[2] / "tests/recipes/programs/make_llama.py"
 GRID = ["--sim", "a100-40g,a100-80g", "--vary", "lora=true,false", "--vary", "ckpt=true,false"]
@@ -57,34 +58,46 @@ def timed(folder: Path, build: Path, verb: str, *words: str) -> tuple[float, dic
     return time.monotonic() - start, json.loads(output)
 
 
-def main() -> None:
-    build = Path(sys.argv[1]).resolve()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command = prepare(folder, build)
-        sweeps = {
-            jobs: timed(folder, build, "sweep", *GRID, "--jobs", jobs, "--", *command)
-            for jobs in ("1", "2")
-        }
-        apart = [
-            timed(
-                folder, build, "find", "--sim", row["card"], "--", *filled(command, row["values"])
-            )
-            for row in sweeps["1"][1]["rows"]
-        ]
-
-    one = statistics.mean(seconds for seconds, _ in apart)
-    lines = {"one search, the mean of the eight": (one, [report for _, report in apart])}
-    lines |= {f"sweep --jobs {jobs}": (s, report["rows"]) for jobs, (s, report) in sweeps.items()}
-    print(f"simulated cards, {len(os.sched_getaffinity(0))} processors")
-    print(f"{'':34} {'seconds':>7} {'÷ one':>6} {'runs a row':>10}  batches")
-    for label, (seconds, rows) in lines.items():
-        runs = statistics.mean(len(row["trials"]) for row in rows)
-        batches = " ".join(str(row["batch"]) for row in rows)
-        print(f"{label:34} {seconds:7.1f} {seconds / one:6.2f} {runs:10.1f}  {batches}")
-    if not all(row["batch"] for _, rows in lines.values() for row in rows):
+def compare(folder: Path, build: Path, command: list[str], jobs: int) -> float:
+    """Prints a line, and returns the ratio."""
+    flags = ["--jobs", str(jobs)]
+    seconds, sweep = timed(folder, build, "sweep", *GRID, *flags, "--", *command)
+    rows = sweep["rows"]
+    if not all(row["batch"] for row in rows):
         sys.exit("a row has no answer")
-    if sweeps["1"][0] > MOST_RATIO * one:
+    apart = [
+        timed(
+            folder,
+            build,
+            "find",
+            "--sim",
+            row["card"],
+            *flags,
+            "--",
+            *filled(command, row["values"]),
+        )
+        for row in (rows[number] for number in ROWS_APART)
+    ]
+    one = statistics.mean(each for each, _ in apart)
+    runs = statistics.mean(len(row["trials"]) for row in rows)
+    runs_apart = statistics.mean(len(report["trials"]) for _, report in apart)
+    print(
+        f"--jobs {jobs}: the sweep took {seconds:.0f} s, {seconds / one:.2f} times one search's "
+        f"{one:.0f} s, and {runs:.1f} runs a row against {runs_apart:.1f}\n"
+        f"  its batches: {[row['batch'] for row in rows]}\n"
+        f"  rows {[number + 1 for number in ROWS_APART]} alone: {[r['batch'] for _, r in apart]}",
+        flush=True,
+    )
+    return seconds / one
+
+
+def main() -> None:
+    build, processors = Path(sys.argv[1]).resolve(), len(os.sched_getaffinity(0))
+    print(f"simulated cards, {processors} processors")
+    with tempfile.TemporaryDirectory() as name:
+        command = prepare(Path(name), build)
+        ratios = [compare(Path(name), build, command, jobs) for jobs in (2, 1)[processors < 2 :]]
+    if ratios[0] > MOST_RATIO:
         sys.exit(f"the sweep took more than {MOST_RATIO} times one search")
 
 

@@ -16,7 +16,7 @@ def taking(find, kib):
 
 @pytest.mark.parametrize(
     "kib, edge",
-    [("s * s", 3965), ("64 * s", 245760), ("500 * s + s * s / 8", 9394), ("s * s * s / 4", 397)],
+    [("s * s", 3965), ("2048 * s", 7680), ("500 * s + s * s / 8", 9394), ("s * s * s / 4", 397)],
 )
 def test_the_edge_of_a_curve_takes_the_usual_number_of_runs(find, kib, edge):
     report = find.report(*FLAGS, *taking(find, kib))

@@ -223,6 +223,25 @@ def test_all_rows_fork_from_one_parent_and_an_empty_value_drops_its_word(sweep, 
     assert len((gpu.folder / "imports").read_text()) <= cold + 1 + (jobs - 1)
 
 
+@pytest.mark.parametrize("odd_rows, last_start", [("2", "warm"), ("2 3", "cold")])
+def test_one_row_that_must_go_cold_leaves_the_rest_warm(sweep, gpu, odd_rows, last_start):
+    script = f"""
+import os, sys, counted
+from loop import Loop
+is_odd = sys.argv[1] in {odd_rows!r} and counted.PID != os.getpid()
+loop = Loop(int(sys.argv[2]))
+loop.start(model=2 if is_odd else 8)
+loop.train(line="step {{}}\\n")
+"""
+    (gpu.folder / "train.py").write_text(script)
+    (gpu.folder / "counted.py").write_text("import os\nPID = os.getpid()")
+    command = ["--", sys.executable, "-B", "train.py", "{n}", "{batch}"]
+    flags = ["--vary", "n=1,2,3,4", "--sim", "64M", *QUICK]
+    report = sweep.report(*flags, *command, PYTHONPATH=ROOT / "tests/support")
+    assert batches(report) == [28] * 4 and "row 2: Trials start cold" in report["stderr"]
+    assert report["rows"][3]["trials"][0]["start"] == last_start
+
+
 def test_jobs_run_rows_side_by_side_and_never_two_on_a_real_card(sweep, gpu):
     script = "exec 9>card$CUDA_VISIBLE_DEVICES; flock -n 9 || touch clash; sleep 0.2; "
     flags = [*EXACT, *QUICK, "--jobs", 3, "--vary", "f=8,16,24,32"]
@@ -339,7 +358,14 @@ def test_a_bad_sweep_is_refused_at_once_by_name(sweep, gpu, flags, cause):
 
 def test_a_program_that_is_quicker_than_one_look_at_it_has_its_whole_peak(sweep, gpu):
     """It can take its memory and run all its steps between two reads of one poll."""
-    flags = ["--sim", "a100-80g", "--confirm-steps", 0, "--vary", f"n={','.join(map(str, range(60)))}"]
+    flags = [
+        "--sim",
+        "a100-80g",
+        "--confirm-steps",
+        0,
+        "--vary",
+        f"n={','.join(map(str, range(60)))}",
+    ]
     program = [gpu.build / "workloads/transformer", "--layers", 12, "--batch", 100]
     report = sweep.report(*flags, "--jobs", 4, "--env", "N={n}", "--", *program)
     assert len({row["peak_bytes"] for row in report["rows"]}) == 1

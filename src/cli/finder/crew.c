@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* One search may disagree with itself by chance, at its very edge. */
+#define GONE_COLD_FOR_GOOD 2
+
 #define EACH_LOOP(name, crew)             \
     struct loop *name = (crew)->loops;    \
     name < (crew)->loops + (crew)->count; \
@@ -53,15 +56,17 @@ static struct search *take_out(struct crew *crew, struct loop *loop)
 {
     struct search *search = loop->search;
     loop_close(loop);
+    crew->gone_cold = *search->store.state.why_cold.message ? crew->gone_cold + 1 : 0;
+    crew->rig.is_cold |= crew->gone_cold >= GONE_COLD_FOR_GOOD;
     crew->count--;
     memmove(loop, loop + 1, (size_t)(crew->loops + crew->count - loop) * sizeof *loop);
     return search;
 }
 
-struct search *crew_turn(struct crew *crew, bool guesses)
+struct search *crew_turn(struct crew *crew, bool is_last)
 {
     struct rig *rig = &crew->rig;
-    fill(crew, guesses);
+    fill(crew, is_last);
     for (EACH_LOOP(loop, crew))
         if (loop_is_over(loop))
             return take_out(crew, loop);
@@ -75,7 +80,10 @@ struct search *crew_turn(struct crew *crew, bool guesses)
             loop_take_in(loop, over);
     if (over)
         slots_free(over);
-    if (!rig->slots.pool.count && rig->is_cold)
+    /* With no search to follow, the parent would only take up memory. */
+    bool is_unwanted =
+        is_last && crew->count == 1 && *crew->loops->search->store.state.why_cold.message;
+    if (!rig->slots.pool.count && (rig->is_cold || is_unwanted))
         warm_close(&rig->warm);
     return NULL;
 }

@@ -7,6 +7,7 @@ struct crew {
     struct rig rig;
     struct loop loops[FIND_MOST_JOBS]; /* oldest first */
     size_t count;
+    unsigned gone_cold; /* of the searches that ended last, how many in a row gave up warm trials */
 };
 
 /* Takes over `jobs`. The warm parent is made like `first`, and its log goes into `folder`. */
@@ -17,9 +18,10 @@ bool crew_has_room(struct crew *crew);
 
 void crew_add(struct crew *crew, struct search *search);
 
-/* Takes out a search that is over; or else waits for a trial to end, and returns NULL. With
- * `guesses`, free jobs run sizes that a search may want later. It must have a search. */
-struct search *crew_turn(struct crew *crew, bool guesses);
+/* Takes out a search that is over; or else waits for a trial to end, and returns NULL. If no more
+ * searches will be added, free jobs run sizes that a search may want later. It must have a search.
+ */
+struct search *crew_turn(struct crew *crew, bool is_last);
 
 /* Once it has no search. */
 void crew_close(struct crew *crew);

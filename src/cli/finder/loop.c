@@ -34,7 +34,7 @@ static void plan(struct loop *loop)
                                                       : WANTS_NOTHING;
     if (loop->wants == WANTS_COLD_CHECK)
         loop->wanted = unchecked->order;
-    loop->rig->is_cold |= *search->store.state.why_cold.message || !warmth_pays(search);
+    loop->rig->is_cold |= !warmth_pays(search);
     progress_expect(pace_left_ns(search, outlook, starts_warm(loop), loop->rig->jobs.most));
 }
 

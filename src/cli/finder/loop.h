@@ -10,7 +10,7 @@ struct rig {
     struct jobs jobs;
     struct slots slots;
     struct warm warm;
-    bool is_cold; /* one of them has given up warm trials, or found that they do not pay */
+    bool is_cold; /* warm trials have been given up for all, or do not pay */
 };
 
 struct loop {
