@@ -75,3 +75,29 @@ def test_a_worker_that_is_spawned(search):
         "if __name__ == '__main__':\n    torch.multiprocessing.spawn(work)",
     )
     assert log.startswith("True\nFalse\n")
+
+
+# Its tensors are the same each time, but some cold runs have less room for them.
+UNLUCKY = """
+import os, sys
+is_cold = "torch" not in sys.modules
+import torch
+if is_cold and int(sys.argv[1]) > 16 and len(os.listdir("unlucky")) < int(sys.argv[2]):
+    os.mkdir(f"unlucky/{os.getpid()}")
+    torch.cuda.set_per_process_memory_fraction(0.4)
+"""
+
+
+@pytest.mark.parametrize("times, goes_cold", [(1, False), (2, True)])
+def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, goes_cold):
+    (gpu.folder / "unlucky").mkdir()
+    (gpu.folder / "train.py").write_text(f"{UNLUCKY}{TRAINING}train(int(sys.argv[1]))")
+    flags = [*gpu.sim_flags(), "--limit", "2G", "--multiple-of", 16, "--confirm-steps", 20]
+    result, report = gpu.bsguard_json(
+        "find", *flags, "--", torch_python, "train.py", "{batch}", times, TMPDIR=gpu.folder
+    )
+    assert result.stderr.count("by chance; the cold run counts") == 1, result.stderr
+    assert ("Trials start cold" in result.stderr) == goes_cold, result.stderr
+    above = [trial for trial in report["trials"] if trial["batch"] == report["batch"] + 16]
+    assert [(trial["start"], trial["verdict"]) for trial in above] == [("cold", "oom")]
+    assert (report["trials"][-1]["start"], report["trials"][-1]["confirming"]) == ("cold", True)

@@ -77,6 +77,16 @@ void history_forget_warm(struct history *history)
     history->count = count;
 }
 
+void history_forget_warm_at(struct history *history, uint64_t batch)
+{
+    size_t count = 0;
+    for (EACH_RECORD(record, history))
+        if (!record->is_warm || record->order.batch != batch)
+            history->records[count++] = *record;
+    history->count = count;
+    history_revise(history);
+}
+
 void history_revise(struct history *history)
 {
     for (size_t i = 0; i < history->count; i++)

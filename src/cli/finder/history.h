@@ -47,6 +47,9 @@ void history_add(struct history *history, const struct record *record);
 /* Drops the first warm trial and all that came after it. */
 void history_forget_warm(struct history *history);
 
+/* Drops the warm trials of one size. */
+void history_forget_warm_at(struct history *history, uint64_t batch);
+
 /* Call it after changing the verdict of a record that is already there. */
 void history_revise(struct history *history);
 

@@ -155,6 +155,18 @@ static void forget_neighbour(struct loop *loop)
     begin_again(loop);
 }
 
+/* The cold run takes its twin's place. With no warm one to vouch for it, a warm failure above it
+ * is then run cold too. */
+static void allow_for_chance(struct loop *loop, struct record *record, const char *difference)
+{
+    struct search *search = loop->search;
+    loop->has_allowed_for_chance = true;
+    search_note(search, "%s, as PyTorch's cache can by chance; the cold run counts", difference);
+    history_forget_warm_at(&search->history, record->order.batch);
+    /* It failed at once, so the search has no need to go on with long trials. */
+    record->order.confirming &= verdict_passed(record->verdict);
+}
+
 static void judge(struct loop *loop, struct slot *slot)
 {
     struct search *search = loop->search;
@@ -178,6 +190,10 @@ static void judge(struct loop *loop, struct slot *slot)
     struct error difference;
     enum agreement agreement = warmth_agreement(search, &slot->comparison, record, &difference);
     record->took_less = agreement == TAKES_LESS;
+    if (agreement == DIFFERS_IN_CACHE && loop->has_allowed_for_chance)
+        agreement = DISAGREES;
+    if (agreement == DIFFERS_IN_CACHE)
+        allow_for_chance(loop, record, difference.message);
     keep(loop, slot);
 
     enum blame blame = doubts_settle(&loop->doubts, search, record, &text);

@@ -17,6 +17,7 @@ struct loop {
     struct search *search;
     struct rig *rig;
     struct doubts doubts;
+    bool has_allowed_for_chance; /* a second time, it is none */
 
     /* From the trials so far. */
     struct outlook outlook;

@@ -16,6 +16,8 @@
 #define AFTER 1.25
 /* Within this share of a peak, the warm trials still describe the program. */
 #define LITTLE_SHARE 0.02
+/* A tensor is counted with what was left of its block. */
+#define ROUNDING_SHARE 0.002
 
 void warmth_begin(const struct search *search, struct warm *warm, const char *folder)
 {
@@ -99,6 +101,17 @@ static enum agreement compare_peaks(uint64_t warm_bytes, uint64_t cold_bytes)
     return cold_bytes < warm_bytes ? TAKES_LESS : AGREES;
 }
 
+static bool differs_in_cache(const struct comparison *comparison, const struct record *cold)
+{
+    bool cold_passed = verdict_passed(cold->verdict);
+    uint64_t cold_bytes = cold->seen.torch.live_peak_bytes,
+             warm_bytes = comparison->twin.live_bytes;
+    double failed_bytes = (double)(cold_passed ? warm_bytes : cold_bytes);
+    double passed_bytes = (double)(cold_passed ? cold_bytes : warm_bytes);
+    return (cold_passed ? comparison->verdict : cold->verdict) == VERDICT_OOM && failed_bytes > 0 &&
+           failed_bytes <= (1 + ROUNDING_SHARE) * passed_bytes;
+}
+
 enum agreement warmth_agreement(const struct search *search, struct comparison *comparison,
                                 const struct record *cold, struct error *how)
 {
@@ -114,7 +127,7 @@ enum agreement warmth_agreement(const struct search *search, struct comparison *
               verdict_name(cold->verdict));
     if (verdict_passed(cold->verdict) ? !twin_passed
                                       : cold->verdict != comparison->verdict && !failed_later)
-        return DISAGREES;
+        return differs_in_cache(comparison, cold) ? DIFFERS_IN_CACHE : DISAGREES;
     if (!twin_passed)
         return AGREES;
 

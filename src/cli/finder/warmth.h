@@ -31,6 +31,9 @@ void warmth_follow(struct comparison *comparison, const struct observation *seen
 enum agreement {
     AGREES,
     TAKES_LESS, /* by a little, as a model does once it is in the compiler's cache */
+    /* One passed, and the other ran out with no more in tensors. Threads that load a
+     * model leave PyTorch's cache in another shape each time, warm or cold. */
+    DIFFERS_IN_CACHE,
     DISAGREES,
 };
 
