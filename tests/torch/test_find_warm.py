@@ -88,6 +88,16 @@ if is_cold and int(sys.argv[1]) > 16 and len(os.listdir("unlucky")) < int(sys.ar
 """
 
 
+def test_a_cache_of_another_shape_is_no_disagreement(search):
+    search(
+        "is_cold = 'torch' not in sys.modules\nimport torch",
+        # A stream's cache is of no use to another.
+        "with torch.cuda.stream(torch.cuda.Stream()):\n"
+        "    torch.empty(is_cold * 64 << 20, dtype=torch.uint8, device='cuda')\n"
+        "train(int(sys.argv[1]) if int(sys.argv[1]) <= 32 else 256)",
+    )
+
+
 @pytest.mark.parametrize("times, goes_cold", [(1, False), (2, True)])
 def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, goes_cold):
     (gpu.folder / "unlucky").mkdir()

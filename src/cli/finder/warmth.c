@@ -137,6 +137,10 @@ enum agreement warmth_agreement(const struct search *search, struct comparison *
                         nearest(before.live_bytes, twin.live_bytes, after.live_bytes)};
     enum agreement all = compare_peaks(twin.bytes, own.bytes);
     enum agreement live = compare_peaks(twin.live_bytes, own.live_bytes);
+    /* With the same tensors, the rest is the shape of the cache. A cold run that passed with more
+     * vouches for the failure above it, and one with less has that checked. */
+    if (twin.live_bytes && live != DISAGREES && all == DISAGREES)
+        all = own.bytes < twin.bytes ? TAKES_LESS : AGREES;
     error_set(how, "%s%s peaked at %s warm and %s cold", name.text, live > all ? "'s tensors" : "",
               size_text(live > all ? twin.live_bytes : twin.bytes).text,
               size_text(live > all ? own.live_bytes : own.bytes).text);
