@@ -108,6 +108,9 @@ def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, 
     )
     assert result.stderr.count("by chance; the cold run counts") == 1, result.stderr
     assert ("Trials start cold" in result.stderr) == goes_cold, result.stderr
-    above = [trial for trial in report["trials"] if trial["batch"] == report["batch"] + 16]
-    assert [(trial["start"], trial["verdict"]) for trial in above] == [("cold", "oom")]
-    assert (report["trials"][-1]["start"], report["trials"][-1]["confirming"]) == ("cold", True)
+    last = [(t["batch"], t["start"], t["verdict"] == "oom") for t in report["trials"][-2:]]
+    assert goes_cold or last == [
+        (report["batch"] + 16, "cold", True),
+        (report["batch"], "cold", False),
+    ]
+    assert report["trials"][-1]["confirming"]

@@ -26,7 +26,8 @@ static void plan(struct loop *loop)
     loop->wanted =
         (struct order){judging_missing_reference(search), .steps = search->options.steps};
     const struct record *unchecked = warmth_unchecked(search);
-    loop->wants = loop->wanted.batch ? WANTS_REFERENCE
+    loop->wants = loop->step_down.batch ? WANTS_STEP_DOWN
+                  : loop->wanted.batch  ? WANTS_REFERENCE
                   : confirm_next(outlook->trials, outlook->confirm, &search->plan, &loop->wanted)
                       ? WANTS_PLANNED
                   : unchecked                         ? WANTS_COLD_CHECK
@@ -34,6 +35,8 @@ static void plan(struct loop *loop)
                                                       : WANTS_NOTHING;
     if (loop->wants == WANTS_COLD_CHECK)
         loop->wanted = unchecked->order;
+    if (loop->wants == WANTS_STEP_DOWN)
+        loop->wanted = loop->step_down;
     loop->rig->is_cold |= !warmth_pays(search);
     progress_expect(pace_left_ns(search, outlook, starts_warm(loop), loop->rig->jobs.most));
 }
@@ -42,6 +45,7 @@ static void begin_again(struct loop *loop)
 {
     slots_drop_all(&loop->rig->slots, loop->search, "the search is starting again");
     loop->doubts.count = 0;
+    loop->step_down.batch = 0;
     plan(loop);
 }
 
@@ -55,6 +59,8 @@ static bool matters(const struct loop *loop, const struct attempt *attempt)
 {
     const struct order *order = &attempt->record.order;
     if (attempt->is_on_larger_card != (loop->wants == WANTS_NEED))
+        return false;
+    if (loop->wants == WANTS_STEP_DOWN && !order->confirming)
         return false;
     return loop->wants == WANTS_PLANNED ? foresee_matters(&loop->outlook, order)
                                         : loop->wants && order->batch == loop->wanted.batch;
@@ -163,8 +169,16 @@ static void allow_for_chance(struct loop *loop, struct record *record, const cha
     loop->has_allowed_for_chance = true;
     search_note(search, "%s, as PyTorch's cache can by chance; the cold run counts", difference);
     history_forget_warm_at(&search->history, record->order.batch);
+    if (verdict_passed(record->verdict) || !record->order.confirming)
+        return;
+    /* The next size down is all but sure to be the answer, so it goes straight to its confirmation.
+     */
+    const struct batch_set *allowed = &search->options.allowed;
+    uint64_t rank = batch_rank(allowed, record->order.batch);
+    loop->step_down = record->order;
+    loop->step_down.batch = rank > 1 ? batch_at(allowed, rank - 1) : 0;
     /* It failed at once, so the search has no need to go on with long trials. */
-    record->order.confirming &= verdict_passed(record->verdict);
+    record->order.confirming = false;
 }
 
 static void judge(struct loop *loop, struct slot *slot)
@@ -190,6 +204,14 @@ static void judge(struct loop *loop, struct slot *slot)
     struct error difference;
     enum agreement agreement = warmth_agreement(search, &slot->comparison, record, &difference);
     record->took_less = agreement == TAKES_LESS;
+    if (record->order.batch == loop->step_down.batch) {
+        loop->step_down.batch = 0;
+        if (!verdict_passed(record->verdict)) {
+            error_set(&difference, "%s failed cold too, below a size that passed warm",
+                      search_name(search, record->order.batch).text);
+            agreement = DISAGREES;
+        }
+    }
     if (agreement == DIFFERS_IN_CACHE && loop->has_allowed_for_chance)
         agreement = DISAGREES;
     if (agreement == DIFFERS_IN_CACHE)

@@ -18,6 +18,7 @@ struct loop {
     struct rig *rig;
     struct doubts doubts;
     bool has_allowed_for_chance; /* a second time, it is none */
+    struct order step_down;      /* for the size below one that failed by chance; or all zero */
 
     /* From the trials so far. */
     struct outlook outlook;
@@ -25,7 +26,8 @@ struct loop {
     enum {
         WANTS_NOTHING,
         WANTS_PLANNED,
-        WANTS_REFERENCE,  /* see judging_missing_reference */
+        WANTS_REFERENCE, /* see judging_missing_reference */
+        WANTS_STEP_DOWN,
         WANTS_COLD_CHECK, /* see warmth_unchecked */
         WANTS_NEED,       /* see need_order */
     } wants;
