@@ -235,3 +235,10 @@ def test_a_trial_is_not_over_until_the_card_has_its_memory_back(find, gpu, comes
     result = gpu.finish(search)
     assert (result.returncode, result.stdout) == (0, "4\n"), result.stderr
     assert ("less memory free than at the start" in result.stderr) != comes_back
+
+
+def test_a_list_of_leaks_at_exit_does_not_hide_the_error_before_it(find, gpu):
+    leaks = ["nanobind: leaked 20 functions!", *[' - leaked function "walk"'] * 20]
+    (gpu.folder / "said").write_text("\n".join(["RuntimeError: wrong type", *leaks]))
+    message = find.fails(*only(1), *find.shell("cat said; false {batch}"))
+    assert "  | RuntimeError: wrong type" in message and "leaked" not in message

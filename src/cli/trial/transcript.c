@@ -172,6 +172,14 @@ char *transcript_last_bytes(const struct transcript *transcript, size_t most)
     return text;
 }
 
+/* A trial that skips Python's last search for garbage ends in a page of these, as with Triton. */
+static bool is_leak_report(const char *line)
+{
+    return HAS_ANY(line, "nanobind: leaked ", "nanobind: this is likely", "nanobind.readthedocs",
+                   " - leaked instance 0x", " - leaked type \"", " - leaked function \"",
+                   " - ... skipped remainder");
+}
+
 void transcript_show_tail(const char *path)
 {
     static struct transcript reader;
@@ -186,7 +194,8 @@ void transcript_show_tail(const char *path)
         byte = getc(log);
         if (!add_byte(&reader, (char)(byte == EOF ? '\n' : byte)))
             continue;
-        if (reader.length) {
+        reader.line[reader.length] = '\0';
+        if (reader.length && !is_leak_report(reader.line)) {
             count -= overwrite;
             snprintf(lines[count++ % SHOWN_LINES], sizeof *lines, "%.*s", (int)reader.length,
                      reader.line);
