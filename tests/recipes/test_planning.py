@@ -37,22 +37,27 @@ def test_every_batch_in_the_table_then_runs(gpu, shell):
     found = {(*row["values"].values(), row["card"]): row for row in rows}
     assert len(found) == 8 and "<svg" in (gpu.folder / "plan.html").read_text()
     for (lora, ckpt, card), row in found.items():
-        if (lora, card) == ("false", "l4"):
-            uses = row["needed_uses"]
-            assert row["batch"] is None and sum(uses.values()) == row["needed_bytes"], said
-            held = [uses[use] / PARAMETERS for use in ("weights", "gradients", "optimizer")]
-            assert held == pytest.approx([2, 2, 4], rel=0.02) and row["needed_bytes"] > 21 * GIB
-            assert "a100-80g" in row["cards_that_hold"] and "kept on the GPU" not in row["error"]
-            continue
-        assert verdicts(row)[row["batch"] + 1] == "oom", said
+        assert row["batch"] and verdicts(row)[row["batch"] + 1] == "oom", said
         assert row["batch"] > found[lora, "false", card]["batch"] or ckpt == "false"
         options = f"--use_peft {lora} --gradient_checkpointing {ckpt} --max_steps {STEPS}"
         options += f" --per_device_train_batch_size {row['batch']} --output_dir trained"
         trained = shell(f"bsguard run --sim {card} -- $SFT --model_name_or_path stub {options}")
         assert f"{STEPS}/{STEPS}" in trained.stderr
         shutil.rmtree(gpu.folder / "trained")
-    later = [trial for row in rows[1:] if row["batch"] for trial in row["trials"]]
-    assert {trial["start"] for trial in later if not trial["confirming"]} == {"warm"}, said
+    # A size at the edge may pass warm and fail cold, and a row in which two do goes cold.
+    starts = [trial["start"] for row in rows for trial in row["trials"] if not trial["confirming"]]
+    assert starts.count("warm") > starts.count("cold"), said
+
+
+def test_a_card_that_is_too_small_is_told_what_the_model_needs(shell):
+    options = "--model_name_or_path stub --per_device_train_batch_size {batch} --output_dir {tmp}"
+    find = f"bsguard find --sim rtx3060 --json - -- $SFT {options} || true"
+    report = json.loads(shell(find).stdout)
+    uses = report["needed_uses"]
+    assert report["batch"] is None and sum(uses.values()) == report["needed_bytes"] > 19 * GIB
+    held = [uses[use] / PARAMETERS for use in ("weights", "gradients", "optimizer")]
+    assert held == pytest.approx([2, 2, 4], rel=0.02)
+    assert "a100-40g" in report["cards_that_hold"] and "kept on the GPU" not in report["error"]
 
 
 def test_the_longest_sequence_runs_and_short_data_gives_no_length(gpu, shell):

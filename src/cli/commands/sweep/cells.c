@@ -99,7 +99,8 @@ const char **cells_footnotes(const struct sweep *sweep)
         *next++ =
             "Rows ran side by side, and may have slowed each other; without --jobs they do not.";
     if (has_ranks && sweep->options.batch_is == BATCH_OF_PROCESS)
-        *next++ =
-            "A batch is one process's, and memory one card's; samples/s are of all processes.";
+        *next++ = cells_speed_unit(sweep) == samples_unit
+                      ? "A batch is one process's and memory one card's; samples/s are of all."
+                      : "A batch is one process's, and memory one card's.";
     return notes;
 }
