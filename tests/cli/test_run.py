@@ -200,7 +200,7 @@ def test_version_and_help(gpu):
     commands = [
         line.split()[0] for line in gpu.bsguard("--help").stdout.splitlines() if line[:1] == " "
     ]
-    assert commands == "run find estimate quota top torture report doctor".split()
+    assert commands == "run find sweep estimate quota top torture report doctor".split()
     for command in commands:
         text = gpu.bsguard(command, "--help").stdout
         assert "--json" in text and "Examples:" in text
