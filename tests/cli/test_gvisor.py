@@ -1,5 +1,6 @@
 """A search and a quota under real gVisor, with the simulator as the card."""
 
+import getpass
 import json
 import sys
 
@@ -88,3 +89,13 @@ def test_what_differs_in_its_file_systems_and_namespaces_misleads_nothing(gpu):
     tests = [ROOT / "tests/shim" / name for name in chosen]
     result = in_gvisor(gpu, sys.executable, "-m", "pytest", "-q", f"--build={gpu.build}", *tests)
     assert result.returncode == 0 and " passed" in result.stdout, result.stdout
+
+
+def test_a_pytest_in_the_sandbox_leaves_the_folders_of_earlier_runs_alone(gpu):
+    earlier = gpu.folder / f"tmp/pytest-of-{getpass.getuser()}"
+    for number in range(5):
+        (earlier / f"pytest-{number}").mkdir(parents=True)
+    (gpu.folder / "test_one.py").write_text("def test_one(tmp_path): assert tmp_path.is_dir()\n")
+    there = ["sh", "-ec", '"$0" -m pytest -q test_one.py >&2; ls "$1"', sys.executable, earlier]
+    result = in_gvisor(gpu, *there, TMPDIR=earlier.parent)
+    assert result.stdout.split() == [f"pytest-{number}" for number in range(5)], result.stderr

@@ -28,5 +28,8 @@ def in_gvisor(gpu, *argv, timeout=240, **env):
     in their default folders."""
     if obstacle():
         pytest.skip(obstacle())
-    env = gpu.base_env(BSGUARD_DIR=None, BSGUARD_OVERHEAD=None, **env)
+    # A pytest in there must not clear up after earlier runs: it renames their folders first, for
+    # which the overlay copies them into memory, and a stub model's sparse weights are many GiB.
+    own = dict(BSGUARD_DIR=None, BSGUARD_OVERHEAD=None, PYTEST_DEBUG_TEMPROOT=gpu.folder)
+    env = gpu.base_env(**own, **env)
     return gpu.finish(gpu.start(*sandbox(gpu.folder / "runsc"), *argv, env=env), timeout)
