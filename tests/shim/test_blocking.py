@@ -61,6 +61,40 @@ def test_a_size_read_before_a_launch_does_not_undo_the_launchs_charge(gpu):
     gpu.call(program, BSSIM_GRAPH_PEERS=2, **TWO_CARDS)
 
 
+def test_a_pool_trimmed_by_another_thread_as_it_is_destroyed_is_charged_what_it_keeps(gpu):
+    """A refused request trims every pool. This one outlives its handle, so it cannot be reread."""
+
+    def program(cuda):
+        import time
+
+        def refused():
+            one = Cuda().start()
+            one.stall("cuMemPoolTrimTo")
+            return one.linear(2 * GIB)[0]
+
+        pool = cuda.start().make_pool()
+        kept, freed = (
+            cuda.get("cuMemAllocFromPoolAsync", size * MIB, pool, cuda.stream) for size in (32, 96)
+        )
+        cuda.ok("cuMemFreeAsync", freed, cuda.stream)
+        trimming = in_thread(refused)
+        await_stall(cuda)
+        destroyed = in_thread(lambda: Cuda().start().ok("cuMemPoolDestroy", pool))
+        time.sleep(0.3)  # for it to get as far as waiting for the trim
+        cuda.ok("cuStreamQuery", cuda.stream)  # only now can the freed memory go
+        cuda.simulator("resume")
+        destroyed.result(30)
+        assert trimming.result(30) == OUT_OF_MEMORY
+        assert cuda.used() == cuda.simulator("held_bytes", 0) == 32 * MIB
+        status, free = cuda.linear(GIB - 32 * MIB)
+        assert status == 0
+        free()
+        cuda.ok("cuMemFree_v2", kept)
+        assert cuda.used() == cuda.simulator("held_bytes", 0) == 0
+
+    gpu.call(program, **TWO_CARDS)
+
+
 def work_beside_a_blocked_call(cuda, call, after_effect, allocator):
     def use(one):
         if allocator == "late":  # linear memory that is freed in stream order

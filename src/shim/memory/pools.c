@@ -9,13 +9,16 @@ enum {
     MAX_POOLS = 4096
 };
 
+#define NOT_READ UINT64_MAX
+
 struct pool {
     struct gauge gauge;        /* first, so that one stands for the other */
     _Atomic(cu_handle) handle; /* NULL once destroyed, though its allocations may live on */
     atomic_uint call_count;    /* our own calls that may be using the handle */
     counter live_count;
-    bool is_taken;   /* until its destruction has succeeded */
-    bool is_created; /* by the host, unlike a default pool */
+    counter last_bytes; /* its size when the handle was let go, or NOT_READ until then */
+    bool is_taken;      /* until its destruction has succeeded */
+    bool is_created;    /* by the host, unlike a default pool */
 };
 
 static struct pool pools[MAX_POOLS];
@@ -45,6 +48,9 @@ static uint64_t read_reserved(struct gauge *gauge, uint64_t fallback_bytes)
 {
     struct pool *pool = (struct pool *)gauge;
     bool is_empty = !pool->live_count && !gauge_is_entered(gauge);
+    uint64_t last_bytes = pool->last_bytes;
+    if (last_bytes != NOT_READ)
+        fallback_bytes = last_bytes;
     return read_size(pool, CU_POOL_RESERVED_BYTES, is_empty ? 0 : fallback_bytes);
 }
 
@@ -67,6 +73,7 @@ static void name_pool_locked(struct pool *pool, cu_handle handle)
         process_fail(
             "this process has more than %d memory pools; destroy those that it is done with",
             MAX_POOLS);
+    pool->last_bytes = NOT_READ;
     pool->handle = handle;
 }
 
@@ -220,6 +227,12 @@ struct pool *pools_retire(cu_handle pool_handle)
     lock_give(&pools_lock);
     while (pool->call_count)
         sys_sleep(MS_NS / 20);
+
+    /* One of those calls may have been a trim, whose caller can no longer read what it left. */
+    uint64_t bytes;
+    if (OWN_CALL(DRIVER(cuMemPoolGetAttribute)(pool_handle, CU_POOL_RESERVED_BYTES, &bytes)) ==
+        CU_OK)
+        pool->last_bytes = bytes;
     return pool;
 }
 
