@@ -41,8 +41,12 @@ def assert_sound(report):
     assert all(0 < trial["live_peak_bytes"] <= trial["peak_bytes"] for trial in passed), said
     last = [trial for trial in passed if trial["confirming"]][-1]
     assert last["batch"] == report["batch"] and last["optimizer_steps"] >= 3, said
-    starts = [trial["start"] for trial in report["trials"][1:] if not trial["confirming"]]
-    assert set(starts) == {"warm"} and last["start"] == "cold", said
+    searched = report["trials"][1 : report["trials"].index(last)]
+    starts = {trial["start"] for trial in searched if not trial["confirming"]}
+    assert starts == {"warm"} and last["start"] == "cold", said
+    # If the answer took less memory cold than warm, the failure above it is run again.
+    checked = report["trials"][report["trials"].index(last) + 1 :]
+    assert [trial["batch"] for trial in checked] in ([], [report["batch"] + 1]), said
     assert last["backward_passes"] in CONFIRMING_PASSES, said
     assert not FALSE_ALARMS & {risk["kind"] for risk in report["risks"]}, report["risks"]
 

@@ -34,6 +34,8 @@ def run_offline(gpu, *argv):
         HF_HUB_DISABLE_TELEMETRY=1,
         # Otherwise Transformers fetches kernels for every model that it loads.
         USE_HUB_KERNELS="NO",
+        # Weights loaded by threads give PyTorch's cache another shape, and peak, in each run.
+        HF_DEACTIVATE_ASYNC_LOAD=1,
         YOLO_OFFLINE="true",
         YOLO_AUTOINSTALL="false",
         YOLO_CONFIG_DIR=gpu.folder,
