@@ -38,6 +38,8 @@ static void configure(enum setting id, int (*apply)(struct span, struct error *)
 static void collect(enum collect_effort effort)
 {
     late_frees_collect();
+    if (effort == COLLECT_AND_TRIM)
+        late_frees_await_refunds();
     handles_collect(effort != COLLECT_SOME);
     pools_collect(effort == COLLECT_AND_TRIM);
 }

@@ -95,6 +95,27 @@ def test_a_pool_trimmed_by_another_thread_as_it_is_destroyed_is_charged_what_it_
     gpu.call(program, **TWO_CARDS)
 
 
+@pytest.mark.parametrize("after_effect", [False, True])
+def test_a_free_that_another_thread_is_asking_about_is_refunded_once(gpu, after_effect):
+    def program(cuda, after_effect):
+        def asks():
+            one = Cuda().start()
+            one.stall("cuEventQuery", after_effect)
+            return one.used()
+
+        cuda.ok("cuMemFreeAsync", cuda.start().get("cuMemAlloc_v2", 640 * MIB), cuda.stream)
+        asking = in_thread(asks)
+        await_stall(cuda)
+        cuda.ok("cuStreamSynchronize", cuda.stream)
+        assert cuda.linear(GIB)[0] == 0
+        assert cuda.simulator("call_count", b"cuEventDestroy") == 0
+        cuda.simulator("resume")
+        assert asking.result(30) == cuda.used() == GIB
+        assert cuda.simulator("call_count", b"cuEventDestroy") == 1
+
+    gpu.call(program, after_effect, **TWO_CARDS)
+
+
 def work_beside_a_blocked_call(cuda, call, after_effect, allocator):
     def use(one):
         if allocator == "late":  # linear memory that is freed in stream order

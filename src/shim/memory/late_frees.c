@@ -1,16 +1,19 @@
 #include "shim/memory/late_frees.h"
 
+#include "common/sys.h"
 #include "shim/account/context.h"
 
 /* Both are keyed by the event that follows the free. */
 static PER_PROCESS struct table waiting;   /* the record, with the event's context as its owner */
 static PER_PROCESS struct table addresses; /* the address that was the record's key */
 static PER_PROCESS struct lock late_lock;
-static PER_PROCESS counter waiting_count;
+static PER_PROCESS counter waiting_count, refunding_count;
 
-/* In an entry of `addresses`, as the kind: a thread is asking the driver about the event. */
+/* The kind of an entry of `addresses` counts the threads that are asking the driver about its
+ * event. */
 enum {
-    IN_QUESTION = 1
+    REFUNDED = 1, /* as its owner */
+    REFUND_TRIES = 1000,
 };
 
 static bool remember(const struct entry *record, cu_handle event, uint32_t owner)
@@ -42,44 +45,56 @@ void late_frees_add(const struct entry *record, cu_handle stream)
     driver_end_own_calls(own);
 }
 
-static void release(const struct entry *keyed)
+static void refund(struct entry record, uint64_t address)
 {
-    struct entry record = *keyed, address = {0};
-    table_take_under(&addresses, &late_lock, keyed->key, &address);
-    atomic_fetch_sub(&waiting_count, 1);
-    record.key = address.value;
+    record.key = address;
     addresses_release(&record);
+    atomic_fetch_sub(&waiting_count, 1);
 }
 
-/* The next event that no other thread is asking about, which is then ours to ask about, or 0. */
-static uint64_t claim_next(size_t *position)
+/* The next event whose free is not refunded yet, or 0. It lives until `collect` has been called. */
+static uint64_t hold_next(size_t *position)
 {
     lock_take(&late_lock);
     struct entry *entry;
-    while ((entry = table_next(&addresses, position)) && entry->kind == IN_QUESTION)
+    while ((entry = table_next(&addresses, position)) && entry->owner == REFUNDED)
         continue;
     uint64_t event = entry ? entry->key : 0;
     if (entry)
-        entry->kind = IN_QUESTION;
+        entry->kind++;
     lock_give(&late_lock);
     return event;
 }
 
-/* Returns whether the free has happened. The end of its context may have released it meanwhile. */
+/* Of the threads that ask at once, the first to learn of the free refunds it, and the last destroys
+ * the event. Returns whether this was the last. The end of the context may have done both. */
 static bool collect(uint64_t event)
 {
     bool has_happened = DRIVER(cuEventQuery)((cu_handle)event) != CU_NOT_READY;
-    struct entry keyed, *address;
+    struct entry keyed;
     lock_take(&late_lock);
-    has_happened = has_happened && table_take(&waiting, event, &keyed);
-    if (!has_happened && (address = table_find(&addresses, event)))
-        address->kind = 0;
-    lock_give(&late_lock);
-    if (has_happened) {
-        release(&keyed);
-        DRIVER(cuEventDestroy_v2)((cu_handle)event);
+    struct entry *held = table_find(&addresses, event);
+    if (!held || !held->kind) {
+        lock_give(&late_lock);
+        return false;
     }
-    return has_happened;
+    uint64_t address = held->value;
+    bool is_first = has_happened && table_take(&waiting, event, &keyed);
+    if (is_first) {
+        held->owner = REFUNDED;
+        atomic_fetch_add(&refunding_count, 1);
+    }
+    bool is_last = !--held->kind && held->owner == REFUNDED;
+    if (is_last)
+        table_remove(&addresses, held);
+    lock_give(&late_lock);
+    if (is_first) {
+        refund(keyed, address);
+        atomic_fetch_sub(&refunding_count, 1);
+    }
+    if (is_last)
+        DRIVER(cuEventDestroy_v2)((cu_handle)event);
+    return is_last;
 }
 
 void late_frees_collect(void)
@@ -88,9 +103,22 @@ void late_frees_collect(void)
         return;
     struct own_calls own = driver_begin_own_calls();
     size_t position = 0;
-    for (uint64_t event; (event = claim_next(&position));)
+    for (uint64_t event; (event = hold_next(&position));)
         position -= collect(event); /* a later entry may have moved into its place */
     driver_end_own_calls(own);
+}
+
+void late_frees_await_refunds(void)
+{
+    for (unsigned tries = 0; tries < REFUND_TRIES && atomic_load(&refunding_count); tries++)
+        sys_sleep(MS_NS / 20);
+}
+
+static void release(const struct entry *keyed)
+{
+    struct entry address = {0};
+    table_take_under(&addresses, &late_lock, keyed->key, &address);
+    refund(*keyed, address.value);
 }
 
 void late_frees_release_owner(uint32_t owner)

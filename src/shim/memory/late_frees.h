@@ -9,5 +9,8 @@ void late_frees_add(const struct entry *record, cu_handle stream);
 /* Refunds those that have happened. It never waits. */
 void late_frees_collect(void);
 
+/* Before a refusal: gives the refunds that other threads have begun a moment to end. */
+void late_frees_await_refunds(void);
+
 /* Refunds those of a context that has ended, and whose events have ended with it. */
 void late_frees_release_owner(uint32_t owner);
