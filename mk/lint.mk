@@ -20,7 +20,7 @@ tidy/bench/%.cu: TIDY_FLAGS += -x c
 tidy/tests/%.cu: TIDY_FLAGS = -x cuda --cuda-host-only --cuda-path=mk -nocudainc -nocudalib \
                               $(CUDA_CFLAGS) -include mk/launch-syntax.h
 tidy/%.cpp: TIDY_FLAGS = -std=c++17 -Isrc -Iinclude $(CUDA_CFLAGS)
-tidy/%: % | all
+tidy/%: % | all $(SIM_GENERATED)/entries.h
 	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$report"; exit 1; }
 
 lint-format:
