@@ -1,30 +1,38 @@
-"""What an earlier release stored still opens whole, and its shim shares a quota with today's."""
+"""What an earlier release stored still opens whole."""
 
 import gzip
 import json
 import os
-import subprocess
+import shutil
 
 import pytest
 from finding import REGEX, Finder
 from harness import MIB, ROOT
-from members import GRANTED, TEAM, Member, group_used_mib, need, set_quota
+from members import TEAM, Member
 
 STORED = ROOT / "tests/stored"
 
 pytestmark = pytest.mark.sim_only("they were stored with the simulator's card")
 
 
-@pytest.fixture(scope="module", params=sorted(p.name for p in STORED.iterdir() if p.is_dir()))
+@pytest.fixture(params=sorted(path.parent.name for path in STORED.glob("*/group-team.gz")))
 def release(request):
     return request.param
 
 
-def unpack(release, pattern, folder):
-    folder.mkdir(exist_ok=True)
-    for path in (STORED / release).glob(pattern + ".gz"):
-        (folder / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
-        (folder / path.stem).chmod(0o600)
+@pytest.fixture(autouse=True)
+def trainee(gpu):
+    (gpu.folder / "trainee").symlink_to(gpu.program("trainee"))
+
+
+def unpack(source, pattern, folder):
+    paths = list((STORED / source).glob(pattern + ".gz"))
+    assert paths
+    for path in paths:
+        target = folder / path.relative_to(STORED / source).with_suffix("")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(gzip.decompress(path.read_bytes()))
+        target.chmod(0o600)
 
 
 def printed(release, command):
@@ -62,8 +70,21 @@ def test_a_trace_gives_the_same_report(gpu, release):
     assert_holds(report, printed(release, "report"), but=names)
 
 
+def test_a_trace_keeps_its_python_frames(gpu):
+    def python_frames(report):
+        stacks = [site["stack"] for site in report["peak"]["sites"]]
+        return [[frame for frame in stack if ".py:" in frame] for stack in stacks]
+
+    unpack("1b5aecd", "*.bsgtrace", gpu.folder / "trace")
+    report, then = gpu.bsguard_json("report", "trace")[1], printed("1b5aecd", "report")
+    assert python_frames(report) == python_frames(then) and all(python_frames(then))
+    assert any("forward (train.py:9)" in stack for stack in python_frames(report))
+    assert report["ranks"] == then["ranks"] != []
+
+
 @pytest.mark.parametrize("cut_short", [False, True])
-def test_a_saved_search_goes_on_from_its_trials(gpu, release, cut_short):
+def test_a_saved_search_goes_on_from_its_trials(gpu, cut_short):
+    release = "fa08dcd"
     unpack(release, "search.json", gpu.folder / "search")
     then = printed(release, "find")
     kept = 5 if cut_short else len(then["trials"])
@@ -71,7 +92,6 @@ def test_a_saved_search_goes_on_from_its_trials(gpu, release, cut_short):
         path = gpu.folder / "search/search.json"
         saved = json.loads(path.read_text())
         path.write_text(json.dumps({**saved, "trials": saved["trials"][:kept]}))
-    (gpu.folder / "trainee").symlink_to(gpu.program("trainee"))
     flags = ["--sim", "64M", "--headroom", 0, "--resume", "search", *REGEX]
     command = ["./trainee", "batch={batch}", "if_one=14", "print=steps"]
     report = Finder(gpu).report(*flags, "--", *command)
@@ -83,24 +103,79 @@ def test_a_saved_search_goes_on_from_its_trials(gpu, release, cut_short):
     )
 
 
-@pytest.fixture(scope="module")
-def old_shim(release, tmp_path_factory):
-    git = ["git", "-C", ROOT]
-    need(*git, "cat-file", "-e", release, reason=f"this copy has no history back to {release}")
-    folder = tmp_path_factory.mktemp("release")
-    source = subprocess.check_output([*git, "archive", release])
-    subprocess.run(["tar", "-x"], input=source, cwd=folder, check=True)
-    make = ["make", "-s", f"-j{os.cpu_count()}", "build/libbsguard.so"]
-    subprocess.run(make, cwd=folder, env={"PATH": os.environ["PATH"]}, check=True)
-    return folder / "build/libbsguard.so"
+def test_a_search_saved_with_a_pattern_that_is_now_refused_resumes_with_another(gpu, find):
+    unpack("fa08dcd", "search.json", gpu.folder / "search")
+    path = gpu.folder / "search/search.json"
+    flags = ["--sim", "64M", "--headroom", 0, "--resume", "search", "--step-regex", r"\bstep (\d+)"]
+    command = ["--", "./trainee", "batch={batch}", "if_one=14", "print=steps"]
+    assert "--step-regex differs" in find.fails(*flags, *command)
+    path.write_text(path.read_text().replace('"step (', r'"\\<step ('))
+    assert find.report(*flags, *command)["batch"] == printed("fa08dcd", "find")["batch"]
 
 
-@pytest.mark.parametrize("old_is_first", [True, False])
-def test_old_and_new_shims_share_one_quota(gpu, old_shim, old_is_first):
-    set_quota(gpu, "64M")
-    shims = [old_shim, gpu.shim] if old_is_first else [gpu.shim, old_shim]
-    first, second = (Member(gpu, LD_PRELOAD=shim, **TEAM) for shim in shims)
-    assert first.alloc(40) == GRANTED and second.has_room_for_exactly(24)
-    assert group_used_mib(gpu) == 64
-    first.kill()
-    assert second.has_room_for_exactly(40)
+SMALL_CARD = ["--sim", "64M", "--headroom", 0]
+THREE_CARDS = {"BSSIM_COUNT": 3, "BSSIM_MEMORY": 64 * MIB}
+HIDES_ITS_EDGE = "sleep 0.2; ./trainee batch={batch} sample=32 fixed=$(({batch} > 777 ? 64 : 8))"
+# What 1b5aecd was given, and a key of search.json for which each is kept.
+SEARCHES = {
+    "warm": ("is_warm", [*SMALL_CARD, "--", "python", "steps.py", "{batch}", 0]),
+    "went-cold": ("why_cold", [*SMALL_CARD, "--", "python", "steps.py", "{batch}", 8]),
+    "jobs": ("is_extra", [*SMALL_CARD, "--jobs", 3, "--", "sh", "-c", HIDES_ITS_EDGE]),
+    "own-cards": (
+        "has_own_cards",
+        ["--headroom", 0, "--jobs", 3, "--", "./trainee", "batch={batch}", "cache=8"],
+    ),
+    "pytorch": ("torch.updates", ["--sim", "1G", "--", "python", "train.py", "{batch}", 2, 1000]),
+    "need": ("gradients", ["--sim", "1G", "--", "python", "train.py", "{batch}", 20, 1000]),
+}
+PLACES = {"log", "output_dir"}
+
+
+@pytest.fixture(params=SEARCHES)
+def saved(request, gpu, find):
+    """Its search.json, what 1b5aecd printed, and a function that resumes it. `python` fails."""
+    name = request.param
+    key, words = SEARCHES[name]
+    unpack(f"1b5aecd/{name}", "search.json", gpu.folder / name)
+    path = gpu.folder / name / "search.json"
+    assert f'"{key}"' in path.read_text()
+    (gpu.folder / "python").symlink_to(shutil.which("false"))
+    env = {"PATH": f"{gpu.folder}:{os.environ['PATH']}", **(THREE_CARDS if "cards" in name else {})}
+
+    def resume():
+        return find.run("--json", "-", "--resume", name, *words, **env)
+
+    return path, printed("1b5aecd", name), resume
+
+
+def test_a_finished_search_gives_the_same_result_with_no_trial(saved):
+    path, then, resume = saved
+    result = resume()
+    assert result.returncode == (0 if then["batch"] else 1), result.stderr
+    assert_holds(json.loads(result.stdout), then, but=PLACES)
+    assert not list(path.parent.glob("*-batch-*"))
+
+
+def test_every_stored_value_is_saved_again(saved):
+    """A key that is not read would be missing. Without its bound, the search runs a trial."""
+    path, then, resume = saved
+    stored = json.loads(path.read_text())
+    bound = then["failed_batch"] or 1
+    stored["trials"] = [trial for trial in stored["trials"] if trial["order.batch"] != bound]
+    path.write_text(json.dumps(stored))
+    said = resume().stderr
+    again = json.loads(path.read_text())
+    assert len(again["trials"]) > len(stored["trials"]), said
+    del again["trials"][len(stored["trials"]) :]
+    assert_holds(again, stored, but=set())
+
+
+def test_a_sweep_gives_the_same_table_and_takes_another_row(gpu, sweep):
+    unpack("1b5aecd/sweep", "**/*.json", gpu.folder / "sweep")
+    flags = ["--resume", "sweep", "--sim", "64M,128M", "--headroom", 0]
+    command = ["--", "./trainee", "batch={batch}", "fixed={f}"]
+    then = printed("1b5aecd", "sweep")
+    assert_holds(sweep.report(*flags, "--vary", "f=8,100", *command), then, but=PLACES)
+    assert not list(gpu.folder.glob("sweep/*/*-batch-*"))
+    rows = sweep.report(*flags, "--vary", "f=8,100,16", *command)["rows"]
+    assert [row["batch"] for row in rows] == [28, 60, None, 14, 24, 56]

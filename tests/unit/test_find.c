@@ -35,17 +35,18 @@ static const struct {
     {"step[\\t](\\d+)", "step\t1|step\t3|stept9", 1, 3},
     {"\\Q(step)\\E (\\d+)", "(step) 1|(step) 3", 1, 3},
     {"\\'step\\': (\\d+)", "{'step': 1}|{'step': 3}", 1, 3},
-    /* As POSIX and GNU read them. */
-    {"step (\\d+|\\d+,\\d+)", "step 999|step 1,001", 1, 3},
-    {"\\<step\\> (\\d+)", "step 1|substep 50|step 4", 1, 4},
-    {"\\`step (\\d+)\\'", "step 1|a step 50|step 60 b|step 4", 1, 4},
-    {"step {,2}(\\d+)", "step1|step  4|step   9", 1, 4},
-    {"(\\d+)) [])]", "1) ]|4) )|9 ]", 1, 4},
-    {"(\\d+)[/\\]", "1/|4\\|9]", 1, 4},
-    {"step (\\d{1,3}?)", "step 100|step 105", 1, 6},
-    {"at (\\d+)|at \\d+ ms", "at 1|at 50 ms|at 2", 1, 3},
-    {"run[\\/](\\d+)[/\\][a-z]", "run/1/a|run\\4\\b", 1, 4},
-    {".*+step **(\\d++)\\d", "a step 10|a step40", 1, 4},
+    /* As Python reads them, and grep does not. */
+    {"step (\\d+|\\d+,\\d+)", "step 1,001|step 3,001", 1, 3},
+    {"step (\\d{1,3}?)", "step 100|step 305", 1, 3},
+    {"at (\\d+)|at \\d+ ms", "at 1|at 50 ms", 1, 50},
+    {"step (\\d++)0", "step 10|step 40", 1, 0},
+    {"run[\\/](\\d+)", "run/1|run\\4", 1, 1},
+    {"\\`(\\d+)", "`1|4", 1, 1},
+    {"step {,2}(\\d+)x{,}$", "step1|step  4xx|step   9", 1, 4},
+    {"[{,2}]x (\\d+)", "2x 1|0x 4", 1, 1},
+    {"[\\<]\\\\<(\\d+)", "<\\<1|<\\<4", 1, 4},
+    {"^\\w+ .{2} (\\d+)", "époque ██ 1|époque █▏ 4", 1, 4},
+    {"(?i)ÉTAPE (\\d+)", "étape 1|\xff étape 4", 1, 4},
     {"done|step (\\d+)", "done|done", 1, 2},
 };
 
@@ -62,8 +63,10 @@ START_TEST(printed_steps_are_counted)
     printed_close(&printed);
 }
 
-static const char *const bad_patterns[] = {"",      "(",      "[0-9", "(?P<n", "step \\y(\\d+)",
-                                           "*step", "step \\"};
+static const char *const bad_patterns[] = {
+    "",        "(",       "[0-9",       "(?P<n",   "step \\y(\\d+)", "*step",
+    "step \\", "\\<step", "(step\\>)+", "(\\d+))", "(\\d+)[/\\]",    "step **",
+};
 
 START_TEST(a_pattern_that_would_be_misread_is_refused)
 {

@@ -15,7 +15,7 @@ enum field_type {
     FIELD_TEXT,
 };
 
-/* A table ends with an empty entry. */
+/* A table ends with an empty entry. Its keys are a file's format, and outlive members' names. */
 struct field {
     const char *name;
     enum field_type type;
@@ -25,12 +25,13 @@ struct field {
 
 #define FIELD_TYPE(value) \
     _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT)
-#define FIELD_AS(record, member, name, optional)                           \
-    {                                                                      \
-        name, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
-            sizeof(((record *)0)->member), optional                        \
+#define FIELD_AS(record, key, member, optional)                           \
+    {                                                                     \
+        key, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
+            sizeof(((record *)0)->member), optional                       \
     }
-#define FIELD(record, member) FIELD_AS(record, member, #member, false)
+#define FIELD(record, key, member) FIELD_AS(record, key, member, false)
+#define OPTIONAL_FIELD(record, key, member) FIELD_AS(record, key, member, true)
 
 json_t *fields_pack(const struct field *fields, const void *record);
 

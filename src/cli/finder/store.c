@@ -4,6 +4,7 @@
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/render/quote.h"
+#include "cli/trial/pattern.h"
 #include "common/sys.h"
 
 #include <errno.h>
@@ -15,22 +16,34 @@
 #define KIND "bsguard search"
 #define PATH_FORMAT "%s/" STORE_FILE
 
-#define F(member) FIELD(struct record, member)
-#define LATER(member) FIELD_AS(struct record, member, #member, true)
+#define F(key, member) FIELD(struct record, key, member)
+#define OPTIONAL(key, member) OPTIONAL_FIELD(struct record, key, member)
 static const struct field fields[] = {
-    F(order.batch),   F(order.steps),    F(order.read_byte), F(order.confirming), F(why.message),
-    F(folder),        LATER(adaptation), LATER(timeout_ns),  LATER(is_warm),      LATER(is_extra),
-    LATER(took_less), LATER(elapsed_ns), LATER(startup_ns),  LATER(step_ns),      {0},
-};
-
-static const struct field state_fields[] = {
-    FIELD_AS(struct store_state, near, "near", true),
-    FIELD_AS(struct store_state, has_own_cards, "has_own_cards", true),
-    FIELD_AS(struct store_state, why_cold.message, "why_cold", true),
+    F("order.batch", order.batch),
+    F("order.steps", order.steps),
+    F("order.read_byte", order.read_byte),
+    F("order.confirming", order.confirming),
+    F("why.message", why.message),
+    F("folder", folder),
+    OPTIONAL("adaptation", adaptation),
+    OPTIONAL("timeout_ns", timeout_ns),
+    OPTIONAL("is_warm", is_warm),
+    OPTIONAL("is_extra", is_extra),
+    OPTIONAL("took_less", took_less),
+    OPTIONAL("elapsed_ns", elapsed_ns),
+    OPTIONAL("startup_ns", startup_ns),
+    OPTIONAL("step_ns", step_ns),
     {0},
 };
 
-#define USE_FIELD(id, name, meaning) FIELD_AS(struct breakdown, bytes[USE_##id], name, true),
+static const struct field state_fields[] = {
+    OPTIONAL_FIELD(struct store_state, "near", near),
+    OPTIONAL_FIELD(struct store_state, "has_own_cards", has_own_cards),
+    OPTIONAL_FIELD(struct store_state, "why_cold", why_cold.message),
+    {0},
+};
+
+#define USE_FIELD(id, name, meaning) OPTIONAL_FIELD(struct breakdown, name, bytes[USE_##id]),
 static const struct field use_fields[] = {USES(USE_FIELD){0}};
 
 void store_describe(json_t *identity, const char *name, char *text)
@@ -91,6 +104,9 @@ int store_check_identity(json_t *identity, const json_t *saved, struct error *er
         const char *now = json_string_value(value);
         const char *then =
             json_string_value(json_object_get(json_object_get(saved, "identity"), name));
+        /* A saved pattern that is no longer taken can only be given in another spelling. */
+        if (strcmp(name, "--step-regex") == 0 && *now && then && pattern_is_refused(then))
+            continue;
         if (strcmp(now, then ?: "") != 0) /* an earlier release had fewer flags */
             return error_set(error, "%s differs: it was %.300s, and is now %.300s", name,
                              then && *then ? then : "not given", *now ? now : "not given");

@@ -14,18 +14,18 @@
 #define MEMORY_WAIT_NS (10 * SECOND_NS)
 #define MEMORY_POLL_NS (100 * MS_NS)
 
-#define F(member) FIELD(struct card, member)
+#define F(key, member) FIELD(struct card, key, member)
 static const struct field fields[] = {
-    F(uuid),
-    F(name),
-    F(ordinal),
-    F(real_bytes),
-    F(total_bytes),
-    F(free_bytes),
-    F(limit_bytes),
-    F(limit_is_default),
-    F(trial_bytes),
-    FIELD_AS(struct card, neighbours, "neighbours", true),
+    F("uuid", uuid),
+    F("name", name),
+    F("ordinal", ordinal),
+    F("real_bytes", real_bytes),
+    F("total_bytes", total_bytes),
+    F("free_bytes", free_bytes),
+    F("limit_bytes", limit_bytes),
+    F("limit_is_default", limit_is_default),
+    F("trial_bytes", trial_bytes),
+    OPTIONAL_FIELD(struct card, "neighbours", neighbours),
     {0},
 };
 

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "common/sys.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -13,56 +14,57 @@
 #define SPARE_FOR_LINE_NS (100 * MS_NS)
 #define STEPS_BETWEEN_CLOCKS 1024
 
-/* Whether a set that goes on with `rest` can only have ended before it, as in [/\]. */
-static bool set_has_ended(const char *rest)
+#ifndef PCRE2_MATCH_INVALID_UTF /* before 10.34, a line that is not UTF-8 matches nothing */
+#define PCRE2_MATCH_INVALID_UTF 0
+#endif
+/* Letters and not bytes, as in Python. A callout before each item shows us how PCRE2 read it. */
+#define OPTIONS (PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF | PCRE2_AUTO_CALLOUT)
+
+struct items {
+    const char *text;
+    bool has_word_edge;
+    size_t bare_bound; /* the offset of the comma in a {,n} that was taken for plain text, or 0 */
+};
+
+static int look_at_item(pcre2_callout_enumerate_block *block, void *context)
 {
-    const char *bracket = rest + strcspn(rest, "[]");
-    return !*bracket || (*bracket == '[' && bracket[-1] != '\\' && !strchr(":]", bracket[1]));
+    struct items *items = context;
+    const char *item = items->text + block->pattern_position;
+    items->has_word_edge |= block->next_item_length > 1 && *item == '\\' && strchr("<>", item[1]);
+    if (strncmp(item, "{,", 2) == 0 && item[2 + strspn(item + 2, "0123456789")] == '}' &&
+        !strstr(items->text, "\\Q"))
+        items->bare_bound = block->pattern_position + 1;
+    return 0;
 }
 
-/* Copies `text`, respelling the forms of GNU's extended syntax that PCRE2 would read otherwise.
- * Returns false if it has a form that is PCRE2's alone, such as a lazy repeat. */
-static bool respell(const char *text, FILE *out)
+static pcre2_code *compile(const char *text, struct error *error)
 {
-    static const char *const forms[][2] = {
-        {"\\<", "\\b(?=\\w)"}, {"\\>", "\\b(?<=\\w)"},
-        {"\\`", "(?:`|^)"},    {"\\'", "(?:'|$)"},
-        {"{,", "{0,"},         {"++", "+"},
-        {"*+", "*"},           {"+*", "*"},
-        {"**", "*"},           {"?+", "*"},
-    };
-    bool is_posix = true;
-    const char *set = NULL; /* the first member of the set that we are in */
-    for (size_t depth = 0, length; *text; text += length) {
-        const char *spelling = NULL, *end;
-        bool is_escape = *text == '\\' && text[1];
-        length = 1 + is_escape;
-        for (size_t i = 0; !set && i < sizeof forms / sizeof *forms; i++)
-            if (strncmp(text, forms[i][0], 2) == 0)
-                spelling = forms[i][1], length = 2;
-        if (is_escape && text[1] == 'Q') {
-            length = (end = strstr(text, "\\E")) ? (size_t)(end - text) : strlen(text);
-            is_posix = false;
-        } else if (set && strncmp(text, "[:", 2) == 0 && (end = strstr(text, ":]"))) {
-            length = (size_t)(end + 2 - text);
-        } else if (set && is_escape && text[1] == ']' && set_has_ended(text + 2)) {
-            spelling = "\\\\", length = 1;
-        } else if (set && is_escape && strchr("./", text[1])) {
-            fputs("\\\\", out); /* POSIX has no escapes in a set: the backslash is a member */
-        } else if (set) {
-            set = *text == ']' && text != set ? NULL : set;
-        } else if (*text == '[') {
-            set = text + 1 + (text[1] == '^');
-        } else if (*text == ')') {
-            spelling = depth ? NULL : "\\)";
-            depth -= depth > 0;
-        } else if (!spelling && strchr("(*+", *text) && strncmp(text, "(?:", 3) != 0) {
-            is_posix &= text[1] != '?' && text[1] != '*';
-        }
-        depth += !set && *text == '(';
-        fwrite(spelling ?: text, 1, spelling ? strlen(spelling) : length, out);
+    int flaw;
+    size_t offset;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, OPTIONS, &flaw, &offset, NULL);
+    if (!code) {
+        PCRE2_UCHAR message[128];
+        pcre2_get_error_message(flaw, message, sizeof message);
+        error_set(error, "'%.80s' is not a regular expression: %s", text, message);
+        return NULL;
     }
-    return is_posix;
+    struct items items = {.text = text};
+    pcre2_callout_enumerate(code, look_at_item, &items);
+    if (!items.has_word_edge && !items.bare_bound)
+        return code;
+    pcre2_code_free(code);
+    /* To grep they are a word's edges, and to Python plain characters. */
+    if (items.has_word_edge) {
+        error_set(error, "\\< and \\> are ambiguous: use \\b for the edge of a word, or < and > "
+                         "for those characters");
+        return NULL;
+    }
+    /* Python reads {,n} as {0,n}, and PCRE2 only from 10.43 on. */
+    char *whole = xasprintf("%.*s0%s", (int)items.bare_bound, text, text + items.bare_bound);
+    code = compile(whole, error);
+    free(whole);
+    return code;
 }
 
 int pattern_open(struct pattern *pattern, const char *text, struct error *error)
@@ -71,21 +73,9 @@ int pattern_open(struct pattern *pattern, const char *text, struct error *error)
         return error_set(error, "the pattern is longer than %d bytes", PATTERN_MAX_BYTES);
     if (!*text)
         return error_set(error, "the pattern is empty");
-    struct xtext respelt;
-    bool is_posix = respell(text, xtext_open(&respelt));
-    /* Only so does every alternative reach the step at the pattern's end. */
-    char *source = xasprintf(is_posix ? "(?:%s)" : "%s", xtext_close(&respelt));
-    int flaw;
-    size_t offset;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, PCRE2_AUTO_CALLOUT,
-                                     &flaw, &offset, NULL);
-    free(respelt.text);
-    free(source);
-    if (!code) {
-        PCRE2_UCHAR message[128];
-        pcre2_get_error_message(flaw, message, sizeof message);
-        return error_set(error, "'%.80s' is not a regular expression: %s", text, message);
-    }
+    pcre2_code *code = compile(text, error);
+    if (!code)
+        return -1;
     uint32_t groups;
     pcre2_pattern_info(code, PCRE2_INFO_CAPTURECOUNT, &groups);
     *pattern = (struct pattern){
@@ -93,10 +83,17 @@ int pattern_open(struct pattern *pattern, const char *text, struct error *error)
         .code = code,
         .data = xchecked(pcre2_match_data_create(2, NULL)),
         .context = xchecked(pcre2_match_context_create(NULL)),
-        .takes_longest = is_posix && groups,
         .spare_ns = SPARE_NS,
     };
     return 0;
+}
+
+bool pattern_is_refused(const char *text)
+{
+    struct error error;
+    pcre2_code *code = compile(text, &error);
+    pcre2_code_free(code);
+    return !code;
 }
 
 void pattern_close(struct pattern *pattern)
@@ -107,55 +104,35 @@ void pattern_close(struct pattern *pattern)
 }
 
 struct attempt {
-    const struct pattern *pattern;
     uint64_t steps, start_ns, spent_ns, allowed_ns;
-    bool matched;
-    size_t start, end;
-    struct span group;
 };
 
 /* PCRE2 calls this at every step. Its own limit counts anew from each place in the line. */
 static int on_step(pcre2_callout_block *step, void *context)
 {
+    (void)step;
     struct attempt *attempt = context;
-    if (++attempt->steps % STEPS_BETWEEN_CLOCKS == 0) {
-        uint64_t now_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        attempt->start_ns = attempt->start_ns ?: now_ns;
-        if ((attempt->spent_ns = now_ns - attempt->start_ns) > attempt->allowed_ns)
-            return PCRE2_ERROR_CALLOUT;
-    }
-    if (attempt->matched && step->start_match != attempt->start)
-        return PCRE2_ERROR_NOMATCH;
-    if (step->next_item_length || !attempt->pattern->takes_longest)
+    if (++attempt->steps % STEPS_BETWEEN_CLOCKS)
         return 0;
-    /* The pattern's end. As in POSIX, of the matches that start here the longest counts. */
-    if (!attempt->matched || step->current_position > attempt->end) {
-        const size_t *at = step->offset_vector;
-        bool took_part = step->capture_top > 1 && at[2] != PCRE2_UNSET;
-        attempt->group = took_part
-                             ? (struct span){(const char *)step->subject + at[2], at[3] - at[2]}
-                             : (struct span){0};
-        attempt->matched = true;
-        attempt->start = step->start_match;
-        attempt->end = step->current_position;
-    }
-    return attempt->end == step->subject_length ? PCRE2_ERROR_NOMATCH : 1;
+    uint64_t now_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    attempt->start_ns = attempt->start_ns ?: now_ns;
+    attempt->spent_ns = now_ns - attempt->start_ns;
+    return attempt->spent_ns > attempt->allowed_ns ? PCRE2_ERROR_CALLOUT : 0;
 }
 
 bool pattern_match(struct pattern *pattern, const char *line, struct span *group)
 {
     size_t length = strlen(line);
     uint64_t own_ns = length * BYTE_NS;
-    struct attempt attempt = {pattern,
-                              .allowed_ns = own_ns + MIN(pattern->spare_ns, SPARE_FOR_LINE_NS)};
+    struct attempt attempt = {.allowed_ns = own_ns + MIN(pattern->spare_ns, SPARE_FOR_LINE_NS)};
     pcre2_set_callout(pattern->context, on_step, &attempt);
     int result =
         pcre2_match(pattern->code, (PCRE2_SPTR)line, length, 0, 0, pattern->data, pattern->context);
     if (attempt.spent_ns > own_ns)
         pattern->spare_ns -= MIN(pattern->spare_ns, attempt.spent_ns - own_ns);
-    pattern->slow_lines += !attempt.matched && result < 0 && result != PCRE2_ERROR_NOMATCH;
+    pattern->slow_lines += result < 0 && result != PCRE2_ERROR_NOMATCH;
     const size_t *at = pcre2_get_ovector_pointer(pattern->data);
     bool took_part = result >= 0 && result != 1 && at[2] != PCRE2_UNSET;
-    *group = took_part ? (struct span){line + at[2], at[3] - at[2]} : attempt.group;
-    return result >= 0 || attempt.matched;
+    *group = took_part ? (struct span){line + at[2], at[3] - at[2]} : (struct span){0};
+    return result >= 0;
 }

@@ -14,12 +14,13 @@ struct pattern {
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *context;
-    bool takes_longest;
     uint64_t spare_ns;
 };
 
 int pattern_open(struct pattern *pattern, const char *text, struct error *error);
 void pattern_close(struct pattern *pattern);
+
+bool pattern_is_refused(const char *text);
 
 /* On a match `group` is the first group, whose start is NULL if it took no part. */
 bool pattern_match(struct pattern *pattern, const char *line, struct span *group);

@@ -9,10 +9,18 @@
 #define KIND "bsguard trial request"
 #define PATH_FORMAT "%s/request.json"
 
-#define F(member) FIELD(struct request, member)
+#define F(key, member) FIELD(struct request, key, member)
 static const struct field fields[] = {
-    F(skip_steps), F(steps),    F(timed_steps),  F(timed),   F(read_byte),
-    F(timeout_ns), F(grace_ns), F(counts_steps), F(awaited), F(is_known_to_train),
+    F("skip_steps", skip_steps),
+    F("steps", steps),
+    F("timed_steps", timed_steps),
+    F("timed", timed),
+    F("read_byte", read_byte),
+    F("timeout_ns", timeout_ns),
+    F("grace_ns", grace_ns),
+    F("counts_steps", counts_steps),
+    F("awaited", awaited),
+    F("is_known_to_train", is_known_to_train),
     {0},
 };
 
