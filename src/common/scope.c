@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The format is FILE:FOLDER:LIMIT, joined by '+'. FOLDER is escaped. Sites keep copies of the
- * Slurm prolog, which writes it too, so it must stay readable. */
+/* The format is FILE:FOLDER:LIMIT, joined by '+'. FOLDER is escaped. The Slurm prolog writes it
+ * too. */
 
 static bool same_scope(const struct scope *a, const struct scope *b)
 {

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from driver_api import MIB, OUT_OF_MEMORY
+from driver_api import MIB, OUT_OF_MEMORY, c_uint64, ctypes
 from harness import ROOT
 
 OK, ABSENT, NO_DEVICE, INVALID = range(4)
@@ -68,8 +68,6 @@ def test_the_header_is_clean_in_strict_c_and_cpp(tmp_path, compiler):
 
 def test_a_program_can_neither_loosen_its_limit_nor_clear_the_variables_rules(gpu):
     def program(cuda):
-        import ctypes
-
         shim = ctypes.CDLL(None)
         cuda.start()
         assert shim.bsguard_tighten_limit(0, ctypes.c_uint64(1000 * MIB)) == 0
@@ -80,6 +78,25 @@ def test_a_program_can_neither_loosen_its_limit_nor_clear_the_variables_rules(gp
 
     result = gpu.call(program, BSGUARD_LIMIT="100M", BSGUARD_INJECT="nth=2")
     assert "'nth=50' never fired" in result.stderr
+
+
+def test_inject_replaces_only_its_own_rules_and_keeps_their_count(gpu):
+    def program(cuda):
+        shim, count, added = ctypes.CDLL(None), c_uint64(), c_uint64()
+
+        def injected():
+            assert shim.bsguard_get_injected(ctypes.byref(count)) == 0
+            return count.value
+
+        cuda.start()
+        assert shim.bsguard_add_rules(b"min-size=8M", ctypes.byref(added), None, 0) == 0
+        assert shim.bsguard_inject(b"from=1") == 0
+        assert (cuda.linear(MIB)[0], injected()) == (OUT_OF_MEMORY, 1)
+        assert shim.bsguard_inject(None) == shim.bsguard_inject(b"") == 0
+        assert (cuda.linear(MIB)[0], cuda.linear(8 * MIB)[0], injected()) == (0, OUT_OF_MEMORY, 1)
+        assert (shim.bsguard_inject(b"nth=9"), injected()) == (0, 0)
+
+    assert gpu.call(program).stderr.count("never fired") == 1
 
 
 def test_labels_and_steps_reach_the_trace(gpu):

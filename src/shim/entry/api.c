@@ -160,43 +160,48 @@ int bsguard_mark_step(void)
     return AS_GUEST(mark_step());
 }
 
-static int set_limit(struct device *device, uint64_t limit_bytes)
+static int set_ceiling(const char *function, enum ceiling ceiling, int ordinal,
+                       uint64_t limit_bytes)
 {
     if (!limit_bytes)
-        return invalid("bsguard_tighten_limit", "the limit is zero; 1 refuses every request");
-    if (!device)
-        return BSGUARD_NO_DEVICE;
-    device_tighten(device, limit_bytes);
-    return BSGUARD_OK;
+        return invalid(function, "the limit is zero; 1 refuses every request");
+    return device_set_ceiling(ceiling, ordinal, limit_bytes) ? BSGUARD_OK : BSGUARD_NO_DEVICE;
+}
+
+/* One that no ceiling takes, if there is no such device. */
+static int ordinal_of(int wanted)
+{
+    const struct device *device = find_device(wanted);
+    return device ? device->ordinal : -1;
 }
 
 int bsguard_tighten_limit(int device, uint64_t limit_bytes)
 {
-    return AS_GUEST(set_limit(find_device(device), limit_bytes));
+    return AS_GUEST(set_ceiling(__func__, CEILING_LASTING, ordinal_of(device), limit_bytes));
 }
 
 int bsguard_restore_limit(int device)
 {
-    return AS_GUEST(set_limit(find_device(device), LIMIT_NONE));
-}
-
-static int set_temporary_limit(int ordinal, uint64_t limit_bytes)
-{
-    if (!limit_bytes)
-        return invalid("bsguard_set_temporary_limit", "the limit is zero; 1 refuses every request");
-    return device_set_temporary_limit(ordinal, limit_bytes) ? BSGUARD_OK : BSGUARD_NO_DEVICE;
+    return AS_GUEST(set_ceiling(__func__, CEILING_LASTING, ordinal_of(device), LIMIT_NONE));
 }
 
 int bsguard_set_temporary_limit(int device, uint64_t limit_bytes)
 {
-    return AS_GUEST(set_temporary_limit(device, limit_bytes));
+    return AS_GUEST(set_ceiling(__func__, CEILING_TEMPORARY, device, limit_bytes));
 }
+
+/* The rules that bsguard_inject added last, or 0 and how many requests they had failed. */
+static _Atomic uint64_t injected_id;
+static PER_PROCESS _Atomic uint64_t cleared_faults;
 
 static int set_rules(const char *rules)
 {
     struct error error;
-    if (inject_set_own(span_of(rules), &error))
+    uint64_t id, faults;
+    if (inject_add(span_of(rules), &id, &error))
         return invalid("bsguard_inject", error.message);
+    if (inject_remove(atomic_exchange(&injected_id, id), &faults))
+        cleared_faults = faults;
     return BSGUARD_OK;
 }
 
@@ -209,7 +214,8 @@ static int get_injected(uint64_t *count)
 {
     if (!count)
         return invalid("bsguard_get_injected", "the output is null");
-    *count = inject_own_faults();
+    if (!inject_added_faults(injected_id, count))
+        *count = cleared_faults;
     return BSGUARD_OK;
 }
 
@@ -221,8 +227,14 @@ int bsguard_get_injected(uint64_t *count)
 static int add_rules(const char *rules, uint64_t *id, char *cause, size_t cause_size)
 {
     struct error error = {"the output is null"};
-    if (id && !inject_add(span_of(rules), id, &error))
-        return BSGUARD_OK;
+    uint64_t added;
+    if (id && !inject_add(span_of(rules), &added, &error)) {
+        if (added) {
+            *id = added;
+            return BSGUARD_OK;
+        }
+        error_set(&error, "there is no rule; from=1 fails every request");
+    }
     if (!cause)
         return invalid("bsguard_add_rules", error.message);
     snprintf(cause, cause_size, "%s", error.message);

@@ -18,8 +18,9 @@ static PER_PROCESS atomic_int complete_count;
 static PER_PROCESS _Atomic(struct device *) by_ordinal[MAX_ORDINALS];
 static PER_PROCESS struct lock devices_lock;
 
-/* Under the lock; 0 is none. A forked child keeps them, as it does fault rules. */
-static uint64_t temporary_bytes[MAX_ORDINALS], every_temporary_bytes;
+/* Written under the lock; 0 is none. The last of each is for every device. A forked child keeps
+ * them, as it does fault rules. */
+static counter ceiling_bytes[CEILING_COUNT][MAX_ORDINALS + 1];
 
 int device_count(void)
 {
@@ -77,13 +78,18 @@ static void apply_limits(struct device *device, int ordinal)
     }
 }
 
+static uint64_t ceiling_of(const struct device *device, enum ceiling ceiling)
+{
+    const counter *bytes = ceiling_bytes[ceiling];
+    uint64_t own_bytes = device->ordinal >= 0 ? atomic_load(&bytes[device->ordinal]) : 0;
+    return lesser(own_bytes ?: LIMIT_NONE, atomic_load(&bytes[MAX_ORDINALS]) ?: LIMIT_NONE);
+}
+
 /* Under the lock. */
 static void update_own_limit(struct device *device)
 {
-    uint64_t lowest = lesser(device->tightened_bytes, every_temporary_bytes ?: LIMIT_NONE);
-    if (device->ordinal >= 0)
-        lowest = lesser(lowest, temporary_bytes[device->ordinal] ?: LIMIT_NONE);
-    atomic_store(&device->own_limit_bytes, lowest);
+    atomic_store(&device->own_limit_bytes, lesser(ceiling_of(device, CEILING_LASTING),
+                                                  ceiling_of(device, CEILING_TEMPORARY)));
 }
 
 static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_certain,
@@ -103,7 +109,6 @@ static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_
                                   .ordinal = -1,
                                   .uuid = *uuid,
                                   .total_bytes = total_bytes,
-                                  .tightened_bytes = LIMIT_NONE,
                                   .nvml.uuid = &device->uuid};
         join_ledgers(device);
     }
@@ -190,7 +195,7 @@ void device_check_limit_names(void)
 
 uint64_t device_lasting_limit(const struct device *device)
 {
-    uint64_t lowest = atomic_load(&device->tightened_bytes);
+    uint64_t lowest = ceiling_of(device, CEILING_LASTING);
     for (EACH_CHARGE(charge, device))
         lowest = lesser(lowest, atomic_load(charge->limit_bytes));
     return lowest;
@@ -201,21 +206,12 @@ uint64_t device_limit(const struct device *device)
     return lesser(atomic_load(&device->own_limit_bytes), device_lasting_limit(device));
 }
 
-void device_tighten(struct device *device, uint64_t limit_bytes)
-{
-    lock_take(&devices_lock);
-    atomic_store(&device->tightened_bytes, limit_bytes);
-    update_own_limit(device);
-    lock_give(&devices_lock);
-}
-
-bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes)
+bool device_set_ceiling(enum ceiling ceiling, int ordinal, uint64_t limit_bytes)
 {
     if (ordinal != BSGUARD_EVERY_DEVICE && (ordinal < 0 || ordinal >= MAX_ORDINALS))
         return false;
     lock_take(&devices_lock);
-    *(ordinal == BSGUARD_EVERY_DEVICE ? &every_temporary_bytes : &temporary_bytes[ordinal]) =
-        limit_bytes;
+    ceiling_bytes[ceiling][ordinal == BSGUARD_EVERY_DEVICE ? MAX_ORDINALS : ordinal] = limit_bytes;
     for (int i = 0; i < device_count(); i++)
         update_own_limit(&devices[i]);
     lock_give(&devices_lock);

@@ -25,8 +25,7 @@ struct device {
     struct uuid uuid;
     uint64_t total_bytes; /* the real card's */
     counter peak_bytes, peak_requested_bytes, peak_overhead_bytes;
-    counter tightened_bytes; /* the program's ceiling on its own footprint, or LIMIT_NONE */
-    counter own_limit_bytes; /* the lowest of that and its temporary ones */
+    counter own_limit_bytes; /* the lowest of the program's ceilings, or LIMIT_NONE */
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
     atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
@@ -65,11 +64,16 @@ uint64_t device_limit(const struct device *device);
 /* The same without the temporary limits. */
 uint64_t device_lasting_limit(const struct device *device);
 
-void device_tighten(struct device *device, uint64_t limit_bytes);
+/* The program's own limits on its footprint. */
+enum ceiling {
+    CEILING_LASTING,
+    CEILING_TEMPORARY,
+    CEILING_COUNT
+};
 
 /* Also for a device that is not known yet, or BSGUARD_EVERY_DEVICE. False if there can be no such
  * ordinal. */
-bool device_set_temporary_limit(int ordinal, uint64_t limit_bytes);
+bool device_set_ceiling(enum ceiling ceiling, int ordinal, uint64_t limit_bytes);
 
 static inline uint64_t device_footprint(const struct device *device)
 {

@@ -12,8 +12,7 @@
 
 enum source {
     FROM_SETTING,
-    FROM_PROGRAM,
-    FROM_ADDING, /* the only one with several sets */
+    FROM_PROGRAM, /* the only one with several sets */
     SOURCES
 };
 
@@ -21,16 +20,15 @@ struct rule_set {
     struct fault_rules parsed;
     struct fault_state states[FAULT_RULES_MAX];
     uint64_t generation; /* never 0, and never used again */
-    uint64_t faults;     /* of an added set */
+    uint64_t faults;
     struct rule_set *next;
-    bool has_site, has_glob;
+    bool has_site, has_glob, is_reported;
     char text[];
 };
 
 _Atomic bool inject_enabled;
 
 static _Atomic bool needs_stack, needs_names;
-static PER_PROCESS counter own_faults;
 
 static PER_PROCESS struct lock lock;
 static struct rule_set *sets[SOURCES];
@@ -51,12 +49,12 @@ static void report_unfired(const struct fault_rule *rule, struct fault_state sta
              SPAN_ARGS(rule->text), state.matched, state.matched == 1 ? "" : "s", hint);
 }
 
-/* Takes a set that no other thread can reach any more. */
-static void retire(struct rule_set *set)
+/* Under the lock, or once no other thread can reach the set. */
+static void report(struct rule_set *set)
 {
-    for (unsigned i = 0; set && i < set->parsed.count; i++)
+    for (unsigned i = 0; !set->is_reported && i < set->parsed.count; i++)
         report_unfired(&set->parsed.items[i], set->states[i]);
-    free(set);
+    set->is_reported = true;
 }
 
 /* Under the lock, whenever the sets have changed. */
@@ -73,21 +71,6 @@ static void review_needs(void)
     needs_stack = has_site;
     needs_names = has_glob;
     inject_enabled = has_any;
-}
-
-/* Returns the set that was replaced. */
-static struct rule_set *install(enum source source, struct rule_set *set)
-{
-    lock_take(&lock);
-    struct rule_set *old = sets[source];
-    if (set)
-        set->generation = ++generations;
-    if (set && source == FROM_PROGRAM)
-        own_faults = 0;
-    sets[source] = set;
-    review_needs();
-    lock_give(&lock);
-    return old;
 }
 
 /* Empty text gives no set. */
@@ -112,23 +95,25 @@ static int parse(struct span text, struct rule_set **parsed, struct error *error
     return failed;
 }
 
-static int replace(enum source source, struct span text, struct error *error)
+static int add(enum source source, struct span rules, uint64_t *id, struct error *error)
 {
     struct rule_set *set;
-    if (parse(text, &set, error))
-        return -1;
-    retire(install(source, set));
+    *id = 0;
+    int failed = parse(rules, &set, error);
+    if (!set)
+        return failed;
+    lock_take(&lock);
+    *id = set->generation = ++generations;
+    set->next = sets[source];
+    sets[source] = set;
+    review_needs();
+    lock_give(&lock);
     return 0;
 }
 
 int inject_configure(struct span rules, struct error *error)
 {
-    return replace(FROM_SETTING, rules, error);
-}
-
-int inject_set_own(struct span rules, struct error *error)
-{
-    return replace(FROM_PROGRAM, rules, error);
+    return add(FROM_SETTING, rules, &(uint64_t){0}, error);
 }
 
 bool inject_needs_stacks(void)
@@ -136,31 +121,15 @@ bool inject_needs_stacks(void)
     return needs_stack;
 }
 
-uint64_t inject_own_faults(void)
-{
-    return own_faults;
-}
-
 int inject_add(struct span rules, uint64_t *id, struct error *error)
 {
-    struct rule_set *set;
-    if (parse(rules, &set, error))
-        return -1;
-    if (!set)
-        return error_set(error, "there is no rule; from=1 fails every request");
-    lock_take(&lock);
-    *id = set->generation = ++generations;
-    set->next = sets[FROM_ADDING];
-    sets[FROM_ADDING] = set;
-    review_needs();
-    lock_give(&lock);
-    return 0;
+    return add(FROM_PROGRAM, rules, id, error);
 }
 
 /* Under the lock. The link holds NULL if no set has that ID. */
 static struct rule_set **link_to_added(uint64_t id)
 {
-    struct rule_set **link = &sets[FROM_ADDING];
+    struct rule_set **link = &sets[FROM_PROGRAM];
     while (*link && (*link)->generation != id)
         link = &(*link)->next;
     return link;
@@ -187,7 +156,8 @@ bool inject_remove(uint64_t id, uint64_t *faults)
     if (!set)
         return false;
     *faults = set->faults;
-    retire(set);
+    report(set);
+    free(set);
     return true;
 }
 
@@ -258,10 +228,9 @@ bool inject_should_fail(const struct event *event)
         symbol_prepare(stack);
     lock_take(&lock);
     uint64_t fired = apply(FROM_SETTING, sets[FROM_SETTING], event, stack);
-    bool own_fired = apply(FROM_PROGRAM, sets[FROM_PROGRAM], event, stack) != 0;
     bool added_fired = false;
-    for (struct rule_set *set = sets[FROM_ADDING]; set; set = set->next) {
-        if (apply(FROM_ADDING, set, event, stack)) {
+    for (struct rule_set *set = sets[FROM_PROGRAM]; set; set = set->next) {
+        if (apply(FROM_PROGRAM, set, event, stack)) {
             set->faults++;
             added_fired = true;
         }
@@ -270,9 +239,7 @@ bool inject_should_fail(const struct event *event)
     if (fired)
         for (EACH_LEDGER(file))
             atomic_fetch_or(&file->ledger->totals.rules_fired, fired);
-    if (own_fired)
-        own_faults++;
-    return fired || own_fired || added_fired;
+    return fired || added_fired;
 }
 
 void inject_forget(void)
@@ -281,19 +248,17 @@ void inject_forget(void)
         for (struct rule_set *set = sets[source]; set; set = set->next) {
             memset(set->states, 0, sizeof set->states);
             set->faults = 0;
+            set->is_reported = false;
         }
     }
 }
 
+/* The rules still apply to later exit handlers. */
 void inject_report(void)
 {
-    retire(install(FROM_PROGRAM, NULL));
-    /* The setting's rules are never replaced, and still apply to later exit handlers. */
-    const struct rule_set *set = sets[FROM_SETTING];
-    for (unsigned i = 0; set && i < set->parsed.count; i++) {
-        lock_take(&lock);
-        struct fault_state state = set->states[i];
-        lock_give(&lock);
-        report_unfired(&set->parsed.items[i], state);
-    }
+    lock_take(&lock);
+    for (int source = 0; source < SOURCES; source++)
+        for (struct rule_set *set = sets[source]; set; set = set->next)
+            report(set);
+    lock_give(&lock);
 }

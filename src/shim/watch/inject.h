@@ -8,20 +8,13 @@
 /* Whether there is any rule. */
 extern _Atomic bool inject_enabled;
 
-/* Sets the rules of BSGUARD_INJECT. Empty text clears them. */
+/* Takes the rules of BSGUARD_INJECT, once. */
 int inject_configure(struct span rules, struct error *error);
-
-/* Sets the program's own rules, which apply beside those. The rules replaced are reported if they
- * never fired; after an error they stay. */
-int inject_set_own(struct span rules, struct error *error);
 
 /* Whether any rule looks at call stacks. */
 bool inject_needs_stacks(void);
 
-/* Requests failed by the program's own rules since it last set any. */
-uint64_t inject_own_faults(void);
-
-/* Adds rules that apply beside all others until they are removed. */
+/* Adds rules that apply beside all others until they are removed. Empty text gives ID 0. */
 int inject_add(struct span rules, uint64_t *id, struct error *error);
 
 /* Each gives the requests that those rules have failed, or false if no rules have that ID. */

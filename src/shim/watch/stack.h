@@ -19,7 +19,7 @@ struct stack {
     uint32_t trace_file, trace_number; /* the trace's, under its lock */
     struct {
         uint64_t generation, matches;
-    } globs[3]; /* for each source of fault rules, under their lock */
+    } globs[2]; /* for each source of fault rules, under their lock */
     _Atomic bool demangler_sought;
     const struct script *script; /* its Python frames, or NULL */
     int inner_depth;             /* the frames inside the innermost of those */
