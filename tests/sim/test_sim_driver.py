@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+from driver_api import Nvml, c_uint64, ctypes
 from harness import GIB, MIB
 
 pytestmark = pytest.mark.sim_only("these test the simulator itself")
@@ -134,3 +135,19 @@ def test_nvitop_draws_the_card(gpu):
     assert result.returncode == 0, result.stderr
     assert "Sample" in result.stdout
     assert re.search(r"24576MiB|24\.00GiB", result.stdout)
+
+
+@pytest.mark.sim_only("the check on a card asks this of the real one")
+def test_a_forked_child_must_start_nvml_again(gpu):
+    def program(_):
+        import os
+
+        nvml, count = Nvml().library, c_uint64()
+        if child := os.fork():
+            assert os.waitpid(child, 0)[1] == 0
+        else:
+            assert nvml.nvmlDeviceGetCount_v2(ctypes.byref(count)) == 1  # Uninitialized
+            assert nvml.nvmlInit_v2() == 0
+        assert (nvml.nvmlDeviceGetCount_v2(ctypes.byref(count)), count.value) == (0, 1)
+
+    gpu.call(program, guarded=False)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
+import ctypes
 import importlib
 import importlib.util
 import os
@@ -12,6 +14,8 @@ from . import journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .journal import Setting
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
@@ -45,6 +49,16 @@ def is_installed(name: str, setting: Setting) -> bool:
 def random_state() -> object:
     module = sys.modules.get("random")
     return module.getstate() if module and hasattr(module, "getstate") else None
+
+
+def nvml_restarter() -> Callable[[], object]:
+    """For a child to call. NVML does not outlast a fork, and a module that has started it and left
+    it so, as DeepSpeed does, will not start it again."""
+    with contextlib.suppress(OSError):
+        nvml = ctypes.CDLL("libnvidia-ml.so.1", os.RTLD_NOLOAD)
+        if nvml.nvmlDeviceGetCount_v2(ctypes.byref(ctypes.c_uint())) == 0:
+            return nvml.nvmlInit_v2
+    return lambda: None
 
 
 def fork(keeps_random: bool) -> int:

@@ -109,11 +109,13 @@ class Parent:
 
     def begin_attempt(self) -> None:
         reading, writing = os.pipe()
+        restart_nvml = importing.nvml_restarter()
         if importing.fork(self.has_seeded):
             self.outcome, self.said = reading, b""
             self.first_tried = next(iter(self.waiting))
         else:
             os.close(reading)
+            restart_nvml()
             self.import_some(writing)
         os.close(writing)
 

@@ -62,6 +62,7 @@ def fork_on_request(
     if not message:
         os._exit(0)
     request, terminal, link = given
+    restart_nvml = importing.nvml_restarter()
     if importing.fork(keeps_random):
         for number in given:
             os.close(number)
@@ -86,5 +87,6 @@ def fork_on_request(
     with contextlib.suppress(OSError):
         os.tcsetpgrp(1, os.getpid())
     take_up(request, wires)
+    restart_nvml()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return True

@@ -3,6 +3,7 @@
 #include "sim/base/settings.h"
 
 #include <cuda.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,18 @@ static const struct nvml_device {
 } devices[SIM_MAX_CARDS];
 
 static _Atomic int users;
+
+/* A forked child must start NVML again, and is told "Uninitialized" until it has: see
+ * geopm/geopm#3066 and NVIDIA/cuCascade#138. */
+static void forget_users(void)
+{
+    users = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_users);
+}
 
 static enum nvml_result check_output(const void *output)
 {
