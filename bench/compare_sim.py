@@ -15,19 +15,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from card_record import (
-    MIB,
-    REHEARSAL_CARD,
-    TOLERANCES,
-    WORKLOAD_DIR,
-    Card,
-    CheckFailed,
-    Record,
-    identify,
-    is_close,
-    matching_card,
-    update,
-)
+from card import MIB, REHEARSAL_CARD, WORKLOAD_DIR, Card, CheckFailed, Record, matching_card
+from card_record import TOLERANCES, is_close, update
 
 # Each fits a 16 GiB card.
 WORKLOADS = [
@@ -81,7 +70,7 @@ def main() -> int:
     build = args.build.resolve()
     gpu = Card(build, (args.card or REHEARSAL_CARD) if args.rehearse else None)
     try:
-        like = Card(build, args.card or matching_card(build, identify(gpu)["card"]))
+        like = Card(build, args.card or matching_card(build, gpu.identity()))
     except (OSError, CheckFailed, subprocess.CalledProcessError) as error:
         parser.error(f"cannot tell which card to simulate, so use --card: {error}")
 

@@ -1,11 +1,15 @@
 """scripts/gpu-check.sh, rehearsed on the simulator, and the records that it makes."""
 
 import json
+import os
 import sys
 
 import pytest
+from card import CheckFailed, matching_card
 from card_record import driver_differences
 from card_records import assert_is_real, each_record_with
+from card_stages import ask, search_faults
+from finding import EXACT
 from gvisor import in_gvisor
 from harness import MIB, ROOT
 
@@ -19,7 +23,7 @@ def command(gpu, *args):
 
 
 def gpu_check(gpu, *args, **env):
-    env = gpu.base_env(PYTHON=sys.executable, BSGUARD_OVERHEAD=None, **env)
+    env = gpu.base_env(**{"PYTHON": sys.executable, "BSGUARD_OVERHEAD": None, **env})
     return gpu.finish(gpu.start(*command(gpu, *args), env=env))
 
 
@@ -39,6 +43,9 @@ def test_a_rehearsal_answers_each_question_and_is_labelled_throughout(gpu):
         "graph backing",
         "takes a label of its own: yes",
         "during capture, cuMemGetInfo",
+        "events give a time with no synchronisation: yes",
+        "NVML in a forked child: returns 1; starts again with 0; then returns 0",
+        "NVML alone maps no device file: yes",
     ]:
         assert question in result.stdout
     assert ": NO" not in result.stdout
@@ -46,7 +53,7 @@ def test_a_rehearsal_answers_each_question_and_is_labelled_throughout(gpu):
     assert len(headings) == 7 and all("SIMULATOR" in line for line in headings)
 
     record = record_of(gpu)
-    assert (record["simulated_as"], record["context_bytes"]) == ("a100-40g", 500 * MIB)
+    assert (record["simulated_as"], record["bare_context_bytes"]) == ("a100-40g", 500 * MIB)
     assert {name: stage["verdict"].split(",")[0] for name, stage in record["stages"].items()} == {
         **dict.fromkeys(["doctor", "driver", "rules", "tests"], "passed"),
         **dict.fromkeys(["frameworks", "smi"], "skipped"),
@@ -74,12 +81,61 @@ def test_a_failing_stage_fails_the_check_and_is_recorded_beside_earlier_ones(gpu
     assert [name.split("::")[1] for name in stages["tests"]["failed"]] == ["test_bad"]
 
 
-def test_running_out_of_time_is_no_pass(gpu):
-    (gpu.folder / "test_slow.py").write_text("import time\ndef test_slow(): time.sleep(100)\n")
-    chosen = ["tests/shim/test_portable.py", gpu.folder / "test_slow.py"]
-    result = gpu_check(gpu, "--rehearse", "--", *chosen, CHECK_SECONDS=4)
-    assert result.returncode and "tests: passed" not in result.stdout
-    assert "out of time" in result.stdout or "does not work here" in result.stderr
+def test_running_out_of_time_is_no_pass_and_the_stages_share_one_deadline(gpu):
+    """`timeout` is replaced, and notes the seconds that it is given."""
+    (gpu.folder / "bin").mkdir()
+    timeout = gpu.folder / "bin/timeout"
+    timeout.write_text(
+        f'#!/bin/sh\nshift 5; echo "$1" >>{gpu.folder}/given; shift\n'
+        'case $* in *test_sim_rules*) exit 124;; esac; exec "$@"\n'
+    )
+    timeout.chmod(0o755)
+    result = gpu_check(
+        gpu, "--rehearse", "driver", "rules", PATH=f"{timeout.parent}:{os.environ['PATH']}"
+    )
+    assert result.returncode == 1 and "rules: FAILED: out of time" in result.stdout
+    *short, last = map(int, (gpu.folder / "given").read_text().split())
+    assert len(short) == 3 and max(short) <= 550 / 6 and last <= 550
+
+
+def test_without_pytorch_the_default_stages_fail(gpu):
+    python = gpu.folder / "python"
+    python.write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    python.chmod(0o755)
+    result = gpu_check(gpu, "--rehearse", PYTHON=python)
+    verdicts = {name: stage["verdict"][:6] for name, stage in record_of(gpu)["stages"].items()}
+    assert verdicts == {"doctor": "passed", "driver": "passed", "torch": "FAILED", "find": "FAILED"}
+    assert result.returncode == 1 and "has no PyTorch" in result.stdout
+
+
+def test_a_search_with_no_speed_or_no_warm_trial_is_a_fault(find):
+    unseen = "PyTorch's passes or tensors were not seen"
+    cold = "no warm trial passed and was kept"
+    assert search_faults(find.report(*EXACT, *find.timed())) == [cold, unseen]
+    simulated = find.report("--sim", "64M", *find.trainee())
+    assert search_faults(simulated) == ["a trial passed with no speed measured", cold, unseen]
+
+
+def test_a_no_is_a_fault_and_a_probe_that_dies_keeps_its_answers():
+    def dies():
+        raise CheckFailed("exit 1", "first: yes\n")
+
+    answers, faults = ask(dies, lambda: "second: NO (3)\n")
+    assert (answers, faults) == ({"first": "yes", "second": "NO (3)"}, ["exit 1", "second: NO (3)"])
+
+
+@pytest.mark.parametrize(
+    "name, capability, mib, like",
+    [
+        ("NVIDIA H200", 90, 143000, "h200-141g"),
+        ("NVIDIA H100 PCIe", 90, 81008, f"h100-80g@{81008 * MIB}"),
+        ("NVIDIA A40", 86, 45416, f"rtx3090-24g@{45416 * MIB}"),
+        ("NVIDIA B300", 103, 274110, f"b200-180g@{274110 * MIB}"),
+    ],
+)
+def test_a_card_outside_the_table_is_simulated_at_its_own_size(build, name, capability, mib, like):
+    identity = {"card": name, "capability": capability, "total_bytes": mib * MIB}
+    assert matching_card(build, identity) == like
 
 
 def test_it_never_falls_back_to_the_simulator(gpu):
@@ -99,8 +155,9 @@ def test_a_record_that_differs_from_the_simulator_is_noticed(gpu):
     assert gpu_check(gpu, "--rehearse", "driver").returncode == 0
     record = record_of(gpu)
     record["answers"]["context creation reaches the hooks"] = "yes (440 lookups, 2 retains)"
+    record["bare_context_bytes"] = 256 * MIB
     assert driver_differences(record, gpu.build) == []
-    record["context_bytes"] += 200 * MIB
+    record.update(context_bytes=700 * MIB, context_method="nvml")
     record["answers"]["pool growth, MiB reserved"] = "1 byte 2;"
     context, pool = driver_differences(record, gpu.build)
     assert context.startswith("context_bytes") and pool.startswith("pool growth")

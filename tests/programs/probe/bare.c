@@ -1,5 +1,6 @@
 /* Prints the driver's behaviour where NVIDIA documents none and the guard's accounting relies on
  * it. Run it unguarded, on a card that nothing else is using. */
+#include "nvml.h"
 #include "spy.h"
 
 #include <cuda.h>
@@ -22,6 +23,11 @@ static void must(int status, const char *call)
         errx(1, "%s returned %d", call, status);
 }
 
+static const char *yes_or_no(bool is_so)
+{
+    return is_so ? "yes" : "NO";
+}
+
 static long used_mib(void)
 {
     size_t free_bytes, total_bytes;
@@ -33,11 +39,11 @@ static void probe_context(void)
 {
     MUST(cudaFree(NULL));
     printf("context creation reaches the hooks: %s (%d lookups, %d retains)\n",
-           spy.retains ? "yes" : "NO", spy.lookups, spy.retains);
+           yes_or_no(spy.retains), spy.lookups, spy.retains);
     printf("card in use with one context, MiB: %ld\n", used_mib());
     MUST(cudaDeviceReset());
     printf("cudaDeviceReset reaches the hooks: %s (%d resets, %d releases)\n",
-           spy.resets + spy.releases ? "yes" : "NO", spy.resets, spy.releases);
+           yes_or_no(spy.resets + spy.releases), spy.resets, spy.releases);
     MUST(cudaFree(NULL));
 }
 
@@ -145,11 +151,45 @@ static void probe_exports(void)
     bool is_labelled = !fcntl(first, F_SETOWN, getpid()) && !fcntl(first, F_SETSIG, 7) &&
                        fcntl(first, F_GETOWN) == getpid() && fcntl(first, F_GETSIG) == 7 &&
                        fcntl(second, F_GETSIG) == 0;
-    printf("an exported descriptor takes a label of its own: %s\n", is_labelled ? "yes" : "NO");
+    printf("an exported descriptor takes a label of its own: %s\n", yes_or_no(is_labelled));
     printf("two exported pages with no handle: take %ld MiB", used_mib() - start_mib);
     close(first);
     close(second);
     printf(", closed %ld MiB\n", used_mib() - start_mib);
+}
+
+/* As the guard times steps: it never waits, and its calls are in relaxed capture mode. */
+static void probe_events(void)
+{
+    CUevent start, end;
+    CUdeviceptr memory;
+    CUstream captured;
+    CUgraph graph;
+    float ms = 0;
+    MUST(cuMemAlloc(&memory, 256 * MIB));
+    MUST(cuEventCreate(&start, 0));
+    MUST(cuEventCreate(&end, 0));
+    MUST(cuEventRecord(start, stream));
+    MUST(cuMemsetD8Async(memory, 0, 256 * MIB, stream));
+    MUST(cuEventRecord(end, stream));
+    CUresult status;
+    while ((status = cuEventQuery(end)) == CUDA_ERROR_NOT_READY)
+        usleep(100);
+    status = status ?: cuEventElapsedTime(&ms, start, end);
+    printf("events give a time with no synchronisation: %s (status %d, %.3f ms)\n",
+           yes_or_no(!status && ms > 0), status, ms);
+
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    MUST(cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING));
+    MUST(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuThreadExchangeStreamCaptureMode(&mode));
+    status = cuEventQuery(end) ?: cuEventElapsedTime(&ms, start, end) ?: cuEventRecord(end, stream);
+    MUST(cuThreadExchangeStreamCaptureMode(&mode));
+    CUresult ending = cuStreamEndCapture(captured, &graph);
+    printf("event calls leave another stream's capture valid: %s (status %d, then %d)\n",
+           yes_or_no(!status && !ending), status, ending);
+    MUST(cuStreamSynchronize(stream));
+    MUST(cuMemFree(memory));
 }
 
 static CUdeviceptr spare;
@@ -200,7 +240,9 @@ static void probe_capture(void)
 int main(void)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
+    probe_nvml();
     probe_context();
+    printf("a context maps a device file: %s\n", yes_or_no(maps_a_device_file()));
     probe_last_error();
     probe_blocks(1, 4096);
     probe_blocks(MIB, 16);
@@ -211,6 +253,7 @@ int main(void)
     probe_pool();
     probe_graph();
     probe_exports();
+    probe_events();
     probe_capture();
     return 0;
 }
