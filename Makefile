@@ -33,7 +33,7 @@ $(BUILD)/obj/%.a:
 	$(AR) rcs $@ $^
 
 include $(patsubst %,mk/%.mk,toolkit product sim test-programs tests bench lint package wheel)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/fuzz -name '*.d' 2>/dev/null)
 
 clean: ## remove the build folder
 	rm -rf $(BUILD)

@@ -32,8 +32,8 @@ bench-search: $(BUILD)/bench/search-runs ## runs that find takes, beside plain b
 bench-steps: $(BUILD)/bench/search-steps ## the step finder's cost for each launch
 	@$<
 
-# tests/torch/test_step_detection.py replays launches through it.
-test-programs: $(BUILD)/bench/search-steps
+# Tests replay launches through one, and hold the README to the other's count of runs.
+test-programs: $(BUILD)/bench/search-steps $(BUILD)/bench/search-runs
 
 # The wait for an answer.
 

@@ -15,6 +15,19 @@ $(TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o | $(SIM_DRIV
 
 test-programs: $(TEST_PROGRAMS)
 
+# What keeps the tests of find and torture from depending on the machine's speed.
+
+pacing = $(call objects,$(1:%=tests/programs/pacing/%.c))
+
+test-programs: $(BUILD)/tests/pacing.so
+
+$(BUILD)/tests/trainee: $(call pacing,lockstep own_clock spend)
+$(BUILD)/tests/planted: $(call pacing,spend)
+$(BUILD)/tests/unit/test_pool: $(call pacing,spend command_clock)
+
+$(BUILD)/tests/pacing.so: $(call pacing,lockstep spend command_clock)
+	$(LINK) -shared -ldl
+
 # For the shim.
 
 # These need no toolkit, so that they can be built for another architecture.
@@ -94,9 +107,9 @@ $(STACK_TESTS)/opt_in-no-pie: tests/programs/opt_in.c include/bsguard.h | $(SIM_
 	@mkdir -p $(@D)
 	$(CC) -O2 -fno-pie -no-pie -Iinclude $(CUDA_CFLAGS) $< $(SIM_DRIVER) -o $@
 
-$(STACK_TESTS)/planted-asan: tests/programs/planted.c | $(SIM_DRIVER)
+$(STACK_TESTS)/planted-asan: tests/programs/planted.c $(call pacing,spend) | $(SIM_DRIVER)
 	@mkdir -p $(@D)
-	$(CC) -O1 -g -fsanitize=address $(CUDA_CFLAGS) $< $(SIM_DRIVER) -o $@
+	$(CC) -O1 -g -fsanitize=address $(CUDA_CFLAGS) $^ $(SIM_DRIVER) -o $@
 
 test-programs: $(addprefix $(STACK_TESTS)/,plugin-256.so plugin-65536.so loading.so \
                    opt_in-no-pie planted-asan)
@@ -161,7 +174,7 @@ GPU_PROBES := $(BUILD)/tests/probe_guarded $(BUILD)/tests/probe_bare
 test-programs: $(GPU_PROBES)
 
 $(BUILD)/tests/probe_guarded: $(call objects,tests/programs/probe/guarded.c)
-$(BUILD)/tests/probe_bare: $(call objects,tests/programs/probe/bare.c tests/programs/probe/spy.c)
+$(BUILD)/tests/probe_bare: $(call objects,$(addprefix tests/programs/probe/,bare.c nvml.c spy.c))
 $(GPU_PROBES): | $(SIM_DRIVER)
 	$(LINK) -rdynamic $(CUDA_LDFLAGS) -lcudart -Wl,--as-needed $(SIM_DRIVER) -ldl
 

@@ -7,7 +7,14 @@
 TORCH_PYTHON     ?= $(DEPS)/torch13/bin/python
 OLD_TORCH_PYTHON ?= $(DEPS)/torch26/bin/python
 PYTEST = DEPS='$(DEPS)' TORCH_PYTHON='$(TORCH_PYTHON)' OLD_TORCH_PYTHON='$(OLD_TORCH_PYTHON)' \
-         $(PYTHON) -m pytest --build=$(BUILD) --no-missing
+         $(PYTHON) -m pytest --build=$(BUILD)
+
+# Many tests mostly wait, so there are two to a core. Each has a simulated card of its own, but they
+# would have to share a real one.
+WORKERS     ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) : 8)))
+SIDE_BY_SIDE = $(if $(filter real --gpu=real,$(PYTEST_ARGS)),, \
+                    -n $(WORKERS) --dist loadgroup --no-loadscope-reorder)
+MARKERS      = unit or shim or cli or sim
 
 check: ## set up, build, and run the tests; needs no GPU
 	@$(SETUP) base
@@ -15,13 +22,13 @@ check: ## set up, build, and run the tests; needs no GPU
 	+@$(SUB_MAKE) -s check-all
 
 check-all: all test-programs
-	$(PYTEST) -m 'unit or shim or cli or sim' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m '$(MARKERS)' $(PYTEST_ARGS)
 
 check-suite: all test-programs ## every suite; needs `scripts/setup.sh all`. PYTEST_ARGS='-m torch'
-	$(PYTEST) $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) --no-skips $(PYTEST_ARGS)
 
 check-e2e: all test-programs ## the end-to-end tests alone; PYTEST_ARGS='--gpu real' for hardware
-	$(PYTEST) -m 'shim or cli or sim' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'shim or cli or sim' $(PYTEST_ARGS)
 
 torch-ready:
 	@$(SETUP) base $(if $(filter $(DEPS)/torch13/%,$(TORCH_PYTHON)),new-torch)
@@ -30,25 +37,21 @@ torch-ready:
 old-torch-ready: torch-ready
 	@$(SETUP) base $(if $(filter $(DEPS)/torch26/%,$(OLD_TORCH_PYTHON)),old-torch)
 
-# These tests spend their time starting Python, on one core each. Each has a simulated card of its
-# own, but they would have to share a real one.
-SIDE_BY_SIDE = $(if $(filter real --gpu=real,$(PYTEST_ARGS)),,-n logical --maxprocesses 4 --dist loadgroup)
-
 check-torch: old-torch-ready ## the tests with real PyTorch; TORCH_PYTHON and OLD_TORCH_PYTHON name your own
 	@$(SETUP) browser
-	$(PYTEST) $(SIDE_BY_SIDE) -m torch $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) --no-skips -m torch $(PYTEST_ARGS)
 
 check-recipes: torch-ready ## other people's programs, and find's answers run to the end
-	$(PYTEST) $(SIDE_BY_SIDE) -m recipes $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) --no-skips -m recipes $(PYTEST_ARGS)
 
 check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes
-	$(PYTEST) -m slurm $(PYTEST_ARGS)
+	$(PYTEST) --no-skips -m slurm $(PYTEST_ARGS)
 
 check-install: all ## try the wheel, the package, the tarball and a fresh clone; part of it needs root
 	$(PYTEST) tests/install --ignore tests/install/test_other_machines.py $(PYTEST_ARGS)
 
 check-portable: all ## build with clang; run the shim on aarch64 and on glibc 2.28
-	$(PYTEST) tests/install/test_other_machines.py $(PYTEST_ARGS)
+	$(PYTEST) --no-skips tests/install/test_other_machines.py $(PYTEST_ARGS)
 
 OLD_GLIBC := $(wildcard $(DEPS)/glibc228/$(shell uname -m)-conda-linux-gnu/sysroot)
 # Debian's gcc takes its own start files and libraries before a sysroot's, unless told otherwise.
@@ -56,15 +59,15 @@ OLD_GLIBC_CC = gcc --sysroot=$(OLD_GLIBC) -B$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC
                -Wl,-rpath-link,$(OLD_GLIBC)/lib64
 
 portable-builds:
-	+$(SUB_MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all lookup-programs
+	+$(SUB_MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 $(BUILD)/clang/libbsguard.so lookup-programs
 	+$(SUB_MAKE) -s BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar WERROR=1 \
 	    $(BUILD)/aarch64/libbsguard.so lookup-programs
 	+$(if $(OLD_GLIBC),$(SUB_MAKE) -s BUILD=$(BUILD)/glibc228 CC='$(OLD_GLIBC_CC)' lookup-programs)
 
-check-threads: ## the shim's threaded tests under ThreadSanitizer
+check-threads: all ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls tests/interrupted)
-	$(PYTEST) --build=$(BUILD)/tsan tests/shim/test_threads.py
+	$(PYTEST) --build=$(BUILD)/tsan tests/shim/test_threads.py $(PYTEST_ARGS)
 
 STRESS_KILLS ?= 10000
 STRESS_SEED  ?= $(shell date +%s)

@@ -11,6 +11,7 @@ from cluster import Cluster
 from finding import Finder
 from harness import ROOT, Gpu
 from offline import run_offline
+from pacing import Clock
 
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,9 +23,9 @@ def pytest_addoption(parser):
     parser.addoption("--build", default="build", help="the build folder under test")
     parser.addoption("--gpu", choices=["sim", "real"], default="sim", help="what to run on")
     parser.addoption(
-        "--no-missing",
+        "--no-skips",
         action="store_true",
-        help="fail, not skip, where PyTorch, Slurm or a cross compiler is missing",
+        help="fail any test that skips, unless for want of a GPU or of a GPU's record",
     )
 
 
@@ -33,17 +34,42 @@ def pytest_itemcollected(item):
         item.add_marker(item.path.parent.name)
 
 
-def pytest_runtest_setup(item):
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no core is left idle at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("recipes", "install"))
+
+
+def want_of_hardware(item):
+    """Why the test cannot run on this kind of GPU, if it cannot."""
     real = item.config.getoption("--gpu") == "real"
-    marker = item.get_closest_marker("sim_only" if real else "gpu_only")
-    if marker:
-        pytest.skip(f"needs {'the simulator' if real else 'a GPU'}: {marker.args[0]}")
+    if marker := item.get_closest_marker("sim_only" if real else "gpu_only"):
+        return f"needs {'the simulator' if real else 'a GPU'}: {marker.args[0]}"
+    marker = item.get_closest_marker("no_record")
+    return marker and marker.args[0]
 
 
-@pytest.fixture(scope="session")
-def missing(pytestconfig):
-    """Call it with what a whole suite lacks."""
-    return pytest.fail if pytestconfig.getoption("--no-missing") else pytest.skip
+def pytest_runtest_setup(item):
+    if reason := want_of_hardware(item):
+        pytest.skip(reason)
+
+
+def forbid_skip(config, report):
+    if report.skipped and config.getoption("--no-skips"):
+        is_xfail = vars(report).pop("wasxfail", None) is not None
+        reason = "it was expected to fail" if is_xfail else report.longrepr[-1]
+        report.outcome, report.longrepr = "failed", f"--no-skips: {reason}"
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if not want_of_hardware(item):
+        forbid_skip(item.config, report)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    forbid_skip(collector.config, (yield).get_result())
 
 
 @pytest.fixture(scope="session")
@@ -71,33 +97,38 @@ def find(gpu):
 
 
 @pytest.fixture
+def clock(gpu):
+    return Clock(gpu)
+
+
+@pytest.fixture
 def offline(gpu):
     return functools.partial(run_offline, gpu)
 
 
-def find_python(variable, venv, missing):
+def find_python(variable, venv):
     wanted = os.environ.get(variable) or ROOT / ".deps" / venv / "bin/python"
     found = shutil.which(wanted)
     if not found:
-        missing(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set {variable}")
+        pytest.skip(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set {variable}")
     # Not resolved: a virtual environment is known by the path of its link.
     return os.path.abspath(found)
 
 
 @pytest.fixture(scope="session")
-def torch_python(missing):
-    return find_python("TORCH_PYTHON", "torch13", missing)
+def torch_python():
+    return find_python("TORCH_PYTHON", "torch13")
 
 
 @pytest.fixture(scope="session")
-def old_torch_python(missing):
+def old_torch_python():
     """The oldest PyTorch that is tested, with NumPy and no trainers."""
-    return find_python("OLD_TORCH_PYTHON", "torch26", missing)
+    return find_python("OLD_TORCH_PYTHON", "torch26")
 
 
 @pytest.fixture(scope="session")
-def cluster(build, missing):
+def cluster(build):
     if obstacle := Cluster.obstacle():
-        missing(obstacle)
+        pytest.skip(obstacle)
     with Cluster.started(build) as started:
         yield started

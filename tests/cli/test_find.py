@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from finding import EDGE, EXACT, REGEX, only, verdicts, warned
 from harness import MIB, wait_until
+from pacing import TIMEOUT
 
 
 def test_stdout_holds_the_batch_alone_and_stderr_the_table(find):
@@ -105,8 +106,8 @@ def test_a_crash_shows_the_end_of_the_output_and_where_it_is_kept(find):
     assert "\n1\n2\n" in Path(trial["log"]).read_text()
 
 
-def test_a_program_that_hangs(find):
-    messages = find.fails(*EXACT, "--timeout", "0.5", *find.shell("$T steps=0; sleep 600"))
+def test_a_program_that_hangs(find, clock):
+    messages = find.fails(*EXACT, *TIMEOUT, *find.shell("$T steps=0; $T only=hang"), **clock.env())
     assert "timed out" in messages
 
 
@@ -140,8 +141,8 @@ def test_any_bad_ending_after_a_refusal_is_oom(find, way):
     assert (report["batch"], verdicts(report)[EDGE + 1]) == (EDGE, "oom")
 
 
-def test_a_hang_after_a_refusal_is_oom(find):
-    report = find.report(*EXACT, *only(40), "--timeout", 3, *find.trainee("on_oom=hang"), code=1)
+def test_a_hang_after_a_refusal_is_oom(find, clock):
+    report = find.report(*EXACT, *only(40), *find.trainee("on_oom=hang"), code=1, **clock.env())
     assert verdicts(report) == {40: "oom"}
 
 

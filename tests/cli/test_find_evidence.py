@@ -5,7 +5,8 @@ import re
 import pytest
 from finding import EDGE, EXACT, REGEX, TQDM, only, risks, verdicts, warned
 from harness import MIB, wait_until
-from loop import itertools, sys, time
+from loop import itertools, pacing, sys, time
+from pacing import TIMEOUT, TIMEOUT_SECONDS
 
 BAR = "\r 1%|#| {}/9999 [00:01<00:09, 9.0it/s]"
 
@@ -35,9 +36,9 @@ def test_a_program_that_launches_nothing_is_run_to_its_end(find):
     assert "ran to the program's end" in report["stderr"]
 
 
-def test_steps_with_no_gpu_work_do_not_pass_a_program_that_never_ends(find):
-    program = find.trainee("passes=0", "print=steps")
-    said = find.fails(*EXACT, *REGEX, "--timeout", "1s", *only(2), *program)
+def test_steps_with_no_gpu_work_do_not_pass_a_program_that_never_ends(find, clock):
+    program = find.trainee("passes=0", "print=steps", "spend_s=1")
+    said = find.fails(*EXACT, *REGEX, *TIMEOUT, *only(2), *program, **clock.env())
     assert "the GPU did no work in the steps that it printed" in said
 
 
@@ -176,19 +177,22 @@ def test_a_quota_that_a_neighbour_filled_is_blamed_on_it_and_its_sizes_are_run_a
     assert (report["batch"], report["risks"]) == (EDGE, [])
 
 
-def test_resuming_with_a_longer_timeout_runs_timed_out_sizes_again(find):
-    def slow_to_start_when_large(loop):
+def test_resuming_with_a_longer_timeout_runs_timed_out_sizes_again(find, clock):
+    def slow_to_start_when_large(loop, seconds):
         loop.start()
-        time.sleep(2.5 * (loop.batch == 16))
+        for _ in range(seconds * (loop.batch == 16)):
+            pacing.spend(1)
         loop.train()
 
-    flags = [*EXACT, "--divides", 16, "--confirm-steps", 0]
-    program = find.script(slow_to_start_when_large)
-    first = find.report("--output-dir", "out", "--timeout", "2s", *flags, *program)
+    def search(*flags):
+        flags = [*flags, *EXACT, "--divides", 16, "--confirm-steps", 0]
+        program = find.script(slow_to_start_when_large, 2 * TIMEOUT_SECONDS)
+        return find.report(*flags, *program, **clock.env())
+
+    first = search("--output-dir", "out", *TIMEOUT)
     assert first["batch"] == 8 and warned(first, "bounded by 'timeout' at batch 16")
-    same = find.report("--resume", "out", "--timeout", "2s", *flags, *program)
-    assert same["trials"] == first["trials"]
-    longer = find.report("--resume", "out", "--timeout", "1m", *flags, *program)
+    assert search("--resume", "out", *TIMEOUT)["trials"] == first["trials"]
+    longer = search("--resume", "out", "--timeout", 4 * TIMEOUT_SECONDS)
     assert (longer["batch"], verdicts(longer)[16]) == (16, "fits")
 
 

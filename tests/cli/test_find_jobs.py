@@ -1,10 +1,11 @@
 """--jobs: trials side by side, on the simulator or each on a card of its own; and the time left."""
 
 import itertools
+import json
 import re
 import signal
 import sys
-from collections import namedtuple
+from pathlib import Path
 
 import pytest
 from finding import EXACT, REGEX, processes_with, verdicts
@@ -13,61 +14,32 @@ from members import GRANTED, Member, with_mount
 
 pytestmark = pytest.mark.sim_only("needs several cards")
 
-# The peak is no straight line, so that a search has many sizes to try.
-PROGRAM = """
-import os, sys, time
-from loop import Loop
-batch = int(sys.argv[1])
-def note(word):
-    with open("diary", "a") as diary:
-        print(time.monotonic(), word, batch, os.environ.get("CUDA_VISIBLE_DEVICES"), file=diary)
-note("start")
-{first}
-loop = Loop(batch)
-loop.start()
-time.sleep(0.4)
-note("end")
-if batch > 37:
-    loop.need(100)
-for step in range(1, 10**9):
-    loop.step(2 + 2 * (batch // 8))
-    print("step", step, flush=True)
-"""
 EDGE = 37
 SIM = ["--sim", "1G"]
 CARDS = {"BSSIM_COUNT": 3, "BSSIM_MEMORY": 64 * MIB}
-Event = namedtuple("Event", "time word batch card")
+PROGRAM = Path(__file__).parent / "programs/crowded.py"
 
 
 @pytest.fixture
 def command(gpu):
-    def write(first=""):
-        (gpu.folder / "train.py").write_text(PROGRAM.format(first=first))
+    """With company, the trials after the first wait until so many are under way at once."""
+
+    def words(*habits, company=1):
         flags = [*EXACT, *REGEX, "--confirm-steps", 20]
         flags += ["--env", f"PYTHONPATH={ROOT / 'tests/support'}"]
-        return [*flags, "--", sys.executable, "-B", "train.py", "{batch}", f"tag={gpu.folder}/"]
+        program = [PROGRAM, "{batch}", EDGE, company, f"tag={gpu.folder}/", *habits]
+        return [*flags, "--", sys.executable, "-B", *program]
 
-    return write
-
-
-def diary(gpu):
-    return [Event(*line.split()) for line in (gpu.folder / "diary").read_text().splitlines()]
+    return words
 
 
-def overlaps(gpu):
-    """The sets of trials that were under way at one moment, of those that were not stopped."""
-    events, running, found = diary(gpu), [], []
-    for i, event in enumerate(events):
-        later = [e.word for e in events[i + 1 :] if e.batch == event.batch]
-        if event.word == "end":
-            running = [other for other in running if other.batch != event.batch]
-        elif later[:1] == ["end"]:
-            found.append(running := [*running, event])
-    return found
+def diary(gpu, word):
+    path = gpu.folder / word
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def most_at_once(gpu):
-    return max(map(len, overlaps(gpu)))
+    return max(map(len, diary(gpu, "together")))
 
 
 def assert_edge(gpu, report):
@@ -81,7 +53,7 @@ def held_because(report):
 
 @pytest.mark.parametrize("start", ["auto", "cold"])
 def test_trials_run_side_by_side_and_end_at_the_edge(gpu, find, command, start):
-    report = find.report(*SIM, "--jobs", 3, "--start", start, *command())
+    report = find.report(*SIM, "--jobs", 3, "--start", start, *command(company=2))
     assert_edge(gpu, report)
     assert 2 <= most_at_once(gpu) <= 3 and not report["risks"]
     assert any(trial["start"] == "warm" for trial in report["trials"]) == (start == "auto")
@@ -93,32 +65,15 @@ def test_one_job_is_the_default(gpu, find, command):
 
 
 def test_a_trial_that_no_longer_matters_is_stopped(gpu, find, command):
-    """Of two sizes that will both fail, the larger would take ten minutes to do so."""
-    first = f"""
-while any({EDGE} < int(name[8:]) < batch for name in os.listdir() if name.startswith("failing-")):
-    note("waits"); time.sleep(600)
-open(f"failing-{{batch}}", "w")
-"""
-    first = "time.sleep(0.2 if batch < 40 else 0.3 - 4 / batch)" + first
-    report = find.report(*SIM, "--jobs", 8, "--start", "cold", *command(first))
+    report = find.report(*SIM, "--jobs", 8, "--start", "cold", *command("dawdles", company=3))
     assert_edge(gpu, report)
-    waiting = {int(event.batch) for event in diary(gpu) if event.word == "waits"}
+    waiting = set(diary(gpu, "dawdling"))
     stopped = re.findall(r"batch (\d+): stopped after .* no longer matters", report["stderr"])
     assert waiting and waiting <= set(map(int, stopped)) and not waiting & set(verdicts(report))
 
 
 def test_trials_that_get_in_each_others_way_go_one_at_a_time(gpu, find, command):
-    first = """
-import fcntl
-fcntl.lockf(port := open("port", "a+"), fcntl.LOCK_SH)
-time.sleep(0.5)
-try:
-    fcntl.lockf(port, fcntl.LOCK_EX | fcntl.LOCK_NB)
-except OSError:
-    time.sleep(1)
-    raise
-"""
-    report = find.report(*SIM, "--jobs", 4, "--start", "cold", *command(first))
+    report = find.report(*SIM, "--jobs", 4, "--start", "cold", *command("clashes", company=2))
     assert_edge(gpu, report)
     assert "error" not in verdicts(report).values()
     assert "'error' beside others" in held_because(report)
@@ -130,7 +85,7 @@ def test_the_hosts_memory_bounds_the_jobs(gpu, find, command, available_mib, mos
         f"MemTotal: 99999999 kB\nMemAvailable: {available_mib * 1024} kB\n"
     )
     gpu.before = with_mount(f"--bind {gpu.folder}/meminfo /proc/meminfo")
-    report = find.report(*SIM, "--jobs", 8, *command("data = b'x' * (120 << 20)"))
+    report = find.report(*SIM, "--jobs", 8, *command("is-heavy", company=most))
     assert_edge(gpu, report)
     assert most_at_once(gpu) == most and f"held to {most}, because a trial takes" in held_because(
         report
@@ -149,7 +104,7 @@ def test_a_containers_limit_bounds_them_too(gpu, find, command):
             f"anon 1\ninactive_file {100 * MIB}\ntotal_inactive_file {100 * MIB}\n"
         )
     gpu.before = with_mount(f"--bind {groups} /sys/fs/cgroup")
-    report = find.report(*SIM, "--jobs", 8, *command("data = b'x' * (120 << 20)"))
+    report = find.report(*SIM, "--jobs", 8, *command("is-heavy"))
     assert most_at_once(gpu) == 1 and "200 MiB is available" in held_because(report)
 
 
@@ -159,14 +114,19 @@ def test_a_shared_ledger_keeps_simulated_trials_apart(gpu, find, command):
     assert most_at_once(gpu) == 1 and "share one job's" in held_because(report)
 
 
+def cards_used(gpu):
+    return {trial["card"] for trial in diary(gpu, "started")}
+
+
 def assert_own_cards(gpu, cards):
-    assert {event.card for event in diary(gpu)} <= set(cards) and most_at_once(gpu) >= 2
-    assert all(len({e.card for e in together}) == len(together) for together in overlaps(gpu))
+    assert cards_used(gpu) <= set(cards) and most_at_once(gpu) >= 2
+    for together in diary(gpu, "together"):
+        assert len({trial["card"] for trial in together}) == len(together)
 
 
 @pytest.mark.parametrize("visible, cards", [(None, "012"), ("2,0", "20")])
 def test_each_trial_has_a_real_card_of_its_own(gpu, find, command, visible, cards):
-    report = find.report("--jobs", 4, *command(), **CARDS, CUDA_VISIBLE_DEVICES=visible)
+    report = find.report("--jobs", 4, *command(company=2), **CARDS, CUDA_VISIBLE_DEVICES=visible)
     assert_edge(gpu, report)
     assert_own_cards(gpu, cards)
     assert f"held to {len(cards)}" in held_because(report) and not report["risks"]
@@ -175,7 +135,7 @@ def test_each_trial_has_a_real_card_of_its_own(gpu, find, command, visible, card
 def test_a_card_that_is_in_use_is_left_alone(gpu, find, command):
     neighbour = Member(gpu, guarded=False, **CARDS, CUDA_VISIBLE_DEVICES=1)
     assert neighbour.alloc(2) == GRANTED
-    report = find.report("--jobs", 3, *command(), **CARDS)
+    report = find.report("--jobs", 3, *command(company=2), **CARDS)
     assert_edge(gpu, report)
     assert_own_cards(gpu, "02")
 
@@ -188,8 +148,7 @@ def test_one_real_card_never_has_two_trials(gpu, find, command):
 
 @pytest.mark.parametrize("card", "02")
 def test_a_program_that_names_its_own_card_goes_one_at_a_time(gpu, find, command, card):
-    first = f"os.environ['CUDA_VISIBLE_DEVICES'] = '{card}'"
-    report = find.report("--jobs", 3, *command(first), **CARDS)
+    report = find.report("--jobs", 3, *command(f"picks-{card}"), **CARDS)
     assert_edge(gpu, report)
     assert most_at_once(gpu) == 1 and "chooses its card" in held_because(report)
     assert not report["risks"]
@@ -198,14 +157,16 @@ def test_a_program_that_names_its_own_card_goes_one_at_a_time(gpu, find, command
 @pytest.mark.parametrize("flags, env", [(SIM, {}), ([], CARDS)], ids=["simulated", "real"])
 @pytest.mark.parametrize("later_jobs", [1, 3])
 def test_a_search_is_resumed_with_any_number_of_jobs(gpu, find, command, flags, env, later_jobs):
-    search = find.start(*flags, "--jobs", 3, "--output-dir", "saved", *command(), **env)
-    wait_until(lambda: (gpu.folder / "diary").exists() and len(diary(gpu)) >= 9)
+    program = command("stops-at-five")
+    search = find.start(*flags, "--jobs", 3, "--output-dir", "saved", *program, **env)
+    wait_until((gpu.folder / "stopped").exists)
     search.send_signal(signal.SIGINT)
     assert "--resume" in gpu.finish(search).stderr and not processes_with(f"tag={gpu.folder}/")
-    report = find.report(*flags, "--jobs", later_jobs, "--resume", "saved", *command(), **env)
+    (gpu.folder / "go on").touch()
+    report = find.report(*flags, "--jobs", later_jobs, "--resume", "saved", *program, **env)
     assert_edge(gpu, report)
     assert int(re.search(r"resuming after (\d+)", report["stderr"])[1]) >= 2
-    assert flags or "None" not in {event.card for event in diary(gpu)}
+    assert flags or None not in cards_used(gpu)
 
 
 @pytest.mark.parametrize(
@@ -223,12 +184,13 @@ def test_what_cannot_work_is_refused(find, flags, cause):
     assert cause in find.fails(*flags, *find.trainee())
 
 
-def test_each_trial_tells_the_time_spent_and_left(gpu, find, command):
-    report = find.report(*SIM, *command())
+def test_each_trial_tells_the_time_spent_and_left(find, clock, command):
+    report = find.report(*SIM, *command("takes-a-while"), **clock.env())
     lines = [line for line in report["stderr"].splitlines() if re.match(r"bsguard: batch \d", line)]
-    times = [re.search(r"; ([\d.]+) (m?s) spent(?:, about (\d+) s left)?$", line) for line in lines]
-    spent = [float(time[1]) / (1000 if time[2] == "ms" else 1) for time in times]
+    duration = r"([\d.]+) (s|min)"
+    times = [re.search(rf"; {duration} spent(, about {duration} left)?$", line) for line in lines]
     assert [bool(time[3]) for time in times] == [True] * (len(report["trials"]) - 1) + [False]
     # The text is rounded down, and the command itself takes some time between trials.
     sums = itertools.accumulate(trial["seconds"] for trial in report["trials"])
-    assert all(0.4 <= total < shown + 1 for total, shown in zip(sums, spent, strict=True))
+    for count, (total, time) in enumerate(zip(sums, times, strict=True), 1):
+        assert 2 * count <= total < (float(time[1]) + 1) * (60 if time[2] == "min" else 1)

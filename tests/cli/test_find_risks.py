@@ -5,7 +5,7 @@ import re
 import pytest
 from finding import EDGE, EXACT, only, risks, verdicts, warned
 from harness import MIB
-from loop import itertools, sys, time
+from loop import itertools, sys
 
 ROOMY = ["--limit", "2G"]
 two_cards = pytest.mark.sim_only("needs two cards")
@@ -138,11 +138,14 @@ def test_a_model_that_is_merely_too_large_gets_no_other_cause(find):
 def ranks(loop, strays):
     import os
 
+    pipes = os.pipe(), os.pipe()
     rank = int(os.fork() == 0)
     if strays and rank:
         loop.start(0, model=20)
     loop.start(rank)
-    time.sleep(0.3)
+    loop.work()
+    os.write(pipes[1 - rank][1], b"x")
+    os.read(pipes[rank][0], 1)  # neither trains until both have started
     try:
         loop.train()
     finally:

@@ -129,9 +129,9 @@ def test_nothing_is_left_running_after_an_interrupt(find, tag, number):
 
 
 @pytest.mark.parametrize("refused", ["hang", "exit"])
-def test_one_refused_rank_makes_the_trial_oom(find, tag, refused):
-    script = f"$T {tag} fixed=64 on_oom={refused} & $T {tag} steps=0; sleep 600"
-    report = find.report(*EXACT, *only(2), "--timeout", 3, *find.shell(script), code=1)
+def test_one_refused_rank_makes_the_trial_oom(find, clock, tag, refused):
+    script = f"$T {tag} steps=0; $T {tag} fixed=64 on_oom={refused} & wait; $T {tag} only=hang"
+    report = find.report(*EXACT, *only(2), *find.shell(script), code=1, **clock.env())
     assert verdicts(report) == {2: "oom"} and not processes_with(tag)
 
 

@@ -282,7 +282,7 @@ def test_a_sitecustomize_that_starts_cuda_leaves_trials_cold(project):
 
 
 @pytest.mark.sim_only("has a simulated NVML")
-def test_an_import_that_counts_the_cards_leaves_each_trial_its_own(project):
+def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(project):
     project.module("counts", "import ctypes; ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2()")
     project.script(
         """
@@ -290,7 +290,7 @@ def test_an_import_that_counts_the_cards_leaves_each_trial_its_own(project):
         from loop import Loop
         Loop(0).start(model=8)
         nvml, card = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
-        nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
+        assert nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card)) == 0
         count = ctypes.c_uint()
         nvml.nvmlDeviceGetComputeRunningProcesses_v3(card, ctypes.byref(count), None)
         assert count.value == 1
@@ -475,9 +475,12 @@ def test_the_answer_is_run_cold_even_with_no_confirming_steps(project):
     assert_stayed_warm(project.search("--confirm-steps", 0))
 
 
-def test_long_trials_that_need_no_confirming_run_stay_cold(project):
-    project.write("train.py", project.script("steps = 3").read_text(), "import time; time.sleep(4)")
-    report = project.search("--steps", 0, "--min-batch", EDGE - 1, "--max-batch", EDGE)
+def test_long_trials_that_need_no_confirming_run_stay_cold(project, clock):
+    script = project.script("steps = 3").read_text()
+    slow_end = "import pacing; pacing.library().pacing_await_command(); pacing.spend(200)"
+    project.write("train.py", script, slow_end)
+    sizes = ["--min-batch", EDGE - 1, "--max-batch", EDGE]
+    report = project.search("--steps", 0, *sizes, **clock.env())
     assert report["batch"] == EDGE and starts(report) == ["cold", "cold"]
 
 

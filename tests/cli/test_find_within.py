@@ -66,8 +66,8 @@ def test_a_ceiling_of_the_programs_own_is_found_exactly(find):
 
 
 def test_the_answer_is_confirmed_and_lowered_if_that_fails(find):
-    program = find.trainee("sample=64", "late_step=500", "late=16", "mark=1")
-    report = find.report(*EXACT, "--within", "20%", "--confirm-steps", 600, *program)
+    program = find.trainee("sample=64", "late_step=150", "late=16", "mark=1")
+    report = find.report(*EXACT, "--within", "20%", "--confirm-steps", 200, *program)
     assert report["batch"] <= 640 < report["failed_batch"] <= 1.2 * report["batch"]
     assert "failed its confirming run" in report["stderr"]
 

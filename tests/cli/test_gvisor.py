@@ -68,7 +68,9 @@ def test_a_trace_and_an_unguarded_descendant_are_seen(gpu):
         """
         export LD_LIBRARY_PATH=$BUILD/sim
         "$BSGUARD" run --trace trace -- sh -c '"$BUILD/tests/planted" careful
-            (echo device; sleep 2) | env -u LD_PRELOAD "$BUILD/tests/member"' >/dev/null
+            { echo device; until grep -q unguarded said; do sleep 0.05; done; } |
+                env -u LD_PRELOAD "$BUILD/tests/member"' >/dev/null 2>said
+        cat said >&2
         "$BSGUARD" report trace --json -""",
     )
     assert json.loads(result.stdout)["peak"]["sites"][0]["function"]

@@ -1,6 +1,7 @@
 """The README's commands do what it says, and the pages' links lead somewhere."""
 
 import re
+import subprocess
 
 import pytest
 from harness import ROOT
@@ -59,8 +60,18 @@ def test_each_example_runs(gpu, tmp_path):
             assert "no process attached" not in result.stderr
 
 
+def test_the_run_counts_are_those_of_the_recorded_curves(build):
+    claim = re.search(r"a mean of ([\d.]+) runs.*?bisecting\s+takes (\d+)", README, re.S)
+    curves = "bench/search/curves/fresh"
+    table = subprocess.check_output([build / "bench/search-runs", curves], cwd=ROOT, text=True)
+    (row,) = (line.split() for line in table.splitlines() if line.startswith(curves))
+    searches, mean, baseline = int(row[1]), float(row[2]), float(row[6])
+    assert searches == 20 and abs(mean - float(claim[1])) <= 0.051
+    assert round(baseline) == int(claim[2])
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)

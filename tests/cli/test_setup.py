@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import ROOT
@@ -68,12 +69,12 @@ def test_each_pytorch_is_installed_again_only_when_its_list_has_changed(tmp_path
     assert planned("torch") == ["torch26"]
 
 
-def run_ci(tmp_path, setup="", make=""):
+def run_ci(tmp_path, *flags, setup="", make=""):
     """Runs a copy of .ci/run, with these scripts for setup.sh and make."""
     write_program(tmp_path / "scripts/setup.sh", setup)
     write_program(tmp_path / "bin/make", make)
     shutil.copytree(ROOT / ".ci", tmp_path / ".ci", dirs_exist_ok=True)
-    return run(tmp_path, tmp_path / ".ci/run")
+    return run(tmp_path, tmp_path / ".ci/run", *flags)
 
 
 def test_ci_fails_if_the_install_in_the_background_does(tmp_path):
@@ -81,9 +82,36 @@ def test_ci_fails_if_the_install_in_the_background_does(tmp_path):
     assert run_ci(tmp_path, setup='[ "$1" != torch ] || exit 7').returncode == 7
 
 
+@pytest.mark.parametrize("flags, markers", [([], "not slow"), (["--full"], "")])
+def test_ci_runs_every_suite_and_allows_no_skip(tmp_path, flags, markers):
+    ci = run_ci(tmp_path, *flags, make='[ "$1" != check ] || printf "%s|" "$@"')
+    assert f"check|MARKERS={markers}|PYTEST_ARGS=-q --no-skips" in ci.stdout
+
+
+@pytest.mark.parametrize(
+    "source, is_allowed",
+    [
+        ("def test_it(): pass", True),
+        ("@pytest.mark.gpu_only('it computes')\ndef test_it(): pass", True),
+        ("def test_it(): pytest.skip('no gVisor')", False),
+        ("@pytest.mark.skipif(True, reason='no conda')\ndef test_it(): pass", False),
+        ("@pytest.mark.xfail\ndef test_it(): assert False", False),
+        ("pytest.importorskip('no_such_module')", False),
+        ("@pytest.mark.parametrize('case', [])\ndef test_it(case): pass", False),
+    ],
+)
+def test_in_ci_only_the_want_of_a_gpu_may_skip_a_test(tmp_path, source, is_allowed):
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    (tmp_path / "test_it.py").write_text(f"import pytest\n{source}\ndef test_other(): pass\n")
+    places = ["-c", ROOT / "pyproject.toml", "--confcutdir", tmp_path, "--basetemp", tmp_path / "t"]
+    result = run(tmp_path, sys.executable, "-m", "pytest", *places, "--no-skips", tmp_path)
+    assert (result.returncode == 0) == is_allowed, result.stdout + result.stderr
+    assert is_allowed or "--no-skips: " in result.stdout or "Empty parameter set" in result.stdout
+
+
 def test_ci_that_fails_ends_the_install_in_the_background(tmp_path):
-    setup = '[ "$1" != torch ] || { touch started; (sleep 20; echo outlived); true; }'
-    ci = run_ci(tmp_path, setup, make="until [ -e started ]; do sleep 0.01; done; exit 7")
+    setup = '[ "$1" != torch ] || { touch started; (sleep 200; echo outlived); true; }'
+    ci = run_ci(tmp_path, setup=setup, make="until [ -e started ]; do sleep 0.01; done; exit 7")
     assert ci.returncode == 7 and "outlived" not in ci.stdout
 
 

@@ -137,19 +137,10 @@ def test_with_nothing_to_search_each_row_runs_once(sweep, gpu):
 
 
 def test_real_cards_give_speeds_and_mark_the_fastest(sweep, gpu):
-    flags = [
-        *EXACT,
-        *REGEX,
-        "--confirm-steps",
-        0,
-        "--max-batch",
-        4,
-        "--vary",
-        "us=200000,20000,90000",
-    ]
-    report = sweep.report(*flags, "--html", "page.html", *trainee(sweep, "step_us={us}"))
-    for row in report["rows"]:
-        assert 0.3 < row["samples_per_second"] * int(row["values"]["us"]) / 4e6 < 1.2
+    flags = [*EXACT, "--confirm-steps", 0, "--max-batch", 4, "--vary", "us=200000,20000,80000"]
+    report = sweep.report(*flags, "--html", "page.html", *sweep.timed("step_us={us}"))
+    speeds = [row["samples_per_second"] for row in report["rows"]]
+    assert speeds == pytest.approx([20, 200, 50], rel=1e-4)
     assert [row["fastest"] for row in report["rows"]] == [False, True, False]
     assert report["stderr"].count("fastest") == 1
     assert "(fastest)" in (gpu.folder / "page.html").read_text()
@@ -256,7 +247,9 @@ def test_jobs_run_rows_side_by_side_and_never_two_on_a_real_card(sweep, gpu):
 
 
 def test_rows_that_clash_side_by_side_are_run_alone(sweep):
-    script = "exec 9>port; flock -n 9 || exit 7; sleep 0.2; exec $T print=steps fixed={f}"
+    # The first trial runs alone. The next keeps the port until another has asked for it.
+    script = """exec 9>port; flock -n 9 || { touch clashed; exit 7; }
+        mkdir first || until [ -e clashed ]; do sleep 0.01; done; exec $T print=steps fixed={f}"""
     flags = ["--sim", "64M", *QUICK, "--jobs", 3, "--vary", "f=8,16,24"]
     report = sweep.report(*flags, *sweep.shell(script))
     assert batches(report) == [28, 24, 20] and "--jobs is held to 1" in report["stderr"]
@@ -317,7 +310,7 @@ def test_a_thousand_rows_need_few_descriptors(sweep, gpu):
     command = [gpu.build / "bsguard", "sweep", "--sim", "64M", "--json", "r.json", *flags]
     limited = ["sh", "-c", 'ulimit -n 64; exec "$@" 2>/dev/null >&2', "sh", *command]
     env = gpu.env(guarded=False, TMPDIR=gpu.folder, BSSIM_CONTEXT=0)
-    gpu.finish(gpu.start(*limited, "--", "/no/{a}{b}{c}", env=env), timeout=300)
+    gpu.finish(gpu.start(*limited, "--", "/no/{a}{b}{c}", env=env))
     rows = json.loads((gpu.folder / "r.json").read_text())["rows"]
     assert [row["error"].count(f"/no/{n:03}") for n, row in enumerate(rows)] == [1] * 1000
 

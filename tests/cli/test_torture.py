@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 from harness import MIB, wait_until
+from pacing import TIMEOUT
 
 
 def torture(gpu, *stages, flags=(), **env):
@@ -44,8 +45,8 @@ def test_a_crash_is_found_named_and_replayed(gpu, bug, killer):
     assert [run.returncode for run in replay_20_times(gpu, case)] == [128 + killer] * 20
 
 
-def test_a_hang_is_found_named_and_replayed(gpu):
-    process, result = torture(gpu, "waits_for_ever", flags=["--timeout", "4s", "--parallel", 2])
+def test_a_hang_is_found_named_and_replayed(gpu, clock):
+    process, result = torture(gpu, "waits_for_ever", flags=TIMEOUT, **clock.env())
     assert process.returncode == 1
     assert verdicts(result) == [("waits_for_ever", m, "hang") for m in ("once", "persistent")]
     for _ in range(20):

@@ -16,6 +16,8 @@ CONTENTS = """
     share/bash-completion/completions/bsguard share/doc/bsguard/README.md
 """.split()
 
+pytestmark = pytest.mark.xdist_group("packages")
+
 
 def newest(build, pattern):
     return max(build.glob(pattern), key=os.path.getmtime)
@@ -142,7 +144,7 @@ def test_the_tarball_works_where_an_ordinary_user_moves_it(build, sandbox, batch
     assert sandbox(script, TARBALL=newest(build, "bsguard-*.tar.gz")).strip() == batch
 
 
-@pytest.mark.timeout(1200)
+@pytest.mark.slow
 def test_a_clone_installs_for_an_ordinary_user_and_outlives_its_checkout(sandbox, batch):
     toolkit = run("scripts/find-cuda.sh").stdout.split()[0]
     script = """

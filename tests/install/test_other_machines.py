@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 from harness import ROOT
-from installing import OLD_GLIBC, convnet_batch
+from installing import OLD_GLIBC, convnet_batch, make
 from torch_rings import FAKE_COUNTS, read_rings
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = pytest.mark.xdist_group("other-builds")
 
 
 def run(*argv, **env):
@@ -19,10 +19,10 @@ def run(*argv, **env):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def other_builds(build, missing):
+def other_builds(build):
     for tool in "clang", "aarch64-linux-gnu-gcc", "qemu-aarch64":
         if not shutil.which(tool):
-            missing(f"{tool} is missing: run `scripts/setup.sh cross`")
+            pytest.skip(f"{tool} is missing: run `scripts/setup.sh cross`")
     jobs, folder = f"-j{os.cpu_count()}", f"BUILD={os.path.relpath(build, ROOT)}"
     run("make", "-s", jobs, "-C", ROOT, folder, "portable-builds")
 
@@ -43,8 +43,10 @@ def test_the_shim_built_by_clang(build, tmp_path):
     check_every_case(tmp_path, [], build / "clang", LD_PRELOAD=build / "clang/libbsguard.so")
 
 
+@pytest.mark.slow
 def test_the_command_and_the_simulator_built_by_clang(build):
     clang = build / "clang"
+    make(clang, f"-j{os.cpu_count()}", "CC=clang", "WERROR=1", "all")
     assert convnet_batch(clang / "bsguard", clang) == convnet_batch(build / "bsguard", build)
 
 

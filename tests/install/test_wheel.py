@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT
 from installing import DEPS, OLD_GLIBC, convnet_batch, files_under, make, run, with_own_mounts
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.xdist_group("wheel")
 
 MACHINE = os.uname().machine
 GLIBC = re.compile(r"lib(c|dl|pthread)\.so|ld-linux")
@@ -281,7 +281,9 @@ def checkout(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("route", ["folder", "git, with no toolkit"])
+@pytest.mark.parametrize(
+    "route", ["folder", pytest.param("git, with no toolkit", marks=pytest.mark.slow)]
+)
 def test_pip_builds_from_source(build, checkout, tmp_path, route):
     prefix = new_environment(tmp_path / "my env")
     if route == "folder":

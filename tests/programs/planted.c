@@ -1,5 +1,7 @@
 /* A program whose out-of-memory paths hold one planted bug each. Its arguments name the stages to
  * run; with none it runs them all. */
+#include "pacing/pacing.h"
+
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,8 +73,7 @@ static int waits_for_ever(void)
     if (cuMemAlloc(&buffer, 2 * MIB)) {
         puts("waiting for memory");
         fflush(stdout);
-        for (;;)
-            pause();
+        pacing_hang();
     }
     cuMemFree(buffer);
     return 0;

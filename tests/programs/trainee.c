@@ -2,6 +2,7 @@
  * arguments. It holds `fixed` MiB and `sample` KiB for each sample of `batch`. */
 #include "bsguard.h"
 #include "expect.h"
+#include "pacing/pacing.h"
 
 #include <cuda.h>
 #include <signal.h>
@@ -59,8 +60,8 @@ static void take(size_t bytes)
         abort();
     if (is("on_oom", "segfault"))
         raise(SIGSEGV);
-    while (is("on_oom", "hang"))
-        pause();
+    if (is("on_oom", "hang"))
+        pacing_hang();
     if (is("on_oom", "linger"))
         usleep(500000);
     puts("RuntimeError: cuDNN error: CUDNN_STATUS_NOT_INITIALIZED");
@@ -80,24 +81,37 @@ static void load_kernels(CUfunction kernels[KERNELS])
     }
 }
 
-/* Steps end at set times, so that a late wake-up on a busy machine is made up for. */
-static void pace(size_t step_us)
+static void take_time(size_t step_us)
 {
-    static struct timespec due;
-    if (!due.tv_sec)
-        clock_gettime(CLOCK_MONOTONIC, &due);
+    struct timespec due;
+    clock_gettime(CLOCK_MONOTONIC, &due);
     due.tv_nsec += (long)step_us * 1000;
     due.tv_sec += due.tv_nsec / 1000000000;
     due.tv_nsec %= 1000000000;
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 }
 
-static void print_step(size_t step)
+static void launch(CUfunction kernel)
+{
+    EXPECT(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) == CUDA_SUCCESS);
+}
+
+/* Returns whether it printed. */
+static bool print_step(size_t step)
 {
     if (is("print", "steps"))
-        printf("step %zu loss 0.5\n", step);
-    if (is("print", "bar") && step % 3 == 0)
-        fprintf(stderr, "\r\033[32m 1%%|#| %zu/9999 [00:01<00:09, 9.0it/s]\033[0m", step);
+        return printf("step %zu loss 0.5\n", step);
+    return is("print", "bar") && step % 3 == 0 &&
+           fprintf(stderr, "\r\033[32m 1%%|#| %zu/9999 [00:01<00:09, 9.0it/s]\033[0m", step);
+}
+
+/* The command reads output and launches in turn, so the line has been read by its second look. */
+static void await_reader(CUfunction kernel)
+{
+    for (int look = 0; look < 2; look++) {
+        launch(kernel);
+        pacing_await_command();
+    }
 }
 
 static void start_cuda(void)
@@ -136,13 +150,16 @@ static void train(size_t batch)
         if (is("mark", "1"))
             bsguard_mark_step();
         for (size_t i = 0; i < passes * KERNELS; i++)
-            EXPECT(cuLaunchKernel(kernels[i % KERNELS], 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) ==
-                   CUDA_SUCCESS);
+            launch(kernels[i % KERNELS]);
         size_t step_us = number_of("step_us", 1000);
         if (step_us < batch * number_of("sample_us", 0))
             step_us = batch * number_of("sample_us", 0);
-        pace(retried ? step_us * number_of("retry_cost", 1) : step_us);
-        print_step(step);
+        take_time(retried ? step_us * number_of("retry_cost", 1) : step_us);
+        if (print_step(step) && passes && is("await_reader", "1"))
+            await_reader(kernels[0]);
+        if (number_of("spend_s", 0))
+            pacing_spend((unsigned)number_of("spend_s", 0));
+        pacing_step();
     }
 }
 
@@ -152,6 +169,10 @@ int main(int argc, char **argv)
     arguments = argv + 1;
     size_t batch = number_of("batch", 0), data = number_of("data", SIZE_MAX);
     EXPECT(batch);
+    if (is("only", "hang"))
+        pacing_hang();
+    if (is("clock", "driven"))
+        pacing_drive_own_clock();
     start_cuda();
     if (is("call", "private_table")) {
         const void *table;

@@ -5,7 +5,7 @@ import json
 import pytest
 from offline import LLAMA_8B, PROGRAMS
 
-pytestmark = [pytest.mark.sim_only("is sized for simulated cards"), pytest.mark.timeout(600)]
+pytestmark = pytest.mark.sim_only("is sized for simulated cards")
 
 
 @pytest.fixture

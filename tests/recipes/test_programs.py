@@ -7,7 +7,7 @@ from finding import verdicts
 from harness import GIB, MIB
 from offline import PROGRAMS, WORDS, trainer_state, write_texts
 
-pytestmark = [pytest.mark.sim_only("is sized for simulated cards"), pytest.mark.timeout(1200)]
+pytestmark = pytest.mark.sim_only("is sized for simulated cards")
 
 
 @pytest.fixture
@@ -56,6 +56,7 @@ def test_qlora_with_trl_on_a_stub_of_three_billion_parameters(gpu, offline, run,
     assert least_bytes < peak_bytes < least_bytes + 5 * GIB
 
 
+@pytest.mark.slow
 def test_the_batch_for_generation_is_what_its_cache_allows(find, run):
     tokens, program = 120, PROGRAMS / "generate.py"
     report, risks = find("--sim 3G --min-batch 256 --multiple-of 16", program, "{batch}", tokens)
@@ -87,6 +88,7 @@ def test_mixtrals_eager_experts_get_their_tokens(run):
     assert eager[1] == pytest.approx(grouped[1], rel=0.15) and eager[2]
 
 
+@pytest.mark.slow
 def test_lightning_on_two_cards(gpu, find, run):
     program, output = PROGRAMS / "lightning_ddp.py", gpu.folder / "trained"
     report, risks = find("--sim 4G:2 --prefer 32", program, "{batch}", "{tmp}")
@@ -95,6 +97,7 @@ def test_lightning_on_two_cards(gpu, find, run):
     assert list(output.glob("lightning_logs/*/checkpoints/epoch=1-step=120.ckpt"))
 
 
+@pytest.mark.slow
 def test_fsdp2_and_zero3_shard_the_model(gpu, run):
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", 2, PROGRAMS / "sharded.py"]
     peaks = {}

@@ -1,10 +1,11 @@
 """A driver call that blocks holds up no other thread, and one that never returns leaves nothing."""
 
 import signal
-import time
+from pathlib import Path
 
 import pytest
 from driver_api import *
+from harness import wait_until
 
 pytestmark = pytest.mark.sim_only("needs calls that block on demand")
 
@@ -65,7 +66,10 @@ def test_a_pool_trimmed_by_another_thread_as_it_is_destroyed_is_charged_what_it_
     """A refused request trims every pool. This one outlives its handle, so it cannot be reread."""
 
     def program(cuda):
+        import os
         import time
+
+        from pacing import await_wakes
 
         def refused():
             one = Cuda().start()
@@ -79,8 +83,14 @@ def test_a_pool_trimmed_by_another_thread_as_it_is_destroyed_is_charged_what_it_
         cuda.ok("cuMemFreeAsync", freed, cuda.stream)
         trimming = in_thread(refused)
         await_stall(cuda)
+        tasks = set(os.listdir("/proc/self/task"))
+        trims = cuda.simulator("call_count", b"cuMemPoolTrimTo")
         destroyed = in_thread(lambda: Cuda().start().ok("cuMemPoolDestroy", pool))
-        time.sleep(0.3)  # for it to get as far as waiting for the trim
+        (task,) = set(os.listdir("/proc/self/task")) - tasks
+        while cuda.simulator("call_count", b"cuMemPoolTrimTo") == trims:
+            time.sleep(0.001)
+        # After its own trim it sleeps only while it waits for the other.
+        await_wakes(f"/proc/self/task/{task}", 20)
         cuda.ok("cuStreamQuery", cuda.stream)  # only now can the freed memory go
         cuda.simulator("resume")
         destroyed.result(30)
@@ -252,12 +262,13 @@ def test_a_thread_cancelled_in_the_driver_leaves_no_lock_and_no_reservation(gpu,
 def test_a_warning_signal_with_no_handler_still_ends_a_blocked_program(gpu):
     def program(cuda):
         cuda.start().stall("cuStreamSynchronize")
-        print(flush=True)
+        in_thread(lambda: await_stall(cuda) or print(flush=True))
         cuda.ok("cuStreamSynchronize", cuda.stream)
 
     settings = dict(BSGUARD_WARN="90%", BSGUARD_WARN_SIGNAL="TERM", **TWO_CARDS)
     process = gpu.start(*gpu.script(program), env=gpu.env(**settings))
     assert process.stdout.readline()
-    time.sleep(0.2)
+    # Only the blocked thread is left to take the signal.
+    wait_until(lambda: len(list(Path(f"/proc/{process.pid}/task").iterdir())) == 1)
     process.terminate()
     assert process.wait(30) == -signal.SIGTERM

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 from driver_api import *
-from members import Member
 
 known_cost = pytest.mark.sim_only("needs a context of a known size")
 CARD = dict(BSGUARD_LIMIT="2G", BSGUARD_OVERHEAD=None, BSSIM_CONTEXT=300 * MIB)
@@ -169,12 +168,11 @@ def test_a_context_that_a_neighbour_makes_meanwhile_is_not_charged(
 @known_cost
 @pytest.mark.parametrize("pids", ["foreign", "shared", "none"])
 def test_members_that_start_together_are_not_charged_for_each_other(gpu, pids):
-    card = {**ROOMY, "BSSIM_NVML_PIDS": pids, "BSSIM_CONTEXT": 500 * MIB, "BSSIM_CONTEXT_MS": 400}
-    members = [Member(gpu, start=False, **card) for _ in range(3)]
-    for member in members:
-        member.tell("device")
-    assert [member.answer() for member in members] == [0] * 3
-    assert 1500 <= 8192 - members[0].shown()[0] <= 3 * 512
+    card = {**ROOMY, "BSSIM_NVML_PIDS": pids, "BSSIM_CONTEXT": 500 * MIB, "BSSIM_MODULE": 0}
+    program = gpu.script(measured_beside_a_neighbour, "cuDevicePrimaryCtxRetain")
+    members = [gpu.start(*program, env=gpu.env(**card)) for _ in range(3)]
+    assert all(member.stdout.readline() for member in members)  # each is inside the call
+    assert all(500 <= int(cue(member)) <= 512 for member in members)
 
 
 @known_cost

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from harness import MIB, wait_until
 from members import GRANTED, REFUSED, TEAM, Member, files, run_member, set_quota, top
+from pacing import await_wakes
 
 pytestmark = pytest.mark.sim_only("fills the card, and asks the simulator what it holds")
 
@@ -175,12 +175,12 @@ def test_a_shrunken_quota_shrinks_the_reserve_and_kills_nothing(gpu):
 @pytest.mark.sim_only("a real driver has threads of its own that may take them")
 def test_the_thread_takes_no_signals(gpu):
     member = Member(gpu, **JOB)
-    assert len(list(Path(f"/proc/{member.pid}/task").iterdir())) == 2
+    (thread,) = (t for t in Path(f"/proc/{member.pid}/task").iterdir() if int(t.name) != member.pid)
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD)
     for number in numbers:
         assert member.ask("handle", int(number)) == member.ask("block", int(number)) == 0
         os.kill(member.pid, number)
-    time.sleep(0.3)  # the thread wakes several times
+    await_wakes(thread, 2)
     assert member.ask("signals") == 0
     assert member.ask("unblock") == 0 and member.ask("signals") == len(numbers)
 

@@ -5,9 +5,12 @@ import sys
 import pytest
 from harness import MIB
 
-pytestmark = pytest.mark.sim_only("the nodes' GPUs are imaginary")
+pytestmark = [
+    pytest.mark.sim_only("the nodes' GPUs are imaginary"),
+    pytest.mark.xdist_group("slurm"),
+]
 
-EXACT = ["--sim", "8G", "--headroom", "0", "--steps", "0", "--timeout", "60"]
+EXACT = ["--sim", "8G", "--headroom", "0", "--steps", "0", "--timeout", "10m"]
 
 
 def train(cuda):

@@ -5,7 +5,10 @@ import shlex
 import pytest
 from harness import GIB
 
-pytestmark = pytest.mark.sim_only("the nodes' GPUs are imaginary")
+pytestmark = [
+    pytest.mark.sim_only("the nodes' GPUs are imaginary"),
+    pytest.mark.xdist_group("slurm"),
+]
 
 WHOLE_CARD = 8192
 

@@ -5,6 +5,7 @@ import contextlib
 import os
 import shutil
 
+import pytest
 from harness import ROOT
 
 PERFETTO = ROOT / os.environ.get("DEPS", ".deps") / "perfetto"
@@ -26,14 +27,14 @@ ENDING = "that was the last query"
 
 
 @contextlib.contextmanager
-def opened(missing):
+def opened():
     advice = "run `scripts/setup.sh browser`"
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
-        missing(f"no Playwright: {advice}")
+        pytest.skip(f"no Playwright: {advice}")
     if not shutil.which("chromium") or not PERFETTO.exists():
-        missing(f"no Chromium, or no Perfetto: {advice}")
+        pytest.skip(f"no Chromium, or no Perfetto: {advice}")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]

@@ -16,7 +16,7 @@ def each_record_with(key):
     ]
     reason = f"no real card has a record with '{key}' yet; scripts/gpu-check.sh makes one"
     return pytest.mark.parametrize(
-        "record", cases or [pytest.param(None, marks=pytest.mark.skip(reason=reason))]
+        "record", cases or [pytest.param(None, marks=pytest.mark.no_record(reason))]
     )
 
 

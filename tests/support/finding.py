@@ -24,6 +24,10 @@ class Finder:
     def trainee(self, *settings):
         return ["--", self.program, "batch={batch}", *settings]
 
+    def timed(self, *settings):
+        """A trainee whose steps take the simulated card exactly as long as they are meant to."""
+        return self.trainee(*settings, *["clock=driven"] * self.gpu.simulated)
+
     def shell(self, script):
         """In `script`, $T is the trainee with its batch."""
         return ["--", "sh", "-c", f"T={shlex.quote(f'{self.program} batch={{batch}}')}; {script}"]
@@ -33,7 +37,8 @@ class Finder:
         return ["--", *self.gpu.script(function, *args, module="loop", first="Loop({batch})")]
 
     def start(self, *args, **env):
-        env = {"TMPDIR": self.gpu.folder, "BSSIM_CONTEXT": 0, **env}
+        own = {"TMPDIR": self.gpu.folder, "TEST_PACING": self.gpu.program("pacing.so")}
+        env = {**own, "BSSIM_CONTEXT": 0, **env}
         return self.gpu.start(
             self.gpu.build / "bsguard", self.command, *args, env=self.gpu.env(guarded=False, **env)
         )
@@ -92,4 +97,4 @@ def in_own_network(gpu, *argv, **env):
     env["PATH"] += ":/usr/sbin:/sbin"
     if not shutil.which("unshare") or subprocess.run([*isolate, "sh", "true"], env=env).returncode:
         pytest.skip("needs a network namespace, made with unshare and ip")
-    return gpu.finish(gpu.start(*isolate, "sh", *argv, env=env), timeout=1800)
+    return gpu.finish(gpu.start(*isolate, "sh", *argv, env=env), timeout=3000)

@@ -23,7 +23,7 @@ def obstacle():
     return trial.returncode and f"gVisor does not start here: {trial.stderr.strip()[-200:]}"
 
 
-def in_gvisor(gpu, *argv, timeout=240, **env):
+def in_gvisor(gpu, *argv, **env):
     """It sees our files through an overlay, so nothing that it writes outlasts it. The ledgers are
     in their default folders."""
     if obstacle():
@@ -32,4 +32,4 @@ def in_gvisor(gpu, *argv, timeout=240, **env):
     # which the overlay copies them into memory, and a stub model's sparse weights are many GiB.
     own = dict(BSGUARD_DIR=None, BSGUARD_OVERHEAD=None, PYTEST_DEBUG_TEMPROOT=gpu.folder)
     env = gpu.base_env(**own, **env)
-    return gpu.finish(gpu.start(*sandbox(gpu.folder / "runsc"), *argv, env=env), timeout)
+    return gpu.finish(gpu.start(*sandbox(gpu.folder / "runsc"), *argv, env=env))

@@ -17,12 +17,16 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def wait_until(condition, timeout=30):
+def wait_until(condition, timeout=300):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out waiting for a condition"
         time.sleep(0.01)
     return value
+
+
+def is_stopped(pid):
+    return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text()
 
 
 class Gpu:
@@ -110,7 +114,7 @@ class Gpu:
         return process
 
     @staticmethod
-    def finish(process, timeout=240):
+    def finish(process, timeout=1200):
         out, err = process.communicate(timeout=timeout)
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 

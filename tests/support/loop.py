@@ -4,6 +4,7 @@ import itertools
 import sys
 import time
 
+import pacing
 from driver_api import MIB, Cuda
 
 KERNELS = 12
@@ -35,6 +36,7 @@ class Loop:
         for kernel in self._kernels:
             self.cuda.launch(kernel)
         time.sleep(0.001)
+        pacing.step()
 
     def step(self, size=None):
         free = self.need(size or 2 * self.batch)

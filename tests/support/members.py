@@ -3,10 +3,9 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness import MIB, wait_until
+from harness import MIB, is_stopped, wait_until
 
 GRANTED, REFUSED = 0, 2
 TEAM = {"BSGUARD_GROUP": "team"}
@@ -70,7 +69,7 @@ class Member:
 
     def stop(self):
         os.kill(self.pid, signal.SIGSTOP)
-        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{self.pid}/status").read_text())
+        wait_until(lambda: is_stopped(self.pid))
 
     def resume(self):
         os.kill(self.pid, signal.SIGCONT)

@@ -21,8 +21,8 @@ LLAMA_8B = {
 }
 
 
-def run_offline(gpu, *argv):
-    """Runs a command that must succeed, with no network and its caches in the test's folder."""
+def run_offline(gpu, *argv, code=0):
+    """Runs a command that must end so, with no network and its caches in the test's folder."""
     result = in_own_network(
         gpu,
         *argv,
@@ -41,7 +41,7 @@ def run_offline(gpu, *argv):
         YOLO_CONFIG_DIR=gpu.folder,
         PYTHONPATH=gpu.build / "python",
     )
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == code, result.stdout + result.stderr
     return result
 
 

@@ -5,45 +5,68 @@ import re
 from pathlib import Path
 
 import pytest
+from card import simulated_cards
+from card_record import driver_differences
 from card_records import each_record_with
 from compare_sim import peak_differences
 from gvisor import in_gvisor
 from harness import ROOT
 
-pytestmark = [pytest.mark.sim_only("is about the simulator's cards"), pytest.mark.timeout(900)]
+pytestmark = pytest.mark.sim_only("is about the simulator's cards")
 
 OPERATIONS = Path(__file__).parent / "programs/operations.py"
-TABLE = (ROOT / "src/cli/job/sim_cards.c").read_text()
-CARD_OF_CAPABILITY = {
-    int(capability): name
-    for name, capability in re.findall(r'{"([\w-]+)", "[^"]+", \d+, \d+, (\d+),', TABLE)
-}
+# The oldest that today's PyTorch has kernels for, the most rented, and the newest.
+USUAL_CAPABILITIES = 75, 90, 120
 
 
-@pytest.mark.parametrize("capability", sorted(CARD_OF_CAPABILITY))
-def test_a_broad_set_of_operations_runs(gpu, torch_python, capability):
-    code = "import torch; print(torch._C._cuda_getArchFlags())"
-    flags = gpu.run(torch_python, "-c", code, guarded=False, LD_LIBRARY_PATH=None)
-    built = [int(number) for number in re.findall(r"sm_(\d+)", flags.stdout)]
-    assert built, flags.stderr
-    if not any(b // 10 == capability // 10 and b <= capability for b in built):
-        pytest.skip(f"this PyTorch has no kernels for compute capability {capability}")
-    result = gpu.bsguard(
-        "run", "--sim", CARD_OF_CAPABILITY[capability], "--", torch_python, OPERATIONS
+def pytest_generate_tests(metafunc):
+    if "card" in metafunc.fixturenames:
+        cards = simulated_cards(Path(metafunc.config.getoption("--build")))
+        cases = [
+            pytest.param(
+                card, id=card.name, marks=[] if kind in USUAL_CAPABILITIES else pytest.mark.slow
+            )
+            for kind, card in {card.capability: card for card in cards}.items()
+        ]
+        metafunc.parametrize("card", cases)
+
+
+def test_a_broad_set_of_operations_runs(gpu, request, card):
+    python = request.getfixturevalue(
+        "torch_python" if card.capability >= 75 else "old_torch_python"
     )
+    result = gpu.bsguard("run", "--sim", card.name, "--", python, OPERATIONS)
     assert result.returncode == 0, result.stderr
     outcome = json.loads(result.stdout)
     assert outcome["count"] > 40 and outcome["failures"] == {}
     assert "is not modelled, and returns" not in result.stderr
 
 
-def test_under_gvisor_the_check_finds_a_batch_for_resnet_and_runs_it(gpu, torch_python):
-    # The script wants pytest, which is pure Python, from the interpreter that has PyTorch.
-    tools = dict(PYTHON=torch_python, PYTHONPATH=Path(pytest.__file__).parents[1])
-    check = [ROOT / "scripts/gpu-check.sh", "--rehearse", "--build", gpu.build, "find"]
-    result = in_gvisor(gpu, *check, timeout=800, **tools)
+def assert_the_check_passed(result):
     assert result.returncode == 0, result.stdout + result.stderr
-    assert re.search(r"batch [1-9]\d\d then ran for 50 steps", result.stdout)
+    passed = re.findall(r"^(\w+): passed", result.stdout, re.M)
+    assert passed == ["doctor", "driver", "torch", "find"]
+    assert re.search(r"batch [1-9]\d\d then ran for 30 steps", result.stdout)
+
+
+@pytest.fixture
+def check(gpu):
+    script = [ROOT / "scripts/gpu-check.sh", "--rehearse", "--build", gpu.build]
+    return [*script, "--record", gpu.folder / "card.json"]
+
+
+def test_a_rehearsal_of_the_default_check_records_speeds_and_warm_trials(gpu, check, torch_python):
+    env = gpu.base_env(PYTHON=torch_python, BSGUARD_OVERHEAD=None)
+    assert_the_check_passed(gpu.finish(gpu.start(*check, env=env)))
+    record = json.loads((gpu.folder / "card.json").read_text())
+    assert any(t["start"] == "warm" and t["step_seconds"] for t in record["search"]["trials"])
+    assert record["torch"]["cuDNN's launches reach the hooks"].startswith("yes")
+    assert driver_differences(record, gpu.build) == []
+
+
+@pytest.mark.slow
+def test_under_gvisor_too(gpu, check, torch_python):
+    assert_the_check_passed(in_gvisor(gpu, *check, PYTHON=torch_python))
 
 
 def test_a_peak_that_the_simulator_misses_is_noticed(build, torch_python):

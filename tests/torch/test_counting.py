@@ -7,7 +7,10 @@ import pytest
 from harness import MIB, Gpu
 from torch_rings import SEES_ALL, SEES_TENSORS, TICK
 
-pytestmark = pytest.mark.sim_only("it needs two cards of a known size, and the stand-in cuDNN")
+pytestmark = [
+    pytest.mark.sim_only("it needs two cards of a known size, and the stand-in cuDNN"),
+    pytest.mark.xdist_group("counted"),
+]
 
 PROGRAM = Path(__file__).parent / "programs" / "counted.py"
 

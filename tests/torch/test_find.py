@@ -10,11 +10,16 @@ from harness import MIB
 ENDLESS = Path(__file__).parent / "programs/endless.py"
 WEIGHTS = 64 * MIB
 
-pytestmark = pytest.mark.timeout(900)
-
 
 @pytest.mark.parametrize(
-    "case", ["deep", "long-initialisation", "variable-length", "accumulate-32", "validation-first"]
+    "case",
+    [
+        "variable-length",
+        "accumulate-32",
+        pytest.param("deep", marks=pytest.mark.slow),
+        pytest.param("long-initialisation", marks=pytest.mark.slow),
+        pytest.param("validation-first", marks=pytest.mark.slow),
+    ],
 )
 def test_the_loop_is_timed_and_stopped_once_the_optimizer_has_run(gpu, torch_python, case):
     result, report = gpu.bsguard_json(

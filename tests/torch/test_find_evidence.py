@@ -4,17 +4,21 @@ from pathlib import Path
 
 import pytest
 from finding import TQDM, only, risks, verdicts, warned
+from harness import ROOT
+from pacing import TIMEOUT
 
 HABITS = Path(__file__).parent / "programs/habits.py"
 CARD = ["--sim", "1G", "--overhead", 0]
+SUPPORT = {"PYTHONPATH": ROOT / "tests/support"}
 
-pytestmark = [pytest.mark.sim_only("is sized for a small card"), pytest.mark.timeout(900)]
+pytestmark = pytest.mark.sim_only("is sized for a small card")
 
 
 @pytest.fixture
 def search(find, torch_python):
     def run(habit, *flags, python=torch_python, **options):
-        return find.report(*CARD, *flags, "--", python, HABITS, habit, "{batch}", **options)
+        program = ["--", python, HABITS, habit, "{batch}"]
+        return find.report(*CARD, *flags, *program, **SUPPORT, **options)
 
     return run
 
@@ -22,7 +26,7 @@ def search(find, torch_python):
 @pytest.fixture
 def run(gpu, torch_python):
     return lambda habit, batch: gpu.bsguard(
-        "run", *CARD, "--", torch_python, HABITS, habit, batch, BSSIM_CONTEXT=0
+        "run", *CARD, "--", torch_python, HABITS, habit, batch, BSSIM_CONTEXT=0, **SUPPORT
     )
 
 
@@ -42,7 +46,7 @@ def test_a_deep_accumulation_is_awaited_and_confirmed_by_passes(search):
     report = search("accumulates_deeply", "--prefer", 4)
     first, last = report["trials"]
     assert first["optimizer_steps"] >= 2 and first["backward_passes"] >= 96
-    assert 3 <= last["optimizer_steps"] <= 6 and not report["risks"]
+    assert last["optimizer_steps"] == 3 and not report["risks"]
     passes, steps = last["backward_passes"], last["optimizer_steps"]
     assert (
         f"confirmed over {passes} backward passes and {steps} optimizer steps" in report["stderr"]
@@ -74,7 +78,9 @@ def test_a_short_last_batch_is_no_sign_of_adapting(search):
     assert (verdicts(report), report["risks"]) == ({150: "fits", 151: "fits"}, [])
 
 
-@pytest.mark.parametrize("habit", ["skips_bad_losses", "stops_at_a_bad_loss"])
+@pytest.mark.parametrize(
+    "habit", ["skips_bad_losses", pytest.param("stops_at_a_bad_loss", marks=pytest.mark.slow)]
+)
 def test_a_made_up_flag_that_stops_training_costs_a_risk_and_not_the_answer(search, habit):
     report = search(habit, "--prefer", 48)
     assert report["batch"] == 48 and report["trials"][-1]["optimizer_steps"] >= 100
@@ -127,8 +133,8 @@ def test_a_flat_start_passes_no_size_once_memory_was_seen_to_grow_to_the_end(sea
     assert report["batch"] == 8
 
 
-def test_a_program_that_has_not_trained_by_the_timeout_has_that_risk(search):
-    report = search("generates", *only(1), "--timeout", "20s")
+def test_a_program_that_has_not_trained_by_the_timeout_has_that_risk(search, clock):
+    report = search("generates_for_ever", *only(1), *TIMEOUT, **clock.env())
     assert "give --expect inference" in risks(report)["no-training"]
 
 
@@ -149,5 +155,6 @@ def test_passes_are_timed_where_there_are_speeds(find, gpu, torch_python):
         gpu.build / "sim" / name for name in (gpu.build / "sim/preload").read_text().split()
     ]
     program = ["--", torch_python, HABITS, "plain", "{batch}"]
-    report = find.report("--prefer", 2, *program, LD_PRELOAD=":".join(map(str, stand_ins)))
+    preload = ":".join(map(str, stand_ins))
+    report = find.report("--prefer", 2, *program, LD_PRELOAD=preload, **SUPPORT)
     assert all(trial["samples_per_second"] > 0 for trial in report["trials"]), report["stderr"]

@@ -11,7 +11,7 @@ PROGRAM = Path(__file__).parent / "programs/two_phases.py"
 CARD = ["--sim", "1G", "--headroom", 0]
 WEIGHTS = 32 * MIB
 
-pytestmark = [pytest.mark.sim_only("is sized for a small card"), pytest.mark.timeout(900)]
+pytestmark = pytest.mark.sim_only("is sized for a small card")
 
 
 def test_the_passes_are_seen_under_the_optimizers_peak_and_lead_to_the_edge(find, torch_python):

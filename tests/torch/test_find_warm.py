@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from finding import processes_with
 
-pytestmark = pytest.mark.timeout(900)
-
 TRAINING = """
 def train(batch):
     layers = [torch.nn.Linear(n, n + 300) for n in range(1000, 2500, 300)]
@@ -68,6 +66,7 @@ def test_modules_that_start_cuda_or_openmp_are_left_to_each_trial(search):
     assert "device for itself: it uses CUDA" in refused
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_spawned(search):
     log, _ = search(
         "print('torch' in sys.modules, flush=True)\nimport torch\nBATCH = int(sys.argv[1])",
@@ -98,7 +97,9 @@ def test_a_cache_of_another_shape_is_no_disagreement(search):
     )
 
 
-@pytest.mark.parametrize("times, goes_cold", [(1, False), (2, True)])
+@pytest.mark.parametrize(
+    "times, goes_cold", [(1, False), pytest.param(2, True, marks=pytest.mark.slow)]
+)
 def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, goes_cold):
     (gpu.folder / "unlucky").mkdir()
     (gpu.folder / "train.py").write_text(f"{UNLUCKY}{TRAINING}train(int(sys.argv[1]))")

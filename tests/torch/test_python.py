@@ -28,7 +28,9 @@ def test_the_example_passes_on_the_simulator_and_skips_without(gpu, run):
     assert list(bare.outcomes.values()) == ["SKIPPED"] * 5, bare.text
 
 
-@pytest.mark.parametrize("step", [1, -1], ids=["forwards", "backwards"])
+@pytest.mark.parametrize(
+    "step", [pytest.param(1, marks=pytest.mark.slow), -1], ids=["forwards", "backwards"]
+)
 def test_outcomes_do_not_depend_on_the_order(gpu, run, step):
     write_suite(gpu, (Path(__file__).parent / "programs/budgets.py").read_text())
     order = f"def pytest_collection_modifyitems(items): items[:] = items[::{step}]"

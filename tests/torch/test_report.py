@@ -34,8 +34,8 @@ def traced(build, tmp_path_factory, torch_python):
 
 
 @pytest.fixture(scope="module")
-def chromium(missing):
-    with browser.opened(missing) as opened:
+def chromium():
+    with browser.opened() as opened:
         yield opened
 
 

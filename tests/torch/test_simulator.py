@@ -75,7 +75,7 @@ def test_everyday_training_runs(gpu, run, allocator):
     seen, _, stderr = run("everyday_training", allocator=allocator)
     assert seen["pinned"] == [True] * 4
     assert seen["optimizer_steps"] == 4
-    assert seen["elapsed_ms"] >= 0
+    assert seen["elapsed_ms"] >= 0.99 * seen["host_ms"] > 0  # the events lie around that span
     assert seen["convolution"] == "Cudnn"
     assert ("cuDNN workspaces" in stderr) == gpu.simulated
     assert "sizes that come from" not in stderr
@@ -185,9 +185,9 @@ def test_a_function_not_modelled_is_named_even_if_the_script_survives(find, expr
     "script",
     [
         "resnet50.py --amp",
-        "hf_trainer.py --model gpt2 --layers 4",
-        "hf_trainer.py --model llama --layers 4",
-        "lightning_encoder.py",
+        pytest.param("hf_trainer.py --model gpt2 --layers 4", marks=pytest.mark.slow),
+        pytest.param("hf_trainer.py --model llama --layers 4", marks=pytest.mark.slow),
+        pytest.param("lightning_encoder.py", marks=pytest.mark.slow),
     ],
 )
 def test_find_works_on_unmodified_training_scripts(gpu, find, torch_python, script):

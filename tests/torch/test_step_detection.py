@@ -33,7 +33,7 @@ def stops(pytestconfig, build, tmp_path_factory, torch_python):
     argv = ["run", *gpu.sim_flags(), "--", torch_python, recorder]
     try:
         process = gpu.start(build / "bsguard", *argv, env=gpu.base_env(BSGUARD_LAUNCHES=gpu.folder))
-        result = gpu.finish(process, timeout=800)
+        result = gpu.finish(process)
     finally:
         gpu.close()
     assert result.returncode == 0, result.stderr
@@ -46,7 +46,7 @@ def stops(pytestconfig, build, tmp_path_factory, torch_python):
     return replay
 
 
-pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("recorded-launches")]
+pytestmark = pytest.mark.xdist_group("recorded-launches")
 
 
 @pytest.mark.parametrize("name", PROMPT)

@@ -10,11 +10,11 @@ MARKUP = "<img src=x onerror=alert(1)>&amp;'\"<!--" + " long" * 40
 WIDTHS = "bars => bars.map(bar => bar.getBoundingClientRect().width)"
 
 
-def test_the_bars_compare_the_rows_and_values_stay_text(gpu, sweep, missing):
+def test_the_bars_compare_the_rows_and_values_stay_text(gpu, sweep):
     flags = ["--sim", "64M,128M", "--vary", "f=8,100", "--vary", f"v={MARKUP}", "--headroom", 0]
     program = sweep.trainee("fixed={f}", "print=steps", "note={v}")
     sweep.report(*flags, *REGEX, "--html", "page.html", *program)
-    with browser.opened(missing) as chromium:
+    with browser.opened() as chromium:
         page, surprises = chromium.new_page(viewport={"width": 420, "height": 800}), []
         for event in "console", "pageerror", "dialog":
             page.on(event, lambda happened: surprises.append(str(happened)))

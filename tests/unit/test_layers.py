@@ -31,6 +31,8 @@ LAYERS = {
 # The exports are looked up through cuGetProcAddress, which is one of them.
 THE_ONE_CIRCLE = ("src/shim/entry/exports", "src/shim/entry/proc_address")
 
+pytestmark = pytest.mark.xdist_group("layers")
+
 
 def sources():
     paths = [path for part in PARTS for path in (ROOT / part).rglob("*")]

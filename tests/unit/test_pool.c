@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "../programs/pacing/pacing.h"
 #include "cli/base/command.h"
 #include "cli/trial/pool.h"
 #include "common/sys.h"
@@ -7,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 /* An executor of plain shell scripts. */
@@ -55,13 +57,19 @@ static struct trial_run *next_over(void)
     return over;
 }
 
-static void kill_printed_process(const struct trial_run *run)
+/* The number that the script printed first. */
+static pid_t printed_process(const struct trial_run *run)
 {
-    char *output = transcript_last_bytes(&run->transcript, 16);
+    char *output = transcript_last_bytes(&run->transcript, 32);
     pid_t pid = (pid_t)strtol(output, NULL, 10);
     free(output);
     ck_assert_int_gt(pid, 1);
-    ck_assert_int_eq(kill(pid, SIGKILL), 0);
+    return pid;
+}
+
+static void kill_printed_process(const struct trial_run *run)
+{
+    ck_assert_int_eq(kill(printed_process(run), SIGKILL), 0);
 }
 
 START_TEST(a_trial_that_will_not_end_holds_up_no_other)
@@ -109,17 +117,38 @@ START_TEST(a_trial_that_cannot_start_says_why_and_takes_no_place)
     ck_assert_uint_eq(pool.count, 0);
 }
 
-/* Returns after this process has been stopped for that long. */
-static void suspend_for(useconds_t microseconds)
+static bool is_in_state(pid_t pid, char state)
+{
+    char path[32], text[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    sys_read_text(path, text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    return name_end && name_end[2] == state;
+}
+
+static void stop_process(pid_t pid)
+{
+    kill(pid, SIGSTOP);
+    while (!is_in_state(pid, 'T'))
+        usleep(1000);
+}
+
+/* Returns after this process has been stopped for as long as `meanwhile` takes. */
+static void suspend_for(void (*meanwhile)(void))
 {
     pid_t self = getpid(), waker = fork();
     ck_assert_int_ge(waker, 0);
     if (!waker) {
-        kill(self, SIGSTOP);
-        usleep(microseconds);
+        stop_process(self);
+        meanwhile();
         _exit(kill(self, SIGCONT));
     }
     ck_assert_int_eq(waitpid(waker, NULL, 0), waker);
+}
+
+static void a_quarter_second(void)
+{
+    usleep(250000);
 }
 
 START_TEST(time_spent_suspended_is_not_the_trials)
@@ -127,7 +156,7 @@ START_TEST(time_spent_suspended_is_not_the_trials)
     uint64_t start_ns = sys_now_ns();
     start_script(&first, "echo; exec sleep 600", 600 * SECOND_NS);
     for (uint64_t pauses = 1; pauses <= 2; pauses++) {
-        suspend_for(250000);
+        suspend_for(a_quarter_second);
         ck_assert_ptr_null(pool_turn(&pool));
         ck_assert_uint_ge(first.pauses, pauses);
     }
@@ -138,30 +167,61 @@ START_TEST(time_spent_suspended_is_not_the_trials)
     ck_assert_uint_eq(next_over()->pauses, 0);
 }
 
+/* Before the reaper starts, so that it has the same one. */
+static void take_the_clock(void)
+{
+    pacing_clock =
+        mmap(NULL, sizeof *pacing_clock, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(pacing_clock, MAP_FAILED);
+    sys_now_ns();
+}
+
+/* While nobody else reads the clock, the reaper has been once round its loop by then. */
+static void await_the_reaper(void)
+{
+    for (uint64_t enough = pacing_clock->readings + 3; pacing_clock->readings < enough;)
+        usleep(1000);
+}
+
+static pid_t script_pid;
+
+static void the_script_runs_for_six_seconds_and_ends(void)
+{
+    for (int i = 0; i < 2; i++) {
+        await_the_reaper();
+        pacing_clock->skipped_ns += 3 * SECOND_NS;
+    }
+    await_the_reaper();
+    kill(script_pid, SIGKILL);
+    while (kill(script_pid, 0) == 0)
+        usleep(1000);
+}
+
 START_TEST(a_program_that_ran_while_we_were_suspended_keeps_its_time)
 {
-    start_script(&first, "echo; sleep 1", 600 * SECOND_NS);
-    suspend_for(1500000);
-    ck_assert_uint_ge(next_over()->elapsed_ns, 500 * MS_NS);
+    take_the_clock();
+    start_script(&first, "echo $$; exec sleep 600", 600 * SECOND_NS);
+    script_pid = printed_process(&first);
+    suspend_for(the_script_runs_for_six_seconds_and_ends);
+    while (!first.child.exited)
+        child_wait(&(struct child *){&first.child}, 1, SECOND_NS);
+    ck_assert_uint_ge(next_over()->elapsed_ns, 6 * SECOND_NS);
 }
 
 START_TEST(the_grace_before_sigkill_leaves_out_a_suspension)
 {
-    char script[] =
-        "trap 'trap : TERM; sleep 0.3; kill -STOP $PPID; echo; sleep 1; kill -CONT $PPID' TERM; "
-        "echo; while :; do sleep 0.05 & wait; done";
-    struct child_spec spec = {(char *[]){"sh", "-c", script, NULL}, environ, SECOND_NS,
-                              transcript_take, .context = &first.transcript};
-    struct error error;
-    first = (struct trial_run){0};
-    ck_assert_int_eq(child_start(&first.child, &spec, &error), 0);
-    while (!first.transcript.total_bytes)
-        child_wait(&(struct child *){&first.child}, 1, SECOND_NS);
-    uint64_t start_ns = sys_now_ns();
-    child_finish(&first.child);
-    /* On a busy machine the script may be killed before it has stopped its reaper. */
-    if (first.transcript.total_bytes > 1)
-        ck_assert_uint_ge(sys_now_ns() - start_ns, 1500 * MS_NS);
+    take_the_clock();
+    start_script(&first, "trap '' TERM; trap 'exit 3' USR1; echo $$; while :; do sleep 0.01; done",
+                 600 * SECOND_NS);
+    child_stop(&first.child);
+    await_the_reaper();
+    stop_process(first.child.reaper);
+    pacing_clock->skipped_ns += 2 * first.request.grace_ns;
+    kill(first.child.reaper, SIGCONT);
+    await_the_reaper();
+    kill(printed_process(&first), SIGUSR1);
+    next_over();
+    ck_assert(WIFEXITED(first.child.status) && WEXITSTATUS(first.child.status) == 3);
 }
 
 const char *unit_add_tests(TCase *tests)

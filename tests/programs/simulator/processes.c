@@ -136,15 +136,26 @@ static void a_neighbours_memory_is_taken_until_it_dies(void)
     EXPECT(count_of("bssim_card_peak_bytes") == 700 * MIB);
 }
 
-static void a_dead_neighbours_memory_can_come_back_late(void)
+static void outlive_a_neighbour(const char *linger_ms)
 {
-    setenv("BSSIM_LINGER_MS", "1000", 1);
+    setenv("BSSIM_LINGER_MS", linger_ms, 1);
     struct neighbour neighbour = start_neighbour(600 * MIB);
     handle_from(neighbour);
     start();
     end_neighbour(neighbour);
+}
+
+static void a_dead_neighbours_memory_can_linger(void)
+{
+    outlive_a_neighbour("600000");
     EXPECT(used_bytes() == 600 * MIB && count_of("bssim_card_held_bytes") == 0);
-    usleep(1001000);
+}
+
+static void lingering_memory_comes_back(void)
+{
+    outlive_a_neighbour("100");
+    used_bytes(); /* the time counts from when the death is noticed */
+    usleep(101000);
     EXPECT(used_bytes() == 0);
 }
 
@@ -182,7 +193,8 @@ const struct test_case process_cases[] = {
     CASE(threads_leave_nothing_behind),
     CASE(a_child_forked_after_initialising_cannot_use_the_driver),
     SIM_CASE(a_neighbours_memory_is_taken_until_it_dies),
-    SIM_CASE(a_dead_neighbours_memory_can_come_back_late),
+    SIM_CASE(a_dead_neighbours_memory_can_linger),
+    SIM_CASE(lingering_memory_comes_back),
     SIM_CASE(exactly_one_of_several_racing_processes_gets_the_last_memory),
     SIM_CASE(memory_opened_from_another_process_is_counted_once),
     {0},

@@ -15,7 +15,10 @@
 
 /* A case that is never put to a real card. It needs the simulator's settings or its way with
  * values, has neighbours, or asks for more managed memory than is free, which can hang a card. */
-#define SIM_CASE CASE
+#define SIM_CASE(name)                \
+    {                                 \
+        "simulated_only." #name, name \
+    }
 
 /* An expectation of the simulator's own counts, which a real driver does not have. */
 #define EXPECT_COUNT(function, bytes) EXPECT(!has_counts() || count_of(function) == (bytes))

@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 from ultralytics import YOLO, settings
 
+random.seed(0)
 folder, batch = Path(sys.argv[1]), int(sys.argv[2])
 settings.update(sync=False)
 for kind in "images", "labels":

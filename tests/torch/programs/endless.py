@@ -8,6 +8,7 @@ import sys
 import torch
 from torch import nn
 
+random.seed(0)
 WIDTH = 2048  # each layer's weight is 16 MiB
 case, batch = sys.argv[1], int(sys.argv[2])
 rank = int(os.environ.get("LOCAL_RANK", 0))

@@ -8,6 +8,7 @@ import random
 import sys
 import time
 
+import pacing
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -36,6 +37,7 @@ def steps(model, count=None):
         yield step
         optimizer.step()
         optimizer.zero_grad()
+        pacing.step()
 
 
 def plain(count=None):
@@ -70,6 +72,7 @@ def accumulates_deeply():
             for layer in model:
                 hidden = checkpoint(layer, hidden, use_reentrant=True)
             hidden.mean().backward()
+            pacing.step()
 
 
 def loads_behind_a_bar():
@@ -187,7 +190,7 @@ def replays_a_graph():
             optimizer.step()
     while True:
         graph.replay()
-        time.sleep(0.001)
+        pacing.step()
 
 
 @torch.no_grad()
@@ -198,6 +201,13 @@ def generates(requests=None):
         for _ in range(600):
             token = model(tensor(batch, 1, WIDTH))
             cache = torch.cat([cache, token.repeat(1, 1, 16)], dim=1)
+
+
+def generates_for_ever():
+    while True:
+        generates(1)
+        pacing.library().pacing_await_command()
+        pacing.spend(20)
 
 
 def generates_twice():

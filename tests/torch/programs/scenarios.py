@@ -67,6 +67,8 @@ def everyday_training():
 
     pinned = []
     start.record()
+    start.synchronize()
+    began = time.monotonic()
     for (batch,) in loader:
         pinned.append(batch.is_pinned())
         with torch.cuda.stream(copies):
@@ -81,12 +83,14 @@ def everyday_training():
         nn.utils.clip_grad_norm_(parameters, 1.0)
         scaler.step(optimizer)
         scaler.update()
+    host_ms = 1000 * (time.monotonic() - began)
     end.record()
     end.synchronize()
     return {
         "pinned": pinned,
         "optimizer_steps": int(optimizer.state[parameters[0]]["step"]),
         "elapsed_ms": start.elapsed_time(end),
+        "host_ms": host_ms,
         "convolution": torch._C._select_conv_backend(
             batch, stem[0].weight, None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1
         ).name,
