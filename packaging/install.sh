@@ -54,7 +54,7 @@ else
     put 644 include include/bsguard.h
     put 644 lib/pkgconfig "$1/bsguard.pc"
     put 644 share/man/man1 "$1"/man/*.1
-    put 644 share/doc/bsguard README.md
+    put 644 share/doc/bsguard README.md CHANGELOG.md
     put 644 share/doc/bsguard/docs docs/*.md
     cp -R examples "$root/share/doc/bsguard/"
     chmod -R u=rwX,go=rX "$root/share/doc/bsguard"

@@ -46,7 +46,7 @@ want() {
     base)
         want build
         debian+=(check python3-venv)
-        python+=(pytest pytest-timeout pytest-xdist)
+        python+=(pytest pytest-timeout pytest-xdist==3.9.0)
         ;;
     lint)
         debian+=(clang clang-format clang-tidy shellcheck libclang-rt-dev python3-venv)
@@ -164,10 +164,16 @@ step_cudart11() { unpack_wheels "$DEPS/cudart11" nvidia-cuda-runtime-cu11==11.8.
 step_cudart12() { unpack_wheels "$DEPS/cudart12" "$RUNTIME_12"; }
 step_cudart13() { unpack_wheels "$DEPS/cudart13" "$RUNTIME_13"; }
 
-# install_requirements VENV FILE WHAT PIP_OPTION... A copy of the file marks a finished install.
+# install_requirements VENV FILE WHAT UV_OPTION... A copy of the file marks a finished install.
+# uv unpacks these gigabytes several times sooner than pip, whose index it must be told.
 install_requirements() {
     ! cmp -s "$2" "$1/requirements.txt" && announce "into $1: $3" || return 0
-    pip_in "$1" "${@:4}" -r "$2"
+    unpack_wheels "$DEPS/uv" uv==0.14.0
+    local index=${PIP_INDEX_URL:-$("$venv/bin/pip" config get global.index-url 2>/dev/null || true)}
+    python3 -m venv --clear "$1"
+    "$DEPS/uv/bin/uv" pip install --quiet --python "$1/bin/python" --compile-bytecode \
+        --cache-dir "$1/cache" ${index:+--default-index "$index"} "${@:4}" -r "$2"
+    rm -r "$1/cache"
     cp "$2" "$1/requirements.txt"
 }
 
