@@ -150,7 +150,9 @@ def test_one_real_card_never_has_two_trials(gpu, find, command):
 def test_a_program_that_names_its_own_card_goes_one_at_a_time(gpu, find, command, card):
     report = find.report("--jobs", 3, *command(f"picks-{card}"), **CARDS)
     assert_edge(gpu, report)
-    assert most_at_once(gpu) == 1 and "chooses its card" in held_because(report)
+    # Once it has been found out, trials are given no card.
+    later = [crowd for crowd in diary(gpu, "together") if any(not one["card"] for one in crowd)]
+    assert set(map(len, later)) == {1} and "chooses its card" in held_because(report)
     assert not report["risks"]
 
 

@@ -72,7 +72,9 @@ together = under_way()
 note("together", together)
 if number:
     note("met", batch)
-if "clashes" in habits and len(together) > 1:
+# Until a size is run again, none passes by luck, which could make a failed one needless.
+sizes = [trial["batch"] for trial in notes("started")]
+if "clashes" in habits and number and (len(together) > 1 or len(set(sizes)) == len(sizes)):
     sys.exit("OSError: the port is in use")
 if "dawdles" in habits and 0 < number <= company:
     dawdle_if_another_settles_it(notes("started")[1 : 1 + company])
