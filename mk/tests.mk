@@ -45,7 +45,7 @@ check-recipes: torch-ready ## other people's programs, and find's answers run to
 	$(PYTEST) $(SIDE_BY_SIDE) --no-skips -m recipes $(PYTEST_ARGS)
 
 check-slurm: all $(BUILD)/tests/member ## the task prolog and find --launcher on two Slurm nodes
-	$(PYTEST) --no-skips -m slurm $(PYTEST_ARGS)
+	$(PYTEST) --no-skips tests/slurm $(PYTEST_ARGS)
 
 check-install: all ## try the wheel, the package, the tarball and a fresh clone; part of it needs root
 	$(PYTEST) tests/install --ignore tests/install/test_other_machines.py $(PYTEST_ARGS)
@@ -64,7 +64,7 @@ portable-builds:
 	    $(BUILD)/aarch64/libbsguard.so lookup-programs
 	+$(if $(OLD_GLIBC),$(SUB_MAKE) -s BUILD=$(BUILD)/glibc228 CC='$(OLD_GLIBC_CC)' lookup-programs)
 
-check-threads: all ## the shim's threaded tests under ThreadSanitizer
+check-threads: ## the shim's threaded tests under ThreadSanitizer
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 	    $(addprefix $(BUILD)/tsan/,libbsguard.so tests/guest tests/random_calls tests/interrupted)
 	$(PYTEST) --build=$(BUILD)/tsan tests/shim/test_threads.py $(PYTEST_ARGS)

@@ -80,7 +80,7 @@ def test_a_trace_and_an_unguarded_descendant_are_seen(gpu):
 def test_trials_start_warm_and_side_by_side(gpu):
     chosen = "done_by_the_first or starts_cuda or orphans or search_is_ended or side_by_side"
     tests = [ROOT / f"tests/cli/test_find_{name}.py" for name in ("warm", "jobs")]
-    pytest_there = [sys.executable, "-m", "pytest", "-q", f"--build={gpu.build}"]
+    pytest_there = [sys.executable, "-m", "pytest", "-q", "--no-skips", f"--build={gpu.build}"]
     result = in_gvisor(gpu, *pytest_there, "-k", chosen, *tests)
     assert result.returncode == 0 and " passed" in result.stdout, result.stdout
 
@@ -89,7 +89,9 @@ def test_what_differs_in_its_file_systems_and_namespaces_misleads_nothing(gpu):
     """It follows a symlink despite O_NOFOLLOW, and a namespace has a new inode at each look."""
     chosen = ["test_survivors.py", "test_users.py::test_a_symlink_in_the_folders_place_is_refused"]
     tests = [ROOT / "tests/shim" / name for name in chosen]
-    result = in_gvisor(gpu, sys.executable, "-m", "pytest", "-q", f"--build={gpu.build}", *tests)
+    result = in_gvisor(
+        gpu, sys.executable, "-m", "pytest", "-q", "--no-skips", f"--build={gpu.build}", *tests
+    )
     assert result.returncode == 0 and " passed" in result.stdout, result.stdout
 
 

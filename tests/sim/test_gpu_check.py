@@ -90,9 +90,8 @@ def test_running_out_of_time_is_no_pass_and_the_stages_share_one_deadline(gpu):
         'case $* in *test_sim_rules*) exit 124;; esac; exec "$@"\n'
     )
     timeout.chmod(0o755)
-    result = gpu_check(
-        gpu, "--rehearse", "driver", "rules", PATH=f"{timeout.parent}:{os.environ['PATH']}"
-    )
+    path = f"{timeout.parent}:{os.environ['PATH']}"
+    result = gpu_check(gpu, "--rehearse", "driver", "rules", PATH=path, CHECK_SECONDS=None)
     assert result.returncode == 1 and "rules: FAILED: out of time" in result.stdout
     *short, last = map(int, (gpu.folder / "given").read_text().split())
     assert len(short) == 3 and max(short) <= 550 / 6 and last <= 550

@@ -49,7 +49,8 @@ class Gpu:
     def base_env(self, **extra):
         """No shim and no simulator. A value of None removes a variable."""
         env = {k: v for k, v in os.environ.items() if not k.startswith(("BSGUARD_", "BSSIM_"))}
-        env.update({"BSGUARD_DIR": self.ledgers, "BSGUARD_OVERHEAD": 0, **extra})
+        env.update({"BSGUARD_DIR": self.ledgers, "BSGUARD_OVERHEAD": 0})
+        env.update({"CHECK_SECONDS": 7200, **extra})  # no rehearsal of gpu-check.sh is in a hurry
         return {k: str(v) for k, v in env.items() if v is not None}
 
     def env(self, guarded=True, **extra):
