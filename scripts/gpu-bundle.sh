@@ -28,8 +28,7 @@ unwind=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libunwind.so.8" { print $NF;
 for objects in "$build"/*/obj; do
     [ ! -d "$objects" ] || rm -r "${objects%/obj}"
 done
-rm -rf "$build/obj" "$build/tests/unit" "$build/mypy" "$build/fuzz" "$build/demo"
-rm -f "$build"/bsguard[-_]*
+rm -rf "$build/obj" "$build/tests/unit" "$build/mypy"
 
 # The tree is what git does not ignore, or else all but the dot folders and the build.
 tree_mib=$({ git ls-files -z --cached --others --exclude-standard 2>/dev/null ||

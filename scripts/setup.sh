@@ -129,9 +129,12 @@ install_debian() {
         fail "that failed; as root, run: apt-get install ${missing[*]}"
 }
 
+# One that works is left as it is.
+make_venv() { "$1/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$1"; }
+
 # pip_in VENV ARGUMENT...
 pip_in() {
-    "$1/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$1"
+    make_venv "$1"
     "$1/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}"
 }
 
@@ -165,12 +168,12 @@ step_cudart12() { unpack_wheels "$DEPS/cudart12" "$RUNTIME_12"; }
 step_cudart13() { unpack_wheels "$DEPS/cudart13" "$RUNTIME_13"; }
 
 # install_requirements VENV FILE WHAT UV_OPTION... A copy of the file marks a finished install.
-# uv unpacks these gigabytes several times sooner than pip, whose index it must be told.
+# uv unpacks these gigabytes in parallel. It does not read pip's settings, so it is told the index.
 install_requirements() {
     ! cmp -s "$2" "$1/requirements.txt" && announce "into $1: $3" || return 0
     unpack_wheels "$DEPS/uv" uv==0.14.0
     local index=${PIP_INDEX_URL:-$("$venv/bin/pip" config get global.index-url 2>/dev/null || true)}
-    python3 -m venv --clear "$1"
+    make_venv "$1"
     "$DEPS/uv/bin/uv" pip install --quiet --python "$1/bin/python" --compile-bytecode \
         --cache-dir "$1/cache" ${index:+--default-index "$index"} "${@:4}" -r "$2"
     rm -r "$1/cache"
