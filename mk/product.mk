@@ -65,11 +65,26 @@ $(BUILD)/libbsguard-torch.so: $(TORCH_OBJECTS) $(LIB_COMMON) $(BUILD)/obj/torch-
 	    -Wl,--gc-sections,-z,nodelete,-z,now,-z,relro \
 	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
 
-# The Python package, which simulated runs load from beside sim/.
+# libbsguard-writes.so, which links glibc alone too. Its hooks are all that it exports.
 
-PYTHON_PACKAGE := $(addprefix $(BUILD)/,$(shell find python -name '*.py' -o -name py.typed))
+WRITES_OBJECTS := $(call objects,$(wildcard src/writes/*/*.c src/writes/*/*.S))
 
-all: $(PYTHON_PACKAGE)
+all: $(BUILD)/libbsguard-writes.so
+
+$(BUILD)/obj/src/writes/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables -fno-sanitize=all
+
+$(BUILD)/libbsguard-writes.so: $(WRITES_OBJECTS) $(LIB_COMMON)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@ \
+	    -Wl,-soname,libbsguard-writes.so,--gc-sections,-z,nodelete,-z,now,-z,relro \
+	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+
+# The Python package, which trials and simulated runs load from beside sim/.
+
+PYTHON_PACKAGE := $(addprefix $(BUILD)/,$(shell find python -name '*.py' -o -name py.typed -o -name '*.txt'))
+
+.PHONY: python-package
+all: python-package
+python-package: $(PYTHON_PACKAGE)
 
 $(PYTHON_PACKAGE): $(BUILD)/%: %
 	@install -D -m 644 $< $@

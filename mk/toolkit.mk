@@ -30,7 +30,8 @@ NVCC_FLAGS    :=
 .DEFAULT_GOAL := without-toolkit
 
 .PHONY: without-toolkit
-without-toolkit: $(BUILD)/libbsguard.so $(BUILD)/libbsguard-torch.so $(BUILD)/bsguard
+without-toolkit: $(BUILD)/libbsguard.so $(BUILD)/libbsguard-torch.so $(BUILD)/libbsguard-writes.so \
+                 $(BUILD)/bsguard python-package
 	@echo "Built the guard and the command. The simulator and the workloads were left out:" >&2
 	@echo "they need a CUDA 12 or 13 toolkit$(if $(CUDA_HOME), and CUDA_HOME=$(CUDA_HOME) holds none)." >&2
 	@echo "Run scripts/setup.sh to fetch one, or set CUDA_HOME, then run make again." >&2

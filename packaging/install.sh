@@ -43,11 +43,11 @@ else
     remove_own_folders
     put 755 bin "$1/bsguard"
     put 644 lib "$1/libbsguard.so"
-    put 644 lib/bsguard "$1/libbsguard-torch.so"
+    put 644 lib/bsguard "$1/libbsguard-torch.so" "$1/libbsguard-writes.so"
     put 755 lib/bsguard/workloads "$1"/obj/installed/*
     # Only here, where neither ldconfig nor the loader looks, can they not shadow a real driver.
     cp -RP "$1/sim" "$root/lib/bsguard/"
-    (cd "$1" && find python -name '*.py' -o -name py.typed) | while read -r file; do
+    (cd "$1" && find python -name '*.py' -o -name py.typed -o -name '*.txt') | while read -r file; do
         put 644 "lib/bsguard/${file%/*}" "$1/$file"
     done
     chmod -R u=rwX,go=rX "$root/lib/bsguard"

@@ -79,6 +79,8 @@ def find(
     template: str | os.PathLike[str] | None = None,
     output_dir: str | os.PathLike[str] | None = None,
     resume: str | os.PathLike[str] | None = None,
+    write_through: Sequence[Word] = (),
+    uploads: bool = False,
     flags: Sequence[Word] = (),
     cwd: str | os.PathLike[str] | None = None,
     quiet: bool = False,
@@ -114,7 +116,11 @@ def find(
         "resume": resume,
     }
     words = [f"--{name}={_text(value)}" for name, value in values.items() if value is not None]
-    words += [f"--env={name}={_text(value)}" for name, value in (env or {}).items()]
+    # Every user can read a command line, but not an environment.
+    entries = [f"{name}={_text(value)}" for name, value in (env or {}).items()]
+    hidden = {f"BSGUARD_ENV_{number}": entry for number, entry in enumerate(entries)}
+    words += [f"--write-through={path}" for path in _words("write_through", write_through)]
+    words += ["--uploads"] if uploads else []
     words += ["--strict"] if strict else []
     for word in _words("flags", flags):
         if word == "--" or word.partition("=")[0] == "--json":
@@ -123,7 +129,9 @@ def find(
     words += ["--", *_words("command", command)]
 
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        exit_code = _run(["find", "--json=-", *words], cwd, stdout, stderr if quiet else None)
+        exit_code = _run(
+            ["find", "--json=-", *words], hidden, cwd, stdout, stderr if quiet else None
+        )
         document, output = _document(_read(stdout)), _read(stderr)
     if exit_code == 0 and document.get("batch"):
         return _result(document, Path(cwd or ".").resolve())
@@ -147,12 +155,20 @@ def _words(name: str, words: Sequence[Word]) -> list[str]:
 
 def _run(
     words: list[str],
+    env: dict[str, str],
     cwd: str | os.PathLike[str] | None,
     stdout: IO[bytes],
     stderr: IO[bytes] | None,
 ) -> int:
     argv = [os.fspath(_installation.command()), *words]
-    search = subprocess.Popen(argv, cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+    search = subprocess.Popen(
+        argv,
+        env={**os.environ, **env},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+    )
     try:
         return search.wait()
     except BaseException:

@@ -40,7 +40,9 @@ def enter(config: pytest.Config, card: str) -> None:
             f"pytest.main(); start that program with `bsguard run --sim {card} -- ...`"
         )
     try:
-        run = [os.fspath(_installation.command()), "run", f"--sim={card}", "--"]
+        # A test suite's reports, caches and mocked services must be as they are without us.
+        as_it_is = ["--write-through=/", "--uploads"]
+        run = [os.fspath(_installation.command()), "run", f"--sim={card}", *as_it_is, "--"]
         _check(run)
         _release_output(config)
         os.execve(run[0], run + _command_line(), {**os.environ, _CARD_VARIABLE: card})

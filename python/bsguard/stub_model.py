@@ -20,9 +20,11 @@ SHARD_BYTES = 2048 * MIB
 MOST_CONFIG_BYTES = 16 * MIB
 MOST_COPIED_BYTES = 256 * MIB
 MOST_LAYERS = 10_000
-WEIGHTS = (
-    *(".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".gguf", ".h5", ".msgpack", ".onnx"),
-    *(".onnx_data", ".ot", ".tflite", ".index.json"),
+COMPANIONS = (
+    *("*tokenizer*.json", "*token*map.json", "added_tokens.json", "*vocab*.json", "*vocab*.txt"),
+    *("merges.txt", "*.model", "tokenizer.model.*", "*.spm", "*.tiktoken", "tekken.json"),
+    *("bpe.codes", "dict.txt", "normalizer.json", "chat_template.*", "*.jinja"),
+    *("generation_config.json", "*processor_config.json"),
 )
 TYPE_NAMES = {
     **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
@@ -134,17 +136,26 @@ def write_weights(folder: Path, tensors: dict[str, Any]) -> int:
     return total_bytes
 
 
-def copy_companions(source: Path, target: Path) -> None:
-    """The tokenizer, chat templates, generation settings and the like."""
+def copy_companions(source: Path, target: Path, with_code: bool) -> None:
+    """The tokenizer, chat templates and generation settings. Other files may hold secrets."""
+    patterns = [*COMPANIONS, *["*.py"] * with_code]
     for path in [*source.iterdir(), *source.glob("additional_chat_templates/*")]:
-        if not path.is_file() or path.name.endswith(WEIGHTS) or path.name == "config.json":
+        if not path.is_file() or path.name.startswith(".") or not any(map(path.match, patterns)):
             continue
         if path.stat().st_size > MOST_COPIED_BYTES:
             print(f"left out {path}: over {MOST_COPIED_BYTES // MIB} MiB", file=sys.stderr)
             continue
         copy = target / path.relative_to(source)
         copy.parent.mkdir(exist_ok=True)
+        copy.touch(mode=path.stat().st_mode & 0o666 | 0o600)
         shutil.copyfile(path, copy)
+
+
+def names_own_code(source: Path) -> bool:
+    """Whether the model, its tokenizer or its processor is defined by files beside it."""
+    configs = [path for path in source.glob("*config.json") if path.is_file()]
+    small = [path for path in configs if path.stat().st_size <= MOST_CONFIG_BYTES]
+    return any(b'"auto_map"' in path.read_bytes() for path in small)
 
 
 def write_stub(source: Path, target: Path, trust_remote_code: bool = False) -> str:
@@ -154,7 +165,7 @@ def write_stub(source: Path, target: Path, trust_remote_code: bool = False) -> s
         raise Refusal(f"{target} exists already, and is left alone; name a new folder")
     target.mkdir(parents=True)
     try:
-        copy_companions(source, target)
+        copy_companions(source, target, names_own_code(source))
         (target / MARKER).write_text(WARNING + "\n")
         (target / "config.json").write_text(json.dumps(config, indent=2) + "\n")
         try:

@@ -42,7 +42,7 @@ static void add(int process, enum trace_type type, struct trace_event event)
 
 static void set_up(void)
 {
-    folder = paths_make_scratch(NULL, "test", &error);
+    folder = paths_make_folder(NULL, "test", &error);
     for (int i = 0; i < PROCESSES; i++) {
         files[i].header = (struct trace_header){.magic = TRACE_MAGIC,
                                                 .version = TRACE_VERSION,

@@ -6,19 +6,16 @@ import _thread
 import contextlib
 import ctypes
 import importlib
-import importlib.util
 import os
 import sys
 
-from . import journal
+from . import journal, libraries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .journal import Setting
-
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 
 
 def set_variables(changes: dict[str, str | None]) -> None:
@@ -29,26 +26,12 @@ def set_variables(changes: dict[str, str | None]) -> None:
             os.environb.pop(os.fsencode(name), None)
 
 
-def is_installed(name: str, setting: Setting) -> bool:
-    """Whether it is a library, which no other process minds being imported beside it."""
+def may_import(name: str, setting: Setting) -> bool:
     own_path, sys.path = sys.path, list(setting[1])
     try:
-        spec = importlib.util.find_spec(name.partition(".")[0])
-    except (ImportError, ValueError):
-        spec = None
+        return libraries.may_import(name)
     finally:
         sys.path = own_path
-    if spec is None:
-        return True
-    place = (
-        spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or []), "")
-    )
-    return not place or place.startswith(STANDARD_LIBRARY) or "-packages/" in place
-
-
-def random_state() -> object:
-    module = sys.modules.get("random")
-    return module.getstate() if module and hasattr(module, "getstate") else None
 
 
 def nvml_restarter() -> Callable[[], object]:
@@ -61,15 +44,10 @@ def nvml_restarter() -> Callable[[], object]:
     return lambda: None
 
 
-def fork(keeps_random: bool) -> int:
-    """Python seeds `random` anew in a child, which would undo the seed that a module has set."""
+def fork() -> int:
     sys.stdout.flush()
     sys.stderr.flush()
-    state = random_state() if keeps_random else None
-    child = os.fork()
-    if state and not child:
-        sys.modules["random"].setstate(state)
-    return child
+    return os.fork()
 
 
 def has_children() -> bool:
@@ -78,10 +56,6 @@ def has_children() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def threads_and_files() -> tuple[int, int]:
-    return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
 
 
 def import_as_set(name: str, setting: Setting) -> None:
@@ -105,17 +79,13 @@ def import_as_set(name: str, setting: Setting) -> None:
     sys.path[:] = [*sys.path[:first_old], *own_path, *added_last]
 
 
-def try_import(name: str, setting: Setting, is_library: bool) -> str | None:
+def try_import(name: str, setting: Setting) -> str | None:
     """Why trials cannot be forked from this process any more, if that is so."""
-    threads, files = threads_and_files()
     try:
         import_as_set(name, setting)
     except BaseException as error:
         return f"raises {type(error).__name__}"
-    threads_now, files_now = threads_and_files()
     # The native threads that libraries start as they load, such as OpenBLAS's, survive a fork.
-    if _thread._count() or (threads_now > threads and not is_library):
+    if _thread._count():
         return "starts a thread"
-    if files_now > files and not is_library:
-        return "keeps a file open"
     return "starts a process" if has_children() else None

@@ -1,4 +1,4 @@
-"""The parent of warm trials. It imports what the first trial imports, just behind it.
+"""The parent of warm trials. It imports the first trial's well-known libraries, just behind it.
 
 An import cannot be undone, so each is tried in a fork. If all went well, that fork is the parent
 from then on. Otherwise it names the modules to blame, and each trial imports those for itself."""
@@ -14,7 +14,7 @@ import socket
 import sys
 import time
 
-from . import importing, journal, trial
+from . import importing, journal, libraries, trial
 from .tripwires import Tripwires
 
 TYPE_CHECKING = False
@@ -41,14 +41,15 @@ def modules_under_way() -> list[str]:
 
 
 class Parent:
-    def __init__(self, journal_path: str, requests: socket.socket, varying: list[str]) -> None:
+    def __init__(
+        self, journal_path: str, requests: socket.socket, varying: list[str], files: str
+    ) -> None:
+        self.files = files  # what it has written
         self.journal, self.requests = journal.Reader(journal_path), requests
         self.wires = Tripwires(varying)
         self.waiting: dict[str, Setting] = {}
-        self.postponed: dict[str, Setting] = {}  # the user's own, until the first trial is over
         self.tried: set[str] = set()
         self.refused: set[str] = set()
-        self.has_seeded = False
         self.start = time.monotonic()
         self.deadline: float | None = None  # until which a request waits for the imports
         self.outcome: int | None = None  # the pipe from the fork that is importing
@@ -59,18 +60,14 @@ class Parent:
         packages = {".".join(parts[: i + 1]) for i in range(len(parts))}
         return not (name in sys.modules or name in self.tried or packages & self.refused)
 
-    def next_import(self) -> tuple[str, Setting, bool] | None:
+    def next_import(self) -> tuple[str, Setting] | None:
         for name, setting in self.journal.news():
-            if name not in self.postponed:
-                self.waiting.setdefault(name, setting)
-        if self.deadline is not None and self.postponed:
-            self.waiting, self.postponed = {**self.postponed, **self.waiting}, {}
+            self.waiting.setdefault(name, setting)
         for name, setting in list(self.waiting.items()):
             if self.is_wanted(name):
-                is_library = importing.is_installed(name, setting)
-                if is_library or self.deadline is not None:
-                    return name, setting, is_library
-                self.postponed[name] = setting
+                if importing.may_import(name, setting):
+                    return name, setting
+                self.refused.add(name.partition(".")[0])
             del self.waiting[name]
         return None
 
@@ -86,7 +83,7 @@ class Parent:
 
         def on_import(name: str) -> None:
             self.tried.add(name)
-            if name in self.refused:
+            if name in self.refused or ("." not in name and not libraries.may_import(name)):
                 trip(f"imports {name}", innocent=1)
 
         listener = journal.Listener(on_import)
@@ -94,15 +91,13 @@ class Parent:
         self.wires.arm(trip)
         end = time.monotonic() + ATTEMPT_SECONDS
         while time.monotonic() < end and (found := self.next_import()):
-            current, setting, is_library = found
+            current, setting = found
             os.write(report, os.fsencode(f"\0{current}"))  # to blame for a crash
             self.tried.add(current)
-            self.wires.watch(is_library, setting[0])
-            state = importing.random_state()
-            why = importing.try_import(current, setting, is_library)
+            self.wires.set_by_program = setting[0]
+            why = importing.try_import(current, setting)
             if why or self.wires.are_arguments_changed():
                 trip(why or "changes the arguments")
-            self.has_seeded |= not is_library and state != importing.random_state()
         self.wires.disarm()
         sys.meta_path.remove(listener)
         os.write(report, b"\0" + SUCCESS)
@@ -110,7 +105,7 @@ class Parent:
     def begin_attempt(self) -> None:
         reading, writing = os.pipe()
         restart_nvml = importing.nvml_restarter()
-        if importing.fork(self.has_seeded):
+        if importing.fork():
             self.outcome, self.said = reading, b""
             self.first_tried = next(iter(self.waiting))
         else:
@@ -145,11 +140,11 @@ class Parent:
         elif ready and self.deadline is None:
             self.deadline = 2 * time.monotonic() - self.start + SPARE_SECONDS
         elif ready:
-            return trial.fork_on_request(self.requests, attempts, self.wires, self.has_seeded)
+            return trial.fork_on_request(self.requests, attempts, self.wires, self.files)
         return False
 
 
-def serve(journal_path: str, socket_number: int, varying: list[str]) -> None:
+def serve(journal_path: str, socket_number: int, varying: list[str], files: str) -> None:
     """Returns only in a trial, in which Python then runs the program as usual."""
     requests = socket.socket(fileno=socket_number)
     requests.set_inheritable(False)
@@ -161,7 +156,7 @@ def serve(journal_path: str, socket_number: int, varying: list[str]) -> None:
             signal.pause()
     threshold = gc.get_threshold()[0]
     gc.set_threshold(0)  # with no collections, it keeps up with the first trial
-    parent = Parent(journal_path, requests, varying)
+    parent = Parent(journal_path, requests, varying, files)
     while not parent.turn():
         pass
     if not gc.get_threshold()[0]:

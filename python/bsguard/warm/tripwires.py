@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
+    from collections.abc import Callable
     from typing import Any, NoReturn
 
 ARGUMENTS = "reads the arguments"
@@ -44,34 +44,24 @@ class Arguments(list):  # type: ignore[type-arg]
 class Tripwires:
     def __init__(self, varying: list[str]) -> None:
         self.varying = set(varying)
-        self.set_by_program: Collection[str] | None = None
+        self.set_by_program: dict[str, str | None] = {}  # before the import that is under way
+        self.were_read: dict[str, str | None] = {}  # of those
         self.plain_environ = type(os.environ)
         self.lists = {name: Arguments(getattr(sys, name)) for name in ARGUMENT_LISTS}
         self.words = list(sys.argv)
         for name, words in self.lists.items():
             setattr(sys, name, words)
 
-    def watch(self, is_library: bool, set_by_program: Collection[str]) -> None:
-        """What a program sets for its own modules may come from the batch. What it sets for a
-        library is taken to be the same each time, or else no library could be imported."""
-        self.set_by_program = None if is_library else set_by_program
-
     def arm(self, trip: Callable[[str], NoReturn]) -> None:
         wires = self
 
         class Environ(self.plain_environ):  # type: ignore[name-defined, misc]
             def __getitem__(self, name: str) -> Any:
-                if name in wires.varying or name in (wires.set_by_program or ()):
+                if name in wires.varying:
                     trip(f"reads ${name}")
+                if name in wires.set_by_program:
+                    wires.were_read[name] = wires.set_by_program[name]
                 return super().__getitem__(name)
-
-            def __iter__(self) -> Any:
-                # Libraries list the variables in search of their own.
-                if wires.set_by_program is not None and any(
-                    {*wires.varying, *wires.set_by_program}
-                ):
-                    trip("reads all the variables")
-                return super().__iter__()
 
         os.environ.__class__ = Environ
         Arguments.trip = trip
@@ -82,6 +72,20 @@ class Tripwires:
         os.environ.__class__ = self.plain_environ
         Arguments.trip = None
         set_first_call(None)
+
+    def watch_variables(self) -> None:
+        """In a trial. It ends if its libraries would have read another value, and is run cold."""
+        expected = self.were_read
+
+        class Environ(self.plain_environ):  # type: ignore[name-defined, misc]
+            def __setitem__(self, name: str, value: str) -> None:
+                if expected.pop(name, value) != value:
+                    os.write(2, f"bsguard: a library was imported with another ${name}\n".encode())
+                    os._exit(125)
+                super().__setitem__(name, value)
+
+        if expected:
+            os.environ.__class__ = Environ
 
     def are_arguments_changed(self) -> bool:
         return sys.argv is not self.lists["argv"] or sys.argv != self.words

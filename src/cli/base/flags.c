@@ -2,7 +2,9 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/overwrite.h"
 #include "cli/base/prescan.h"
+#include "cli/base/redact.h"
 #include "common/trace_format.h"
 
 #include <argp.h>
@@ -18,6 +20,7 @@ enum {
 };
 
 static const struct flag *rows[MOST_ROWS];
+static const char *values[MOST_ROWS]; /* the last that each was given */
 static struct argp_option options[MOST_ROWS + 2];
 static int row_count, word_count;
 static char **words;
@@ -82,6 +85,8 @@ static error_t parse_one(int key, char *text, struct argp_state *state)
         return ARGP_ERR_UNKNOWN;
     } else if (read_value(rows[key - FIRST_KEY], text, &error)) {
         output_die("--%s: %s", rows[key - FIRST_KEY]->name, error.message);
+    } else {
+        values[key - FIRST_KEY] = text;
     }
     return 0;
 }
@@ -102,6 +107,24 @@ static void keep_argp_error(int exit_code, void *unused)
                                                : "cannot read the command line");
 }
 
+/* Only now are all the inputs known. */
+static void check_outputs(void)
+{
+    struct error error;
+    overwrite_protect(words);
+    for (int i = 0; i < row_count; i++) {
+        if (!values[i] || !overwrite_is_output(rows[i]->name))
+            continue;
+        for (int other = 0; other < row_count; other++)
+            if (values[other] && !strcmp(rows[other]->argument, "FILE") && other != i &&
+                overwrite_is_same(values[i], values[other]))
+                output_die("--%s and --%s both name '%s'", rows[i]->name, rows[other]->name,
+                           values[i]);
+        if (overwrite_check(rows[i]->name, values[i], &error))
+            output_die("--%s: %s", rows[i]->name, error.message);
+    }
+}
+
 char **flags_parse(const struct command *command, int argc, char **argv)
 {
     flags_expect_error(command, argc, argv);
@@ -117,8 +140,11 @@ char **flags_parse(const struct command *command, int argc, char **argv)
         output_die("cannot read the command line");
     is_parsing = false;
     output_send_failure_to(NULL);
-    if (command->takes_program)
+    check_outputs();
+    if (command->takes_program) {
+        redact_learn_command(words);
         output_void_old_json();
+    }
     return words;
 }
 

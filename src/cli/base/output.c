@@ -1,5 +1,7 @@
 #include "cli/base/output.h"
 
+#include "cli/base/overwrite.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -126,6 +128,8 @@ void output_keep_failure(const char *message)
     if (failure_path &&
         (!strcmp(failure_path, "-") || !files_check_writable(failure_path, &ignored)))
         json_path = failure_path;
+    if (json_path && !json_written && !overwrite_takes_failure(json_path))
+        json_path = NULL;
     write_document(json_pack("{so}", "error", text_json(message)));
 }
 
@@ -134,7 +138,7 @@ void output_void_old_json(void)
     /* The reader of a pipe expects one document. */
     struct stat status;
     if (!json_path || !output_wants_text() || stat(json_path, &status) ||
-        !S_ISREG(status.st_mode) || !status.st_size)
+        !S_ISREG(status.st_mode) || !status.st_size || !overwrite_takes_failure(json_path))
         return;
     output_keep_failure("there is no result: bsguard is still running, or was ended early");
     json_written = false;

@@ -4,29 +4,42 @@
 #include "cli/base/memory.h"
 #include "common/text.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* From the command's folder. A wheel shares its prefix with other packages, and perhaps with an
  * older `make install`, so its command looks nowhere but in its own folder. */
-static const char *const places[][2] = {
 #ifdef BSGUARD_WHEEL
-    [OWN_SHIM] = {"../libexec/bsguard/libbsguard.so"},
-    [OWN_TORCH] = {"../libexec/bsguard/libbsguard-torch.so"},
-    [OWN_SIMULATOR] = {"../libexec/bsguard/sim"},
-    [OWN_WARM] = {"../libexec/bsguard/python/bsguard/warm"},
+#define PLACES(name, installed)    \
+    {                              \
+        "../libexec/bsguard/" name \
+    }
+#else
+#define PLACES(name, installed) \
+    {                           \
+        name, installed name    \
+    }
+#endif
+
+static const char *const places[][2] = {
+    [OWN_SHIM] = PLACES("libbsguard.so", "../lib/"),
+    [OWN_TORCH] = PLACES("libbsguard-torch.so", "../lib/bsguard/"),
+    [OWN_WRITES] = PLACES("libbsguard-writes.so", "../lib/bsguard/"),
+    [OWN_SIMULATOR] = PLACES("sim", "../lib/bsguard/"),
+    [OWN_WARM] = PLACES("python/bsguard/warm", "../lib/bsguard/"),
+    [OWN_STARTUP] = PLACES("python/bsguard/startup/site", "../lib/bsguard/"),
+    [OWN_UPLOADS] = PLACES("python/bsguard/uploads/table.txt", "../lib/bsguard/"),
+#ifdef BSGUARD_WHEEL
     [OWN_WORKLOADS] = {NULL},
 #else
-    [OWN_SHIM] = {"libbsguard.so", "../lib/libbsguard.so"},
-    [OWN_TORCH] = {"libbsguard-torch.so", "../lib/bsguard/libbsguard-torch.so"},
-    [OWN_SIMULATOR] = {"sim", "../lib/bsguard/sim"},
-    [OWN_WARM] = {"python/bsguard/warm", "../lib/bsguard/python/bsguard/warm"},
-    [OWN_WORKLOADS] = {"workloads", "../lib/bsguard/workloads"},
+    [OWN_WORKLOADS] = PLACES("workloads", "../lib/bsguard/"),
 #endif
 };
 
@@ -98,13 +111,16 @@ int paths_find_program(const char *name, const char *search_path, char **path, s
     return worst;
 }
 
-char *paths_make_scratch(const char *parent, const char *purpose, struct error *error)
+const char *paths_temporary(void)
 {
-    if (!parent)
-        parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/tmp";
-    char *pattern = xasprintf("%s/bsguard-%s-XXXXXX", parent, purpose);
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/tmp";
+}
+
+char *paths_make_folder(const char *parent, const char *purpose, struct error *error)
+{
+    parent = parent ?: paths_temporary();
+    char *pattern = xasprintf("%s/" PATHS_FOLDER_PREFIX "%s-XXXXXX", parent, purpose);
     char *folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
     if (!folder)
         error_set(error, "cannot make a folder in %s: %s", parent, strerror(errno));
@@ -112,29 +128,63 @@ char *paths_make_scratch(const char *parent, const char *purpose, struct error *
     return folder;
 }
 
-static dev_t tree_device;
+char *paths_resolve(const char *path, const char *home)
+{
+    char *above, *real;
+    if (home && *path == '~' && (!path[1] || path[1] == '/')) {
+        real = paths_resolve(above = xasprintf("%s%s", home, path + 1), NULL);
+        free(above);
+        return real;
+    }
+    if ((real = realpath(path, NULL)) || !strcmp(path, ".") || !strcmp(path, "/"))
+        return real ?: xstrdup("/nonexistent");
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    above = paths_resolve(slash ? strndupa(path, (size_t)(slash - path) ?: 1) : ".", NULL);
+    if (strcmp(name, "..") == 0)
+        strrchr(above, '/')[strrchr(above, '/') == above] = '\0';
+    if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+        return above;
+    real = xasprintf("%s/%s", above[1] ? above : "", name);
+    free(above);
+    return real;
+}
+
+size_t paths_existing_length(const char *path)
+{
+    char *start = strdupa(path);
+    for (struct stat status; *start && (stat(start, &status) || !S_ISDIR(status.st_mode));)
+        *strrchr(start, '/') = '\0';
+    return strlen(start);
+}
+
+bool paths_is_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 &&
+           (length == 1 || !path[length] || path[length] == '/');
+}
 
 /* Only folders tell of a mount point: on an overlay, files have another device than their folder.
  */
-static int remove_file(const char *path, const struct stat *status, int type, struct FTW *place)
+static void remove_at(int above_fd, const char *name, const dev_t *device)
 {
-    if (!place->level)
-        tree_device = status->st_dev;
-    if (type == FTW_D)
-        return status->st_dev == tree_device ? FTW_CONTINUE : FTW_SKIP_SUBTREE;
-    unlink(path);
-    return FTW_CONTINUE;
-}
-
-static int remove_folder(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    rmdir(path);
-    return 0;
+    struct stat status;
+    if (!unlinkat(above_fd, name, 0) || fstatat(above_fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
+        !S_ISDIR(status.st_mode) || (device && status.st_dev != *device))
+        return;
+    if (~status.st_mode & S_IRWXU)
+        fchmodat(above_fd, name, S_IRWXU, 0);
+    int fd = openat(above_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *list = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; list && (entry = readdir(list));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            remove_at(fd, entry->d_name, &status.st_dev);
+    if (list)
+        closedir(list);
+    unlinkat(above_fd, name, AT_REMOVEDIR);
 }
 
 void paths_remove_tree(const char *folder)
 {
-    nftw(folder, remove_file, 16, FTW_PHYS | FTW_ACTIONRETVAL);
-    nftw(folder, remove_folder, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    remove_at(AT_FDCWD, folder, NULL);
 }

@@ -1,16 +1,20 @@
-/* Finds the command's own files and the user's program, and makes and removes scratch folders. */
+/* Finds the command's own files and the user's program, and makes and removes folders. */
 #pragma once
 
 #include "common/error.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum own_file {
     OWN_COMMAND,
     OWN_SHIM,      /* libbsguard.so beside the command, or ../lib/libbsguard.so */
     OWN_TORCH,     /* libbsguard-torch.so, or ../lib/bsguard/libbsguard-torch.so */
+    OWN_WRITES,    /* libbsguard-writes.so beside that */
     OWN_SIMULATOR, /* sim/, or ../lib/bsguard/sim/ */
     OWN_WARM,      /* python/bsguard/warm/ beside that */
+    OWN_STARTUP,   /* python/bsguard/startup/site/ */
+    OWN_UPLOADS,   /* python/bsguard/uploads/table.txt */
     OWN_WORKLOADS, /* workloads/, or ../lib/bsguard/workloads/ */
 };
 
@@ -27,8 +31,23 @@ bool paths_is_asan(const char *library);
  * EXIT_NOT_FOUND. `search_path` may be NULL. */
 int paths_find_program(const char *name, const char *search_path, char **path, struct error *error);
 
+/* TMPDIR, or /tmp. */
+const char *paths_temporary(void);
+
+#define PATHS_FOLDER_PREFIX "bsguard-"
+
 /* A new private folder named bsguard-PURPOSE-XXXXXX in `parent`, or in TMPDIR if that is NULL. */
-char *paths_make_scratch(const char *parent, const char *purpose, struct error *error);
+char *paths_make_folder(const char *parent, const char *purpose, struct error *error);
+
+/* As realpath, for a path whose end need not exist. A first ~ is `home`, unless that is NULL. The
+ * caller frees it. */
+char *paths_resolve(const char *path, const char *home);
+
+/* The length of an absolute path's longest start that is a folder; zero for the root. */
+size_t paths_existing_length(const char *path);
+
+/* Whether `path` is `folder` or lies below it. Both are resolved. */
+bool paths_is_within(const char *path, const char *folder);
 
 /* Follows no symlink and crosses no mount point. */
 void paths_remove_tree(const char *folder);

@@ -2,10 +2,12 @@
 
 #include "cli/base/files.h"
 #include "cli/base/output.h"
+#include "cli/base/redact.h"
 #include "cli/render/advice.h"
 #include "cli/trial/pattern.h"
 #include "common/sys.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <wordexp.h>
 
@@ -38,7 +40,7 @@ static int check_name(const struct flag *flag, char *name, struct error *error)
 {
     (void)flag;
     if (strcmp(name, POINT_CONFIG) == 0)
-        return error_set(error, "{%s} is the copy of --template; choose another name", name);
+        return error_set(error, "{%s} is the path of --template; choose another name", name);
     return point_check_name(name, error);
 }
 
@@ -67,12 +69,14 @@ static int read_variable(const struct flag *flag, char *text, struct error *erro
     (void)flag;
     size_t length = strcspn(text, "=");
     if (!length || !text[length])
-        return error_set(error, "'%.80s' is not NAME=VALUE", text);
+        return error_set(error, "'%.80s' is not NAME=VALUE", *redact_words((char *[]){text, NULL}));
     char *name = strndupa(text, length);
     for (enum setting id = 0; id < SETTING_COUNT; id++)
         if (strcmp(name, setting_table[id].variable) == 0)
             return error_set(error, "%s is a setting of bsguard; give it as a flag", name);
     env_set(&given.env, name, "%s", text + length + 1);
+    redact_learn_variable(text);
+    memset(text + length + 1, '*', strlen(text + length + 1)); /* for ps */
     return 0;
 }
 
@@ -158,9 +162,11 @@ const struct flag finder_flags[] = {
      .number = &given.jobs, 1, FIND_MOST_JOBS},
     {"env", "NAME=VALUE", "Set a variable, as in BATCH={batch}; may be repeated",
      .read = read_variable},
-    {"template", "FILE", "Fill in {batch} and {tmp} in a copy of FILE, whose path {config} names",
+    {"template", "FILE",
+     "Trials see FILE, whose path {config} names, with {batch} filled in; it is not changed",
      .read = read_template},
     {"launcher", "COMMAND", "Run each trial through this, as in 'srun -N2'", .read = read_launcher},
+    {.more = writes_flags},
     {.help = "Results:"},
     {"output-dir", "FOLDER",
      "Keep logs and finished trials here; with --launcher, every node must see it",
@@ -176,8 +182,24 @@ const struct flag finder_flags[] = {
     {0},
 };
 
+/* bsguard.find() passes its `env` so, where ps does not show it. */
+static void read_hidden_variables(void)
+{
+    for (unsigned i = 0;; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "BSGUARD_ENV_%u", i);
+        if (!getenv(name))
+            return;
+        struct error error;
+        if (read_variable(NULL, strdupa(getenv(name)), &error))
+            output_die("--env: %s", error.message);
+        unsetenv(name);
+    }
+}
+
 struct find_options finder_from_flags(char **command)
 {
+    read_hidden_variables();
     given.guard = guard_from_flags();
     given.advice = advice_from_flags();
     given.command = command;

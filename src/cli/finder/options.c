@@ -63,8 +63,9 @@ static void check_template(const struct find_options *options)
     bool names_config =
         is_passed_on(options, POINT_CONFIG) && !point_text(options->values, POINT_CONFIG);
     if (names_config && !options->config.path)
-        output_die("the command has {config}, but no --template says what to copy");
-    if (options->config.path && !names_config)
+        output_die("the command has {config}, but no --template says which file that is");
+    if (options->config.path && !names_config &&
+        !workspace_keeps_path(&options->config, &options->guard))
         output_die("the program would not get the filled-in --template; put {config} "
                    "where the command names its config file");
 }

@@ -122,7 +122,8 @@ static int start_at(struct point point, const char *label, const struct search *
     else
         attempt->limit = cards_limit_text(&search->cards);
     guard_set(&request->guard, SETTING_LIMIT, attempt->limit);
-    if (workspace_fill(&attempt->space, point, &search->options.config, request, error))
+    if (workspace_fill(&attempt->space, point, &search->options.config, request,
+                       search->options.launcher, error))
         return EXIT_OWN_ERROR;
     if (attempt->is_on_larger_card)
         follow_trace(search, attempt);

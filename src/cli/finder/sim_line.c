@@ -16,6 +16,20 @@ static void add_flag(FILE *out, const char *flag, const char *value)
     free(words);
 }
 
+/* A value may be a secret, so the shell is asked for it, unless it is only a placeholder. */
+static void add_variable(FILE *out, const char *entry)
+{
+    int length = (int)strcspn(entry, "=");
+    const char *value = entry + length + 1;
+    char *name = strndupa(entry, (size_t)length);
+    if (!*value || (*value == '{' && strcspn(value, "}\":") == strlen(value) - 1))
+        add_flag(out, "--env", entry);
+    else if (!point_check_name(name, &(struct error){0}) && !strpbrk(name, ".-"))
+        fprintf(out, " --env \"%s=${%s:?}\"", name, name);
+    else
+        add_flag(out, "--env", name);
+}
+
 /* The table's card if it has this one, or else a size. The limit is what the trials had. */
 static void add_card(FILE *out, const struct search *search)
 {
@@ -75,7 +89,9 @@ char *sim_line_of(const struct search *search)
         add_flag(out, "--step-regex", options->step_regex);
     char **env = point_fill_words(options->values, options->env.entries);
     for (char **entry = env; *entry; entry++)
-        add_flag(out, "--env", *entry);
+        add_variable(out, *entry);
+    for (char **path = options->guard.writes.through; path && *path; path++)
+        add_flag(out, "--write-through", *path);
     if (options->config.path)
         add_flag(out, "--template", options->config.path);
     char **argv = point_fill_words(options->values, options->command);

@@ -5,6 +5,7 @@
 #include "cli/base/paths.h"
 #include "cli/render/quote.h"
 #include "cli/trial/pattern.h"
+#include "common/secrets.h"
 #include "common/sys.h"
 
 #include <errno.h>
@@ -96,6 +97,21 @@ json_t *store_identity(const struct find_options *options)
     return identity;
 }
 
+static int tell_difference(const char *name, const char *then, const char *now, struct error *error)
+{
+    if (strcmp(name, "--env") == 0)
+        return error_set(error,
+                         "--env differs: " STORE_FILE " or sweep.json has the earlier values");
+    char *shown[] = {xstrdup(*then ? then : "not given"), xstrdup(*now ? now : "not given")};
+    secrets_hide(shown[0], NULL);
+    secrets_hide(shown[1], NULL);
+    error_set(error, "%s differs: it was %.300s, and is now %.300s%s", name, shown[0], shown[1],
+              strcmp(shown[0], shown[1]) ? "" : ", with another secret");
+    free(shown[0]);
+    free(shown[1]);
+    return -1;
+}
+
 int store_check_identity(json_t *identity, const json_t *saved, struct error *error)
 {
     const char *name;
@@ -108,8 +124,7 @@ int store_check_identity(json_t *identity, const json_t *saved, struct error *er
         if (strcmp(name, "--step-regex") == 0 && *now && then && pattern_is_refused(then))
             continue;
         if (strcmp(now, then ?: "") != 0) /* an earlier release had fewer flags */
-            return error_set(error, "%s differs: it was %.300s, and is now %.300s", name,
-                             then && *then ? then : "not given", *now ? now : "not given");
+            return tell_difference(name, then ?: "", now, error);
     }
     return 0;
 }
@@ -120,7 +135,7 @@ static char *choose_folder(const struct find_options *options, const char *purpo
     const char *chosen = options->resume ? options->resume : options->output_dir;
     /* Other nodes see the working folder far more often than our TMPDIR. */
     if (!chosen)
-        return paths_make_scratch(options->launcher ? "." : NULL, purpose, error);
+        return paths_make_folder(options->launcher ? "." : NULL, purpose, error);
     char *folder = NULL;
     if ((!options->resume && (errno = sys_make_folders(strdupa(chosen)))) ||
         !(folder = realpath(chosen, NULL))) {

@@ -47,5 +47,6 @@ struct guard_options guard_from_flags(void)
     struct error error;
     output_check(settings_read_environment(&given.settings, &error), &error);
     settings_warn_unknown(output_warn);
+    given.writes = writes_from_flags();
     return given;
 }

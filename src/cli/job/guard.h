@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/base/command.h"
+#include "cli/writes/options.h"
 #include "common/settings.h"
 
 struct guard_options {
     struct settings settings;    /* flags first, and the environment for the rest */
     bool flagged[SETTING_COUNT]; /* given as a flag, and so not merely inherited */
     const char *sim;             /* the --sim argument, already checked; or NULL */
+    struct writes_options writes;
 };
 
 /* They handle `--sim list`. */

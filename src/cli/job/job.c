@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/base/scratch.h"
 #include "cli/job/preload.h"
 #include "cli/job/sim.h"
 #include "common/fault_rules.h"
@@ -26,6 +27,12 @@ static int open_ledger(struct job *job, const struct settings *settings, struct 
         return -1;
     if (ledger_open(&job->file, &place, LEDGER_CREATE, 0, error))
         return -1;
+    static bool has_swept;
+    if (!has_swept) {
+        scratch_sweep(NULL);
+        scratch_sweep(place.folder);
+    }
+    has_swept = true;
     return ledger_check_locks(&job->file, error);
 }
 
@@ -107,7 +114,7 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
     struct sim_spec spec;
     char *libraries = paths_own(OWN_SIMULATOR, error);
     int result = !libraries || sim_parse(card, &spec, error) ||
-                 !(job->sim_state = job->sim_state ?: paths_make_scratch(NULL, "sim", error)) ||
+                 !(job->sim_state = job->sim_state ?: scratch_make(NULL, "sim", error)) ||
                  sim_apply(&spec, libraries, job->sim_state, env, error);
     free(libraries);
     return result ? -1 : 0;
@@ -183,9 +190,9 @@ static const char *watch_rings(struct job *job, enum setting setting, struct err
     struct statvfs space;
     if (!job->rings && statvfs(job->file.place.folder, &space) == 0 &&
         space.f_bavail * space.f_frsize < ROOM_FOR_RINGS_BYTES)
-        job->rings = paths_make_scratch(NULL, "launches", error);
+        job->rings = scratch_make(NULL, "launches", error);
     if (!job->rings)
-        job->rings = paths_make_scratch(job->file.place.folder, "launches", error);
+        job->rings = scratch_make(job->file.place.folder, "launches", error);
     if (job->rings)
         env_set(&job->env, setting_table[setting].variable, "%s", job->rings);
     return job->rings;
@@ -198,17 +205,13 @@ const char *job_watch_torch(struct job *job, struct error *error)
 
 const char *job_make_trial(struct job *job, struct error *error)
 {
-    if (!env_get(&job->env, "WANDB_MODE"))
-        env_set(&job->env, "WANDB_MODE", "disabled");
     return watch_rings(job, SETTING_LAUNCHES, error) ? job_watch_torch(job, error) : NULL;
 }
 
 static void remove_folders(const struct job *job)
 {
-    if (job->sim_state)
-        paths_remove_tree(job->sim_state);
-    if (job->rings)
-        paths_remove_tree(job->rings);
+    scratch_remove(job->sim_state);
+    scratch_remove(job->rings);
 }
 
 void job_remove_leftovers(const void *context)
@@ -223,6 +226,8 @@ void job_close(struct job *job)
 {
     ledger_close(&job->file);
     remove_folders(job);
+    if (job->fence)
+        close(job->fence);
     free(job->sim_state);
     free(job->rings);
     env_free(&job->env);

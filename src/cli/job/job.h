@@ -10,6 +10,7 @@ struct job {
     struct ledger_file file; /* read it with usage_read */
     char *sim_state;         /* the simulator's folder, for sim_notes_read; or NULL */
     char *rings;             /* the folder for launch rings and PyTorch rings; or NULL */
+    int fence;               /* for fence_enter; or 0 */
 };
 
 /* Makes a job with a ledger of its own, inside every job, group and limit that we inherited and
@@ -27,7 +28,7 @@ int job_add_simulator(struct job *job, const char *card, struct env *env, struct
  * job_open does this for a job that takes call stacks, and a second call changes nothing. */
 const char *job_watch_torch(struct job *job, struct error *error);
 
-/* The same with launch rings in that folder, and the other variables that a search's trials get. */
+/* The same with launch rings in that folder. */
 const char *job_make_trial(struct job *job, struct error *error);
 
 /* Removes the ledger, unless a process still uses it, and the job's folders. */

@@ -1,8 +1,9 @@
 #include "cli/job/preload.h"
 
+#include "cli/base/alias.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
-#include "cli/job/alias.h"
+#include "common/writes_layout.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,4 +52,9 @@ int preload_shim(struct env *env, struct error *error)
 int preload_torch(struct env *env, struct error *error)
 {
     return preload(env, OWN_TORCH, "libbsguard-torch.so", false, error);
+}
+
+int preload_writes(struct env *env, struct error *error)
+{
+    return preload(env, OWN_WRITES, WRITES_LIBRARY, false, error);
 }

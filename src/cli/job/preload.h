@@ -6,5 +6,6 @@
 
 int preload_shim(struct env *env, struct error *error);
 
-/* libbsguard-torch.so, after everything else. */
+/* Each after everything else. */
 int preload_torch(struct env *env, struct error *error);
+int preload_writes(struct env *env, struct error *error);

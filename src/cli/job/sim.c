@@ -1,7 +1,7 @@
 #include "cli/job/sim.h"
 
+#include "cli/base/alias.h"
 #include "cli/base/memory.h"
-#include "cli/job/alias.h"
 #include "cli/job/sim_cards.h"
 #include "common/size.h"
 
@@ -160,7 +160,7 @@ static int point_at(const char *libraries, struct env *env, struct error *error)
         return -1;
     env_prepend(env, "LD_LIBRARY_PATH", folder);
     preload_libraries(folder, env);
-    env_set(env, "BSSIM_PYTHON", "%.*s/python/bsguard/sim/site",
+    env_set(env, "BSSIM_PYTHON", "%.*s/python/bsguard/startup/site",
             (int)(strrchr(folder, '/') - folder), folder);
     free(folder);
     return 0;

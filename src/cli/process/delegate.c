@@ -15,24 +15,25 @@ static void write_words(FILE *file, char *const *words)
         fwrite(*words, 1, strlen(*words) + 1, file);
 }
 
-static void send_descriptors(int socket_fd, const int descriptors[3])
+static void send_descriptors(int socket_fd, const int *descriptors, size_t count)
 {
     union {
-        char bytes[CMSG_SPACE(3 * sizeof(int))];
+        char bytes[CMSG_SPACE(4 * sizeof(int))];
         struct cmsghdr header;
     } control = {{0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(3 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), descriptors, 3 * sizeof(int));
+    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)),
+                                      .cmsg_level = SOL_SOCKET,
+                                      .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), descriptors, count * sizeof(int));
     struct msghdr message = {.msg_iov = &(struct iovec){"?", 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
     sendmsg(socket_fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void delegate_start(struct delegated *command, const struct delegate *delegate, char *const *argv,
-                    int terminal_fd)
+                    int terminal_fd, int fence)
 {
     int link[2] = {-1, -1};
     FILE *words = fdopen(memfd_create("bsguard-request", MFD_CLOEXEC), "w");
@@ -42,7 +43,8 @@ void delegate_start(struct delegated *command, const struct delegate *delegate, 
         fprintf(words, "%c%zu%c", 0, delegate->word_count, 0);
         write_words(words, argv);
         if (!fflush(words))
-            send_descriptors(delegate->socket_fd, (int[]){fileno(words), terminal_fd, link[1]});
+            send_descriptors(delegate->socket_fd,
+                             (int[]){fileno(words), terminal_fd, link[1], fence}, fence ? 4 : 3);
         close(link[1]);
     }
     if (words)

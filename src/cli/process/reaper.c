@@ -3,6 +3,7 @@
 #include "cli/base/command.h"
 #include "cli/process/awake.h"
 #include "cli/process/descendants.h"
+#include "cli/process/fence.h"
 #include "common/size.h"
 #include "common/sys.h"
 
@@ -61,6 +62,7 @@ __attribute__((noreturn)) static void become_command(const struct child_spec *sp
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 
+    fence_enter(spec->fence);
     environ = (char **)spec->env;
     execvp(spec->argv[0], spec->argv);
     int cause = errno;
@@ -217,7 +219,7 @@ void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     struct reaper reaper = {.socket_fd = socket_fd, .delegated.link_fd = -1};
     int cause = 0;
     if (spec->delegate)
-        delegate_start(&reaper.delegated, spec->delegate, spec->argv, terminal_fd);
+        delegate_start(&reaper.delegated, spec->delegate, spec->argv, terminal_fd, spec->fence);
     else
         cause = start_command(&reaper, spec, terminal_fd);
     close_all_but(terminal_fd, socket_fd, reaper.delegated.link_fd);

@@ -18,6 +18,7 @@ struct child_spec {
     const void *orphan_context;
     /* Who is to fork the command, in place of our running it; or NULL. */
     const struct delegate *delegate;
+    int fence;       /* as fence_enter takes it */
     bool is_weighed; /* its tree's host memory is measured */
 };
 

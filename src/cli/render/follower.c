@@ -2,7 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/base/paths.h"
+#include "cli/base/scratch.h"
 #include "common/sys.h"
 
 #include <dirent.h>
@@ -73,7 +73,7 @@ int follower_open(struct follower *follower, struct guard_options *guard, struct
         return 0;
     }
     free(follower->folder);
-    if (!(follower->folder = paths_make_scratch(NULL, "explain", error)))
+    if (!(follower->folder = scratch_make(NULL, "explain", error)))
         return -1;
     guard->settings.text[SETTING_TRACE] = span_of(follower->folder);
     mark = mark_in(follower->folder);
@@ -149,7 +149,7 @@ void follower_close(struct follower *follower)
         free(file);
     }
     if (follower->is_passing && follower->folder)
-        paths_remove_tree(follower->folder);
+        scratch_remove(follower->folder);
     sites_free(&follower->sites);
     map_free(&follower->seen);
     free(follower->folder);

@@ -1,8 +1,10 @@
 #include "cli/render/quote.h"
 
 #include "cli/base/memory.h"
+#include "cli/base/redact.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A shell expands commas inside braces, so a bare word may have one or the other. */
@@ -36,5 +38,9 @@ char *quote_argv(char *const *argv)
 
 char *quote_as_typed(char *const *argv)
 {
-    return quote(argv, PLAIN "{}", true);
+    char **shown = redact_words(argv), *line = quote(shown, PLAIN "{}", true);
+    for (char **word = shown; *word; word++)
+        free(*word);
+    free(shown);
+    return line;
 }

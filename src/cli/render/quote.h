@@ -5,5 +5,5 @@
 char *quote_word(const char *word);
 char *quote_argv(char *const *argv);
 
-/* The same with placeholders such as {batch} left bare, as people type them. */
+/* The same for people to read: placeholders such as {batch} are bare, and secrets are masked. */
 char *quote_as_typed(char *const *argv);

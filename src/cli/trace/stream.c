@@ -1,6 +1,7 @@
 #include "cli/trace/stream.h"
 
 #include "cli/base/memory.h"
+#include "common/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,6 +63,7 @@ enum stream_opening stream_open(struct stream *stream, const char *path, struct 
         end_text(header->host, sizeof header->host);
         end_text(header->job, sizeof header->job);
         end_text(header->command, sizeof header->command);
+        secrets_hide(header->command, NULL); /* as it may not have been when it was written */
         stream->path = xstrdup(path);
         return STREAM_OPEN;
     }

@@ -99,6 +99,8 @@ const struct field observation_fields[] = {
     OPTIONAL("memory.largest_request_bytes", memory.largest_request_bytes),
     OPTIONAL("holders.count", holders.count),
     OPTIONAL("holders.is_crowded", holders.is_crowded),
+    OPTIONAL("early_writes.bytes", early_writes.bytes),
+    OPTIONAL("early_writes.path", early_writes.path),
     HOLDER(0),
     HOLDER(1),
     HOLDER(2),
@@ -175,6 +177,8 @@ static void merge_memory(struct observation *total, const struct observation *no
 
 void observation_merge(struct observation *total, const struct observation *node)
 {
+    if (node->early_writes.bytes > total->early_writes.bytes)
+        total->early_writes = node->early_writes;
     merge_torch(&total->torch, &node->torch);
     merge_memory(total, node);
     bool is_fuller = node->peak_bytes > total->peak_bytes;

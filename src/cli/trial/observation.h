@@ -3,6 +3,7 @@
 
 #include "cli/base/fields.h"
 #include "cli/job/sim_notes.h"
+#include "cli/writes/layer.h"
 #include "steps/shape.h"
 
 /* Lines of output, or "". */
@@ -84,7 +85,7 @@ struct holders_seen {
 struct observation {
     bool exited;
     uint64_t status;       /* as from waitpid */
-    uint64_t start_code;   /* the exit code to end with, if the program could not be started */
+    uint64_t start_code;   /* the exit code to end with, if the program could not start or write */
     char start_error[768]; /* and why */
     bool reached;          /* it has run its steps */
     bool ran_enough;       /* it would have, but training is awaited or it is to run to its end */
@@ -118,6 +119,8 @@ struct observation {
     struct holders_seen holders;
     struct messages messages;
     struct sim_notes notes;
+
+    struct layer_weight early_writes; /* what it had written when it began to use the GPU */
 
     /* Known only after the trial. */
     bool cleaned_up;

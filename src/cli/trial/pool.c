@@ -1,6 +1,7 @@
 #include "cli/trial/pool.h"
 
 #include "cli/base/memory.h"
+#include "cli/base/output.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "common/sys.h"
@@ -9,6 +10,7 @@
 #include <sys/param.h>
 
 #define TURN_NS (10 * MS_NS)
+#define MANY_EARLY_BYTES (16 * MIB)
 
 int pool_start(struct pool *pool, struct trial_run *run)
 {
@@ -59,6 +61,17 @@ static void look_at(struct trial_run *run)
     }
 }
 
+/* Once a second trial has done it too. */
+static void tell_of_early_writes(const struct layer_weight *written)
+{
+    static unsigned times;
+    if (written->bytes >= MANY_EARLY_BYTES && ++times == 2)
+        output_warn("each trial writes %s%s%s before it uses the GPU, and that is dropped with the "
+                    "trial; if it is a download or a cache, share it with --write-through %s",
+                    size_text(written->bytes).text, *written->path ? " to " : "", written->path,
+                    *written->path ? written->path : "PATH");
+}
+
 static struct trial_run *take_one_over(struct pool *pool)
 {
     for (size_t i = 0; i < pool->count; i++) {
@@ -89,8 +102,10 @@ struct trial_run *pool_turn(struct pool *pool)
         struct trial_run *run = pool->runs[i];
         if (run->phase == RUN_GOING)
             look_at(run);
-        if (run->phase == RUN_STOPPING && run->executor->finish(run))
+        if (run->phase == RUN_STOPPING && run->executor->finish(run)) {
             run->phase = RUN_OVER;
+            tell_of_early_writes(&run->seen.early_writes);
+        }
     }
     return take_one_over(pool);
 }

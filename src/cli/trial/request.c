@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/redact.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,16 +22,17 @@ static const struct field fields[] = {
     F("counts_steps", counts_steps),
     F("awaited", awaited),
     F("is_known_to_train", is_known_to_train),
+    F("uploads", guard.writes.uploads),
     {0},
 };
 
 static int check_encoding(char *const *words, struct error *error)
 {
-    for (; *words; words++) {
+    for (; words && *words; words++) {
         json_t *string = json_string(*words);
         if (!string)
             return error_set(error, "--launcher cannot pass on '%.80s', which is not UTF-8",
-                             *words);
+                             redact_text(*words));
         json_decref(string);
     }
     return 0;
@@ -51,7 +53,9 @@ static json_t *pack_settings(const struct guard_options *guard)
 
 int request_save(const struct request *request, const char *folder, struct error *error)
 {
-    if (check_encoding(request->argv, error) || check_encoding(request->env, error))
+    if (check_encoding(request->argv, error) || check_encoding(request->env, error) ||
+        check_encoding(request->guard.writes.through, error) ||
+        check_encoding((char *[]){(char *)request->layer, NULL}, error))
         return -1;
     char *here = get_current_dir_name(), *path = xasprintf(PATH_FORMAT, folder);
     json_t *document = fields_pack(fields, request);
@@ -59,7 +63,11 @@ int request_save(const struct request *request, const char *folder, struct error
     json_object_set_new(document, "env", fields_pack_words(request->env));
     json_object_set_new(document, "settings", pack_settings(&request->guard));
     json_object_set_new(document, "cards", cards_pack(&request->cards));
+    json_object_set_new(document, "write_through",
+                        fields_pack_words(request->guard.writes.through));
     /* Each of these is left out if it is NULL. */
+    json_object_set_new(document, "layer", json_string(request->layer));
+    json_object_set_new(document, "tmp", json_string(request->tmp));
     json_object_set_new(document, "sim", json_string(request->guard.sim));
     json_object_set_new(document, "step_regex", json_string(request->step_regex));
     json_object_set_new(document, "working_folder", json_string(here));
@@ -94,6 +102,12 @@ int request_load(struct request *request, const char *folder, struct error *erro
         return -1;
     request->argv = unpack_words(json_object_get(document, "argv"));
     request->env = unpack_words(json_object_get(document, "env"));
+    redact_learn_command(request->argv);
+    for (char **entry = request->env; *entry; entry++)
+        redact_learn_variable(*entry);
+    request->guard.writes.through = unpack_words(json_object_get(document, "write_through"));
+    request->layer = text_at(document, "layer");
+    request->tmp = text_at(document, "tmp");
     request->step_regex = text_at(document, "step_regex");
     request->guard.sim = text_at(document, "sim");
     for (enum setting id = 0; id < SETTING_COUNT; id++) {

@@ -19,9 +19,12 @@ struct request {
     struct guard_options guard;
     struct cards cards;
     uint64_t timeout_ns;
-    uint64_t grace_ns; /* as in struct child_spec */
-    bool is_launched;  /* this is one task of a launcher's */
-    bool has_job_peak; /* the peak is that of the named job, which a node's other tasks share */
+    uint64_t grace_ns;   /* as in struct child_spec */
+    const char *layer;   /* takes the program's writes; NULL under an inherited one */
+    const char *tmp;     /* a folder in which they are real, or NULL */
+    const char *scratch; /* goes, with those two, if we are killed; or NULL */
+    bool is_launched;    /* this is one task of a launcher's */
+    bool has_job_peak;   /* the peak is that of the named job, which a node's other tasks share */
 
     /* Without this, the program is left alone until it ends, and the rest is unused. */
     bool counts_steps;

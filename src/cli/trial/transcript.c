@@ -2,10 +2,13 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/redact.h"
 #include "cli/process/awake.h"
 #include "common/size.h"
+#include "common/sys.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LOG_MAX_BYTES (64 * MIB)
@@ -41,8 +44,11 @@ static bool is_gpu_oom(const char *line)
 
 static void keep_first(char *kept, size_t size, const char *line)
 {
-    if (!*kept)
-        snprintf(kept, size, "%.*s", (int)size - 1, line + strspn(line, " "));
+    if (*kept)
+        return;
+    char *shown = redact_text(line + strspn(line, " "));
+    snprintf(kept, size, "%.*s", (int)size - 1, shown);
+    free(shown);
 }
 
 /* Allocators say these before they try again, and the program never hears of it. */
@@ -165,11 +171,16 @@ void transcript_end(struct transcript *transcript)
 
 char *transcript_last_bytes(const struct transcript *transcript, size_t most)
 {
-    uint64_t end = transcript->total_bytes, from = end > most ? end - most : 0;
+    uint64_t end = transcript->total_bytes,
+             from = end > TRANSCRIPT_TAIL_BYTES ? end - TRANSCRIPT_TAIL_BYTES : 0;
     char *text = xcalloc(end - from + 1, 1);
     for (uint64_t i = from; i < end; i++)
         text[i - from] = (char)(transcript->tail[i % TRANSCRIPT_TAIL_BYTES] ?: '?');
-    return text;
+    /* Masked before it is cut, so that no secret is cut in two. */
+    char *shown = redact_text(text);
+    size_t length = strlen(shown);
+    free(text);
+    return length > most ? memmove(shown, shown + length - most, most + 1) : shown;
 }
 
 /* A trial that skips Python's last search for garbage ends in a page of these, as with Triton. */
@@ -197,8 +208,9 @@ void transcript_show_tail(const char *path)
         reader.line[reader.length] = '\0';
         if (reader.length && !is_leak_report(reader.line)) {
             count -= overwrite;
-            snprintf(lines[count++ % SHOWN_LINES], sizeof *lines, "%.*s", (int)reader.length,
-                     reader.line);
+            char *shown = redact_text(reader.line);
+            snprintf(lines[count++ % SHOWN_LINES], sizeof *lines, "%s", shown);
+            free(shown);
         }
         overwrite = byte == '\r' && (overwrite || reader.length);
         reader.length = 0;
@@ -207,4 +219,10 @@ void transcript_show_tail(const char *path)
     output_note(count ? "the end of %s:" : "the program printed nothing (%s)", path);
     for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
         fprintf(stderr, "  | %s\n", lines[i % SHOWN_LINES]);
+}
+
+FILE *transcript_open_log(const char *path)
+{
+    int fd = sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    return fd < 0 ? NULL : fdopen(fd, "a");
 }

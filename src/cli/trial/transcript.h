@@ -50,3 +50,6 @@ char *transcript_last_bytes(const struct transcript *transcript, size_t most);
 
 /* Prints the last lines of a log on stderr, as a terminal would have left them. */
 void transcript_show_tail(const char *path);
+
+/* To append to. Only the user can read it, since programs print their arguments. */
+FILE *transcript_open_log(const char *path);

@@ -1,11 +1,15 @@
 #include "cli/trial/warm.h"
 
+#include "cli/base/alias.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
-#include "cli/job/alias.h"
+#include "cli/base/scratch.h"
+#include "cli/job/private.h"
 #include "cli/process/descendants.h"
 #include "cli/trial/python_command.h"
+#include "cli/writes/layer.h"
 #include "common/sys.h"
+#include "common/writes_layout.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +64,25 @@ static bool hide_arguments(struct warm *warm, char *const *argv, struct point va
     return length;
 }
 
+/* It has the trials' libraries, but writes through to nothing of the user's. */
+static bool keep_private(struct warm *warm, const struct request *request, struct point varying)
+{
+    struct error ignored;
+    struct writes_options options = request->guard.writes;
+    if (!writes_are_off(&options))
+        options.through = NULL;
+    return hide_variables(warm, &warm->job.env, request->env, varying) &&
+           (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
+           !private_apply(&warm->job, &options, warm->layer, NULL, &ignored);
+}
+
+static void remove_leftovers(const void *context)
+{
+    const struct warm *warm = context;
+    job_remove_leftovers(&warm->job);
+    scratch_remove(warm->layer);
+}
+
 static char *find_site(void)
 {
     struct error ignored;
@@ -80,8 +103,7 @@ void warm_open(struct warm *warm, const struct request *request, struct point va
     struct guard_options guard = request->guard;
     guard.settings.text[SETTING_TRACE].length = 0;
     if (!descendants_can_be_found() || job_open_with(&warm->job, &guard, request->env, &ignored) ||
-        !job_make_trial(&warm->job, &ignored) ||
-        !hide_variables(warm, &warm->job.env, request->env, varying) ||
+        !job_make_trial(&warm->job, &ignored) || !keep_private(warm, request, varying) ||
         !hide_arguments(warm, request->argv, varying) || !(warm->site = find_site())) {
         warm_close(warm);
         return;
@@ -108,15 +130,17 @@ static bool start_parent(struct warm *warm)
     load_hook(warm, &env);
     env_set(&env, "BSGUARD_WARM_SOCKET", "%d", sockets[1]);
     env_set(&env, "BSGUARD_WARM_VARYING", "%s", warm->varying);
-    warm->transcript.log = fopen(warm->log_path, "ae");
+    env_set(&env, "BSGUARD_WARM_FILES", "%s%s", warm->layer ?: "",
+            warm->layer ? "/" WRITES_FILES : "");
+    warm->transcript.log = transcript_open_log(warm->log_path);
     struct child_spec spec = {
         .argv = warm->argv,
         .env = env.entries,
         .grace_ns = GRACE_NS,
         .on_output = transcript_keep,
         .context = &warm->transcript,
-        .on_orphaned = job_remove_leftovers,
-        .orphan_context = &warm->job,
+        .on_orphaned = remove_leftovers,
+        .orphan_context = warm,
     };
     struct error ignored;
     int code = child_start(&warm->parent, &spec, &ignored);
@@ -180,6 +204,8 @@ void warm_close(struct warm *warm)
     if (warm->job.file.ledger)
         job_close(&warm->job);
     env_free(&warm->differences);
+    layer_drop(warm->layer);
+    free(warm->layer);
     free(warm->argv);
     free(warm->site);
     free(warm->journal);

@@ -19,7 +19,7 @@ struct warm {
         WARM_RUNNING,
     } phase;
     struct job job;
-    char **argv, *site, *journal, *log_path, *varying;
+    char **argv, *site, *journal, *log_path, *varying, *layer;
     struct child parent;
     struct transcript transcript;
     struct env differences;

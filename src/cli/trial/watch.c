@@ -2,6 +2,8 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
+#include "cli/base/scratch.h"
+#include "cli/job/private.h"
 #include "cli/process/awake.h"
 #include "cli/trial/rings/rings.h"
 #include "steps/trend.h"
@@ -21,6 +23,11 @@ struct watch {
     struct printed_steps printed;
     struct rings rings;
     struct memory_wait memory;
+
+    const char *scratch;
+    struct layer_weight early_writes;
+    bool has_weighed, is_full;
+    struct error why_full;
 
     uint64_t most_living, pauses;
     uint64_t refusals, first_refusal_step, last_refusal_step, refusal_rounds;
@@ -70,13 +77,23 @@ static void release(struct trial_run *run)
     free(watch->samples);
 }
 
+static void remove_leftovers(const void *context)
+{
+    const struct watch *watch = context;
+    job_remove_leftovers(&watch->job);
+    scratch_remove(watch->scratch);
+}
+
 static int start(struct trial_run *run, struct error *error)
 {
     struct watch *watch = run->state = xcalloc(1, sizeof *watch);
     const struct request *request = &run->request;
-    bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
-                  (request->counts_steps && prepare_for_steps(run, error)) ||
-                  (request->has_job_peak && open_shared(watch, &request->guard.settings, error));
+    bool failed =
+        job_open_with(&watch->job, &request->guard, request->env, error) ||
+        (request->counts_steps && prepare_for_steps(run, error)) ||
+        (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
+        private_apply(&watch->job, &request->guard.writes, request->layer, request->tmp, error);
+    watch->scratch = request->scratch;
     const struct delegate *parent =
         run->warm && !failed ? warm_join(run->warm, &watch->job.env) : NULL;
     run->is_warm = parent;
@@ -86,8 +103,9 @@ static int start(struct trial_run *run, struct error *error)
         .grace_ns = request->grace_ns,
         .on_output = request->counts_steps ? transcript_take : transcript_keep,
         .context = &run->transcript,
-        .on_orphaned = job_remove_leftovers,
-        .orphan_context = &watch->job,
+        .on_orphaned = remove_leftovers,
+        .orphan_context = watch,
+        .fence = watch->job.fence,
         .delegate = parent,
         .is_weighed = run->is_weighed,
     };
@@ -227,6 +245,23 @@ static void read_everything(struct trial_run *run)
         seen->workers = watch->most_living;
 }
 
+/* A trial with no room to write says nothing of its size, however it ends. */
+static void look_at_writes(struct trial_run *run)
+{
+    struct watch *watch = run->state;
+    const struct observation *seen = &run->seen;
+    const char *layer = run->request.layer;
+    bool has_begun = run->request.counts_steps ? seen->launches || seen->steps
+                                               : watch->job.file.ledger->totals.processes;
+    if (!layer)
+        return;
+    if (has_begun && !watch->has_weighed)
+        watch->early_writes = layer_weigh(layer);
+    watch->has_weighed |= has_begun;
+    watch->is_full = watch->is_full || layer_is_full(layer, &watch->why_full);
+    run->must_stop |= watch->is_full;
+}
+
 static void poll(struct trial_run *run)
 {
     struct watch *watch = run->state;
@@ -248,6 +283,7 @@ static void poll(struct trial_run *run)
     /* Nothing is concluded about one that is leaving, either. */
     seen->holding = !seen->exited && (refusal_is_unsettled(watch, seen) || child->exited);
     sample_memory(watch, seen);
+    look_at_writes(run);
 }
 
 void watch_complete(struct trial_run *run)
@@ -264,11 +300,18 @@ void watch_complete(struct trial_run *run)
         seen->memory.reserved_bytes = 0; /* it is not in PyTorch's cache */
     }
     sim_notes_read(watch->job.sim_state, &run->seen.notes);
+    seen->early_writes = watch->early_writes;
+    if (watch->is_full) {
+        seen->start_code = EXIT_OWN_ERROR;
+        snprintf(seen->start_error, sizeof seen->start_error, "%s", watch->why_full.message);
+    }
 }
 
 static void stop(struct trial_run *run)
 {
     watch_complete(run);
+    if (run->request.layer && !run->request.is_launched)
+        layer_note_stop(run->request.layer);
     child_stop(&run->child);
 }
 

@@ -4,7 +4,9 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/base/scratch.h"
 #include "cli/trial/transcript.h"
+#include "cli/writes/layer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -64,25 +66,68 @@ int workspace_open(struct workspace *space, const char *parent, const char *labe
         return -1;
     space->log_path = xasprintf("%s/" TRANSCRIPT_FILE, space->folder);
     space->tmp = xasprintf("%s/tmp", space->folder);
-    if (mkdir(space->tmp, 0777) || !(space->log = fopen(space->log_path, "we")))
+    if (!(space->scratch = scratch_make(NULL, "trial", error)))
+        return -1;
+    scratch_adopt(space->scratch, space->tmp);
+    if (mkdir(space->tmp, 0777) || !(space->log = transcript_open_log(space->log_path)))
         return error_set(error, "cannot write %s: %m", space->folder);
     return 0;
 }
 
-static int write_config(const struct workspace *space, struct point point, const char *template,
-                        struct error *error)
+bool workspace_keeps_path(const struct config_template *config, const struct guard_options *guard)
 {
-    char *folder = xasprintf("%s/config", space->folder), *text = point_fill(point, template);
-    mkdir(folder, 0700);
+    char *real = realpath(config->path, NULL); /* a pipe has none */
+    struct stat status;
+    bool is_file = real && !stat(real, &status) && S_ISREG(status.st_mode) &&
+                   strncmp(config->path, "/dev/", 5) != 0;
+    free(real);
+    return is_file && !writes_are_off(&guard->writes) && !layer_is_inherited();
+}
+
+static int write_copy(const struct workspace *space, const char *text, struct error *error)
+{
+    mkdir(strndupa(space->config, (size_t)(strrchr(space->config, '/') - space->config)), 0700);
     struct out_file file;
-    int result = files_create(&file, space->config, 0, error);
-    if (!result) {
-        fputs(text, file.stream);
-        result = files_finish(&file, error);
-    }
+    if (files_create(&file, space->config, FILES_PRIVATE, error))
+        return -1;
+    fputs(text, file.stream);
+    return files_finish(&file, error);
+}
+
+static int write_config(const struct workspace *space, struct point point, const char *template,
+                        bool keeps_path, struct error *error)
+{
+    char *text = point_fill(point, template), *real = paths_resolve(space->config, NULL);
+    int result = keeps_path ? layer_put_file(space->layer, real, text, error)
+                            : write_copy(space, text, error);
+    free(real);
     free(text);
-    free(folder);
     return result;
+}
+
+/* Absolute, since the program may change its folder. A link or a copy keeps its name, by which
+ * programs tell the format. */
+static char *config_path(const struct workspace *space, const char *path, bool keeps_path)
+{
+    if (!keeps_path)
+        return xasprintf("%s/config/%s", space->folder, basename(path));
+    char *folder = xasprintf("%.*s.", (int)(basename(path) - path), path);
+    char *real = paths_resolve(folder, NULL),
+         *whole = xasprintf("%s/%s", real[1] ? real : "", basename(path));
+    free(real);
+    free(folder);
+    return whole;
+}
+
+/* The tasks of a launcher share one, as they would share the user's files. */
+static int make_layer(struct workspace *space, bool is_launched, struct error *error)
+{
+    if (layer_is_inherited())
+        return 0;
+    if (!(space->layer = layer_make(is_launched ? space->folder : NULL, is_launched, error)))
+        return -1;
+    scratch_adopt(space->scratch, space->layer);
+    return 0;
 }
 
 /* Traces of several trials in one folder would read as one program. */
@@ -99,21 +144,35 @@ static void separate_trace(struct workspace *space, struct guard_options *guard)
 }
 
 int workspace_fill(struct workspace *space, struct point point,
-                   const struct config_template *config, struct request *request,
+                   const struct config_template *config, struct request *request, bool is_launched,
                    struct error *error)
 {
-    struct point_value *values = xcalloc(point.count + 2, sizeof *values);
-    point.values = memcpy(values, point.values, point.count * sizeof *values);
+    if (make_layer(space, is_launched, error))
+        return -1;
+    request->layer = space->layer;
+    request->tmp = space->tmp;
+    request->scratch = space->scratch;
+
+    size_t given = point.count;
+    struct point_value *values = xcalloc(given + 2, sizeof *values);
+    point.values = memcpy(values, point.values, given * sizeof *values);
     values[point.count++] = (struct point_value){POINT_TMP, space->tmp};
-    if (config->path) {
-        /* The copy keeps its name, by which programs tell the format. */
-        space->config = xasprintf("%s/config/%s", space->folder, basename(config->path));
-        values[point.count++] = (struct point_value){POINT_CONFIG, space->config};
-    }
+    bool keeps_path = config->path && workspace_keeps_path(config, &request->guard);
+    if (config->path)
+        values[point.count++] = (struct point_value){
+            POINT_CONFIG, space->config = config_path(space, config->path, keeps_path)};
+    /* A value of --vary may hold the other placeholders. */
+    char **texts = xcalloc(given + 1, sizeof *texts);
+    for (size_t i = 0; i < given; i++)
+        texts[i] = point_fill(point, values[i].text);
+    for (size_t i = 0; i < given; i++)
+        values[i].text = texts[i];
+
     request->argv = space->argv = point_fill_words(point, request->argv);
     request->env = space->env = point_fill_words(point, request->env);
     separate_trace(space, &request->guard);
-    int result = config->path ? write_config(space, point, config->text, error) : 0;
+    int result = config->path ? write_config(space, point, config->text, keeps_path, error) : 0;
+    point_free_words(texts);
     free(values);
     return result;
 }
@@ -122,8 +181,10 @@ void workspace_close(struct workspace *space)
 {
     if (space->log && (ferror(space->log) | fclose(space->log)))
         output_warn("the trials' output could not all be kept; is the disk full?");
-    if (space->tmp)
-        paths_remove_tree(space->tmp);
+    layer_drop(space->layer);
+    scratch_remove(space->scratch);
+    free(space->layer);
+    free(space->scratch);
     free(space->folder);
     free(space->log_path);
     free(space->tmp);

@@ -13,7 +13,7 @@ struct config_template {
 };
 
 struct workspace {
-    char *folder, *log_path, *tmp, *config, *trace;
+    char *folder, *log_path, *tmp, *config, *trace, *scratch, *layer;
     FILE *log;
     char **argv, **env;
 };
@@ -26,11 +26,14 @@ int workspace_read_template(struct config_template *config, const char *path, st
 int workspace_open(struct workspace *space, const char *parent, const char *label,
                    struct error *error);
 
-/* Fills in the point, {tmp} and {config} in the request and in a copy of the template, and gives
- * the request a trace folder of its own. The request then lasts as long as the workspace. */
+/* Whether trials see the filled-in template at its own path. Otherwise they get a copy. */
+bool workspace_keeps_path(const struct config_template *config, const struct guard_options *guard);
+
+/* Fills in the point, {tmp} and {config} in the request and in the template, and gives the request
+ * a layer and a trace folder of its own. The request then lasts as long as the workspace. */
 int workspace_fill(struct workspace *space, struct point point,
-                   const struct config_template *config, struct request *request,
+                   const struct config_template *config, struct request *request, bool is_launched,
                    struct error *error);
 
-/* Keeps the log, and removes {tmp}. */
+/* Keeps the log, and removes {tmp} and what the trial wrote. */
 void workspace_close(struct workspace *space);

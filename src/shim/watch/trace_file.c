@@ -1,5 +1,6 @@
 #include "shim/watch/trace_file.h"
 
+#include "common/secrets.h"
 #include "common/sys.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ static void describe_process(struct trace_header *header)
     header->boot = hash_text(0, *boot ? boot : header->host);
     header->pid_namespace = sys_pid_namespace();
     snprintf(header->job, sizeof header->job, "%s", secure_getenv("BSGUARD_JOB") ?: "");
-    sys_read_text("/proc/self/cmdline", header->command, sizeof header->command);
+    secrets_own_command(header->command, sizeof header->command);
 }
 
 static int open_in_folder(const char *folder, const char *name, int flags)

@@ -2,6 +2,7 @@
 
 #include "sim/api/entry.h"
 #include "sim/base/marks.h"
+#include "sim/base/notes.h"
 #include "sim/model/capture.h"
 #include "sim/model/module.h"
 #include "sim/model/touches.h"
@@ -38,6 +39,7 @@ CUresult sim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void *
     TRY(capture_find_for_work(config->hStream, &stream));
     TRY(launch_check(config, f));
     TRY(module_load_function(f, stream->context));
+    note_launch();
     touches_note_launch(module_image_of(f), kernelParams, extra, stream->capture);
     if (stream->capture)
         return graph_add(capture_add_work(stream),

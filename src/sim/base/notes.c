@@ -88,6 +88,17 @@ void note_once(enum note_kind kind, const char *detail)
     errno = saved_errno;
 }
 
+void note_launch(void)
+{
+    static atomic_bool is_noted;
+    if (atomic_load(&is_noted))
+        return;
+    int saved_errno = errno;
+    append_line("launched", "launch", "");
+    atomic_store(&is_noted, true);
+    errno = saved_errno;
+}
+
 void note_once_by_word(const char *word, const char *detail)
 {
     for (enum note_kind kind = 0; kind < NOTE_KINDS; kind++)

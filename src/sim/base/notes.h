@@ -16,5 +16,8 @@ enum note_kind {
  * in this library and process. `detail` may be NULL. Thread-safe, and cheap when repeated. */
 void note_once(enum note_kind kind, const char *detail);
 
-/* The same, with the kind as the file spells it. An unknown word does nothing. */
+/* Makes $BSSIM_DIR/launched, from when on what the program writes may be a kernel's junk. */
+void note_launch(void);
+
+/* The same as note_once, with the kind as the file spells it. An unknown word does nothing. */
 void note_once_by_word(const char *word, const char *detail);

@@ -1,6 +1,7 @@
 """Python imports this at its start, in a search's first trial and in the parent of its warm ones.
 
-It lets the user's own sitecustomize run first, and leaves no trace in the environment."""
+The user's own sitecustomize runs in each trial, never in the parent. Ours leaves no trace in the
+environment."""
 
 import os
 import sys
@@ -12,11 +13,14 @@ if TYPE_CHECKING:
 _SITE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _run_the_users_own():  # type: () -> None
+def _leave_the_path():  # type: () -> None
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _SITE]
     others = [part for part in os.environ.pop("PYTHONPATH", "").split(":") if part != _SITE]
     if others:
         os.environ["PYTHONPATH"] = ":".join(others)
+
+
+def _run_the_users_own():  # type: () -> None
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
@@ -50,23 +54,25 @@ def _hasten_the_end():  # type: () -> None
 
 
 def _start():  # type: () -> None
-    journal, socket, varying = [
-        os.environ.pop("BSGUARD_WARM_" + name, "") for name in ("JOURNAL", "SOCKET", "VARYING")
+    journal, socket, varying, files = [
+        os.environ.pop("BSGUARD_WARM_" + name, "")
+        for name in ("JOURNAL", "SOCKET", "VARYING", "FILES")
     ]
-    try:
-        _run_the_users_own()
-        if journal:
-            _hasten_the_end()
-        if socket:
-            _load("parent").serve(journal, int(socket), varying.split("="))
-    except BaseException:
-        if not socket:
-            raise
-        sys.excepthook(*sys.exc_info())
-        os._exit(125)  # or else Python would run the program, with arguments that are not its own
+    _leave_the_path()
+    if journal:
+        _hasten_the_end()
+    if socket:
+        try:
+            _load("parent").serve(journal, int(socket), varying.split("="), files)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+            os._exit(
+                125
+            )  # or else Python would run the program, with arguments that are not its own
     # Not in a Python that the command merely starts on its way, nor in one that is too old.
     if journal and os.getpgrp() == os.getpid() and sys.version_info[:2] >= (3, 9):  # noqa: UP036
         _load("journal").keep(journal)
+    _run_the_users_own()
 
 
 _start()

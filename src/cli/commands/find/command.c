@@ -64,14 +64,14 @@ const struct command find_command = {
     .summary = "Find the largest or fastest batch size that fits",
     .forms = "-- COMMAND [ARG...]",
     .doc = "Run COMMAND at several batch sizes and print the largest that fits. {batch} stands "
-           "for the batch of one process, and {tmp} for a fresh folder that is removed after each "
-           "trial. If nothing fits, it says what would, and exits with 1."
+           "for the batch of one process. Trials change none of your files, and upload nothing. "
+           "If nothing fits, it says what would, and exits with 1."
            "\vExamples:\n"
-           "  bsguard find -- python train.py --batch-size {batch} --out {tmp}\n"
-           "  bsguard find --sim a100-40g -- python train.py bs={batch} out={tmp}\n"
-           "  bsguard find --search seq -- python train.py bs=4 len={seq} out={tmp}\n"
-           "  bsguard find --template run.yaml -- train --config {config} --out {tmp}\n"
-           "  bsguard find --launcher 'srun -N2' -- ./train -b {batch} -o {tmp}",
+           "  bsguard find -- python train.py --batch-size {batch}\n"
+           "  bsguard find --sim a100-40g -- python train.py bs={batch}\n"
+           "  bsguard find --search seq -- python train.py bs=4 len={seq}\n"
+           "  bsguard find --template run.yaml -- train --config {config}\n"
+           "  bsguard find --launcher 'srun -N2' -- ./train -b {batch}",
     .flags = flags,
     .main = find_main,
     .takes_program = true,

@@ -4,10 +4,12 @@
 #include "cli/commands/run/foreground.h"
 #include "cli/commands/run/unguarded.h"
 #include "cli/job/job.h"
+#include "cli/job/private.h"
 #include "cli/job/sim_notes.h"
 #include "cli/job/torch_totals.h"
 #include "cli/job/usage.h"
 #include "cli/render/follower.h"
+#include "cli/writes/layer.h"
 #include "common/fault_rules.h"
 #include "common/host_memory.h"
 #include "common/sys.h"
@@ -22,6 +24,7 @@
 static uint64_t interval_ns;
 static bool explains;
 static struct follower follower;
+static char *layer;
 
 static const struct flag flags[] = {
     {"interval", "TIME", "Log GPU and host memory this often, such as 10s",
@@ -29,6 +32,9 @@ static const struct flag flags[] = {
     {"explain", NULL, "At the end, say what filled the GPU, from which lines, and what would help",
      .on = &explains},
     {.more = guard_flags},
+    {.help = "With --sim, the program's writes are kept apart from your files:"},
+    {.more = writes_flags},
+    {.help = "Results:"},
     {.more = output_flags},
     {0},
 };
@@ -111,6 +117,33 @@ static json_t *explain(void)
     return fields;
 }
 
+static json_t *keep_writes(void)
+{
+    struct error error;
+    if (layer && layer_is_full(layer, &error))
+        output_warn("%s", error.message);
+    char *folder = layer_keep(layer);
+    if (!folder)
+        return json_null();
+    output_note("your files are unchanged; what the program wrote is kept in %s", folder);
+    json_t *text = text_json(folder);
+    free(folder);
+    return text;
+}
+
+static int open_job(struct job *job, struct guard_options *guard, struct error *error)
+{
+    if ((explains && follower_open(&follower, guard, error)) || job_open(job, guard, error))
+        return -1;
+    if (!guard->sim || layer_is_inherited() ||
+        ((layer = layer_make(NULL, false, error)) &&
+         !private_apply(job, &guard->writes, layer, NULL, error)))
+        return 0;
+    layer_drop(layer);
+    job_close(job);
+    return -1;
+}
+
 static void report(const struct guard_options *guard, const struct job *job, int exit_code)
 {
     struct usage usage;
@@ -129,12 +162,14 @@ static void report(const struct guard_options *guard, const struct job *job, int
     if (guard->settings.log_level != LOG_QUIET)
         torch_totals_tell(&torch);
     json_t *explanation = explains ? explain() : json_null();
-    output_json(json_pack("{si sI sI sI sI sI sb so so so}", "exit_code", exit_code, "processes",
+    json_t *kept = keep_writes();
+    output_json(json_pack("{si sI sI sI sI sI sb so so so so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
                           (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
                           "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage),
-                          "pytorch", torch_totals_json(&torch), "explain", explanation));
+                          "pytorch", torch_totals_json(&torch), "explain", explanation,
+                          "writes_dir", kept));
 }
 
 static int run_main(char **words)
@@ -149,7 +184,7 @@ static int run_main(char **words)
     if (exit_code)
         output_fail(exit_code, "%s", error.message);
     struct job job;
-    if ((explains && follower_open(&follower, &guard, &error)) || job_open(&job, &guard, &error)) {
+    if (open_job(&job, &guard, &error)) {
         follower_close(&follower);
         output_die("%s", error.message);
     }
@@ -161,11 +196,13 @@ static int run_main(char **words)
         .next_log_ns = interval_ns ? sys_now_ns() + interval_ns : UINT64_MAX,
         .unguarded.job = &job.file,
     };
-    exit_code = foreground_run(
-        &(struct foreground){path, words, job.env.entries, !output_wants_text(), tick, &vigil},
-        &error);
+    exit_code = foreground_run(&(struct foreground){path, words, job.env.entries,
+                                                    !output_wants_text(), tick, &vigil, job.fence},
+                               &error);
     if (!error.message[0])
         report(&guard, &job, exit_code);
+    else
+        layer_drop(layer);
     job_close(&job);
     follower_close(&follower);
     free(path);

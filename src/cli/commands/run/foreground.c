@@ -1,6 +1,7 @@
 #include "cli/commands/run/foreground.h"
 
 #include "cli/base/command.h"
+#include "cli/process/fence.h"
 #include "common/sys.h"
 
 #include <errno.h>
@@ -59,6 +60,7 @@ int foreground_run(const struct foreground *program, struct error *error)
         sigprocmask(SIG_SETMASK, &old_mask, NULL);
         if (program->output_to_stderr)
             dup2(STDERR_FILENO, STDOUT_FILENO);
+        fence_enter(program->fence);
         execvpe(program->path, program->argv, program->environment);
         cause = errno;
         _exit(write(report[1], &cause, sizeof cause) == sizeof cause && cause == ENOENT

@@ -13,6 +13,7 @@ struct foreground {
     /* Called meanwhile: at the start, and then at each time that it returns. */
     uint64_t (*tick)(void *context, uint64_t now_ns);
     void *context;
+    int fence; /* as fence_enter takes it */
 };
 
 /* Returns the exit status as a shell would give it, 128 + N for signal N. If the program could not

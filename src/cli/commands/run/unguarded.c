@@ -4,6 +4,7 @@
 #include "cli/base/text.h"
 #include "cli/process/descendants.h"
 #include "common/ledger_slot.h"
+#include "common/secrets.h"
 #include "common/sys.h"
 
 #include <stdlib.h>
@@ -58,6 +59,7 @@ static void name(pid_t pid)
     char path[32], words[4 * COMMAND_COLUMNS] = "", shown[sizeof words] = "";
     snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
     sys_read_text(path, words, sizeof words);
+    secrets_hide(words, NULL);
     FILE *out = fmemopen(shown, sizeof shown, "w");
     if (out) {
         text_write_visible(out, words, COMMAND_COLUMNS);

@@ -23,7 +23,7 @@ static void check_name(const struct sweep *sweep, const char *name)
         output_die("--vary %s: {%s} comes from --sim, as in --sim a100-40g:2,a100-40g:4", name,
                    name);
     if (options->config.path && strcmp(name, POINT_CONFIG) == 0)
-        output_die("--vary %s: {%s} is the copy of --template; choose another name", name, name);
+        output_die("--vary %s: {%s} is the path of --template; choose another name", name, name);
     if (!options_use(options, name))
         output_die(
             "--vary %s: the command has no {%s}; write it where the value goes, or use --env "

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/base/redact.h"
 #include "cli/render/quote.h"
 
 #include <inttypes.h>
@@ -217,8 +218,10 @@ char *cases_replay(const struct torture *torture, const struct torture_case *one
     put_settings(out, &torture->guard);
     put_word(out, " --inject ", cases_rules(torture, one));
     fputs(" --", out);
-    for (char **word = torture->program; *word; word++)
-        put_word(out, " ", xstrdup(*word));
+    char **shown = redact_words(torture->program);
+    for (char **word = shown; *word; word++)
+        put_word(out, " ", *word);
+    free(shown);
     return xtext_close(&line);
 }
 

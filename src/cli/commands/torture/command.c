@@ -2,7 +2,7 @@
 #include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/base/paths.h"
+#include "cli/base/scratch.h"
 #include "cli/commands/torture/cases.h"
 #include "cli/commands/torture/runner.h"
 #include "cli/commands/torture/show.h"
@@ -34,6 +34,7 @@ static const struct flag flags[] = {
     {"junit", "FILE", "Write the cases as JUnit XML", .text = &given.junit},
     {"strict", NULL, "Also exit 1 on a leak, a bad free or a case not reached",
      .on = &given.strict},
+    {.more = writes_flags},
     {.more = guard_flags},
     {.more = output_flags},
     {0},
@@ -45,7 +46,7 @@ static void choose_trace_folder(struct torture *torture)
     struct error error;
     torture->keep_traces = chosen.length > 0;
     torture->traces = chosen.length ? xasprintf("%.*s", (int)chosen.length, chosen.start)
-                                    : paths_make_scratch(NULL, "torture", &error);
+                                    : scratch_make(NULL, "torture", &error);
     if (!torture->traces)
         output_die("%s", error.message);
     char *clean = xasprintf("%s/clean", torture->traces);
@@ -105,7 +106,7 @@ static int torture_main(char **words)
     struct error error;
     int exit_code = run_all(&torture, &error);
     if (!torture.keep_traces)
-        paths_remove_tree(torture.traces);
+        scratch_remove(torture.traces);
     free(torture.traces);
     if (exit_code)
         output_fail(exit_code, "%s", error.message);

@@ -24,17 +24,26 @@ enum {
 struct case_run {
     struct trial_run run;
     struct torture_case *one;
-    char *trace, *rules, *env[2];
+    char *trace, *rules, *layer, *env[2];
 };
 
 static void release(const struct torture *torture, struct case_run *running)
 {
     if (!torture->keep_traces)
         paths_remove_tree(running->trace);
+    layer_drop(running->layer);
+    free(running->layer);
     free(running->trace);
     free(running->rules);
     free(running->env[0]);
     free(running);
+}
+
+static int failure_of(const struct trial_run *run, struct error *error)
+{
+    if (run->seen.start_code)
+        error_set(error, "%s", run->seen.start_error);
+    return (int)run->seen.start_code;
 }
 
 /* The clean run is a case with no site. */
@@ -58,11 +67,13 @@ static int start(const struct torture *torture, struct pool *pool, struct tortur
     if (one->site)
         run->request.guard.settings.text[SETTING_INJECT] =
             span_of(running->rules = cases_rules(torture, one));
-    int code = pool_start(pool, run);
-    if (code) {
-        error_set(error, "%s", run->seen.start_error);
+    bool is_ready = layer_is_inherited() || (running->layer = layer_make(NULL, false, error));
+    run->request.scratch = run->request.layer = running->layer;
+    if (is_ready)
+        pool_start(pool, run);
+    int code = is_ready ? failure_of(run, error) : EXIT_OWN_ERROR;
+    if (code)
         release(torture, running);
-    }
     return code;
 }
 
@@ -106,7 +117,8 @@ int runner_clean(struct torture *torture, struct error *error)
     struct case_run *running = run->owner;
     read_ending(run, &clean);
     if (!interrupt_signal() &&
-        (check_clean_run(&clean, &run->usage, error) || cases_plan(torture, running->trace, error)))
+        (failure_of(run, error) || check_clean_run(&clean, &run->usage, error) ||
+         cases_plan(torture, running->trace, error)))
         result = EXIT_OWN_ERROR;
     release(torture, running);
     free(clean.output);
@@ -145,7 +157,7 @@ int runner_cases(struct torture *torture, struct error *error)
         for (size_t i = 0; result && i < pool.count; i++)
             pool.runs[i]->must_stop = true;
         struct trial_run *run = pool_turn(&pool);
-        if (run && !result && !interrupt_signal())
+        if (run && !result && !(result = failure_of(run, error)) && !interrupt_signal())
             judge(torture, run->owner);
         if (run)
             release(torture, run->owner);

@@ -3,6 +3,7 @@
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
+#include "cli/base/scratch.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/remote/node.h"
@@ -30,6 +31,11 @@ static const struct launcher *launcher_in(const struct trial_run *run)
     return (const struct launcher *)run->executor;
 }
 
+static void remove_scratch(const void *folder)
+{
+    scratch_remove(folder);
+}
+
 static int start(struct trial_run *run, struct error *error)
 {
     char *const *words = launcher_in(run)->words;
@@ -46,8 +52,12 @@ static int start(struct trial_run *run, struct error *error)
     argv[count] = self;
     argv[count + 1] = NODE_COMMAND;
     argv[count + 2] = (char *)run->folder;
-    struct child_spec spec = {argv, environ, .on_output = transcript_take,
-                              .context = &run->transcript};
+    struct child_spec spec = {argv,
+                              environ,
+                              .on_output = transcript_take,
+                              .context = &run->transcript,
+                              .on_orphaned = remove_scratch,
+                              .orphan_context = run->request.scratch};
     int result = child_start(&run->child, &spec, error);
     if (!result)
         run->state = xcalloc(1, sizeof(struct launch));
@@ -183,6 +193,8 @@ static void poll(struct trial_run *run)
 
 static void stop(struct trial_run *run)
 {
+    if (run->request.layer)
+        layer_note_stop(run->request.layer);
     char *path = xasprintf("%s/" NODE_STOP_FILE, run->folder);
     sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
     free(path);
@@ -211,6 +223,8 @@ static bool finish(struct trial_run *run)
         last.status = seen->status;
         *seen = last;
     }
+    if (last.start_code) /* as when a disk filled while another node's report was being judged */
+        *seen = last;
     seen->survivors = last.survivors + run->child.survivors;
     seen->memory_missing = last.memory_missing;
     free(launch);

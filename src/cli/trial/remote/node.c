@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/scratch.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/pool.h"
@@ -89,6 +90,9 @@ static void run_trial(struct node *node)
         if (run->phase == RUN_GOING || news)
             report(node, fields_pack(observation_fields, seen));
     }
+    /* The caches may be this node's own. Other tasks may be filling them unless all are to stop. */
+    if (run->request.layer && is_told_to_stop(node))
+        scratch_remove_adopted(run->request.layer);
     report(node, fields_pack(observation_fields, seen));
 }
 

@@ -1,4 +1,4 @@
-/* Has every Python of a simulated run load python/bsguard/sim.
+/* Has every Python of a simulated run load python/bsguard/startup, and so sim.
  *
  * Each process does this for itself as it starts, because launch scripts often set PYTHONPATH. */
 #include <stdio.h>

@@ -1,21 +1,23 @@
-"""Python imports this at its start in a simulated run. It then steps aside for the user's own."""
+"""Python imports this at its start in a trial or a simulated run. It then steps aside for the
+user's own."""
 
 import os
 import sys
 
 
-def _load_simulator(site):  # type: (str) -> None
+def _load_startup(site):  # type: (str) -> None
     import importlib.util
 
     # Under a name of its own, since the user may have installed another release of bsguard.
     spec = importlib.util.spec_from_file_location(
-        "_bsguard_sim", os.path.join(os.path.dirname(site), "__init__.py")
+        "_bsguard", os.path.join(os.path.dirname(os.path.realpath(site)), "__init__.py")
     )
     assert spec and spec.loader
-    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     was_set, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        importlib.import_module("_bsguard_sim.imports").watch()
+        spec.loader.exec_module(module)
+        module.start()
     finally:
         sys.dont_write_bytecode = was_set
 
@@ -24,8 +26,8 @@ def _start():  # type: () -> None
     site = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != site]
     # A script may start any Python, however old, and this file must not fail in it.
-    if sys.version_info[:2] >= (3, 9) and "_bsguard_sim" not in sys.modules:  # noqa: UP036
-        _load_simulator(site)
+    if sys.version_info[:2] >= (3, 9) and "_bsguard" not in sys.modules:  # noqa: UP036
+        _load_startup(site)
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")

@@ -1,4 +1,4 @@
-#include "cli/job/alias.h"
+#include "cli/base/alias.h"
 
 #include "cli/base/memory.h"
 #include "common/text.h"

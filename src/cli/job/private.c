@@ -1,0 +1,71 @@
+#include "cli/job/private.h"
+
+#include "cli/base/memory.h"
+#include "cli/job/preload.h"
+#include "cli/process/fence.h"
+#include "cli/writes/layer.h"
+#include "cli/writes/uploads.h"
+#include "common/scope.h"
+#include "common/sys.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Also those of the jobs and groups that it is inside. */
+static void add_ledgers(struct zones *zones, const struct job *job)
+{
+    struct settings settings = {0};
+    struct scopes *scopes = xcalloc(1, sizeof *scopes);
+    struct error ignored; /* job_open has written the list */
+    settings.text[SETTING_WITHIN] =
+        span_of(env_get(&job->env, setting_table[SETTING_WITHIN].variable));
+    scopes_read(&settings, scopes, &ignored);
+    for (unsigned i = 0; i < scopes->count; i++)
+        if (scopes->items[i].shared)
+            zones_add(zones, WRITES_OWN, scopes->items[i].place.folder);
+    free(scopes);
+}
+
+static void add_real_places(struct zones *zones, const struct job *job,
+                            const struct writes_options *options, const char *own_folder)
+{
+    const char *trace = env_get(&job->env, setting_table[SETTING_TRACE].variable);
+    if (trace)
+        sys_make_folders(strdupa(trace));
+    zones_add(zones, WRITES_OWN, trace);
+    add_ledgers(zones, job);
+    zones_add(zones, WRITES_SIMULATOR, job->sim_state ?: env_get(&job->env, "BSSIM_DIR"));
+    zones_add(zones, WRITES_THROUGH, job->rings);
+    zones_add(zones, WRITES_THROUGH, own_folder);
+    for (char **path = options->through; path && *path; path++)
+        zones_add(zones, WRITES_THROUGH, *path);
+    zones_add_system(zones, &job->env);
+    zones_add_caches(zones, &job->env, job->fence);
+}
+
+int private_apply(struct job *job, const struct writes_options *options, const char *layer,
+                  const char *own_folder, struct error *error)
+{
+    if (!layer || (writes_are_off(options) && options->uploads))
+        return 0;
+    struct zones zones = {0};
+    if (!writes_are_off(options)) {
+        job->fence = fence_open();
+        zones_add(&zones, WRITES_LAYER, layer);
+        add_real_places(&zones, job, options, own_folder);
+    }
+    for (size_t i = 0; job->fence && i < zones.count; i++)
+        fence_allow(job->fence, zones.items[i].path);
+    if (job->fence)
+        fence_allow_inherited(job->fence);
+    char *uploads = xasprintf("%s/" LAYER_UPLOADS, layer);
+    int result = (!options->uploads && uploads_stop(uploads, &job->env, &zones, error)) ||
+                 preload_writes(&job->env, error);
+    zones_pass_on(&zones, &job->env);
+    if (!result &&
+        strlen(env_get(&job->env, WRITES_VARIABLE)) + sizeof WRITES_VARIABLE >= SETTING_MAX_BYTES)
+        result = error_set(error, "the paths of --write-through are too long together");
+    zones_free(&zones);
+    free(uploads);
+    return result ? -1 : 0;
+}

@@ -1,0 +1,9 @@
+/* Keeps a program from uploading, by the table in python/bsguard/uploads. */
+#pragma once
+
+#include "cli/writes/zones.h"
+#include "common/error.h"
+
+/* Sets the table's variables, and has every Python load that package. What would have been
+ * uploaded goes into `folder`. */
+int uploads_stop(const char *folder, struct env *env, struct zones *zones, struct error *error);
