@@ -1,7 +1,7 @@
 # The benchmarks.
 
 .PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-values \
-        bench-find bench-sweep bench-a100 bench-accuracy
+        bench-find bench-sweep bench-writes bench-a100 bench-accuracy
 
 # What the shim adds to driver calls.
 
@@ -46,6 +46,13 @@ bench: bench-sweep
 
 bench-sweep: torch-ready ## a sweep of eight rows beside one search; fails above 5x
 	@$(TORCH_PYTHON) -B bench/find/sweep.py $(BUILD)
+
+# Private writes.
+
+bench: bench-writes
+
+bench-writes: all ## what private writes add to a loader; fails above 3%, or if it grows with size
+	@python3 -B bench/writes/cost.py $(BUILD)
 
 # Tracing.
 

@@ -14,7 +14,7 @@ PYTEST = DEPS='$(DEPS)' TORCH_PYTHON='$(TORCH_PYTHON)' OLD_TORCH_PYTHON='$(OLD_T
 WORKERS     ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) : 8)))
 SIDE_BY_SIDE = $(if $(filter real --gpu=real,$(PYTEST_ARGS)),, \
                     -n $(WORKERS) --dist loadgroup --no-loadscope-reorder)
-MARKERS      = unit or shim or cli or sim
+MARKERS      = unit or shim or cli or sim or writes
 
 check: ## set up, build, and run the tests; needs no GPU
 	@$(SETUP) base

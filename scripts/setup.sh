@@ -16,6 +16,7 @@ Installs Debian or Ubuntu packages (with sudo), and everything else under $DEPS/
   lint      clang, the formatters and the linters
   clients   other programs and CUDA runtimes that the tests run beside the guard
   browser   Chromium, and Perfetto's trace processor
+  trackers  trackers and clients of hubs, whose uploads the tests must see stopped
   real      gVisor, and NVIDIA's own libcuda
   torch     two releases of PyTorch (about 11 GiB); new-torch or old-torch for one
   slurm     Slurm and munge
@@ -54,7 +55,7 @@ want() {
         ;;
     clients)
         debian+=(libjemalloc2 libfaketime valgrind strace prometheus openmpi-bin iproute2)
-        debian+=(python3-venv)
+        debian+=(python3-venv "libpython$(/usr/bin/python3 -V 2>/dev/null | grep -Eo '3\.[0-9]+' || echo 3)-testsuite")
         python+=(cuda-bindings nvidia-ml-py nvitop)
         steps+=(cudart11 cudart12 cudart13 pythons)
         ;;
@@ -62,6 +63,10 @@ want() {
         debian+=(chromium fonts-dejavu-core python3-venv)
         python+=(playwright perfetto)
         steps+=(perfetto)
+        ;;
+    trackers)
+        debian+=(python3-venv)
+        steps+=(trackers)
         ;;
     real) steps+=(gvisor libcuda) ;;
     torch) for group in new-torch old-torch; do want "$group"; done ;;
@@ -85,7 +90,7 @@ want() {
         debian+=(git man-db)
         ;;
     all)
-        for group in base lint clients browser real torch slurm cross package; do want "$group"; done
+        for group in base lint clients trackers browser real torch slurm cross package; do want "$group"; done
         ;;
     *) fail "'$1' is not a group; --help lists them" ;;
     esac
@@ -182,6 +187,10 @@ install_requirements() {
 
 step_new_torch() {
     install_requirements "$DEPS/torch13" tests/torch/requirements.txt "PyTorch, about 6 GiB"
+}
+
+step_trackers() {
+    install_requirements "$DEPS/trackers" tests/writes/requirements.txt "trackers, about 1 GiB"
 }
 
 step_old_torch() {

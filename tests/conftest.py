@@ -12,11 +12,15 @@ from finding import Finder
 from harness import ROOT, Gpu
 from offline import run_offline
 from pacing import Clock
+from private import Home
 
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # So does nohup with a hang-up.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+# Tests with one of these markers get no --write-through for their folder.
+AS_USERS_RUN_IT = ("writes", "torch", "recipes", "install")
 
 
 def pytest_addoption(parser):
@@ -82,6 +86,7 @@ def gpu(request, build, tmp_path):
     on_slurm = request.node.get_closest_marker("slurm")
     before = request.getfixturevalue("cluster").enter(tmp_path) if on_slurm else []
     device = Gpu(build, tmp_path, request.config.getoption("--gpu") == "sim", before)
+    device.writes_through = not any(map(request.node.get_closest_marker, AS_USERS_RUN_IT))
     yield device
     device.close()
 
@@ -110,7 +115,7 @@ def find_python(variable, venv):
     wanted = os.environ.get(variable) or ROOT / ".deps" / venv / "bin/python"
     found = shutil.which(wanted)
     if not found:
-        pytest.skip(f"no interpreter at {wanted}: run `scripts/setup.sh torch`, or set {variable}")
+        pytest.skip(f"no interpreter at {wanted}: run `scripts/setup.sh all`, or set {variable}")
     # Not resolved: a virtual environment is known by the path of its link.
     return os.path.abspath(found)
 
@@ -132,3 +137,13 @@ def cluster(build):
         pytest.skip(obstacle)
     with Cluster.started(build) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def trackers_python():
+    return find_python("TRACKERS_PYTHON", "trackers")
+
+
+@pytest.fixture
+def home(gpu):
+    return Home(gpu)

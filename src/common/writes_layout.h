@@ -6,9 +6,10 @@
 #define WRITES_UPLOADS_VARIABLE "BSGUARD_UPLOADS"
 
 /* In the layer's folder. */
-#define WRITES_FILES "files" /* what was written, each file under its whole path */
-#define WRITES_MARKS "marks" /* the library's own */
-#define WRITES_STATE "state" /* zeros; left out if the processes may be on several machines */
+#define WRITES_FILES "files"   /* what was written, each file under its whole path */
+#define WRITES_MARKS "marks"   /* the library's own */
+#define WRITES_TEMPORARY "tmp" /* for static programs */
+#define WRITES_STATE "state"   /* zeros; left out if the processes may be on several machines */
 #define WRITES_STATE_BYTES (260 << 10)
 #define WRITES_ROOM "room" /* renamed to the next when the disk fills, which takes no room */
 #define WRITES_FULL "full"

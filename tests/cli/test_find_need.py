@@ -116,11 +116,14 @@ def frees_before_it_fails(loop):
 
 def test_a_real_card_gives_a_lower_bound_and_a_line_that_measures_the_rest(find, gpu):
     program = find.script(frees_before_it_fails)
-    report = find.report("--limit", "64M", "--env", "A=b c", *REGEX, *program, code=1)
+    report = find.report(
+        "--limit", "64M", "--env", "A=b c", "--env", "B={batch}", *REGEX, *program, code=1
+    )
     assert (report["needed_bytes"], report["needed_at_least_bytes"]) == (None, 70 * MIB)
     assert "at least 70 MiB" in report["stderr"] and report["sim_command"] in report["stderr"]
     name, command, *words = shlex.split(report["sim_command"])
-    assert (name, command, words[0]) == ("bsguard", "find", "--sim") and "A=b c" in words
+    assert (name, command, words[0]) == ("bsguard", "find", "--sim")
+    assert "A=${A:?}" in words and "B={batch}" in words and "b c" not in report["sim_command"]
     measured = find.run("--json", "-", *words)
     assert json.loads(measured.stdout)["needed_bytes"] == 102 * MIB, measured.stderr
 

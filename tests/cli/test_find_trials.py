@@ -55,7 +55,7 @@ def test_each_trial_gets_a_fresh_folder_that_is_then_removed(find):
         ("my run.json", '\ufeff{\r\n "data": {"size":{batch}}\r\n}'),
     ],
 )
-def test_a_template_is_copied_with_only_the_batch_changed(find, name, text):
+def test_a_template_is_seen_with_only_the_batch_changed(find, name, text):
     template = find.gpu.folder / name
     template.write_bytes(text.encode())
     script = 'cp "$1" seen; "$0" steps=0 batch=$(sed -n "s/.*size[^0-9]*\\([0-9]*\\).*/\\1/p" "$1")'
@@ -71,7 +71,6 @@ def test_a_template_is_copied_with_only_the_batch_changed(find, name, text):
     "content, argument, cause",
     [
         (b"size: 4", "{config}", "has no {batch}"),
-        (b"size: {batch}", "run.yaml", "{config}"),
         ("size: {batch}".encode("utf-16"), "{config}", "UTF-8"),
         (None, "{config}", "cannot read"),
     ],
@@ -80,12 +79,6 @@ def test_a_template_that_cannot_work_is_refused(find, content, argument, cause):
     if content:
         (find.gpu.folder / "run.yaml").write_bytes(content)
     assert cause in find.fails("--template", "run.yaml", "--", "cat", argument)
-
-
-@pytest.mark.parametrize("given, expected", [(None, "disabled"), ("offline", "offline")])
-def test_trials_do_not_log_to_wandb_unless_asked(find, given, expected):
-    report = find.report(*only(1), *find.shell("echo $WANDB_MODE; $T steps=0"), WANDB_MODE=given)
-    assert log_of(report).startswith(f"{expected}\n")
 
 
 def test_pythons_prints_are_not_held_back(find):

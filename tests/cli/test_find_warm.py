@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -18,16 +19,17 @@ loop = Loop(batch)
 loop.start(model=model)
 loop.train(steps)
 """
-# A module that begins with this counts the times that it is run.
+# A module that begins with this counts the times that it is run, where even the parent can.
 COUNTED = """
-with open(__name__ + ".count", "a") as file:
+with open("{folder}/" + __name__ + ".count", "a") as file:
     file.write("x")
 """
+STARTS_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
 WENT_COLD = "Trials start cold, because"
 
 
 class Project:
-    """A script with modules of its own beside it, and libraries installed."""
+    """A script with modules of its own beside it, and installed ones with well-known names."""
 
     def __init__(self, find):
         self.find, self.folder = find, find.gpu.folder
@@ -43,8 +45,9 @@ class Project:
         path.write_text("\n".join(map(textwrap.dedent, parts)))
         return path
 
-    def module(self, name, text="", installed=False):
-        self.write((self.libraries if installed else self.folder) / f"{name}.py", COUNTED, text)
+    def module(self, name, text="", installed=True):
+        counted = COUNTED.format(folder=self.find.gpu.ledgers)
+        self.write((self.libraries if installed else self.folder) / f"{name}.py", counted, text)
 
     def script(self, *parts, name="train.py"):
         start = "import os, sys\nbatch, model, steps = int(sys.argv[1]), 8, None"
@@ -57,15 +60,12 @@ class Project:
         return report
 
     def imports_of(self, name):
-        return len((self.folder / f"{name}.count").read_text())
+        return len((self.find.gpu.ledgers / f"{name}.count").read_text())
 
 
 @pytest.fixture
 def project(find):
     return Project(find)
-
-
-both_kinds = pytest.mark.parametrize("installed", [False, True], ids=["own", "installed"])
 
 
 def starts(report):
@@ -92,20 +92,19 @@ def parents_log(report):
     return (Path(report["output_dir"]) / "warm-parent.log").read_text()
 
 
-@both_kinds
-def test_imports_are_done_by_the_first_trial_the_parent_and_the_confirming_run(project, installed):
-    project.module("heavy", installed=installed)
-    project.script("import heavy")
+def test_imports_are_done_by_the_first_trial_the_parent_and_the_confirming_run(project):
+    project.module("scipy")
+    project.script("import scipy")
     assert_stayed_warm(project.search())
-    assert project.imports_of("heavy") == 3
+    assert project.imports_of("scipy") == 3
 
 
 def test_start_cold_has_no_parent(project):
-    project.module("heavy")
-    project.script("import heavy")
+    project.module("scipy")
+    project.script("import scipy")
     report = project.search("--start", "cold")
     assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
-    assert project.imports_of("heavy") == len(report["trials"])
+    assert project.imports_of("scipy") == len(report["trials"])
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.10", "3.12", "3.13", "3.14", "3.14t"])
@@ -113,13 +112,13 @@ def test_each_release_of_python(project, version):
     python = ROOT / os.environ.get("DEPS", ".deps") / f"python{version}/bin/python"
     if not python.exists():
         pytest.skip(f"needs Python {version}, from scripts/setup.sh clients")
-    project.module("heavy", installed=True)
-    project.module("eager", "from driver_api import Cuda; Cuda().start()")
-    project.script("import heavy, eager")
+    project.module("scipy")
+    project.module("triton", STARTS_CUDA)
+    project.script("import triton, scipy")
     project.command[0] = python
     report = project.search()
     assert_stayed_warm(report)
-    assert project.imports_of("heavy") == 3 and "eager for itself: it uses CUDA" in parents_log(
+    assert project.imports_of("scipy") == 3 and "triton for itself: it uses CUDA" in parents_log(
         report
     )
 
@@ -135,8 +134,8 @@ def test_each_release_of_python(project, version):
     ],
 )
 def test_a_module_and_a_console_script_start_warm_too(project, first_lines):
-    project.module("heavy", installed=True)
-    script = project.script("import heavy")
+    project.module("scipy")
+    script = project.script("import scipy")
     python = Path(sys.executable)
     if first_lines:
         first_lines = first_lines.format(python=python, name=python.name)
@@ -146,7 +145,7 @@ def test_a_module_and_a_console_script_start_warm_too(project, first_lines):
         project.command[1:2] = ["-u", "-X", "utf8", "-m", "train"]
     path = f"{project.folder / 'bin'}:{python.parent}:{os.environ['PATH']}"
     assert_stayed_warm(project.search(PATH=path))
-    assert project.imports_of("heavy") == 3
+    assert project.imports_of("scipy") == 3
 
 
 @pytest.mark.parametrize(
@@ -182,7 +181,7 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
     project.write("sitecustomize.py", "import builtins; builtins.customized = True")
     project.env["PYTHONPATH"] += f":{project.folder}"
     sets = "import os, sys; os.environ['BY_LIBRARY'] = '1'; sys.path.append('/by-library')"
-    project.module("heavy", sets, installed=True)
+    project.module("scipy", sets)
     # These have the names of modules that the parent itself needs.
     project.write("job/select.py", "is_ours = True")
     project.write("job/termios.py", "is_ours = True")
@@ -190,8 +189,8 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
         """
         before = os.environ.get("BY_PROGRAM")
         os.environ["BY_PROGRAM"] = "1"
-        import gc, heavy, json, select, termios
-        ours = ("BSGUARD_", "BSSIM_")
+        import gc, scipy, json, select, termios
+        ours = ("BSGUARD_", "BSSIM_", "MLFLOW_TRACKING_URI", "COMET_OFFLINE_DIRECTORY")
         print(json.dumps({
             "argv": sys.argv, "before": before, "path": sys.path, "gc": gc.get_threshold(),
             "env": {name: "" if name.startswith(ours) else v for name, v in os.environ.items()},
@@ -214,24 +213,61 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
         for trial in report["trials"]
         if trial["batch"] == EDGE
     )
-    assert warm == cold and warm["env"]["SIZE"] == f"<{EDGE}>" and project.imports_of("heavy") == 3
+    assert warm == cold and warm["env"]["SIZE"] == f"<{EDGE}>" and project.imports_of("scipy") == 3
 
 
-def test_a_seed_that_a_module_sets_holds_in_each_trial(project):
-    project.module("seeded", "import random; random.seed(3)")
-    project.script("import random, seeded\nassert random.randrange(10**9) == 255512575")
+@pytest.mark.parametrize(
+    "name, installed",
+    [("mine", False), ("unknown", True), ("datasets", False), ("sitecustomize", True)],
+    ids=["own", "unknown", "own with a known name", "sitecustomize"],
+)
+def test_the_parent_runs_nothing_but_well_known_libraries(project, name, installed):
+    project.module("scipy")
+    project.module(name, "import scipy", installed)
+    project.script(f"import {name}")
+    report = project.search()
+    assert_stayed_warm(report)
+    assert project.imports_of(name) == len(report["trials"]) and project.imports_of("scipy") == 3
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_library_that_imports_other_code_is_left_to_each_trial(project, installed):
+    project.module("plugin", installed=installed)
+    project.module("trl", "try: import plugin\nexcept ImportError: pass")
+    project.script("import trl")
+    report = project.search()
+    assert_stayed_warm(report)
+    assert project.imports_of("plugin") == len(report["trials"])
+    assert "trl for itself: it imports plugin" in parents_log(report)
+
+
+def test_what_a_library_writes_as_it_is_imported_reaches_each_trial_and_no_further(project):
+    project.find.gpu.writes_through = False
+    project.write("runs/model.pt", "precious")
+    project.module(
+        "scipy",
+        "import os; os.remove('runs/model.pt'); os.mkdir('cache'); open('cache/a', 'w').write('made')",
+    )
+    project.script("import scipy\nassert open('cache/a').read() == 'made'\nos.mkdir('cache/once')")
     assert_stayed_warm(project.search())
-    assert project.imports_of("seeded") == 3
+    assert project.imports_of("scipy") == 3 and not (project.folder / "cache").exists()
+    assert (project.folder / "runs/model.pt").read_text() == "precious"
 
 
-@both_kinds
-def test_a_variable_that_is_set_before_an_import_reaches_it(project, installed):
-    project.module("tuned", "import os; MODEL = int(os.environ.get('MODEL', 40))", installed)
-    project.script("os.environ['MODEL'] = '16'\nimport tuned\nmodel = tuned.MODEL")
+def test_a_library_that_read_another_value_in_the_parent_sends_the_search_cold(project):
+    project.module("peft", "import os; BATCH = int(os.environ['BATCH'])")
+    project.script("os.environ['BATCH'] = sys.argv[1]\nimport peft\nbatch = peft.BATCH")
+    report = project.search()
+    assert report["batch"] == EDGE
+    assert_went_cold(project, report, because="gave 'error' warm")
+
+
+def test_a_variable_that_is_set_before_an_import_reaches_it(project):
+    project.module("accelerate", "import os; MODEL = int(os.environ.get('MODEL', 40))")
+    project.script("os.environ['MODEL'] = '16'\nimport accelerate\nmodel = accelerate.MODEL")
     assert_stayed_warm(project.search(), EDGE - 4)
 
 
-@both_kinds
 @pytest.mark.parametrize(
     "text, cause",
     [
@@ -245,37 +281,44 @@ def test_a_variable_that_is_set_before_an_import_reaches_it(project, installed):
         ("import os; BATCH = int(os.getenv('BATCH', 1))", "reads $BATCH"),
     ],
 )
-def test_a_module_that_reads_the_batch_is_left_to_each_trial(project, installed, text, cause):
-    project.module("heavy", installed=installed)
-    project.module("settings", text, installed)
-    project.module("outer", "import heavy\nfrom settings import BATCH", installed)
-    project.script("import outer\nbatch = outer.BATCH")
+def test_a_library_that_reads_the_batch_is_left_to_each_trial(project, text, cause):
+    project.module("scipy")
+    project.module("peft", text)
+    project.module("trl", "import scipy\nfrom peft import BATCH")
+    project.script("import trl\nbatch = trl.BATCH")
     report = project.search("--env", "BATCH={batch}")
     assert_stayed_warm(report)
-    assert f"each trial imports settings for itself: it {cause}" in parents_log(report)
-    # The parent's first try at it was lost with the rest of `outer`.
-    assert project.imports_of("heavy") == 4
+    assert f"each trial imports peft for itself: it {cause}" in parents_log(report)
+    # The parent's first try at it was lost with the rest of `trl`.
+    assert project.imports_of("scipy") == 4
 
 
 def test_the_batch_may_reach_a_module_in_a_variable_that_the_script_sets(project):
-    project.module("settings", "import os; BATCH = int(os.environ['BATCH'])")
-    project.script("os.environ['BATCH'] = sys.argv[1]\nimport settings\nbatch = settings.BATCH")
+    project.module("peft", "import os; BATCH = int(os.environ['BATCH'])", False)
+    project.script("os.environ['BATCH'] = sys.argv[1]\nimport peft\nbatch = peft.BATCH")
     assert_stayed_warm(project.search())
 
 
-@both_kinds
-def test_an_import_that_starts_cuda_is_left_to_each_trial(project, installed):
-    project.module("heavy", installed=installed)
-    project.module("eager", "from loop import Loop; Loop(0).start(model=8)", installed)
-    project.script("import eager, heavy")
+def test_an_import_that_starts_cuda_is_left_to_each_trial(project):
+    project.module("scipy")
+    project.module("triton", STARTS_CUDA)
+    project.script("import triton, scipy")
     report = project.search()
-    assert_stayed_warm(report, EDGE - 4)
-    assert "eager for itself: it uses CUDA" in parents_log(report)
-    assert project.imports_of("heavy") == 3
+    assert_stayed_warm(report)
+    assert "triton for itself: it uses CUDA" in parents_log(report)
+    assert project.imports_of("scipy") == 3
 
 
-def test_a_sitecustomize_that_starts_cuda_leaves_trials_cold(project):
-    project.write(project.libraries / "sitecustomize.py", "import loop; loop.Loop(0).start()")
+def test_a_pth_file_that_starts_cuda_leaves_trials_cold(project):
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", project.folder / "venv"], check=True
+    )
+    (packages,) = project.folder.glob("venv/lib/*/site-packages")
+    project.write(
+        packages / "triton.pth",
+        "import sys, loop; hasattr(sys, 'once') or loop.Loop(0).start(); sys.once = 1",
+    )
+    project.command[0] = "venv/bin/python"
     project.script("import time; time.sleep(0.2)")
     report = project.search()
     assert report["batch"] == EDGE - 4 and set(starts(report)) == {"cold"}
@@ -283,10 +326,10 @@ def test_a_sitecustomize_that_starts_cuda_leaves_trials_cold(project):
 
 @pytest.mark.sim_only("has a simulated NVML")
 def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(project):
-    project.module("counts", "import ctypes; ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2()")
+    project.module("deepspeed", "import ctypes; ctypes.CDLL('libnvidia-ml.so.1').nvmlInit_v2()")
     project.script(
         """
-        import counts, ctypes
+        import deepspeed, ctypes
         from loop import Loop
         Loop(0).start(model=8)
         nvml, card = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
@@ -297,7 +340,7 @@ def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(p
         """
     )
     assert_stayed_warm(project.search("--sim", "1G"), EDGE - 4)
-    assert project.imports_of("counts") == 3
+    assert project.imports_of("deepspeed") == 3
 
 
 @pytest.mark.parametrize(
@@ -306,33 +349,32 @@ def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(p
         (
             "import queue, threading; asks, answers = queue.Queue(), queue.Queue()\n"
             "threading.Thread(target=lambda: answers.put(asks.get()), daemon=True).start()",
-            "odd.asks.put(1); odd.answers.get(timeout=5)",
+            "timm.asks.put(1); timm.answers.get(timeout=5)",
             "starts a thread",
         ),
-        ("DATA = open('train.py')", "assert odd.DATA.read()", "keeps a file open"),
         (
             "import os, time; child = os.fork() or time.sleep(1) or os._exit(0)",
-            "os.kill(odd.child, 9); os.waitpid(odd.child, 0)",
+            "os.kill(timm.child, 9); os.waitpid(timm.child, 0)",
             "starts a process",
         ),
         ("import sys; sys.argv.append('x')", "assert sys.argv[3] == 'x'", "changes the arguments"),
-        ("from __main__ import batch", "assert odd.batch == batch", "raises ImportError"),
+        ("from __main__ import batch", "assert timm.batch == batch", "raises ImportError"),
         ("import __main__, os; hasattr(__main__, 'batch') or os.abort()", "pass", None),
     ],
 )
 def test_other_imports_that_a_fork_cannot_inherit(project, text, use, cause):
-    project.module("heavy")
-    project.module("odd", text)
-    project.script("import odd, heavy", use)
+    project.module("scipy")
+    project.module("timm", text)
+    project.script("import timm, scipy", use)
     report = project.search()
     assert_stayed_warm(report)
-    assert not cause or f"odd for itself: it {cause}" in parents_log(report)
-    assert project.imports_of("heavy") == 3
+    assert not cause or f"timm for itself: it {cause}" in parents_log(report)
+    assert project.imports_of("scipy") == 3
 
 
 def test_an_import_that_hangs_in_the_parent_holds_nothing_up(project):
-    project.module("stuck", "import __main__, time; hasattr(__main__, 'batch') or time.sleep(600)")
-    project.script("import stuck")
+    project.module("h5py", "import __main__, time; hasattr(__main__, 'batch') or time.sleep(600)")
+    project.script("import h5py")
     assert_stayed_warm(project.search())
 
 
@@ -372,9 +414,9 @@ HANDED = "import builtins; VALUE = getattr(builtins, 'handed', {default})"
 def test_warm_trials_that_take_more_or_less_send_the_search_cold(
     project, warm_model, because, steps
 ):
-    project.module("handed", HANDED.format(default=warm_model))
+    project.module("einops", HANDED.format(default=warm_model))
     project.script(
-        f"import builtins; builtins.handed = 8\nimport handed\nmodel, steps = handed.VALUE, {steps}"
+        f"import builtins; builtins.handed = 8\nimport einops\nmodel, steps = einops.VALUE, {steps}"
     )
     report = project.search()
     assert report["batch"] == EDGE
@@ -384,9 +426,9 @@ def test_warm_trials_that_take_more_or_less_send_the_search_cold(
 @pytest.mark.parametrize("spare, answer", [(0, 20), (2, 21)])
 def test_an_answer_that_takes_a_little_less_cold_has_its_bound_run_cold(project, spare, answer):
     """A sample takes 10 MiB, and a warm trial 2 MiB more than a cold one."""
-    project.module("handed", HANDED.format(default=10))
+    project.module("einops", HANDED.format(default=10))
     script = project.script(
-        "import builtins; builtins.handed = 8\nimport handed\nmodel = handed.VALUE"
+        "import builtins; builtins.handed = 8\nimport einops\nmodel = einops.VALUE"
     )
     script.write_text(script.read_text().replace("Loop(batch)", "Loop(5 * batch)"))
     limit = ["--limit", f"{216 + spare}M"]
@@ -401,8 +443,8 @@ def test_an_answer_that_takes_a_little_less_cold_has_its_bound_run_cold(project,
 
 
 def test_a_batch_that_never_reaches_warm_trials_sends_the_search_cold(project):
-    project.module("handed", HANDED.format(default=2))
-    project.script("import builtins; builtins.handed = batch\nimport handed\nbatch = handed.VALUE")
+    project.module("einops", HANDED.format(default=2))
+    project.script("import builtins; builtins.handed = batch\nimport einops\nbatch = einops.VALUE")
     report = project.search()
     assert report["batch"] == EDGE
     assert_went_cold(project, report, because="did not seem to reach")
@@ -411,10 +453,10 @@ def test_a_batch_that_never_reaches_warm_trials_sends_the_search_cold(project):
 @pytest.mark.parametrize("answer", [1, 2])
 def test_warm_failures_next_to_a_cold_answer_are_run_again(project, answer):
     """The first trial is all that passed, or all that was cold, so nothing has been compared."""
-    project.module("handed", HANDED.format(default=100))
+    project.module("einops", HANDED.format(default=100))
     model = 8 if answer == 2 else 62
     project.script(
-        f"import builtins; builtins.handed = {model}\nimport handed\nmodel = handed.VALUE"
+        f"import builtins; builtins.handed = {model}\nimport einops\nmodel = einops.VALUE"
     )
     report = project.search()
     assert report["batch"] == (EDGE if answer == 2 else 1)
@@ -437,8 +479,8 @@ def test_nothing_fits_is_said_only_after_a_cold_run(project):
     ],
 )
 def test_a_warm_trial_that_breaks_or_hangs_is_run_again_cold(project, fault, outcome):
-    project.module("born", "import os; PID = os.getpid()")
-    project.script(f"import born, time\nif born.PID != os.getpid(): {fault}")
+    project.module("sympy", "import os; PID = os.getpid()")
+    project.script(f"import sympy, time\nif sympy.PID != os.getpid(): {fault}")
     report = project.search()
     assert report["batch"] == EDGE
     assert_went_cold(project, report, because=f"gave '{outcome}' warm and 'fits' cold")
@@ -504,7 +546,7 @@ def test_a_python_in_a_namespace_of_its_own_has_its_trials_ended(project):
     project.write("bin/python", "#!/bin/sh", line).chmod(0o755)
     project.script("import signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0))")
     project.command[0] = "bin/python"
-    report = project.search()
+    report = project.search("--write-through", "/")  # Landlock allows no mount
     assert_stayed_warm(report)
     assert not report["warnings"] and all(trial["seconds"] < 60 for trial in report["trials"])
 

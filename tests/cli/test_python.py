@@ -321,7 +321,10 @@ def test_an_interrupt_ends_the_search_and_its_trial_before_it_is_raised(gpu, cal
         import os
 
         with raises(KeyboardInterrupt):
-            bsguard.find(["sh", "-c", "touch started; sleep 100", os.getcwd() + "/{batch}"])
+            bsguard.find(
+                ["sh", "-c", "touch started; sleep 100", os.getcwd() + "/{batch}"],
+                write_through=["started"],
+            )
         print("raised", flush=True)
         input()
 

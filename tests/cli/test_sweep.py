@@ -171,7 +171,7 @@ class Page(HTMLParser):
 
 
 def test_values_stay_text(sweep, gpu):
-    values = ["$(touch a); `touch b`", "<script>alert(1)</script>", '=1+"2"', "{batch}{tmp}"]
+    values = ["$(touch a); `touch b`", "<script>alert(1)</script>", '=1+"2"', "{batch}{card}"]
     values += ["../../up, é 猫", "red\x1b[31m"]
     script = f'printf "%s\\0" "$0" >>seen; exec {sweep.program} batch={{batch}} print=steps'
     listed = ",".join(value.replace(",", "\\,") for value in values)
@@ -191,7 +191,7 @@ def test_values_stay_text(sweep, gpu):
 
 
 SCRIPT = """
-import sys, counted
+import sys, scipy
 from loop import Loop
 loop = Loop(int(sys.argv[-1]))
 assert sys.argv[1:-1] in ([], ["--big"])
@@ -200,35 +200,42 @@ loop.train(line="step {}\\n")
 """
 
 
+def with_library(gpu, text):
+    """The PYTHONPATH on which scipy, which the warm parent knows, is `text`."""
+    (gpu.folder / "site-packages").mkdir()
+    (gpu.folder / "site-packages/scipy.py").write_text(text)
+    return f"{gpu.folder}/site-packages:{ROOT}/tests/support"
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_all_rows_fork_from_one_parent_and_an_empty_value_drops_its_word(sweep, gpu, jobs):
     (gpu.folder / "train.py").write_text(SCRIPT)
-    (gpu.folder / "counted.py").write_text("open('imports', 'a').write('x')")
+    path = with_library(gpu, f"open('{gpu.ledgers}/imports', 'a').write('x')")
     flags = ["--vary", "big=, --big", "--sim", "64M,128M:2", "--jobs", jobs, *QUICK]
     command = ["--", sys.executable, "-B", "train.py", "{big}", "{batch}"]
-    report = sweep.report(*flags, *command, PYTHONPATH=ROOT / "tests/support")
+    report = sweep.report(*flags, *command, PYTHONPATH=path)
     assert batches(report) == [28, 60, 12, 44]
     _, *trials = [trial for row in report["rows"] for trial in row["trials"]]
     assert all((trial["start"] == "cold") == trial["confirming"] for trial in trials)
     cold = 1 + sum(trial["confirming"] for trial in trials)
-    assert len((gpu.folder / "imports").read_text()) <= cold + 1 + (jobs - 1)
+    assert len((gpu.ledgers / "imports").read_text()) <= cold + 1 + (jobs - 1)
 
 
 @pytest.mark.parametrize("odd_rows, last_start", [("2", "warm"), ("2 3", "cold")])
 def test_one_row_that_must_go_cold_leaves_the_rest_warm(sweep, gpu, odd_rows, last_start):
     script = f"""
-import os, sys, counted
+import os, sys, scipy
 from loop import Loop
-is_odd = sys.argv[1] in {odd_rows!r} and counted.PID != os.getpid()
+is_odd = sys.argv[1] in {odd_rows!r} and scipy.PID != os.getpid()
 loop = Loop(int(sys.argv[2]))
 loop.start(model=2 if is_odd else 8)
 loop.train(line="step {{}}\\n")
 """
     (gpu.folder / "train.py").write_text(script)
-    (gpu.folder / "counted.py").write_text("import os\nPID = os.getpid()")
+    path = with_library(gpu, "import os\nPID = os.getpid()")
     command = ["--", sys.executable, "-B", "train.py", "{n}", "{batch}"]
     flags = ["--vary", "n=1,2,3,4", "--sim", "64M", *QUICK]
-    report = sweep.report(*flags, *command, PYTHONPATH=ROOT / "tests/support")
+    report = sweep.report(*flags, *command, PYTHONPATH=path)
     assert batches(report) == [28] * 4 and "row 2: Trials start cold" in report["stderr"]
     assert report["rows"][3]["trials"][0]["start"] == last_start
 

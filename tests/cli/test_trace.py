@@ -172,7 +172,8 @@ def test_mistakes_on_the_command_line_name_their_cause(gpu):
         (["sim"], "holds no trace"),
         (["t", "--html", "no/page.html"], "--html: cannot write"),
         (["t", "--folded", "/dev/full"], "No space left"),
-        (["t", "--html", trace_file(gpu)], "named like a trace"),
+        (["t", "--html", trace_file(gpu)], "is left alone"),
+        (["t", "--html", "t/new.bsgtrace"], "named like a trace"),
         (["t", "--device", "first"], "neither an ordinal"),
     ]:
         result = gpu.bsguard("report", *arguments)

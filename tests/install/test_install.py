@@ -10,7 +10,8 @@ from installing import convnet_batch, files_under, make, run
 
 CONTENTS = """
     bin/bsguard lib/libbsguard.so include/bsguard.h lib/pkgconfig/bsguard.pc
-    lib/bsguard/libbsguard-torch.so
+    lib/bsguard/libbsguard-torch.so lib/bsguard/libbsguard-writes.so
+    lib/bsguard/python/bsguard/uploads/table.txt
     lib/bsguard/sim/libcuda.so.1 lib/bsguard/workloads/mlp lib/bsguard/workloads/transformer
     lib/bsguard/workloads/convnet share/man/man1/bsguard.1 share/man/man1/bsguard-find.1
     share/bash-completion/completions/bsguard share/doc/bsguard/README.md

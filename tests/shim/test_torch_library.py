@@ -124,7 +124,7 @@ def test_torture_loads_it(gpu):
     script = f'echo "$LD_PRELOAD" >>{gpu.folder}/preloads; exec "$@"'
     gpu.bsguard("torture", *gpu.sim_flags(), "--", "sh", "-c", script, "sh", *program)
     preloads = (gpu.folder / "preloads").read_text().split()
-    assert len(preloads) > 1 and all(line.endswith(f":{gpu.build / NAME}") for line in preloads)
+    assert len(preloads) > 1 and all(f":{gpu.build / NAME}" in line for line in preloads)
 
 
 def test_a_trace_sums_its_processes_and_passes_over_other_files(gpu):

@@ -14,10 +14,11 @@ import time
 from pathlib import Path
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+PRIVATE = ("find", "sweep", "torture", "run")  # the commands that can keep writes private
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def wait_until(condition, timeout=300):
+def wait_until(condition, timeout=int(os.environ.get("WAIT", 300))):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out waiting for a condition"
@@ -42,6 +43,8 @@ class Gpu:
         self.ledgers = Path(tempfile.mkdtemp(prefix="bsguard-test-", dir="/dev/shm"))
         (folder / "sim").mkdir()
         self._started = []
+        # Most tests of the command hear from their programs through files in `folder`.
+        self.writes_through = False
 
     def program(self, name):
         return self.build / "tests" / name
@@ -103,8 +106,13 @@ class Gpu:
     def start(self, *argv, env, **options):
         """Starts a program with pipes on all three streams. It ends when the test does."""
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        argv = [str(arg) for arg in (*self.before, *argv)]
+        for at, (program, command) in enumerate(zip(argv, argv[1:])):
+            if self.writes_through and program.endswith("/bsguard") and command in PRIVATE:
+                argv.insert(at + 2, f"--write-through={self.folder}")
+                break
         process = subprocess.Popen(
-            [str(arg) for arg in (*self.before, *argv)],
+            argv,
             env=env,
             text=True,
             errors="replace",

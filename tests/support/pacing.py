@@ -44,7 +44,7 @@ class Clock:
     """The command's clock. A program moves it with spend() or hang()."""
 
     def __init__(self, gpu):
-        self.path = gpu.folder / "clock"
+        self.path = gpu.ledgers / "clock"  # in /dev/shm, where writes are never private
         self._library = gpu.program("pacing.so")
 
     def env(self):

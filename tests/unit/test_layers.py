@@ -1,5 +1,6 @@
 """Each part and each layer depends only on those beneath it, by includes and by symbols."""
 
+import ctypes
 import graphlib
 import os
 import re
@@ -13,6 +14,7 @@ PARTS = {
     "src/common": "",
     "src/shim": "src/common include",
     "src/torch": "src/common",
+    "src/writes": "src/common",
     "src/search": "src/common",
     "src/steps": "",
     "src/cli": "src/common src/search src/steps include",
@@ -24,12 +26,15 @@ PARTS = {
 # Lowest first. Nothing in a layer marked * may use another of that layer's folders.
 LAYERS = {
     "src/shim": "base driver state watch reserve account memory life entry",
-    "src/cli": "base process job trial trace render finder commands* main",
+    "src/writes": "base view calls entry",
+    "src/cli": "base process writes job trial trace render finder commands* main",
     "src/sim": "base model api libs*",
 }
 
 # The exports are looked up through cuGetProcAddress, which is one of them.
 THE_ONE_CIRCLE = ("src/shim/entry/exports", "src/shim/entry/proc_address")
+
+LIBC = ctypes.CDLL(None)
 
 pytestmark = pytest.mark.xdist_group("layers")
 
@@ -59,7 +64,7 @@ def by_includes():
 def by_symbols(build):
     """The same among the objects of each binary, so that no prototype can hide a dependency."""
     pairs = set()
-    for folders in ["shim", "torch", "cli search steps", "sim/base sim/model sim/api"]:
+    for folders in ["shim", "torch", "writes", "cli search steps", "sim/base sim/model sim/api"]:
         inside = tuple(f"src/{folder}/" for folder in ["common", *folders.split()])
         modules = [module(p) for p in sources() if str(p).startswith(inside) and p.suffix == ".c"]
         owners, needs = {}, []
@@ -70,6 +75,10 @@ def by_symbols(build):
                     needs.append((name, symbol))
                 else:
                     owners[symbol] = name
+        # What takes the place of libc's functions is not what its callers depend on.
+        owners = {
+            s: o for s, o in owners.items() if "writes/entry" not in o or not hasattr(LIBC, s)
+        }
         pairs |= {(name, owners[symbol]) for name, symbol in needs if symbol in owners}
     return pairs
 

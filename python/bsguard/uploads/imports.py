@@ -78,7 +78,7 @@ def begin(load: Callable[[str], Any]) -> Callable[[str], Callable[[Any], None] |
     tools = {row[0] for row in ROWS}
     patches: dict[str, list[list[str]]] = {}
     for row in ROWS:
-        if row[1] not in ("set", "unset"):
+        if row[1] in ("force", "empty", "cover"):
             patches.setdefault(row[2].partition(":")[0], []).append(row)
 
     def action_for(name: str) -> Callable[[Any], None] | None:

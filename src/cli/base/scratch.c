@@ -154,13 +154,13 @@ bool scratch_is_in_use(const char *folder)
     return found;
 }
 
-static void remove_if_left(const char *folder)
+static bool remove_if_left(const char *folder)
 {
     struct stat status;
     if (lstat(folder, &status) ||
         status.st_mode != (S_IFDIR | (status.st_mode & (S_ISGID | S_IRWXU))) ||
         status.st_uid != geteuid())
-        return;
+        return false;
     struct machine own = own_machine(), then = {"", ""};
     int fd = open_owner_file(folder, O_RDWR);
     bool is_left = fd >= 0 && read(fd, &then, sizeof then) == sizeof then &&
@@ -170,19 +170,22 @@ static void remove_if_left(const char *folder)
     if (is_left)
         scratch_remove(folder);
     sys_close(fd);
+    return is_left;
 }
 
-void scratch_sweep(const char *parent)
+unsigned scratch_sweep(const char *parent)
 {
+    unsigned removed = 0;
     parent = parent ?: paths_temporary();
     DIR *list = opendir(parent);
     for (const struct dirent *entry; list && (entry = readdir(list));) {
         if (strncmp(entry->d_name, PATHS_FOLDER_PREFIX, strlen(PATHS_FOLDER_PREFIX)) != 0)
             continue;
         char *folder = xasprintf("%s/%s", parent, entry->d_name);
-        remove_if_left(folder);
+        removed += remove_if_left(folder);
         free(folder);
     }
     if (list)
         closedir(list);
+    return removed;
 }

@@ -24,5 +24,6 @@ void scratch_keep(const char *folder);
 /* Whether any process names it in its environment, as a program that outlives us does. */
 bool scratch_is_in_use(const char *folder);
 
-/* Removes what killed commands have left in `parent`, or in TMPDIR if that is NULL. */
-void scratch_sweep(const char *parent);
+/* Removes what killed commands have left in `parent`, or in TMPDIR if that is NULL. Returns how
+ * many folders that was. */
+unsigned scratch_sweep(const char *parent);

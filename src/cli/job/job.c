@@ -6,6 +6,7 @@
 #include "cli/base/scratch.h"
 #include "cli/job/preload.h"
 #include "cli/job/sim.h"
+#include "cli/writes/zones.h"
 #include "common/fault_rules.h"
 #include "common/ledger_slot.h"
 #include "common/scope.h"
@@ -28,10 +29,8 @@ static int open_ledger(struct job *job, const struct settings *settings, struct 
     if (ledger_open(&job->file, &place, LEDGER_CREATE, 0, error))
         return -1;
     static bool has_swept;
-    if (!has_swept) {
-        scratch_sweep(NULL);
-        scratch_sweep(place.folder);
-    }
+    if (!has_swept && scratch_sweep(NULL) + scratch_sweep(place.folder))
+        zones_release_caches(&job->env);
     has_swept = true;
     return ledger_check_locks(&job->file, error);
 }
@@ -219,6 +218,7 @@ void job_remove_leftovers(const void *context)
     const struct job *job = context;
     struct error ignored;
     remove_folders(job);
+    zones_release_caches(&job->env);
     ledger_remove(&job->file.place, &ignored);
 }
 

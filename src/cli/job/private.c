@@ -59,7 +59,8 @@ int private_apply(struct job *job, const struct writes_options *options, const c
     if (job->fence)
         fence_allow_inherited(job->fence);
     char *uploads = xasprintf("%s/" LAYER_UPLOADS, layer);
-    int result = (!options->uploads && uploads_stop(uploads, &job->env, &zones, error)) ||
+    int result = (options->uploads ? uploads_allow(uploads, &job->env, error)
+                                   : uploads_stop(uploads, &job->env, &zones, error)) ||
                  preload_writes(&job->env, error);
     zones_pass_on(&zones, &job->env);
     if (!result &&

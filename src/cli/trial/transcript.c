@@ -219,6 +219,13 @@ void transcript_show_tail(const char *path)
     output_note(count ? "the end of %s:" : "the program printed nothing (%s)", path);
     for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
         fprintf(stderr, "  | %s\n", lines[i % SHOWN_LINES]);
+    bool was_forbidden = false;
+    for (size_t i = 0; i < count && i < SHOWN_LINES; i++)
+        was_forbidden |=
+            HAS_ANY(lines[i], "not permitted", "permission denied", "no new privileges");
+    if (was_forbidden)
+        output_note("under private writes, a static program may write only under --write-through "
+                    "PATH, and mounts, containers and sudo need --write-through /");
 }
 
 FILE *transcript_open_log(const char *path)

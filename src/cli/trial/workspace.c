@@ -161,10 +161,10 @@ int workspace_fill(struct workspace *space, struct point point,
     if (config->path)
         values[point.count++] = (struct point_value){
             POINT_CONFIG, space->config = config_path(space, config->path, keeps_path)};
-    /* A value of --vary may hold the other placeholders. */
+    /* A value of --vary stays text, but for {tmp}. */
     char **texts = xcalloc(given + 1, sizeof *texts);
     for (size_t i = 0; i < given; i++)
-        texts[i] = point_fill(point, values[i].text);
+        texts[i] = point_fill((struct point){&values[given], 1}, values[i].text);
     for (size_t i = 0; i < given; i++)
         values[i].text = texts[i];
 

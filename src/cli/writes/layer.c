@@ -199,8 +199,8 @@ void layer_drop(const char *layer)
 
 char *layer_keep(const char *layer)
 {
-    static const char *const own[] = {WRITES_MARKS, WRITES_UNFINISHED, WRITES_STATE, WRITES_ROOM,
-                                      WRITES_FULL};
+    static const char *const own[] = {WRITES_MARKS, WRITES_UNFINISHED, WRITES_STATE,
+                                      WRITES_ROOM,  WRITES_FULL,       WRITES_TEMPORARY};
     if (!layer)
         return NULL;
     /* What the program has left running may still write. */
@@ -217,7 +217,8 @@ char *layer_keep(const char *layer)
     if (!rmdir(layer))
         return NULL;
     /* Not named like scratch, which people clear away. */
-    char *kept = xasprintf("%.*skept-by-bsguard%s", (int)(basename(layer) - layer), layer, strrchr(layer, '-'));
+    char *kept = xasprintf("%.*skept-by-bsguard%s", (int)(basename(layer) - layer), layer,
+                           strrchr(layer, '-'));
     if (!rename(layer, kept))
         return kept;
     free(kept);

@@ -4,6 +4,7 @@
 #include "cli/base/paths.h"
 #include "common/sys.h"
 
+#include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,10 +31,12 @@ static const struct {
 #undef HUGGING_FACE
 };
 
-/* A cache that was empty or missing. Its lock keeps another command from removing it. */
+/* The mode of a folder that we made for a cache, for as long as nothing is in it. */
+#define UNUSED_MODE (S_ISVTX | S_IRWXU)
+
+/* The lock on each keeps another command from removing it. */
 static struct held {
     char *path;
-    size_t found_length; /* of its start that was there before */
     int fd;
 } * held;
 static size_t held_count, held_capacity;
@@ -60,14 +63,51 @@ void zones_add_system(struct zones *zones, const struct env *env)
             zones_add(zones, WRITES_THROUGH, paths[i]);
 }
 
-static void remove_empty_caches(void)
+/* Removes the folders that we made for a cache, or if it was used makes them ordinary. */
+static void release(const char *cache)
 {
-    while (held_count) {
-        struct held *cache = &held[--held_count];
-        bool is_free = !flock(cache->fd, LOCK_EX | LOCK_NB);
-        while (is_free && strlen(cache->path) > cache->found_length && !rmdir(cache->path))
-            *strrchr(cache->path, '/') = '\0';
+    mode_t mask = umask(0);
+    umask(mask);
+    for (char *path = strdupa(cache); *path; *strrchr(path, '/') = '\0') {
+        struct stat status;
+        if (lstat(path, &status))
+            continue;
+        if ((status.st_mode & ~S_ISGID) != (S_IFDIR | UNUSED_MODE) || status.st_uid != geteuid())
+            return;
+        int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+        bool is_held = flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+        bool is_gone = !is_held && !rmdir(path);
+        /* Only a used cache settles the folders above it, which other caches may share. */
+        if (!is_held && !is_gone && !access(cache, F_OK))
+            fchmod(fd, (ACCESSPERMS & ~mask) | (status.st_mode & S_ISGID));
+        sys_close(fd);
+        if (is_held)
+            return;
     }
+}
+
+static void release_held(void)
+{
+    for (size_t i = 0; i < held_count; i++) {
+        close(held[i].fd);
+        release(held[i].path);
+    }
+}
+
+static int make_and_lock(const char *path)
+{
+    for (const char *end = path + paths_existing_length(path); *end;) {
+        char *folder = xasprintf("%.*s", (int)((end = strchrnul(end + 1, '/')) - path), path);
+        mkdir(folder, UNUSED_MODE);
+        free(folder);
+    }
+    struct stat status;
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    if (fd >= 0 && !(flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK) && !fstat(fd, &status) &&
+        status.st_nlink)
+        return fd;
+    sys_close(fd);
+    return -1;
 }
 
 static bool hold(const char *path)
@@ -75,17 +115,13 @@ static bool hold(const char *path)
     for (size_t i = 0; i < held_count; i++)
         if (strcmp(held[i].path, path) == 0)
             return true;
-    struct held cache = {xstrdup(path), paths_existing_length(path), -1};
-    sys_make_folders(cache.path);
-    if ((cache.fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0)) < 0) {
-        free(cache.path);
+    int fd = make_and_lock(path);
+    if (fd < 0 && (fd = make_and_lock(path)) < 0) /* another command may have been removing it */
         return false;
-    }
-    flock(cache.fd, LOCK_SH | LOCK_NB);
     if (!held_count)
-        atexit(remove_empty_caches);
+        atexit(release_held);
     held = xgrow(held, held_count, &held_capacity, sizeof *held);
-    held[held_count++] = cache;
+    held[held_count++] = (struct held){xstrdup(path), fd};
     return true;
 }
 
@@ -143,6 +179,15 @@ void zones_add_caches(struct zones *zones, const struct env *env, bool must_exis
                       env, must_exist);
     }
     add_cache(zones, WRITES_CACHE, inductors_cache(env), env, must_exist);
+}
+
+void zones_release_caches(const struct env *env)
+{
+    struct zones zones = {0};
+    zones_add_caches(&zones, env, false);
+    for (size_t i = 0; i < zones.count; i++)
+        release(zones.items[i].path);
+    zones_free(&zones);
 }
 
 void zones_pass_on(const struct zones *zones, struct env *env)

@@ -25,6 +25,9 @@ void zones_add_system(struct zones *zones, const struct env *env);
  * removed as we exit if it is still empty. */
 void zones_add_caches(struct zones *zones, const struct env *env, bool must_exist);
 
+/* Does the same for a command that was killed. */
+void zones_release_caches(const struct env *env);
+
 /* Sets BSGUARD_WRITES. */
 void zones_pass_on(const struct zones *zones, struct env *env);
 

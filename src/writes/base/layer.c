@@ -106,6 +106,9 @@ void layer_start(void)
         char upper[PATH_MAX];
         stpcpy(upper, layer.files);
         note_tree(upper);
+        struct stat above; /* its listing leaves the layer out */
+        if (!raw_lstat(layer_own_path("..").text, &above))
+            layer_note(MARK_MERGED, layer_inode_key(&above));
         /* A warm trial must not believe what its parent had learned of another layer. */
         layer.state->shape = layer_path_key(layer.root);
         layer.state->is_ready = true;

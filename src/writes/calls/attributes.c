@@ -41,7 +41,7 @@ static long look_at_open(struct entry *entry, int fd)
     long failure =
         lookup_existing(entry, AT_FDCWD, path_of_fd(fd).text, LOOKUP_FOLLOW | LOOKUP_WRITE);
     if (!failure && layer_inode_key(&entry->status) == layer_inode_key(&status))
-        return 0;
+        return entry->is_magic ? NOTHING_TO_DO : 0;
     if (S_ISDIR(status.st_mode))
         return failure ?: -ESTALE;
     failure = deferred_copy_source(path_of_fd(fd).text);

@@ -1,6 +1,7 @@
 #include "writes/calls/exec.h"
 
 #include "writes/base/raw.h"
+#include "writes/calls/static.h"
 #include "writes/calls/status.h"
 #include "writes/view/lookup.h"
 
@@ -103,6 +104,30 @@ __attribute__((noinline)) static bool is_changed(const char *path)
     return !entry.is_plain;
 }
 
+/* A word such as "build" may also be the name of a file, so only those with a slash or a dot count.
+ */
+__attribute__((noinline)) static long start_static(const char *real, char *const argv[],
+                                                   char *const envp[], struct exec_starter starter)
+{
+    size_t count = count_of(argv), used = 0;
+    char paths[2 * PATH_MAX], *words[count + 1], *entries[count_of(envp) + 2], **end = entries;
+    for (size_t i = 0; i < count; i++) {
+        size_t bytes = i && strpbrk(argv[i], "/.")
+                           ? static_real_path(argv[i], paths + used, sizeof paths - used)
+                           : 0;
+        words[i] = bytes ? paths + used : argv[i];
+        used += bytes;
+    }
+    words[count] = NULL;
+    struct own_path temporary = static_temporary_folder();
+    for (char *const *entry = envp; entry && *entry; entry++)
+        if (!path_starts_with(*entry, "TMPDIR="))
+            *end++ = *entry;
+    *end++ = temporary.text;
+    *end = NULL;
+    return start_in_view(real, words, entries, starter);
+}
+
 static long run(const char *path, char *const argv[], char *const envp[],
                 struct exec_starter starter, unsigned depth);
 
@@ -130,8 +155,10 @@ static long run(const char *path, char *const argv[], char *const envp[],
         return failure;
     /* The kernel would give a script its upper path, and look for its interpreter outside. */
     char line[FIRST_LINE_BYTES] = "", *first[2];
-    size_t count =
-        layer_is_on() && S_ISREG(entry.status.st_mode) ? read_first_line(real, line, first) : 0;
+    bool is_file = layer_is_on() && entry.exists && S_ISREG(entry.status.st_mode);
+    size_t count = is_file ? read_first_line(real, line, first) : 0;
+    if (is_file && !count && static_is_program(entry.real))
+        return start_static(real, argv, envp, starter);
     if (count && (real != path || is_changed(first[0])))
         return run_script(first, count, path, argv, envp, starter, depth);
     return start_in_view(real, argv, envp, starter);

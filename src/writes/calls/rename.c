@@ -40,7 +40,8 @@ static long check(const struct entry *from, struct entry *to, unsigned flags)
         return -ENOENT;
     if (flags & RENAME_NOREPLACE && to->exists)
         return -EEXIST;
-    if (!is_folder(from) && (from->wants_folder || (to->wants_folder && !exchanges)))
+    if ((from->wants_folder && !is_folder(from)) ||
+        (to->wants_folder && !is_folder(exchanges ? to : from)))
         return -ENOTDIR;
     if (are_one_file(from, to))
         return SAME_FILE;

@@ -9,11 +9,20 @@ void listing_open(struct listing *listing, struct entry *folder)
     reader_open(&listing->reader, folder->real);
 }
 
+static bool holds_layer(const struct entry *folder)
+{
+    return layer.root + folder->length == strrchr(layer.root, '/') &&
+           !strncmp(layer.root, folder->path, folder->length);
+}
+
 static bool is_listed(const struct listing *listing, struct dirent64 *name)
 {
     struct entry *folder = listing->folder;
     if (listing->is_in_upper && name->d_type == DT_LNK)
         name->d_type = DT_UNKNOWN;
+    /* A walk that went in there would go through the whole view again. */
+    if (holds_layer(folder) && strcmp(name->d_name, strrchr(layer.root, '/') + 1) == 0)
+        return false;
     if (!folder->is_merged)
         return true;
     uint64_t key = layer_name_key(layer_folder_key(folder->path, folder->length), name->d_name);
@@ -61,5 +70,5 @@ bool listing_differs(int fd, struct entry *folder)
     if (!layer_is_on() || raw_fstat(fd, &status) ||
         !(layer.state->has_stubs || layer_may_have(MARK_MERGED, layer_inode_key(&status))))
         return false;
-    return !lookup_existing(folder, fd, ".", 0) && folder->in_upper;
+    return !lookup_existing(folder, fd, ".", 0) && (folder->in_upper || holds_layer(folder));
 }
