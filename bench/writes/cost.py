@@ -114,8 +114,14 @@ def main(build: str) -> int:
     for name in pairs[0]:
         ratios = sorted(pair[name][0] for pair in pairs)
         ratio, base = statistics.median(ratios), statistics.median(p[name][1] for p in pairs)
-        what = "1 GiB against 4 MiB, opened for update and mapped" if name == "size" else f"{FILES:,} files, {name}"
-        print(f"{what:52} {ratio:.3f}x ({ratios[0]:.3f} to {ratios[-1]:.3f}) of {base * 1e6:.1f} µs")
+        what = (
+            "1 GiB against 4 MiB, opened for update and mapped"
+            if name == "size"
+            else f"{FILES:,} files, {name}"
+        )
+        print(
+            f"{what:52} {ratio:.3f}x ({ratios[0]:.3f} to {ratios[-1]:.3f}) of {base * 1e6:.1f} µs"
+        )
         is_met &= ratio <= (MOST_GROWTH if name == "size" else MOST_RATIO)
     return not is_met
 

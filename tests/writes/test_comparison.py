@@ -94,7 +94,7 @@ def test_random_operations_under_gvisor(gpu):
         listing | diff ../before - && cd ../..
     done"""
     result = in_gvisor(
-        gpu, "sh", "-c", script, "sh", *PROGRAM, NO_EXCHANGE=1, BSGUARD=gpu.build / "bsguard"
+        gpu, "sh", "-c", script, "sh", *PROGRAM, IS_GVISOR=1, BSGUARD=gpu.build / "bsguard"
     )
     assert result.returncode == 0, result.stdout + result.stderr
 

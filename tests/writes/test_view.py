@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from gvisor import in_gvisor
 from harness import GIB, MIB
 from private import compile_c
 
@@ -165,6 +166,38 @@ def test_calls_that_are_made_through_syscall(home):
     home.simulate(compile_c(home.home, source))
 
 
+SAVES_FROM_RUST = """
+import numpy, os
+from safetensors.numpy import load_file, save_file
+os.mkdir("new")
+for path in "new/model.safetensors", "model.safetensors":
+    save_file({"a": numpy.ones(3)}, path)
+    assert load_file(path)["a"].sum() == 3
+assert sorted(os.listdir()) == ["model.safetensors", "new"]
+"""
+
+
+@pytest.mark.parametrize("place", ["here", "under gVisor"])
+def test_a_library_in_rust_that_calls_the_kernel_for_itself(home, trackers_python, place):
+    home.write("model.safetensors", "precious")
+    if place == "here":
+        home.python(SAVES_FROM_RUST, trackers_python)
+        return
+    script = 'cd work && "$0" run --sim 1G -- "$@" && grep precious model.safetensors'
+    command = [home.gpu.build / "bsguard", trackers_python, "-c", SAVES_FROM_RUST]
+    result = in_gvisor(home.gpu, "sh", "-c", script, *command)
+    assert result.returncode == 0, result.stderr
+
+
+def test_uv_makes_an_environment_and_runs_a_program_in_it(home, trackers_python):
+    home.write("pyproject.toml", '[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3.9"')
+    uv = [Path(trackers_python).with_name("uv"), "run", "--offline", "--python", sys.executable]
+    result = home.simulate(
+        *uv, "python", "-c", "import os, sys; print(sys.prefix, *sorted(os.listdir()))"
+    )
+    assert result.stdout == f"{home.work}/.venv .venv pyproject.toml uv.lock\n"
+
+
 def test_landlock_stops_a_static_program(home):
     if home.gpu.run(
         sys.executable,
@@ -175,9 +208,10 @@ def test_landlock_stops_a_static_program(home):
         pytest.skip("needs a kernel with Landlock")
     home.write("model.pt", "precious")
     (home.home / "free").mkdir()
-    source = '#include <stdio.h>\nint main(int n, char **v) { return !remove("model.pt") || !fopen(v[1], "w"); }'
+    source = '#include <stdio.h>\n#include <unistd.h>\nint main(int n, char **v) { return !remove("model.pt") || !truncate("model.pt", 0) || !fopen(v[1], "w"); }'
     program = compile_c(home.home, source, "-static")
     home.simulate(program, "new", code=1)
+    home.simulate("env", program, "new", code=1)
     home.simulate(program, home.home / "free/new", flags=["--write-through", "~/free"])
     assert (home.home / "free/new").exists()
 

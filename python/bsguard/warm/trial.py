@@ -88,7 +88,7 @@ def enter_own_layer(parents_files: str) -> None:
 
 
 def enter_fence(fence: int) -> None:
-    """As fence_enter in src/cli/process/fence.c."""
+    """As fence_enter in src/common/fence.c."""
     if call(libc.syscall, CALL_LANDLOCK_RESTRICT_SELF, fence, 0):
         call(libc.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         call(libc.syscall, CALL_LANDLOCK_RESTRICT_SELF, fence, 0)

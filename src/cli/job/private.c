@@ -1,10 +1,11 @@
 #include "cli/job/private.h"
 
 #include "cli/base/memory.h"
+#include "cli/base/paths.h"
 #include "cli/job/preload.h"
-#include "cli/process/fence.h"
 #include "cli/writes/layer.h"
 #include "cli/writes/uploads.h"
+#include "common/fence.h"
 #include "common/scope.h"
 #include "common/sys.h"
 
@@ -43,21 +44,32 @@ static void add_real_places(struct zones *zones, const struct job *job,
     zones_add_caches(zones, &job->env, job->fence);
 }
 
-int private_apply(struct job *job, const struct writes_options *options, const char *layer,
-                  const char *own_folder, struct error *error)
+static bool is_static(const char *program, const struct job *job)
+{
+    char *path = NULL;
+    bool is = !paths_find_program(program, env_get(&job->env, "PATH"), &path, &(struct error){0}) &&
+              fence_is_needed_by(path);
+    free(path);
+    return is;
+}
+
+int private_apply(struct job *job, const char *program, const struct writes_options *options,
+                  const char *layer, const char *own_folder, struct error *error)
 {
     if (!layer || (writes_are_off(options) && options->uploads))
         return 0;
     struct zones zones = {0};
+    struct fence fence = {0};
     if (!writes_are_off(options)) {
-        job->fence = fence_open();
+        fence = fence_open(FENCE_WRITES | (is_static(program, job) ? FENCE_TRUNCATING : 0));
+        job->fence = fence.fd;
         zones_add(&zones, WRITES_LAYER, layer);
         add_real_places(&zones, job, options, own_folder);
     }
     for (size_t i = 0; job->fence && i < zones.count; i++)
-        fence_allow(job->fence, zones.items[i].path);
+        fence_allow(fence, zones.items[i].path);
     if (job->fence)
-        fence_allow_inherited(job->fence);
+        fence_allow_inherited(fence);
     char *uploads = xasprintf("%s/" LAYER_UPLOADS, layer);
     int result = (options->uploads ? uploads_allow(uploads, &job->env, error)
                                    : uploads_stop(uploads, &job->env, &zones, error)) ||

@@ -3,7 +3,7 @@
 #include "cli/base/command.h"
 #include "cli/process/awake.h"
 #include "cli/process/descendants.h"
-#include "cli/process/fence.h"
+#include "common/fence.h"
 #include "common/size.h"
 #include "common/sys.h"
 

@@ -92,12 +92,14 @@ uint64_t layer_path_key(const char *path);
 
 static inline uint64_t layer_inode_key(const struct stat *status)
 {
-    return hash_mix(hash_mix(status->st_dev) ^ status->st_ino);
+    return hash_add(hash_add(0, status->st_dev), status->st_ino);
 }
 
 static inline uint64_t layer_bit(enum mark mark, uint64_t key)
 {
-    return hash_add(key, mark) % (64 * LAYER_FILTER_WORDS);
+    /* Every fstat asks for these, so they keep to the filter's first page. */
+    bool is_hot = mark == MARK_ORIGIN || mark == MARK_ATTRIBUTES;
+    return hash_add(key, mark) % (is_hot ? 8 * 4096 : 64 * LAYER_FILTER_WORDS);
 }
 
 static inline bool layer_may_have(enum mark mark, uint64_t key)

@@ -64,7 +64,7 @@ uint64_t path_hash(uint64_t seed, const char *text, size_t length)
     uint64_t hash = hash_add(seed, length), word;
     for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
         memcpy(&word, text, sizeof word);
-        hash = hash_mix(hash ^ word);
+        hash = hash_add(hash, word);
     }
     for (word = 0; length--;)
         word = word << 8 | (unsigned char)text[length];

@@ -1,5 +1,6 @@
 #include "writes/calls/exec.h"
 
+#include "common/fence.h"
 #include "writes/base/raw.h"
 #include "writes/calls/static.h"
 #include "writes/calls/status.h"
@@ -125,6 +126,7 @@ __attribute__((noinline)) static long start_static(const char *real, char *const
             *end++ = *entry;
     *end++ = temporary.text;
     *end = NULL;
+    static_forbid_truncating();
     return start_in_view(real, words, entries, starter);
 }
 
@@ -157,7 +159,7 @@ static long run(const char *path, char *const argv[], char *const envp[],
     char line[FIRST_LINE_BYTES] = "", *first[2];
     bool is_file = layer_is_on() && entry.exists && S_ISREG(entry.status.st_mode);
     size_t count = is_file ? read_first_line(real, line, first) : 0;
-    if (is_file && !count && static_is_program(entry.real))
+    if (is_file && !count && fence_is_needed_by(entry.real))
         return start_static(real, argv, envp, starter);
     if (count && (real != path || is_changed(first[0])))
         return run_script(first, count, path, argv, envp, starter, depth);

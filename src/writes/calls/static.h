@@ -3,8 +3,8 @@
 
 #include "writes/base/layer.h"
 
-/* `real` is an executable file. */
-bool static_is_program(const char *real);
+/* Adds to the command's fence what would have slowed other programs. It stays on this thread. */
+void static_forbid_truncating(void);
 
 /* If `word` is a path that only the view has, or a file that was changed, writes its real path to
  * `out`, which has room for `size`. Returns the bytes that this takes, or zero. */

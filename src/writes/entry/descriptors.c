@@ -1,7 +1,7 @@
 #include "writes/entry/descriptors.h"
 
-#include "writes/entry/faults.h"
 #include "writes/entry/hook.h"
+#include "writes/entry/signals.h"
 #include "writes/view/deferred.h"
 #include "writes/view/mappings.h"
 #include "writes/view/unfinished.h"
@@ -140,12 +140,18 @@ HOOK(int, close, (int fd))
     return NEXT(close)(fd);
 }
 
+static bool on_fault(siginfo_t *info, void *context)
+{
+    (void)context;
+    return info->si_code == SEGV_ACCERR && mappings_allow_write(info->si_addr);
+}
+
 long descriptors_map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     bool needs_handler = false;
     long result = mappings_map(address, bytes, protection, flags, fd, offset, &needs_handler);
     if (needs_handler)
-        faults_catch();
+        signals_catch(SIGSEGV, on_fault);
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* The library's start and end, and its start anew in a warm trial. */
 #include "writes/entry/hook.h"
+#include "writes/entry/traps.h"
 #include "writes/view/deferred.h"
 #include "writes/view/unfinished.h"
 
@@ -23,7 +24,8 @@ static void keep_on_python_path(const char *folder)
 __attribute__((constructor)) static void begin(void)
 {
     hook_find_all();
-    layer_is_on();
+    if (layer_is_on() && traps_are_needed_by("/proc/self/exe"))
+        traps_set(0, true);
     if (Py_IsInitialized)
         keep_on_python_path(layer_item(WRITES_PYTHON));
 }

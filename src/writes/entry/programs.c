@@ -2,8 +2,10 @@
 #include "writes/calls/exec.h"
 #include "writes/calls/open.h"
 #include "writes/entry/hook.h"
+#include "writes/entry/traps.h"
 #include "writes/view/deferred.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,6 +102,21 @@ HOOK(FILE *, popen, (const char *command, const char *mode))
     return NEXT(popen)(command, mode);
 }
 
+static void *(*next_dlopen(void))(const char *, int)
+{
+    return hook_next[NEXT_dlopen] ?: hook_find_next(NEXT_dlopen);
+}
+
+/* Such a library comes with its whole path, so it matters little who loads it. */
+static void *load_and_trap(const char *path, int flags)
+{
+    bool is_new = !next_dlopen()(path, RTLD_LAZY | RTLD_NOLOAD);
+    const struct link_map *library = next_dlopen()(path, flags);
+    if (library && is_new)
+        traps_set(library->l_addr, false);
+    return (void *)library;
+}
+
 struct dlopen_route {
     void *function;
     const char *path;
@@ -110,7 +127,7 @@ struct dlopen_route dlopen_route(const char *path);
 struct dlopen_route dlopen_route(const char *path)
 {
     static __thread char *kept __attribute__((tls_model("initial-exec")));
-    struct dlopen_route route = {hook_next[NEXT_dlopen] ?: hook_find_next(NEXT_dlopen), path};
+    struct dlopen_route route = {next_dlopen(), path};
     struct entry entry;
     if (!path || !strchr(path, '/') || strchr(path, '$') || !layer_is_on())
         return route;
@@ -119,5 +136,7 @@ struct dlopen_route dlopen_route(const char *path)
         free(kept);
         route.path = (kept = strdup(failure ? entry.upper : entry.real)) ?: path;
     }
+    if (!failure && traps_are_needed_by(entry.real))
+        route.function = load_and_trap;
     return route;
 }

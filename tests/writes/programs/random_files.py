@@ -21,6 +21,8 @@ LARGE = 3 << 19  # so large that opening it for update copies nothing
 LIBC = ctypes.CDLL(None, use_errno=True)
 LIBC.fopen.restype = LIBC.realpath.restype = ctypes.c_void_p
 ROOT = os.getcwd()
+# It cannot exchange names, and shows a new mode only under the hard link that it was set through.
+IS_GVISOR = "IS_GVISOR" in os.environ
 dice = random.Random(int(sys.argv[1]))
 held, maps, chosen = [], [], []
 
@@ -115,7 +117,7 @@ def count_with_scandir(path):
 
 
 def rename_with_flags(path):
-    flag = dice.choice([1, 1 if "NO_EXCHANGE" in os.environ else 2])  # NOREPLACE, EXCHANGE
+    flag = dice.choice([1, 1 if IS_GVISOR else 2])  # NOREPLACE, EXCHANGE
     return checked(LIBC.renameat2(-100, path.encode(), -100, any_path().encode(), flag))
 
 
@@ -138,7 +140,7 @@ def use_held(_):
     if kind == 2:
         return os.fchmod(fd, dice.choice([0o600, 0o644, 0o755]))
     if kind == 3:
-        return fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE, described(os.fstat(fd))
+        return fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE, described(os.fstat(fd))[IS_GVISOR:]
     if kind == 4 and os.fstat(fd).st_size > 300:
         maps.append((mmap.mmap(fd, 300), os.dup(fd)))
     return zlib.crc32(os.read(fd, 500))

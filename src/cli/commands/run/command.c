@@ -131,13 +131,14 @@ static json_t *keep_writes(void)
     return text;
 }
 
-static int open_job(struct job *job, struct guard_options *guard, struct error *error)
+static int open_job(struct job *job, const char *program, struct guard_options *guard,
+                    struct error *error)
 {
     if ((explains && follower_open(&follower, guard, error)) || job_open(job, guard, error))
         return -1;
     if (!guard->sim || layer_is_inherited() ||
         ((layer = layer_make(NULL, false, error)) &&
-         !private_apply(job, &guard->writes, layer, NULL, error)))
+         !private_apply(job, program, &guard->writes, layer, NULL, error)))
         return 0;
     layer_drop(layer);
     job_close(job);
@@ -184,7 +185,7 @@ static int run_main(char **words)
     if (exit_code)
         output_fail(exit_code, "%s", error.message);
     struct job job;
-    if (open_job(&job, &guard, &error)) {
+    if (open_job(&job, path, &guard, &error)) {
         follower_close(&follower);
         output_die("%s", error.message);
     }

@@ -1,7 +1,7 @@
 #include "cli/commands/run/foreground.h"
 
 #include "cli/base/command.h"
-#include "cli/process/fence.h"
+#include "common/fence.h"
 #include "common/sys.h"
 
 #include <errno.h>
