@@ -52,7 +52,7 @@ bench-sweep: torch-ready ## a sweep of eight rows beside one search; fails above
 bench: bench-writes
 
 bench-writes: all ## what private writes add to a loader; fails above 3%, or if it grows with size
-	@python3 -B bench/writes/cost.py $(BUILD)
+	@python3 -B bench/writes/loader_cost.py $(BUILD)
 
 # Tracing.
 

@@ -44,7 +44,8 @@ def prepare(folder: Path, build: Path) -> list[str]:
     (folder / "data/train.jsonl").write_text("\n".join(json.dumps({"text": t}) for t in texts))
     command = [*SFT, "--dataset_name", str(folder / "data")]
     first = filled(command, {"lora": "true", "ckpt": "true", "batch": "1", "tmp": "first"})
-    run_in(folder, build, build / "bsguard", "run", "--sim", "h100", "--", *first, "--max_steps", 1)
+    run = [build / "bsguard", "run", "--sim", "h100", "--write-through", folder, "--"]
+    run_in(folder, build, *run, *first, "--max_steps", 1)
     return command
 
 

@@ -1,7 +1,8 @@
 """Records PyTorch's peak memory at every size, on the simulated GPU.
 
 usage: LD_PRELOAD=$PWD/build/libbsguard-torch.so BSGUARD_TORCH=$(mktemp -d) BSSIM_CONTEXT=0 \\
-       BSSIM_VALUES=0 bsguard run --sim a100-80g -- python record_curves.py SET [NAME...]
+       BSSIM_VALUES=0 bsguard run --sim a100-80g --write-through . \\
+       -- python record_curves.py SET [NAME...]
 
 Writes curves/SET/NAME-LIMITMIB.csv. Each size runs in a child forked before CUDA starts, so it
 has an allocator of its own and PyTorch is imported once. Live bytes come from the child's PyTorch

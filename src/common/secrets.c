@@ -102,7 +102,9 @@ static struct span value_after(struct span name, bool needs_sign)
         return (struct span){at, 0};
     at += has_sign;
     at += has_sign && at[-1] == '=' ? 0 : strspn(at, " ");
-    char quote[2] = {is_in(QUOTES, *at) ? *at++ : '\0'};
+    char quote[2] = "";
+    if (is_in(QUOTES, *at))
+        *quote = *at++;
     if (!strncasecmp(at, "Bearer ", 7) || !strncasecmp(at, "Basic ", 6))
         at = strchr(at, ' ') + 1;
     return (struct span){at, strcspn(at, *quote ? quote : QUOTES " \t\n&;")};

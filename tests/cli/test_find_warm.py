@@ -246,7 +246,8 @@ def test_what_a_library_writes_as_it_is_imported_reaches_each_trial_and_no_furth
     project.write("runs/model.pt", "precious")
     project.module(
         "scipy",
-        "import os; os.remove('runs/model.pt'); os.mkdir('cache'); open('cache/a', 'w').write('made')",
+        "import os; os.remove('runs/model.pt'); os.mkdir('cache')\n"
+        "open('cache/a', 'w').write('made')",
     )
     project.script("import scipy\nassert open('cache/a').read() == 'made'\nos.mkdir('cache/once')")
     assert_stayed_warm(project.search())

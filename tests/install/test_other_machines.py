@@ -100,3 +100,47 @@ def test_the_torch_library_that_is_released_on_glibc_2_28(build, tmp_path):
     make_torch_programs(folder, "CC=$(OLD_GLIBC_CC)")
     loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
     check_torch_library(tmp_path, loader, folder, LD_PRELOAD=build / "libbsguard-torch.so")
+
+
+WRITES_PROGRAM = r"""
+#include <dirent.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+int main(void) {
+    struct stat status;
+    FILE *file = fopen("old", "a");
+    if (!file || fputs("!", file) < 0 || fclose(file) || rename("old", "new")) return 1;
+    if (!stat("old", &status) || stat("new", &status) || status.st_size != 9) return 2;
+    return !readdir(opendir(".")) || !dlopen("libm.so.6", RTLD_NOW);
+}
+"""
+
+
+@pytest.mark.parametrize("machine", ["clang", "aarch64", "glibc228"])
+def test_the_writes_library(build, tmp_path, machine):
+    """On glibc 2.28, it is the one that is released."""
+    library, loader, variable = build / machine / "libbsguard-writes.so", [], "LD_PRELOAD"
+    compiler = ["aarch64-linux-gnu-gcc" if machine == "aarch64" else machine]
+    if machine == "glibc228":
+        old, library = OLD_GLIBC / "lib64", build / library.name
+        compiler = ["gcc", f"--sysroot={OLD_GLIBC}", f"-B{OLD_GLIBC}/usr/lib64", f"-L{old}"]
+        compiler.append(f"-Wl,-rpath-link,{old}")
+        loader = [f"{old}/ld-2.28.so", "--inhibit-cache", "--library-path", old]
+    else:
+        folder = os.path.relpath(library.parent, ROOT)
+        settings = [f"BUILD={folder}", f"CC={compiler[0]}", "WERROR=1"]
+        settings += ["AR=aarch64-linux-gnu-ar"] * (machine == "aarch64")
+        run("make", "-s", "-C", ROOT, *settings, f"{folder}/{library.name}")
+    preload = {variable: str(library)}
+    if machine == "aarch64":
+        loader = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+        preload = {"QEMU_SET_ENV": f"{variable}={library}"}
+    for name in "layer/files", "layer/marks", "work":
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "work/old").write_text("precious")
+    (tmp_path / "main.c").write_text(WRITES_PROGRAM)
+    run(*compiler, tmp_path / "main.c", "-o", tmp_path / "main", "-ldl")
+    env = {**preload, "BSGUARD_WRITES": f"L{tmp_path}/layer", "PATH": os.environ["PATH"]}
+    subprocess.run([*loader, tmp_path / "main"], cwd=tmp_path / "work", env=env, check=True)
+    assert [path.read_text() for path in (tmp_path / "work").iterdir()] == ["precious"]

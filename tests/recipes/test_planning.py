@@ -62,7 +62,9 @@ def sweep_and_train(gpu, shell, sweep, steps):
         options += f" --per_device_train_batch_size {row['batch']} --output_dir trained"
         trained = shell(f"bsguard run --sim {card} -- $SFT --model_name_or_path stub {options}")
         assert f"{steps}/{steps}" in trained.stderr
-        shutil.rmtree(gpu.folder / "trained")
+        (kept,) = gpu.folder.glob("kept-by-bsguard-*")
+        assert list(kept.rglob("trained/*.safetensors")) and not (gpu.folder / "trained").exists()
+        shutil.rmtree(kept)
     return {key: row["batch"] for key, row in found.items()}
 
 
@@ -85,7 +87,7 @@ def test_every_batch_in_the_table_then_runs(gpu, shell):
 
 @pytest.mark.slow
 def test_a_card_that_is_too_small_is_told_what_the_model_needs(shell):
-    options = "--model_name_or_path stub --per_device_train_batch_size {batch} --output_dir {tmp}"
+    options = "--model_name_or_path stub --per_device_train_batch_size {batch} --output_dir trained"
     find = f"bsguard find --sim rtx3060 --json - -- $SFT {options}"
     report = json.loads(shell(find, code=1).stdout)
     uses = report["needed_uses"]
@@ -99,7 +101,7 @@ def test_a_card_that_is_too_small_is_told_what_the_model_needs(shell):
 def test_the_longest_sequence_runs_and_short_data_gives_no_length(gpu, shell):
     length = int(shell(LENGTH).stdout)
     _, command = LENGTH.split(" -- ", 1)
-    filled = command.strip().format(seq=length, tmp="trained")
+    filled = command.strip().format(seq=length)
     assert length > 8192 and shell(f"bsguard run --sim l4 -- {filled} --max_steps 20")
 
     unpacked = LENGTH.replace("--packing --packing_strategy wrapped", "").strip()
@@ -112,4 +114,4 @@ def test_the_longest_sequence_runs_and_short_data_gives_no_length(gpu, shell):
 def test_the_last_step_trains_on_the_card(gpu, shell):
     (gpu.folder / "model").symlink_to("stub")
     shell(ON_THE_CARD, gpu.build / "bsguard", "run", "--sim", "l4", "--")
-    assert (gpu.folder / "trained/adapter_model.safetensors").exists()
+    assert list(gpu.folder.glob("kept-by-bsguard-*/**/trained/adapter_model.safetensors"))

@@ -16,8 +16,8 @@ def run(gpu, offline, torch_python):
 
     def run_python(card, *arguments):
         path = gpu.folder / "report.json"
-        guard = [gpu.build / "bsguard", "run", "--sim", card, "--json", path, "--"]
-        result = offline(*guard, torch_python, *arguments)
+        guard = [gpu.build / "bsguard", "run", "--sim", card, "--json", path]
+        result = offline(*guard, "--write-through", gpu.folder, "--", torch_python, *arguments)
         assert "is not modelled" not in result.stderr
         report = json.loads(path.read_text())
         is_guessed = any("computed values" in warning for warning in report["warnings"])
@@ -91,7 +91,8 @@ def test_mixtrals_eager_experts_get_their_tokens(run):
 @pytest.mark.slow
 def test_lightning_on_two_cards(gpu, find, run):
     program, output = PROGRAMS / "lightning_ddp.py", gpu.folder / "trained"
-    report, risks = find("--sim 4G:2 --prefer 32", program, "{batch}", "{tmp}")
+    report, risks = find("--sim 4G:2 --prefer 32", program, "{batch}", output)
+    assert not output.exists()
     assert (report["batch"], risks) == (32, {"unmodelled"})
     run("4G:2", program, 32, output)
     assert list(output.glob("lightning_logs/*/checkpoints/epoch=1-step=120.ckpt"))

@@ -5,6 +5,7 @@ import json
 import pytest
 from finding import verdicts
 from offline import PROGRAMS, WORDS, sentences, trainer_state, write_texts
+from trees import snapshot
 
 CARD = "2G"
 # Each program makes this many backward passes, beyond those of the confirming run.
@@ -16,15 +17,20 @@ pytestmark = pytest.mark.sim_only("is sized for a small card")
 
 @pytest.fixture
 def find_and_train(gpu, offline, torch_python):
-    """Searches, and trains at the answer. Returns the report and the folder that training wrote."""
+    """Searches beside an earlier run, and trains at the answer. Returns the report and folder."""
 
     def run(arguments):
         bsguard, output = gpu.build / "bsguard", gpu.folder / "trained"
-        command = [torch_python, *arguments]
+        for name in "training_args.bin", "checkpoint-1/model.safetensors", "lightning_logs/a.ckpt":
+            (output / name).parent.mkdir(parents=True, exist_ok=True)
+            (output / name).write_text("precious")
+        command = [str(word).replace("OUTPUT", str(output)) for word in (torch_python, *arguments)]
+        before = snapshot(output)
         search = offline(bsguard, "find", "--sim", CARD, "--json", "-", "--", *command)
+        assert snapshot(output) == before
         report = {**json.loads(search.stdout), "stderr": search.stderr}
-        filled = [str(word).format(batch=report["batch"], tmp=output) for word in command]
-        offline(bsguard, "run", "--sim", CARD, "--", *filled)
+        filled = [word.format(batch=report["batch"]) for word in command]
+        offline(bsguard, "run", "--sim", CARD, "--write-through", output, "--", *filled)
         return report, output
 
     return run
@@ -58,7 +64,7 @@ def test_trl_sft_with_lora_checkpointing_and_accumulation(
         ["-m", "trl.scripts.sft", "--model_name_or_path", gpu.folder / "llama"]
         + ["--dataset_name", gpu.folder / "text", "--use_peft", "--gradient_checkpointing"]
         + ["--gradient_accumulation_steps", accumulation, "--max_steps", steps]
-        + ["--per_device_train_batch_size", "{batch}", "--output_dir", "{tmp}"]
+        + ["--per_device_train_batch_size", "{batch}", "--output_dir", "OUTPUT"]
     )
     assert trainer_state(output, steps)["train_batch_size"] == report["batch"]
     assert (output / "adapter_model.safetensors").exists()
@@ -69,7 +75,7 @@ def test_trainer_with_a_long_evaluation_at_the_start(find_and_train):
     report, output = find_and_train(
         [PROGRAMS / "trainer.py", "--eval_on_start", "--max_steps", PASSES]
         + ["--per_device_train_batch_size", "{batch}", "--per_device_eval_batch_size", "{batch}"]
-        + ["--output_dir", "{tmp}"]
+        + ["--output_dir", "OUTPUT", "--push_to_hub"]  # which would fail, with no network
     )
     state = trainer_state(output, PASSES)
     assert state["train_batch_size"] == report["batch"]
@@ -83,7 +89,7 @@ def test_lightning_with_its_sanity_validation(gpu, find_and_train):
         [PROGRAMS / "lightning_cli.py", "fit", "--data.folder", gpu.folder]
         + ["--data.block_size", 256, "--data.batch_size", "{batch}"]
         + ["--trainer.max_steps", PASSES, "--trainer.limit_val_batches", 10]
-        + ["--trainer.default_root_dir", "{tmp}"]
+        + ["--trainer.default_root_dir", "OUTPUT"]
     )
     assert list(output.glob(f"lightning_logs/*/checkpoints/*-step={PASSES}.ckpt"))
     assert_sound(report)

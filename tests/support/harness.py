@@ -18,7 +18,7 @@ PRIVATE = ("find", "sweep", "torture", "run")  # the commands that can keep writ
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def wait_until(condition, timeout=int(os.environ.get("WAIT", 300))):
+def wait_until(condition, timeout=300):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out waiting for a condition"

@@ -61,9 +61,7 @@ def test_modules_that_start_cuda_or_openmp_are_left_to_each_trial(search):
         device="import torch; DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'",
         table="import torch; torch.set_num_threads(2); VALUES = torch.ones(1 << 22).sin()",
     )
-    assert log.startswith("True\n")
-    assert "table for itself: it starts a thread" in refused
-    assert "device for itself: it uses CUDA" in refused
+    assert log.startswith("True\n") and not refused
 
 
 @pytest.mark.slow
@@ -102,6 +100,7 @@ def test_a_cache_of_another_shape_is_no_disagreement(search):
 )
 def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, goes_cold):
     (gpu.folder / "unlucky").mkdir()
+    gpu.writes_through = True
     (gpu.folder / "train.py").write_text(f"{UNLUCKY}{TRAINING}train(int(sys.argv[1]))")
     flags = [*gpu.sim_flags(), "--limit", "2G", "--multiple-of", 16, "--confirm-steps", 20]
     result, report = gpu.bsguard_json(

@@ -186,14 +186,9 @@ def shown(home, *words):
             ['{"token": "abcdef", "n": 1}', "x --token 'abc def' y"],
             """{"token": "***", "n": 1} x --token '***' y""",
         ),
-        (
-            "--tokenizer gpt2 --max_tokens 9 --pad_token pad --text-key body --use_auth_token True".split(),
-            None,
-        ),
-        (
-            "--max-token=512 --monkey see hf_model_name_or_path=a git@host:x ssh://me@host --token --lr 1".split(),
-            None,
-        ),
+        ("--tokenizer gpt2 --max_tokens 9 --pad_token pad --text-key body".split(), None),
+        ("--use_auth_token True --max-token=512 --monkey see --token --lr 1".split(), None),
+        ("hf_model_name_or_path=a git@host:x ssh://me@host".split(), None),
     ],
 )
 def test_which_words_are_secrets(home, words, expected):
@@ -207,13 +202,15 @@ def test_ps_does_not_show_the_values_of_env(home, how):
     looks = f"""
     import os
     pid, secret = os.getpid(), os.environ["PLAIN"]
-    assert secret[::-1] == "{SECRET[::-1]}" and not any("BSGUARD_ENV" in name for name in os.environ)
+    assert secret[::-1] == "{SECRET[::-1]}"
+    assert not any("BSGUARD_ENV" in name for name in os.environ)
     while b"search.py" not in (words := open(f"/proc/{{pid}}/cmdline", "rb").read()):
         assert secret.encode() not in words
         pid = int(open(f"/proc/{{pid}}/stat").read().rpartition(")")[2].split()[1])
     """
     home.write("train.py", looks, TRAIN)
-    find = f"bsguard.find([sys.executable, 'train.py', '{{batch}}'], sim='1G', max_batch=2, start='cold', {how})"
+    command = "[sys.executable, 'train.py', '{batch}']"
+    find = f"bsguard.find({command}, sim='1G', max_batch=2, start='cold', {how})"
     search = home.write("search.py", f"import bsguard, sys\nprint({find}.batch)")
     path = os.pathsep.join([str(home.gpu.build / "python"), home.env()["PYTHONPATH"]])
     process = home.gpu.start(

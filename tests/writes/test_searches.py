@@ -142,8 +142,8 @@ def test_a_cache_is_shared_and_a_stopped_trial_leaves_no_part_in_it(home, cache,
         import os, signal, sys
         os.makedirs(cache := os.path.expanduser("~/{cache}"), exist_ok=True)
         if not os.path.exists(f"{{cache}}/model"):
-            with open("{home.gpu.ledgers}/fetches", "a") as count, open(f"{{cache}}/model", "w") as file:
-                count.write("x"), file.write("whole")
+            open("{home.gpu.ledgers}/fetches", "a").write("x")
+            open(f"{{cache}}/model", "w").write("whole")
         lock = os.open(f"{{cache}}/lock", os.O_CREAT | os.O_EXCL)
         part = open(f"{{cache}}/kernel.so", "xb", 0)
         part.write(b"half")
@@ -198,7 +198,7 @@ def test_trials_that_each_fetch_their_data_are_told_how_to_share_it(home):
 @pytest.mark.parametrize(
     "fills",
     [
-        "import contextlib, os\nwith contextlib.suppress(OSError): open('big', 'wb').write(bytes(9 << 20))\nos.remove('big')",
+        "import os\ntry: open('big', 'wb').write(bytes(9 << 20))\nexcept OSError: os.remove('big')",
         "import os; os.system('seq 2000000 >big')",
     ],
     ids=["and clears up", "through stdio"],
@@ -279,3 +279,32 @@ def test_tmp_is_filled_in_inside_a_value_of_vary(home):
 def test_a_bad_write_through_is_refused(home, words, cause):
     flags = [f"--write-through={word}" for word in words]
     assert cause in home.bsguard("run", *flags, "--", "true", code=125).stderr
+
+
+def test_a_hydra_program_that_runs_in_the_folder_of_an_earlier_run(home, trackers_python):
+    home.write("conf/config.yaml", "defaults: [model: small, _self_]\nbatch: {batch}")
+    home.write("conf/model/small.yaml", "size: 8")
+    for name in "train.log", "model.pt", ".hydra/config.yaml":
+        home.write(f"outputs/run/{name}", "precious")
+    home.write(
+        "train.py",
+        """
+        import hydra, logging, pathlib
+        from loop import Loop
+
+        @hydra.main("conf", "config", "1.3")
+        def main(config):
+            logging.info("batch %s", config.batch)
+            assert pathlib.Path("train.log").read_text().count("batch") == 1
+            pathlib.Path("model.pt").write_text("junk")
+            loop = Loop(config.batch)
+            loop.start(model=config.model.size)
+            loop.train()
+
+        main()
+        """,
+    )
+    flags = ["--sim", "64M", "--headroom", 0, "--template", "conf/config.yaml"]
+    command = [trackers_python, "train.py", "hydra.run.dir=outputs/run", "hydra.job.chdir=True"]
+    with home.unchanged():
+        assert home.bsguard("find", *flags, "--", *command).stdout == f"{EDGE}\n"

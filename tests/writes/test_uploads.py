@@ -1,4 +1,4 @@
-"""Real trackers and clients, against a mock on loopback: nothing is uploaded, unless with --uploads."""
+"""Real trackers and clients, against a mock on loopback: they upload only with --uploads."""
 
 import sys
 
@@ -36,7 +36,8 @@ def test_nothing_is_uploaded_and_the_program_goes_on(home, trackers_python, tool
 
 @pytest.mark.parametrize("flags", [[], ["--write-through", "/"], ["--launcher", "env"]], ids=str)
 def test_trials_upload_nothing_whatever_their_script_sets(home, trackers_python, flags):
-    line = f'cd "$1"; PYTHONPATH=. "$2" "$3" hub && exec {home.gpu.program("trainee")} batch=$0 steps=2'
+    trainee = home.gpu.program("trainee")
+    line = f'cd "$1"; PYTHONPATH=. "$2" "$3" hub && exec {trainee} batch=$0 steps=2'
     program = ["sh", "-c", line, "{batch}", "{tmp}", trackers_python, PROGRAMS / "uploaders.py"]
     sizes = ["--sim", "1G", "--max-batch", 1, "--confirm-steps", 0]
     result, seen = requests_of(home, "find", *sizes, *flags, "--", *program)
@@ -47,7 +48,8 @@ def test_trials_upload_nothing_whatever_their_script_sets(home, trackers_python,
 @pytest.mark.parametrize("command", ["find", "sweep", "torture", "run"])
 def test_the_tables_variables_beat_inherited_ones_unless_uploads_are_wanted(home, command):
     seen = home.gpu.ledgers / "seen"
-    line = f"echo $WANDB_MODE $DVC_STUDIO_OFFLINE ${{MLFLOW_RUN_ID-none}} >{seen}; exec $0 batch=1 steps=2"
+    line = f"echo $WANDB_MODE $DVC_STUDIO_OFFLINE ${{MLFLOW_RUN_ID-none}} >{seen}"
+    line += "; exec $0 batch=1 steps=2"
     program = ["--", "sh", "-c", line, home.gpu.program("trainee"), "{batch}"]
     sizes = ["--max-batch", 1] * (command in ("find", "sweep"))
     for flags, expected in ([], "disabled true none\n"), (["--uploads"], "online 7\n"):

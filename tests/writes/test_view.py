@@ -113,10 +113,12 @@ def test_links_lead_to_no_write_outside(home):
         f"""
         import os
         fd = os.open("out/model.pt", os.O_RDONLY)
-        for path in ["{home.gpu.ledgers}/link/model.pt", f"/proc/self/fd/{{fd}}", "/proc/self/cwd/out/model.pt"]:
+        by_proc = [f"/proc/self/fd/{{fd}}", "/proc/self/cwd/out/model.pt"]
+        for path in ["{home.gpu.ledgers}/link/model.pt", *by_proc]:
             open(path, "a").write("!")
         os.fchmod(fd, 0o600), os.utime(fd, (1, 1))
-        assert open("out/model.pt").read() == "precious!!!" and os.stat("out/model.pt").st_mtime == 1
+        assert open("out/model.pt").read() == "precious!!!"
+        assert os.stat("out/model.pt").st_mtime == 1
         """
     )
 
@@ -155,12 +157,14 @@ def test_calls_that_are_made_through_syscall(home):
         glob_t found;
         assert(!syscall(SYS_renameat2, AT_FDCWD, "old", AT_FDCWD, "new", RENAME_NOREPLACE));
         assert(syscall(SYS_statx, AT_FDCWD, "old", 0, STATX_SIZE, &status));
-        assert(!syscall(SYS_statx, AT_FDCWD, "new", 0, STATX_SIZE, &status) && status.stx_size == 8);
+        assert(!syscall(SYS_statx, AT_FDCWD, "new", 0, STATX_SIZE, &status));
+        assert(status.stx_size == 8);
         long fd = syscall(SYS_openat, AT_FDCWD, ".", O_RDONLY);
         long length = syscall(SYS_getdents64, fd, names, sizeof names);
         assert(memmem(names, length, "new", 4) && !memmem(names, length, "old", 4));
         assert(!syscall(SYS_getdents64, fd, names, sizeof names));
-        assert(!glob("*", 0, NULL, &found) && found.gl_pathc == 1 && !strcmp(*found.gl_pathv, "new"));
+        assert(!glob("*", 0, NULL, &found) && found.gl_pathc == 1);
+        assert(!strcmp(*found.gl_pathv, "new"));
         assert(tmpfile() && freopen("new", "w", stdout));
     }"""
     home.simulate(compile_c(home.home, source))
@@ -208,7 +212,11 @@ def test_landlock_stops_a_static_program(home):
         pytest.skip("needs a kernel with Landlock")
     home.write("model.pt", "precious")
     (home.home / "free").mkdir()
-    source = '#include <stdio.h>\n#include <unistd.h>\nint main(int n, char **v) { return !remove("model.pt") || !truncate("model.pt", 0) || !fopen(v[1], "w"); }'
+    source = """#include <stdio.h>
+    #include <unistd.h>
+    int main(int n, char **v) {
+        return !remove("model.pt") || !truncate("model.pt", 0) || !fopen(v[1], "w");
+    }"""
     program = compile_c(home.home, source, "-static")
     home.simulate(program, "new", code=1)
     home.simulate("env", program, "new", code=1)

@@ -45,7 +45,7 @@ KNOWN = set(
     requests urllib3 idna certifi charset_normalizer chardet socks truststore httpx httpx2 httpcore
     httpcore2 h11 h2 hpack hyperframe anyio sniffio aiohttp aiohappyeyeballs aiosignal aiodns
     async_timeout frozenlist multidict propcache yarl brotli _brotli zstandard lz4 cffi
-    _cffi_backend pycparser cryptography
+    _cffi_backend pycparser cryptography boto3 botocore s3transfer jmespath wandb sentry_sdk
     """.split()
 )
 

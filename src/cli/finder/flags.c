@@ -188,10 +188,11 @@ static void read_hidden_variables(void)
     for (unsigned i = 0;; i++) {
         char name[32];
         snprintf(name, sizeof name, "BSGUARD_ENV_%u", i);
-        if (!getenv(name))
+        const char *entry = getenv(name);
+        if (!entry)
             return;
         struct error error;
-        if (read_variable(NULL, strdupa(getenv(name)), &error))
+        if (read_variable(NULL, strdupa(entry), &error))
             output_die("--env: %s", error.message);
         unsetenv(name);
     }

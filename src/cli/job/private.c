@@ -36,7 +36,8 @@ static void add_real_places(struct zones *zones, const struct job *job,
     zones_add(zones, WRITES_OWN, trace);
     add_ledgers(zones, job);
     zones_add(zones, WRITES_SIMULATOR, job->sim_state ?: env_get(&job->env, "BSSIM_DIR"));
-    zones_add(zones, WRITES_THROUGH, job->rings);
+    zones_add(zones, WRITES_THROUGH, env_get(&job->env, setting_table[SETTING_LAUNCHES].variable));
+    zones_add(zones, WRITES_THROUGH, env_get(&job->env, setting_table[SETTING_TORCH].variable));
     zones_add(zones, WRITES_THROUGH, own_folder);
     for (char **path = options->through; path && *path; path++)
         zones_add(zones, WRITES_THROUGH, *path);

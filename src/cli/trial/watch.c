@@ -6,6 +6,7 @@
 #include "cli/job/private.h"
 #include "cli/process/awake.h"
 #include "cli/trial/rings/rings.h"
+#include "common/sys.h"
 #include "steps/trend.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 #include <sys/param.h>
 
 #define SAMPLES_MAX (1 << 20)
+#define DISK_LOOK_NS (200 * MS_NS)
 #define ROUNDS_SURVIVED 3
 /* A program that catches this many errors and never gets through a step is not going to. */
 #define OOMS_WITHOUT_HOPE 50
@@ -27,6 +29,7 @@ struct watch {
     const char *scratch;
     struct layer_weight early_writes;
     bool has_weighed, is_full;
+    uint64_t next_disk_look_ns;
     struct error why_full;
 
     uint64_t most_living, pauses;
@@ -258,6 +261,9 @@ static void look_at_writes(struct trial_run *run)
     if (has_begun && !watch->has_weighed)
         watch->early_writes = layer_weigh(layer);
     watch->has_weighed |= has_begun;
+    if (awake_now_ns() < watch->next_disk_look_ns && !seen->exited && !seen->reached)
+        return;
+    watch->next_disk_look_ns = awake_now_ns() + DISK_LOOK_NS;
     watch->is_full = watch->is_full || layer_is_full(layer, &watch->why_full);
     run->must_stop |= watch->is_full;
 }

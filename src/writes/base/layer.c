@@ -85,6 +85,7 @@ static void note_tree(char *upper)
         if (!path_append(upper, entry->d_name))
             continue;
         layer_note_path(layer_outer_path(upper));
+        layer.state->has_changes = true;
         note_tree(upper);
     }
 }
@@ -110,7 +111,7 @@ void layer_start(void)
         if (!raw_lstat(layer_own_path("..").text, &above))
             layer_note(MARK_MERGED, layer_inode_key(&above));
         /* A warm trial must not believe what its parent had learned of another layer. */
-        layer.state->shape = layer_path_key(layer.root);
+        layer.state->shape += layer_path_key(layer.root);
         layer.state->is_ready = true;
     }
     layer.is_on = true;
@@ -133,13 +134,16 @@ uint64_t layer_path_key(const char *path)
 void layer_note(enum mark mark, uint64_t key)
 {
     uint64_t bit = layer_bit(mark, key);
+    if (mark == MARK_GONE || mark == MARK_COPY || mark == MARK_ATTRIBUTES)
+        layer.state->has_changes = true;
     if (!layer_may_have(mark, key))
         layer.state->filter[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
 void layer_note_path(const char *path)
 {
-    layer_note(MARK_TOUCHED, layer_folder_key(path, (size_t)(strrchr(path, '/') - path)));
+    layer_note(MARK_NAME, layer_name_key(0, strrchr(path, '/') + 1));
+    layer_note(MARK_WITHIN, layer_folder_key(path, (size_t)(strrchr(path, '/') - path)));
     layer_note(MARK_TOUCHED, layer_path_key(path));
 }
 

@@ -23,6 +23,8 @@ enum {
 enum mark {
     /* In the filter alone. */
     MARK_TOUCHED = 't', /* a path that has an upper file or any mark */
+    MARK_WITHIN = 'w',  /* a folder's path, if a name in it is touched */
+    MARK_NAME = 'e',    /* the last name of a touched path */
     MARK_MERGED = 'f',  /* a lower folder's inode, if it has an upper one */
     /* Of paths. */
     MARK_GONE = 'g',    /* the lower file, and all below it, is out of sight */
@@ -39,6 +41,8 @@ struct layer_state {
     _Atomic uint64_t shape;  /* rises when a folder or a symbolic link goes or is replaced */
     _Atomic uint64_t copies; /* rises after each */
     _Atomic uint64_t eager_bytes;
+    _Atomic uint64_t has_changes; /* some lower file is out of sight, or is seen otherwise */
+    _Atomic uint64_t hides_ways;  /* that is so of a folder or a symbolic link */
     _Atomic uint64_t has_aliases; /* a changed file may have names that were never touched */
     _Atomic uint64_t has_stubs;
     alignas(64) _Atomic uint64_t filter[LAYER_FILTER_WORDS];
@@ -97,8 +101,9 @@ static inline uint64_t layer_inode_key(const struct stat *status)
 
 static inline uint64_t layer_bit(enum mark mark, uint64_t key)
 {
-    /* Every fstat asks for these, so they keep to the filter's first page. */
-    bool is_hot = mark == MARK_ORIGIN || mark == MARK_ATTRIBUTES;
+    /* Every open or fstat asks for these, so they keep to the filter's first page. */
+    bool is_hot =
+        mark == MARK_WITHIN || mark == MARK_NAME || mark == MARK_ORIGIN || mark == MARK_ATTRIBUTES;
     return hash_add(key, mark) % (is_hot ? 8 * 4096 : 64 * LAYER_FILTER_WORDS);
 }
 
@@ -106,6 +111,20 @@ static inline bool layer_may_have(enum mark mark, uint64_t key)
 {
     uint64_t bit = layer_bit(mark, key);
     return layer.is_blind || layer.state->filter[bit / 64] >> bit % 64 & 1;
+}
+
+/* Whether the view only adds to the user's files, so that any which the kernel finds is right. */
+static inline bool layer_only_adds(void)
+{
+    return !layer.is_blind && !layer.state->has_changes && !layer.state->has_stubs;
+}
+
+/* The same for one path, if its last name is no link. This needs nothing known of its folders. */
+static inline bool layer_leaves_alone(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return !layer.state->hides_ways && !layer.state->has_aliases &&
+           !layer_may_have(MARK_NAME, layer_name_key(0, slash ? slash + 1 : path));
 }
 
 /* Always before the thing itself is made. */

@@ -104,6 +104,9 @@ long names_link(int from_fd, const char *from_path, int to_fd, const char *to_pa
 
 long names_hide(const struct entry *entry)
 {
+    struct stat lower;
+    if (entry->in_lower && (raw_lstat(entry->path, &lower) || !S_ISREG(lower.st_mode)))
+        layer.state->hides_ways = true;
     layer_note_path(entry->path);
     return entry->is_cut_off ? 0 : layer_add(MARK_GONE, layer_path_key(entry->path), entry->path);
 }

@@ -101,6 +101,13 @@ long open_at(int folder_fd, const char *path, int flags, mode_t mode)
         return RAW(openat, folder_fd, path, flags, mode);
     if (!(flags & O_ACCMODE))
         flags &= ~O_SYNC; /* which holds DEFERRED_FLAG */
+    bool only_adds = layer_only_adds();
+    if (!writes(flags) && !(flags & (O_PATH | O_DIRECTORY)) && path &&
+        (only_adds || layer_leaves_alone(path))) {
+        long fd = RAW(openat, folder_fd, path, only_adds ? flags : flags | O_NOFOLLOW);
+        if (fd >= 0)
+            return fd;
+    }
     if (!writes(flags) && !(flags & O_PATH) && lookup_is_plain(folder_fd, path)) {
         long fd = RAW(openat, folder_fd, path, flags | O_NOFOLLOW);
         if (fd != -ELOOP && fd != -ENOTDIR)

@@ -18,7 +18,8 @@ void *hook_find_next(enum next_function id)
 #define NEXT_NAME(name) #name,
     static const char *const names[] = {NEXT_FUNCTIONS(NEXT_NAME)};
     int saved_errno = errno;
-    void *found = hook_next[id] = dlsym(RTLD_NEXT, names[id]);
+    void *found = dlsym(RTLD_NEXT, names[id]);
+    hook_next[id] = found;
     errno = saved_errno;
     return found;
 }

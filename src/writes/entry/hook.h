@@ -23,19 +23,17 @@
         return (type)raw_result(call);        \
     }
 
-#define NEXT_FUNCTIONS(X)                                                                        \
-    X(close)                                                                                     \
-    X(connect)                                                                                   \
-    X(copy_file_range)                                                                           \
-    X(dlopen)                                                                                    \
-    X(fclose) X(fcntl) X(fdopen) X(fopen) X(freopen) X(glob) X(pathconf) X(poll) X(popen)        \
-        X(posix_fallocate) X(posix_spawn) X(posix_spawn_file_actions_addchdir_np)                \
-            X(posix_spawn_file_actions_adddup2) X(posix_spawn_file_actions_addopen) X(pread)     \
-                X(pwrite) X(pwritev) X(pwritev2) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) \
-                    X(sem_clockwait) X(sem_timedwait) X(sem_trywait) X(sem_wait) X(sendfile)     \
-                        X(sendto) X(sigaction) X(signal) X(splice) X(statvfs) X(system) X(wait4) \
-                            X(waitid) X(waitpid) X(write) X(writev) X(fallocate) X(ftruncate)    \
-                                X(realpath) X(nftw)
+// clang-format off
+#define NEXT_FUNCTIONS(X)                                                                          \
+    X(close) X(connect) X(copy_file_range) X(dlopen) X(fallocate) X(fclose) X(fcntl) X(fdopen)     \
+    X(fopen) X(freopen) X(ftruncate) X(glob) X(nftw) X(pathconf) X(poll) X(popen)                  \
+    X(posix_fallocate) X(posix_spawn) X(posix_spawn_file_actions_addchdir_np)                      \
+    X(posix_spawn_file_actions_adddup2) X(posix_spawn_file_actions_addopen) X(pread) X(pwrite)     \
+    X(pwritev) X(pwritev2) X(read) X(readv) X(realpath) X(recv) X(recvfrom) X(recvmsg)             \
+    X(sem_clockwait) X(sem_timedwait) X(sem_trywait) X(sem_wait) X(sendfile) X(sendto)             \
+    X(sigaction) X(signal) X(splice) X(statvfs) X(system) X(wait4) X(waitid) X(waitpid) X(write)   \
+    X(writev)
+// clang-format on
 
 enum next_function {
 #define NEXT_ID(name) NEXT_##name,

@@ -215,7 +215,7 @@ HOOK(char *, getcwd, (char *out, size_t size))
     long bytes = out && !size ? -EINVAL : open_working_folder(path, sizeof path);
     if (bytes > 0 && (*path != '/' || (size && (size_t)bytes > size)))
         bytes = *path == '/' ? -ERANGE : -ENOENT;
-    if (raw_result(bytes) < 0 || !(out = out ?: malloc(size ?: (size_t)bytes)))
+    if (raw_result(bytes) <= 0 || !(out = out ?: malloc(size ?: (size_t)bytes)))
         return NULL;
     return memcpy(out, path, (size_t)bytes);
 }

@@ -84,6 +84,9 @@ HOOK(FILE *, fopen, (const char *path, const char *mode))
     if (!layer_is_on() || !*mode || !strchr("rwa", *mode))
         return NEXT(fopen)(path, mode);
     int flags = flags_of(mode);
+    FILE *stream = !(flags & O_ACCMODE) && layer_only_adds() ? NEXT(fopen)(path, mode) : NULL;
+    if (stream)
+        return stream;
     if (strchr(mode, ',')) { /* only fopen itself takes a character set */
         struct entry entry;
         return raw_result(open_prepare(&entry, AT_FDCWD, &path, flags, false)) < 0
@@ -93,7 +96,7 @@ HOOK(FILE *, fopen, (const char *path, const char *mode))
     long fd = raw_result(open_at(AT_FDCWD, path, flags, DEFFILEMODE));
     if (fd >= 0 && flags & O_APPEND && (flags & O_ACCMODE) == O_WRONLY)
         RAW(lseek, fd, 0, SEEK_END);
-    FILE *stream = fd < 0 ? NULL : hook_fdopen((int)fd, mode);
+    stream = fd < 0 ? NULL : hook_fdopen((int)fd, mode);
     if (!stream)
         raw_close(fd);
     return stream;

@@ -23,7 +23,8 @@ bool deferred_suits(const struct entry *entry, int flags)
     if (flags & O_TRUNC || (flags & O_DIRECT && (flags & O_ACCMODE) == O_WRONLY) ||
         bytes <= ALWAYS_EAGER_BYTES)
         return false;
-    return bytes > LARGEST_EAGER_BYTES || (layer.state->eager_bytes += bytes) > ALL_EAGER_BYTES;
+    return bytes > LARGEST_EAGER_BYTES ||
+           atomic_fetch_add(&layer.state->eager_bytes, bytes) > ALL_EAGER_BYTES;
 }
 
 long deferred_open(const char *lower, int flags)

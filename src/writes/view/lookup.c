@@ -297,7 +297,7 @@ bool lookup_is_plain(int folder_fd, const char *path)
     if (!folder_key)
         remember(key, folder_key = learn_folder(path, (size_t)(name - path)));
     return folder_key > NOT_PLAIN &&
-           (!layer_may_have(MARK_TOUCHED, folder_key) ||
+           (!layer_may_have(MARK_WITHIN, folder_key) ||
             !layer_may_have(MARK_TOUCHED, layer_name_key(folder_key, name)));
 }
 

@@ -94,7 +94,8 @@ long mappings_map(void *address, size_t bytes, int protection, int flags, int fd
     if (result == -EACCES && deferred_is(fd) && !raw_fstat(fd, &status)) {
         uint64_t key = layer_inode_key(&status);
         wanted[key / 64 % WANTED_WORDS] |= UINT64_C(1) << key % 64;
-        *needs_handler = wants_any = true;
+        wants_any = true;
+        *needs_handler = true;
         protection = (protection & ~PROT_WRITE) | PROT_READ;
         result = RAW(mmap, address, bytes, protection, flags, fd, offset);
     }

@@ -1,4 +1,4 @@
-"""Uploads through one real tool, as insistently as a program can, and checks that it seemed to work.
+"""Uploads through one real tool, as insistently as it can, and checks that it seemed to work.
 
 uploaders.py TOOL, under mock_services.py."""
 

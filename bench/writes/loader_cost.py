@@ -18,7 +18,13 @@ from pathlib import Path
 
 FILES, FOLDERS, FILE_BYTES, PIECE = 100_000, 1000, 4096, 1000
 ROUNDS, PAIRS = 2, 5
-MOST_RATIO, MOST_GROWTH = 1.03, 1.5
+MOST_RATIO, MOST_GROWTH = 1.03, 1.2
+# What the trial has done first. Each stays done.
+CHANGES: dict[str, Callable[[], object]] = {
+    "made a file": lambda: Path("new.txt").write_text("new"),
+    "changed a file": lambda: Path("old.txt").write_text("new"),
+    "removed a folder": lambda: os.rmdir("old"),
+}
 SIZES = {"small": 4 << 20, "large": 1 << 30}
 
 
@@ -43,18 +49,16 @@ def map_for_update(name: str) -> None:
 
 def serve() -> None:
     """Does what each line names, and answers with the time that it took."""
-    relative, absolute = file_names("data"), file_names(os.path.abspath("link"))
-    Path("log.txt").write_text("a trial has written beside its data")
-    work: dict[str, Callable[[int], None]] = {
-        "relative": lambda piece: read_piece(relative, piece),
-        "through a link": lambda piece: read_piece(absolute, piece),
-        "small": lambda _: map_for_update("small"),
-        "large": lambda _: map_for_update("large"),
-    }
+    names = file_names(os.path.abspath("link"))
     for line in sys.stdin:
         piece, _, name = line.strip().partition(" ")
         start = time.perf_counter()
-        work[name](int(piece))
+        if name in CHANGES:
+            CHANGES[name]()
+        elif name in SIZES:
+            map_for_update(name)
+        else:
+            read_piece(names, int(piece))
         print(time.perf_counter() - start, flush=True)
 
 
@@ -67,6 +71,8 @@ def make_files() -> None:
         with open(name, "wb") as file:
             for _ in range(size >> 20):
                 file.write(b"x" * (1 << 20))
+    Path("old.txt").write_text("old")
+    os.mkdir("old")
     os.symlink("data", "link")
     os.sync()
 
@@ -87,17 +93,22 @@ def measure_pair(command: str) -> dict[str, tuple[float, float]]:
     """For each kind of work, the ratio and the time that it is a ratio to."""
     found = {}
     with start(command, "--write-through=/", "--uploads") as plain, start(command) as private:
-        for name in "relative", "through a link":
+        for name in CHANGES:
+            ask(private, 0, name)
             totals = {plain: 0.0, private: 0.0}
             pieces = ROUNDS * FILES // PIECE
             for piece in range(pieces):
                 # Each reads other files than the one before it, which would have warmed them.
                 for server in (plain, private) if piece % 2 else (private, plain):
                     offset = FILES // PIECE // 2 * (server is private)
-                    totals[server] += ask(server, piece + offset, name)
+                    totals[server] += ask(server, piece + offset, "read")
             found[name] = totals[private] / totals[plain], totals[plain] / pieces / PIECE
-        times = {name: min(ask(private, 0, name) for _ in range(10)) / 100 for name in SIZES}
-        found["size"] = times["large"] / times["small"], times["small"]
+        small, large = (
+            min(ask(private, 0, name) for _ in range(20))
+            / min(ask(plain, 0, name) for _ in range(20))
+            for name in SIZES
+        )
+        found["size"] = large / small, ask(plain, 0, "large") / 100
     return found
 
 
@@ -115,9 +126,9 @@ def main(build: str) -> int:
         ratios = sorted(pair[name][0] for pair in pairs)
         ratio, base = statistics.median(ratios), statistics.median(p[name][1] for p in pairs)
         what = (
-            "1 GiB against 4 MiB, opened for update and mapped"
+            "mapping 1 GiB for update, over the same for 4 MiB"
             if name == "size"
-            else f"{FILES:,} files, {name}"
+            else f"{FILES:,} files, having {name}"
         )
         print(
             f"{what:52} {ratio:.3f}x ({ratios[0]:.3f} to {ratios[-1]:.3f}) of {base * 1e6:.1f} µs"
