@@ -218,3 +218,24 @@ def test_ps_does_not_show_the_values_of_env(home, how):
     )
     result = home.gpu.finish(process)
     assert result.stdout == "2\n", result.stderr
+
+
+@pytest.mark.parametrize("has_own_code", [False, True])
+def test_a_stub_gets_only_what_a_model_needs_and_nothing_becomes_more_readable(home, has_own_code):
+    config = {"model_type": "llama", **({"auto_map": {}} if has_own_code else {})}
+    home.write("model/config.json", json.dumps(config))
+    needed = ["tokenizer.json", "tokenizer.model", "generation_config.json", "chat_template.jinja"]
+    for name in *needed, "modeling.py", ".env", "token", "credentials.json", "notes.txt":
+        home.write(f"model/{name}", SECRET).chmod(0o600)
+    code = """
+    import sys
+    from bsguard import stub_model
+    stub_model.build_on_meta, stub_model.saved_tensors = (lambda *_: None), (lambda _: {})
+    sys.argv[1:] = ["model", "stub"]
+    sys.exit(stub_model.main())
+    """
+    command = [sys.executable, "-B", home.write("make.py", code)]
+    home.bsguard("run", "--", *command, PYTHONPATH=home.gpu.build / "python")
+    copied = {path.name for path in (home.work / "stub").iterdir() if path.read_text() == SECRET}
+    assert copied == {*needed, *["modeling.py"] * has_own_code}
+    assert not public_files_with(home, SECRET)

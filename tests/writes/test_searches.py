@@ -105,10 +105,11 @@ def test_what_a_killed_command_leaves_goes_when_the_next_starts(saved, command):
     assert not saved.leftovers() and not list(saved.scratch.glob("*/*/tmp"))
 
 
-def test_a_killed_search_clears_up_by_itself(saved):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_search_that_is_ended_clears_up_by_itself(saved, number):
     with saved.unchanged():
-        start_and_wait(saved, "find", "--sim", "1G").kill()
-        wait_until(lambda: not saved.leftovers())
+        start_and_wait(saved, "find", "--sim", "1G").send_signal(number)
+        wait_until(lambda: not saved.leftovers() and not os.listdir(saved.home))
     assert not list(saved.scratch.glob("*/*/tmp")) and not processes_with(f"{saved.gpu.folder}/tag")
 
 

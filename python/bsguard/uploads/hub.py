@@ -112,9 +112,16 @@ def cover(module: Any) -> None:
         kind = module.DatasetInfo if given.get("repo_type") == "dataset" else module.ModelInfo
         return kind(id=given["repo_id"], sha=NO_COMMIT, siblings=[])
 
+    def tree(given: dict[str, Any]) -> Iterator[Any]:
+        if given.get("path_in_repo"):
+            from huggingface_hub.utils import EntryNotFoundError
+
+            raise EntryNotFoundError(given["path_in_repo"])
+        return iter(())
+
     reading = {
         "repo_info": info,
-        "list_repo_tree": lambda _: iter(()),
+        "list_repo_tree": tree,
         "get_paths_info": lambda _: [],
     }
     for name, method in list(vars(api).items()):

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define LARGEST_ANSWER_BYTES (256 << 20)
+
 static char *const *inputs;
 
 static const struct kind {
@@ -81,11 +83,17 @@ static bool has_start(const char *text, const struct kind *kind)
                : number && number + 1 + strspn(number + 1, "0123456789") == end;
 }
 
+/* Whether there is a file with something in it to lose. */
+static bool holds_anything(const char *path, struct stat *file)
+{
+    return strcmp(path, "-") != 0 && strncmp(path, "/dev/std", 8) != 0 && !stat(path, file) &&
+           S_ISREG(file->st_mode) && file->st_size;
+}
+
 int overwrite_check(const char *flag, const char *path, struct error *error)
 {
     struct stat file;
-    if (strcmp(path, "-") == 0 || strncmp(path, "/dev/std", 8) == 0 || stat(path, &file) ||
-        !S_ISREG(file.st_mode) || !file.st_size)
+    if (!holds_anything(path, &file))
         return 0;
     const struct kind *kind = kind_of(flag);
     char start[16384];
@@ -105,10 +113,10 @@ int overwrite_check(const char *flag, const char *path, struct error *error)
 bool overwrite_takes_failure(const char *path)
 {
     struct stat file;
-    if (strcmp(path, "-") == 0 || stat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size)
+    if (!holds_anything(path, &file))
         return true;
     /* One of ours, or only its answer. Any other may be a config file. */
-    json_t *old = json_load_file(path, 0, NULL);
+    json_t *old = file.st_size <= LARGEST_ANSWER_BYTES ? json_load_file(path, 0, NULL) : NULL;
     bool is_answer =
         (json_is_integer(json_object_get(old, "schema")) && json_object_get(old, "warnings")) ||
         (json_object_size(old) == 1 && json_object_get(old, "batch"));

@@ -226,8 +226,10 @@ void job_close(struct job *job)
 {
     ledger_close(&job->file);
     remove_folders(job);
-    if (job->fence)
+    if (job->fence) {
         close(job->fence);
+        zones_let_go();
+    }
     free(job->sim_state);
     free(job->rings);
     env_free(&job->env);

@@ -18,6 +18,7 @@
 #include <sys/statvfs.h>
 
 #define LONGEST_PATH 400
+#define LOOKS_FOR_HELPERS 50
 #define BYTECODE_FOLDER "__pycache__"
 
 struct inner_path {
@@ -203,8 +204,11 @@ char *layer_keep(const char *layer)
                                       WRITES_ROOM,  WRITES_FULL,       WRITES_TEMPORARY};
     if (!layer)
         return NULL;
-    /* What the program has left running may still write. */
-    if (scratch_is_in_use(layer)) {
+    /* What the program has left running may still write. Its helpers end a moment after it. */
+    bool is_in_use;
+    for (int look = 0; (is_in_use = scratch_is_in_use(layer)) && look < LOOKS_FOR_HELPERS; look++)
+        sys_sleep(20 * MS_NS);
+    if (is_in_use) {
         scratch_keep(layer);
         return xstrdup(layer);
     }

@@ -39,7 +39,7 @@ static struct held {
     char *path;
     int fd;
 } * held;
-static size_t held_count, held_capacity;
+static size_t held_count, held_capacity, holders;
 
 static void add_resolved(struct zones *zones, enum writes_item kind, char *path)
 {
@@ -86,12 +86,16 @@ static void release(const char *cache)
     }
 }
 
-static void release_held(void)
+void zones_let_go(void)
 {
+    if (--holders)
+        return;
     for (size_t i = 0; i < held_count; i++) {
         close(held[i].fd);
         release(held[i].path);
+        free(held[i].path);
     }
+    held_count = 0;
 }
 
 static int make_and_lock(const char *path)
@@ -118,8 +122,6 @@ static bool hold(const char *path)
     int fd = make_and_lock(path);
     if (fd < 0 && (fd = make_and_lock(path)) < 0) /* another command may have been removing it */
         return false;
-    if (!held_count)
-        atexit(release_held);
     held = xgrow(held, held_count, &held_capacity, sizeof *held);
     held[held_count++] = (struct held){xstrdup(path), fd};
     return true;
@@ -167,6 +169,7 @@ static char *inductors_cache(const struct env *env)
 
 void zones_add_caches(struct zones *zones, const struct env *env, bool must_exist)
 {
+    holders += must_exist;
     for (size_t i = 0; i < sizeof caches / sizeof *caches; i++) {
         const char *const *place = caches[i].places, *value = NULL;
         for (; !value && place < caches[i].places + 5 && *place; place++) {

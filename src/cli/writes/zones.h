@@ -22,8 +22,11 @@ void zones_add(struct zones *zones, enum writes_item kind, const char *path);
 void zones_add_system(struct zones *zones, const struct env *env);
 
 /* The caches that a program with `env` would use. With `must_exist`, a missing one is made, and
- * removed as we exit if it is still empty. */
+ * zones_let_go must follow. */
 void zones_add_caches(struct zones *zones, const struct env *env, bool must_exist);
+
+/* The last call removes the caches that were made, if they are still empty. */
+void zones_let_go(void);
 
 /* Does the same for a command that was killed. */
 void zones_release_caches(const struct env *env);

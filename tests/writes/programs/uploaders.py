@@ -89,6 +89,7 @@ def hub():
     pushed = api.upload_folder(repo_id="org/base", folder_path="model", run_as_future=True)
     assert pushed.result().repo_url.repo_id == "org/base"
     assert hub.upload_file(path_or_fileobj=b"x", path_in_repo="x", repo_id="org/base").oid
+    assert not hub.HfFileSystem().glob("me/model/data/*")
     hub.create_tag("org/base", tag="v1")
     hub.delete_repo("org/base")
 
