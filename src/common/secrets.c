@@ -11,6 +11,7 @@
 
 enum {
     SHORTEST_SHAPE = 20,
+    SHORTEST_VARIABLE = 8,
     LONGEST_COUNT = 7
 };
 
@@ -153,6 +154,17 @@ void secrets_hide_word(char *word, bool *is_value, secrets_listener *on_found)
         secrets_hide(word, on_found);
 }
 
+/* As a shell puts one into a command, with no name beside it. */
+static void hide_variables(char *word)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        struct span value = span_of(*entry), name = span_split(&value, '=');
+        char *found = value.length >= SHORTEST_VARIABLE ? strstr(word, value.start) : NULL;
+        if (found && secrets_is_name(name) && !span_equals(name, "PWD"))
+            mask(found, value.length, NULL);
+    }
+}
+
 void secrets_own_command(char *text, size_t size)
 {
     /* More than is kept, so that no secret is cut off from the end by which it is known. */
@@ -164,6 +176,7 @@ void secrets_own_command(char *text, size_t size)
     for (char *word = words, *next; word < words + length && end < text + size - 1; word = next) {
         next = word + strlen(word) + 1;
         secrets_hide_word(word, &is_value, NULL);
+        hide_variables(word);
         if (word > words)
             *end++ = ' ';
         end = mempcpy(end, word, strnlen(word, (size_t)(text + size - 1 - end)));

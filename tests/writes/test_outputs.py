@@ -145,6 +145,13 @@ def test_secrets_reach_no_report_even_if_the_program_prints_them(home):
     assert "--hub_token '***'" in json.loads((home.work / "a.json").read_text())["sim_command"]
 
 
+def test_a_secret_variable_is_masked_where_a_shell_has_put_it_into_the_command(home):
+    home.write("t.py", TRAIN.replace("train()", "train(2)"))
+    flags = ["--sim", "64M", "--trace", "t", "--html", "a.html", "--max-batch", 1]
+    home.bsguard("find", *flags, "--", sys.executable, "t.py", "{batch}", SECRET, MY_API_KEY=SECRET)
+    assert list(home.work.glob("t/*/*.bsgtrace")) and not public_files_with(home, SECRET)
+
+
 def shown(home, *words):
     """The command line that a trace holds."""
     home.bsguard(

@@ -236,6 +236,12 @@ def test_a_static_helper_finds_what_the_program_has_made(home):
     assert home.simulate("sh", "-ec", script, compile_c(home.home, source, "-static")).stdout == "x"
 
 
+def test_what_a_static_launcher_starts_is_back_in_the_view(home):
+    source = "#include <unistd.h>\nint main(int n, char **v) { return execvp(v[1], v + 1); }"
+    command = ["env", compile_c(home.home, source, "-static"), "sh", "-c", "echo $TMPDIR >a; cat a"]
+    assert home.simulate(*command).stdout == f"{home.scratch}\n"
+
+
 def test_a_program_that_empties_its_temporary_folder_does_not_meet_the_layer(home):
     (home.home / "data").mkdir()
     (home.home / "data/kept").touch()

@@ -15,19 +15,20 @@ enum {
 
 static struct known {
     char *value, *shown;
+    size_t length;
 } * known;
 static size_t count, capacity;
 
 static void learn(struct span value, char *shown)
 {
     known = xgrow(known, count, &capacity, sizeof *known);
-    known[count++] = (struct known){xasprintf("%.*s", (int)value.length, value.start), shown};
+    known[count++] =
+        (struct known){xasprintf("%.*s", (int)value.length, value.start), shown, value.length};
 }
 
 static void learn_secret(struct span secret)
 {
-    if (secret.length >= SHORTEST_SECRET)
-        learn(secret, SECRETS_MASK);
+    learn(secret, SECRETS_MASK);
 }
 
 static char **hide(char *const *words, secrets_listener *on_found)
@@ -54,35 +55,46 @@ void redact_learn_command(char *const *words)
 {
     learn_from(words);
     for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "PWD=", 4) != 0)
+        if (strncmp(*entry, "PWD=", 4) != 0 && strlen(strchrnul(*entry, '=')) > SHORTEST_VALUE)
             learn_from((char *[]){*entry, NULL});
 }
 
 void redact_learn_variable(const char *entry)
 {
     struct span value = span_of(entry), name = span_split(&value, '=');
-    if (value.length >= SHORTEST_VALUE)
+    if (value.length >= SHORTEST_VALUE && *value.start != '{')
         learn(value, xasprintf("$%.*s", (int)name.length, name.start));
     learn_from((char *[]){(char *)entry, NULL});
 }
 
-char *redact_text(const char *text)
+static char *replace_known(const char *text, size_t shortest)
 {
     struct xtext shown;
     FILE *out = xtext_open(&shown);
     while (*text) {
         const struct known *longest = NULL;
         for (const struct known *one = known; one < known + count; one++)
-            if (*text == *one->value && strncmp(text, one->value, strlen(one->value)) == 0 &&
-                (!longest || strlen(one->value) > strlen(longest->value)))
+            if (*text == *one->value && one->length >= (longest ? longest->length : shortest) &&
+                strncmp(text, one->value, one->length) == 0)
                 longest = one;
         longest ? fputs(longest->shown, out) : fputc(*text, out);
-        text += longest ? strlen(longest->value) : 1;
+        text += longest ? longest->length : 1;
     }
     return xtext_close(&shown);
 }
 
+char *redact_text(const char *text)
+{
+    return replace_known(text, SHORTEST_SECRET);
+}
+
 char **redact_words(char *const *words)
 {
-    return hide(words, NULL);
+    char **shown = hide(words, NULL);
+    for (char **word = shown; *word; word++) {
+        char *masked = *word;
+        *word = replace_known(masked, SHORTEST_VALUE);
+        free(masked);
+    }
+    return shown;
 }

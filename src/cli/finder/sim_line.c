@@ -90,8 +90,6 @@ char *sim_line_of(const struct search *search)
     char **env = point_fill_words(options->values, options->env.entries);
     for (char **entry = env; *entry; entry++)
         add_variable(out, *entry);
-    for (char **path = options->guard.writes.through; path && *path; path++)
-        add_flag(out, "--write-through", *path);
     if (options->config.path)
         add_flag(out, "--template", options->config.path);
     char **argv = point_fill_words(options->values, options->command);

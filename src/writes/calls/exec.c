@@ -111,7 +111,7 @@ __attribute__((noinline)) static long start_static(const char *real, char *const
                                                    char *const envp[], struct exec_starter starter)
 {
     size_t count = count_of(argv), used = 0;
-    char paths[2 * PATH_MAX], *words[count + 1], *entries[count_of(envp) + 2], **end = entries;
+    char paths[2 * PATH_MAX], *words[count + 1], *entries[count_of(envp) + 3], **end = entries;
     for (size_t i = 0; i < count; i++) {
         size_t bytes = i && strpbrk(argv[i], "/.")
                            ? static_real_path(argv[i], paths + used, sizeof paths - used)
@@ -121,9 +121,14 @@ __attribute__((noinline)) static long start_static(const char *real, char *const
     }
     words[count] = NULL;
     struct own_path temporary = static_temporary_folder();
+    const char *own = "TMPDIR=/tmp";
     for (char *const *entry = envp; entry && *entry; entry++)
-        if (!path_starts_with(*entry, "TMPDIR="))
+        if (path_starts_with(*entry, "TMPDIR="))
+            own = *entry;
+        else if (!path_starts_with(*entry, STATIC_KEPT "TMPDIR="))
             *end++ = *entry;
+    char kept[sizeof STATIC_KEPT + strlen(own)];
+    stpcpy(stpcpy(*end++ = kept, STATIC_KEPT), own);
     *end++ = temporary.text;
     *end = NULL;
     static_forbid_truncating();

@@ -4,6 +4,8 @@
 #include "writes/base/raw.h"
 #include "writes/view/lookup.h"
 
+#include <unistd.h>
+
 void static_forbid_truncating(void)
 {
     struct fence fence = fence_open(FENCE_TRUNCATING);
@@ -34,4 +36,19 @@ struct own_path static_temporary_folder(void)
     RAW(mkdirat, AT_FDCWD, folder.text, S_IRWXU);
     stpcpy(stpcpy(entry.text, "TMPDIR="), folder.text);
     return entry;
+}
+
+/* In place, since bash has a setenv of its own that is not ready yet. */
+void static_restore_temporary_folder(void)
+{
+    char **given = NULL, *kept = NULL;
+    for (char **entry = environ; *entry; entry++) {
+        if (path_starts_with(*entry, "TMPDIR=") &&
+            path_is_within(*entry + strlen("TMPDIR="), layer.root))
+            given = entry;
+        if (path_starts_with(*entry, STATIC_KEPT "TMPDIR="))
+            kept = *entry + strlen(STATIC_KEPT);
+    }
+    if (given && kept)
+        *given = kept;
 }

@@ -12,3 +12,7 @@ size_t static_real_path(const char *word, char *out, size_t size);
 
 /* The entry of the environment that gives it a real folder for temporary files. */
 struct own_path static_temporary_folder(void);
+
+/* Before the name of the TMPDIR that it would have had, which its own children get back. */
+#define STATIC_KEPT "_BSGUARD_"
+void static_restore_temporary_folder(void);

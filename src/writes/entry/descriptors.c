@@ -44,6 +44,8 @@ WRITER(ssize_t, copy_file_range, (long a, long b, int fd, long c, long d, long e
        (a, b, fd, c, d, e))
 WRITER(int, ftruncate, (int fd, long a), (fd, a))
 WRITER(int, fallocate, (int fd, long a, long b, long c), (fd, a, b, c))
+WRITER(int, lockf, (int fd, long a, long b), (fd, a, b))
+ALIAS(lockf64, lockf);
 ALIAS(pwrite64, pwrite);
 ALIAS(pwritev64, pwritev);
 ALIAS(pwritev64v2, pwritev2);

@@ -26,7 +26,7 @@
 // clang-format off
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(close) X(connect) X(copy_file_range) X(dlopen) X(fallocate) X(fclose) X(fcntl) X(fdopen)     \
-    X(fopen) X(freopen) X(ftruncate) X(glob) X(nftw) X(pathconf) X(poll) X(popen)                  \
+    X(fopen) X(freopen) X(ftruncate) X(glob) X(lockf) X(nftw) X(pathconf) X(poll) X(popen)         \
     X(posix_fallocate) X(posix_spawn) X(posix_spawn_file_actions_addchdir_np)                      \
     X(posix_spawn_file_actions_adddup2) X(posix_spawn_file_actions_addopen) X(pread) X(pwrite)     \
     X(pwritev) X(pwritev2) X(read) X(readv) X(realpath) X(recv) X(recvfrom) X(recvmsg)             \

@@ -1,4 +1,5 @@
 /* The library's start and end, and its start anew in a warm trial. */
+#include "writes/calls/static.h"
 #include "writes/entry/hook.h"
 #include "writes/entry/traps.h"
 #include "writes/view/deferred.h"
@@ -24,6 +25,8 @@ static void keep_on_python_path(const char *folder)
 __attribute__((constructor)) static void begin(void)
 {
     hook_find_all();
+    if (layer_is_on())
+        static_restore_temporary_folder();
     if (layer_is_on() && traps_are_needed_by("/proc/self/exe"))
         traps_set(0, true);
     if (Py_IsInitialized)

@@ -117,7 +117,7 @@ static json_t *explain(void)
     return fields;
 }
 
-static json_t *keep_writes(void)
+static json_t *keep_writes(const struct writes_options *options)
 {
     struct error error;
     if (layer && layer_is_full(layer, &error))
@@ -125,7 +125,10 @@ static json_t *keep_writes(void)
     char *folder = layer_keep(layer);
     if (!folder)
         return json_null();
-    output_note("your files are unchanged; what the program wrote is kept in %s", folder);
+    output_note("%s is kept in %s",
+                *options->through ? "what the program wrote privately"
+                                  : "your files are unchanged; what the program wrote",
+                folder);
     json_t *text = text_json(folder);
     free(folder);
     return text;
@@ -163,7 +166,7 @@ static void report(const struct guard_options *guard, const struct job *job, int
     if (guard->settings.log_level != LOG_QUIET)
         torch_totals_tell(&torch);
     json_t *explanation = explains ? explain() : json_null();
-    json_t *kept = keep_writes();
+    json_t *kept = keep_writes(&guard->writes);
     output_json(json_pack("{si sI sI sI sI sI sb so so so so}", "exit_code", exit_code, "processes",
                           (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
                           "refusals", (json_int_t)usage.refusals, "driver_refusals",
