@@ -71,7 +71,9 @@ WRITES_OBJECTS := $(call objects,$(wildcard src/writes/*/*.c src/writes/*/*.S))
 
 all: $(BUILD)/libbsguard-writes.so
 
-$(BUILD)/obj/src/writes/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables -fno-sanitize=all
+# libc's headers must not define inline the functions that it defines.
+$(BUILD)/obj/src/writes/%.o: PART_CFLAGS := -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables \
+    -fno-sanitize=all -Wp,-U_FORTIFY_SOURCE,-D__NO_INLINE__
 
 $(BUILD)/libbsguard-writes.so: $(WRITES_OBJECTS) $(LIB_COMMON)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@ \

@@ -172,8 +172,10 @@ static void remove_at(int above_fd, const char *name, const dev_t *device)
     if (!unlinkat(above_fd, name, 0) || fstatat(above_fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
         !S_ISDIR(status.st_mode) || (device && status.st_dev != *device))
         return;
-    if (~status.st_mode & S_IRWXU)
-        fchmodat(above_fd, name, S_IRWXU, 0);
+    /* One that is empty goes whatever its mode is. */
+    if (!unlinkat(above_fd, name, AT_REMOVEDIR) ||
+        (~status.st_mode & S_IRWXU && fchmodat(above_fd, name, S_IRWXU, 0)))
+        return;
     int fd = openat(above_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *list = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; list && (entry = readdir(list));)
