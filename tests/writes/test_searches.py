@@ -38,6 +38,13 @@ def test_each_trial_starts_from_the_files_as_the_user_left_them(saved, flags):
     assert ("warm" in {trial["start"] for trial in report["trials"]}) == ("cold" not in flags)
 
 
+def test_trials_start_warm_where_bsguards_own_files_are_not_in_shared_memory(saved):
+    """As in Docker, whose /dev/shm is too small for them."""
+    with saved.unchanged():
+        report = saved.find(BSGUARD_DIR=saved.home / "ledgers")
+    assert report["batch"] == EDGE and report["trials"][1]["start"] == "warm"
+
+
 def test_a_sweep_and_a_torture_too(saved):
     saved.write("train.py", SAVES, TRAIN.replace("train()", "train(3)"))
     with saved.unchanged():

@@ -28,7 +28,7 @@ static void add_ledgers(struct zones *zones, const struct job *job)
 }
 
 static void add_real_places(struct zones *zones, const struct job *job,
-                            const struct writes_options *options, const char *own_folder)
+                            const struct writes_options *options, struct private_places own)
 {
     const char *trace = env_get(&job->env, setting_table[SETTING_TRACE].variable);
     if (trace)
@@ -38,7 +38,8 @@ static void add_real_places(struct zones *zones, const struct job *job,
     zones_add(zones, WRITES_SIMULATOR, job->sim_state ?: env_get(&job->env, "BSSIM_DIR"));
     zones_add(zones, WRITES_THROUGH, env_get(&job->env, setting_table[SETTING_LAUNCHES].variable));
     zones_add(zones, WRITES_THROUGH, env_get(&job->env, setting_table[SETTING_TORCH].variable));
-    zones_add(zones, WRITES_THROUGH, own_folder);
+    zones_add(zones, WRITES_THROUGH, own.tmp);
+    zones_add(zones, WRITES_THROUGH, own.journal);
     for (char **path = options->through; path && *path; path++)
         zones_add(zones, WRITES_THROUGH, *path);
     zones_add_system(zones, &job->env);
@@ -55,7 +56,7 @@ static bool is_static(const char *program, const struct job *job)
 }
 
 int private_apply(struct job *job, const char *program, const struct writes_options *options,
-                  const char *layer, const char *own_folder, struct error *error)
+                  const char *layer, struct private_places own, struct error *error)
 {
     if (!layer || (writes_are_off(options) && options->uploads))
         return 0;
@@ -65,7 +66,7 @@ int private_apply(struct job *job, const char *program, const struct writes_opti
         fence = fence_open(FENCE_WRITES | (is_static(program, job) ? FENCE_TRUNCATING : 0));
         job->fence = fence.fd;
         zones_add(&zones, WRITES_LAYER, layer);
-        add_real_places(&zones, job, options, own_folder);
+        add_real_places(&zones, job, options, own);
     }
     for (size_t i = 0; job->fence && i < zones.count; i++)
         fence_allow(fence, zones.items[i].path);

@@ -3,7 +3,12 @@
 
 #include "cli/job/job.h"
 
+/* Folders of the caller's in which writes are real. Each may be NULL. */
+struct private_places {
+    const char *tmp, *journal;
+};
+
 /* The last step before the program starts. Its writes go to `layer`, from layer_make, and with NULL
- * nothing is done. Those to `own_folder`, which may be NULL, are real. */
+ * nothing is done. */
 int private_apply(struct job *job, const char *program, const struct writes_options *options,
-                  const char *layer, const char *own_folder, struct error *error);
+                  const char *layer, struct private_places own, struct error *error);

@@ -73,7 +73,8 @@ static bool keep_private(struct warm *warm, const struct request *request, struc
         options.through = NULL;
     return hide_variables(warm, &warm->job.env, request->env, varying) &&
            (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
-           !private_apply(&warm->job, *request->argv, &options, warm->layer, NULL, &ignored);
+           !private_apply(&warm->job, *request->argv, &options, warm->layer,
+                          (struct private_places){0}, &ignored);
 }
 
 static void remove_leftovers(const void *context)

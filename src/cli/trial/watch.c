@@ -91,11 +91,12 @@ static int start(struct trial_run *run, struct error *error)
 {
     struct watch *watch = run->state = xcalloc(1, sizeof *watch);
     const struct request *request = &run->request;
+    struct private_places own = {request->tmp, run->warm ? run->warm->job.rings : NULL};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
                   private_apply(&watch->job, *request->argv, &request->guard.writes, request->layer,
-                                request->tmp, error);
+                                own, error);
     watch->scratch = request->scratch;
     const struct delegate *parent =
         run->warm && !failed ? warm_join(run->warm, &watch->job.env) : NULL;

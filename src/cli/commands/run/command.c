@@ -141,7 +141,7 @@ static int open_job(struct job *job, const char *program, struct guard_options *
         return -1;
     if (!guard->sim || layer_is_inherited() ||
         ((layer = layer_make(NULL, false, error)) &&
-         !private_apply(job, program, &guard->writes, layer, NULL, error)))
+         !private_apply(job, program, &guard->writes, layer, (struct private_places){0}, error)))
         return 0;
     layer_drop(layer);
     job_close(job);
