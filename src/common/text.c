@@ -146,3 +146,10 @@ uint64_t text_hash(const char *text)
         hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
     return hash;
 }
+
+bool text_path_is_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 &&
+           (length == 1 || !path[length] || path[length] == '/');
+}

@@ -48,3 +48,6 @@ int text_hex_digit(char c);
 
 /* FNV-1a. Saved searches hold its results, so it cannot change. */
 uint64_t text_hash(const char *text);
+
+/* Whether `path` is `folder` or lies below it. Both are absolute, with no link in them. */
+bool text_path_is_within(const char *path, const char *folder);

@@ -66,3 +66,10 @@ char *xtext_close(struct xtext *text)
 {
     return xchecked(fclose(text->stream) ? NULL : text->text);
 }
+
+void xfree_words(char **words)
+{
+    for (char **word = words; word && *word; word++)
+        free(*word);
+    free(words);
+}

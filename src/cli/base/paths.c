@@ -157,13 +157,6 @@ size_t paths_existing_length(const char *path)
     return strlen(start);
 }
 
-bool paths_is_within(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 &&
-           (length == 1 || !path[length] || path[length] == '/');
-}
-
 /* Only folders tell of a mount point: on an overlay, files have another device than their folder.
  */
 static void remove_at(int above_fd, const char *name, const dev_t *device)

@@ -46,8 +46,5 @@ char *paths_resolve(const char *path, const char *home);
 /* The length of an absolute path's longest start that is a folder; zero for the root. */
 size_t paths_existing_length(const char *path);
 
-/* Whether `path` is `folder` or lies below it. Both are resolved. */
-bool paths_is_within(const char *path, const char *folder);
-
 /* Follows no symlink and crosses no mount point. */
 void paths_remove_tree(const char *folder);

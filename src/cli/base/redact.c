@@ -45,10 +45,7 @@ static char **hide(char *const *words, secrets_listener *on_found)
 
 static void learn_from(char *const *words)
 {
-    char **copy = hide(words, learn_secret);
-    for (char **word = copy; *word; word++)
-        free(*word);
-    free(copy);
+    xfree_words(hide(words, learn_secret));
 }
 
 void redact_learn_command(char *const *words)

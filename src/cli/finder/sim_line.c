@@ -96,7 +96,7 @@ char *sim_line_of(const struct search *search)
     char *command = quote_as_typed(argv);
     fprintf(out, " -- %s", command);
     free(command);
-    point_free_words(argv);
-    point_free_words(env);
+    xfree_words(argv);
+    xfree_words(env);
     return xtext_close(&text);
 }

@@ -4,7 +4,6 @@
 #include "cli/base/redact.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A shell expands commas inside braces, so a bare word may have one or the other. */
@@ -39,8 +38,6 @@ char *quote_argv(char *const *argv)
 char *quote_as_typed(char *const *argv)
 {
     char **shown = redact_words(argv), *line = quote(shown, PLAIN "{}", true);
-    for (char **word = shown; *word; word++)
-        free(*word);
-    free(shown);
+    xfree_words(shown);
     return line;
 }

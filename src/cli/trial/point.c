@@ -84,13 +84,6 @@ char **point_fill_words(struct point point, char *const *words)
     return filled;
 }
 
-void point_free_words(char **words)
-{
-    for (char **word = words; word && *word; word++)
-        free(*word);
-    free(words);
-}
-
 struct point_label point_label(struct point point)
 {
     struct point_label label = {""};

@@ -28,7 +28,6 @@ char *point_fill(struct point point, const char *text);
 /* The same for each word. One that an empty value leaves empty goes, so that a flag can be there or
  * not. */
 char **point_fill_words(struct point point, char *const *words);
-void point_free_words(char **words);
 
 bool point_is_named_in(const char *name, const char *text);
 

@@ -172,7 +172,7 @@ int workspace_fill(struct workspace *space, struct point point,
     request->env = space->env = point_fill_words(point, request->env);
     separate_trace(space, &request->guard);
     int result = config->path ? write_config(space, point, config->text, keeps_path, error) : 0;
-    point_free_words(texts);
+    xfree_words(texts);
     free(values);
     return result;
 }
@@ -190,6 +190,6 @@ void workspace_close(struct workspace *space)
     free(space->tmp);
     free(space->config);
     free(space->trace);
-    point_free_words(space->argv);
-    point_free_words(space->env);
+    xfree_words(space->argv);
+    xfree_words(space->env);
 }

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
 #include "common/sys.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -134,7 +135,7 @@ static bool holds_users_files(const char *cache, const struct env *env)
     bool holds = false;
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
         char *folder = paths_resolve(folders[i], NULL);
-        holds |= paths_is_within(folder, cache);
+        holds |= text_path_is_within(folder, cache);
         free(folder);
     }
     return holds;
@@ -146,8 +147,8 @@ static void add_cache(struct zones *zones, enum writes_item kind, char *named,
     char *path = paths_resolve(named, env_get(env, "HOME"));
     bool is_covered = false;
     for (size_t i = 0; i < zones->count; i++)
-        is_covered |=
-            zones->items[i].kind == WRITES_THROUGH && paths_is_within(path, zones->items[i].path);
+        is_covered |= zones->items[i].kind == WRITES_THROUGH &&
+                      text_path_is_within(path, zones->items[i].path);
     if (!is_covered && !holds_users_files(path, env) && (!must_exist || hold(path)))
         add_resolved(zones, kind, path);
     else

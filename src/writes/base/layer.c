@@ -183,7 +183,7 @@ long layer_add(enum mark mark, uint64_t key, const char *text)
 
 const char *layer_outer_path(const char *path)
 {
-    if (!path_is_within(path, layer.files))
+    if (!text_path_is_within(path, layer.files))
         return path;
     return path[layer.files_length] ? path + layer.files_length : "/";
 }

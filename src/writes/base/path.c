@@ -39,13 +39,6 @@ bool path_append(char *path, const char *name)
     return true;
 }
 
-bool path_is_within(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 &&
-           (!path[length] || path[length] == '/' || length == 1);
-}
-
 bool path_ends_with(const char *path, const char *end)
 {
     size_t length = strlen(path), end_length = strlen(end);

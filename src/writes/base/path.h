@@ -1,6 +1,8 @@
 /* Builds and compares paths with no allocation and no stdio, as signal handlers must. */
 #pragma once
 
+#include "common/text.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,9 +18,6 @@ uint64_t path_take_number(const char **text, unsigned base);
 
 /* Adds a slash and `name` to a path in a buffer of PATH_MAX. False if there is no room. */
 bool path_append(char *path, const char *name);
-
-/* Whether `path` is `folder` or lies below it. */
-bool path_is_within(const char *path, const char *folder);
 
 bool path_ends_with(const char *path, const char *end);
 

@@ -38,7 +38,7 @@ enum zone zones_find(const char *path)
 {
     enum zone zone = ZONE_PRIVATE;
     for (EACH_ITEM(item)) {
-        if (!is_zone(item) || !path_is_within(path, item->path))
+        if (!is_zone(item) || !text_path_is_within(path, item->path))
             continue;
         const char *rest = path + strlen(item->path);
         if (item->kind == WRITES_CACHE || item->kind == WRITES_DATA)
@@ -57,7 +57,7 @@ bool zones_take_drafts(const char *folder)
 bool zones_lie_within(const char *folder)
 {
     for (EACH_ITEM(item))
-        if (is_zone(item) && path_is_within(item->path, folder))
+        if (is_zone(item) && text_path_is_within(item->path, folder))
             return true;
     return false;
 }

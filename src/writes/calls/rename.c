@@ -45,9 +45,9 @@ static long check(const struct entry *from, struct entry *to, unsigned flags)
         return -ENOTDIR;
     if (are_one_file(from, to))
         return SAME_FILE;
-    if (path_is_within(to->path, from->path))
+    if (text_path_is_within(to->path, from->path))
         return -EINVAL;
-    if (path_is_within(from->path, to->path))
+    if (text_path_is_within(from->path, to->path))
         return exchanges ? -EINVAL : -ENOTEMPTY;
     if (exchanges || !to->exists)
         return 0;

@@ -44,7 +44,7 @@ void static_restore_temporary_folder(void)
     char **given = NULL, *kept = NULL;
     for (char **entry = environ; *entry; entry++) {
         if (path_starts_with(*entry, "TMPDIR=") &&
-            path_is_within(*entry + strlen("TMPDIR="), layer.root))
+            text_path_is_within(*entry + strlen("TMPDIR="), layer.root))
             given = entry;
         if (path_starts_with(*entry, STATIC_KEPT "TMPDIR="))
             kept = *entry + strlen(STATIC_KEPT);

@@ -14,7 +14,7 @@ bool descriptors_retry_write(int fd, int *failure)
     char path[PATH_MAX];
     if ((*failure == ENOSPC || *failure == EDQUOT) && layer_is_on() &&
         raw_read_link(path_of_fd(fd).text, path, sizeof path) > 0 &&
-        path_is_within(path, layer.root))
+        text_path_is_within(path, layer.root))
         layer_checked(-*failure);
     if ((*failure != EBADF && *failure != EINVAL) || !deferred_is(fd))
         return false;

@@ -147,7 +147,7 @@ static bool is_magic(struct entry *entry, unsigned how)
     if (S_ISDIR(entry->status.st_mode))
         return false;
     if (!(how & LOOKUP_WRITE) || !S_ISREG(entry->status.st_mode) || !entry->status.st_nlink ||
-        path_is_within(entry->target, layer.root))
+        text_path_is_within(entry->target, layer.root))
         return true;
     return !*number && raw_is_writable(fd) && !raw_fstat(fd, &named) &&
            layer_inode_key(&named) == layer_inode_key(&entry->status);

@@ -121,7 +121,7 @@ static bool copy_if_wanted(const struct mapping *mapping, const void *address)
 static bool is_writable_copy(const struct mapping *mapping, const void *address)
 {
     return holds(mapping, address) && mapping->protection & PROT_WRITE &&
-           path_is_within(mapping->path, layer.root);
+           text_path_is_within(mapping->path, layer.root);
 }
 
 bool mappings_allow_write(const void *address)

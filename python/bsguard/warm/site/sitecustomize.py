@@ -66,9 +66,8 @@ def _start():  # type: () -> None
             _load("parent").serve(journal, int(socket), varying.split("="), files)
         except BaseException:
             sys.excepthook(*sys.exc_info())
-            os._exit(
-                125
-            )  # or else Python would run the program, with arguments that are not its own
+            # Or else Python would run the program, with arguments that are not its own.
+            os._exit(125)
     # Not in a Python that the command merely starts on its way, nor in one that is too old.
     if journal and os.getpgrp() == os.getpid() and sys.version_info[:2] >= (3, 9):  # noqa: UP036
         _load("journal").keep(journal)
