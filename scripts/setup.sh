@@ -55,9 +55,9 @@ want() {
         ;;
     clients)
         debian+=(libjemalloc2 libfaketime valgrind strace prometheus openmpi-bin iproute2)
-        debian+=(python3-venv "libpython$(/usr/bin/python3 -V 2>/dev/null | grep -Eo '3\.[0-9]+' || echo 3)-testsuite")
+        debian+=(python3-venv)
         python+=(cuda-bindings nvidia-ml-py nvitop)
-        steps+=(cudart11 cudart12 cudart13 pythons)
+        steps+=(cudart11 cudart12 cudart13 pythons python_tests)
         ;;
     browser)
         debian+=(chromium fonts-dejavu-core python3-venv)
@@ -187,6 +187,13 @@ install_requirements() {
 
 step_new_torch() {
     install_requirements "$DEPS/torch13" tests/torch/requirements.txt "PyTorch, about 6 GiB"
+}
+
+# The package is named after Python's version, which is known only once Python is installed.
+step_python_tests() {
+    [ -x /usr/bin/python3 ] || return 0
+    debian=("libpython$(/usr/bin/python3 -V | grep -Eo '3\.[0-9]+')-testsuite")
+    install_debian
 }
 
 step_trackers() {
