@@ -20,7 +20,7 @@ bench-shim: $(addprefix $(BUILD)/,libbsguard.so bsguard bench/calls bench/crowds
 
 # The search and the step finder.
 
-$(BUILD)/bench/search-%: $(BUILD)/obj/bench/search/%.o $(BUILD)/obj/bench/search/curve.o \
+$(BUILD)/bench/search-%: $(BUILD)/obj/bench/search/%.o $(BUILD)/obj/bench/search/play.o \
         $(LIB_SEARCH) $(LIB_COMMON)
 	$(LINK) -lm
 

@@ -94,7 +94,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/unit.
 $(BUILD)/tests/unit/test_growth: $(call objects,src/shim/watch/growth.c)
 $(BUILD)/tests/unit/test_shim_table: $(BUILD)/obj/src/shim/base/table.o
 $(BUILD)/tests/unit/test_mappings: $(call objects,src/shim/base/table.c src/shim/memory/mappings.c)
-$(addprefix $(BUILD)/tests/unit/test_,plan fastest foresee): $(BUILD)/obj/bench/search/curve.o
+$(addprefix $(BUILD)/tests/unit/test_,plan fastest speculate): $(BUILD)/obj/bench/search/play.o
 
 check-unit: $(UNIT_TESTS) ## the C unit tests alone, with no need of pytest
 	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed

@@ -1,15 +1,14 @@
 /*
  * Counts the runs that the search takes, beside doubling and then bisecting.
  * usage: runs [-v] [FOLDER...], each holding recorded curves. -v lists every size tried.
- * Those of a folder named "curved" are over a length or a side, and those of one named "cards" hint
- * at each other if their names begin with the same word.
+ * Those of a folder named "curved" are over a length or a side, and those of one named "cards" seed
+ * each other if their names begin with the same word.
  * It fails if the budget is broken, or if a folder named "fresh" misses its targets.
  */
-#include "curve.h"
+#include "play.h"
 
 #include "common/size.h"
 #include "search/budget.h"
-#include "search/hint.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -22,13 +21,13 @@
 
 #define WITHIN_MILLIONTHS 50000
 /* For the mean on curves that were not tuned on. */
-#define TARGET_RUNS 7
-#define TARGET_RUNS_WITHIN 5
+#define TARGET_RUNS 6.5
+#define TARGET_RUNS_WITHIN 5.0
 
 struct tally {
     unsigned searches, runs, baseline_runs, most_runs, most_baseline_runs;
     unsigned runs_within, most_runs_within;
-    int most_over_baseline, allowed_extra;
+    int most_over_baseline;
     double furthest; /* the largest size tried, over the answer */
 };
 
@@ -41,11 +40,11 @@ struct subject {
 };
 
 static bool verbose;
-static struct curve curve, other_curve;
+static struct peaks curve, other_curve;
 
-static struct subject subject_of(const char *name, const struct curve *which, bool is_curved)
+static struct subject subject_of(const char *name, const struct peaks *which, bool is_curved)
 {
-    return (struct subject){name, curve_run, which, which->limit_bytes, is_curved};
+    return (struct subject){name, peaks_run, which, which->limit_bytes, is_curved};
 }
 
 static bool ends_on_an_edge(const struct subject *subject, const struct plan *plan,
@@ -70,7 +69,7 @@ static unsigned search_once(struct tally *tally, const struct subject *subject,
         struct plan_options its = options;
         its.limit_bytes = neighbour->limit_bytes;
         play_search(&like, &its, neighbour->run, neighbour->program);
-        options = play_hinted(options, &like, neighbour->limit_bytes);
+        options = play_seeded(options, &like, neighbour->limit_bytes, true);
     }
     play_search(&play, &options, subject->run, subject->program);
     if (!ends_on_an_edge(subject, &play.plan, options.within_millionths)) {
@@ -85,8 +84,8 @@ static unsigned search_once(struct tally *tally, const struct subject *subject,
     printf("  %-34s %-6s %6" PRIu64 "  %2u runs (%2u):", name,
            options.within_millionths ? "within" : "edge", play.plan.batch, runs, baseline);
     for (size_t i = 0; i < play.count; i++)
-        printf(" %" PRIu64 "%.*s", play.trials[i].batch, play.trials[i].verdict != VERDICT_FITS,
-               verdict_name(play.trials[i].verdict));
+        printf(" %" PRIu64 "%.*s", play.samples[i].batch, play.samples[i].verdict != VERDICT_FITS,
+               verdict_name(play.samples[i].verdict));
     putchar('\n');
     return runs;
 }
@@ -94,13 +93,12 @@ static unsigned search_once(struct tally *tally, const struct subject *subject,
 /* From the answer of `neighbour`, unless that is NULL. */
 static void search(struct tally *tally, struct subject subject, const struct subject *neighbour)
 {
-    struct batch_set allowed;
+    struct sizes allowed;
     struct error error;
-    batch_set_init(&allowed, (struct batch_rules){0}, &error);
+    sizes_init(&allowed, (struct batch_rules){0}, &error);
     struct plan_options options = {
         .allowed = &allowed, .limit_bytes = subject.limit_bytes, .is_curved = subject.is_curved};
     unsigned baseline = play_baseline(&allowed, subject.run, subject.program);
-    tally->allowed_extra = BUDGET_EXTRA_RUNS + (neighbour ? HINT_MOST_TRIES : 0);
     if (!tally->searches++)
         tally->most_over_baseline = INT_MIN;
     tally->baseline_runs += baseline;
@@ -123,10 +121,10 @@ static bool report(const char *name, struct tally tally)
            tally.runs / searches, tally.most_runs, tally.runs_within / searches,
            tally.most_runs_within, tally.baseline_runs / searches, tally.most_baseline_runs,
            tally.most_over_baseline, tally.furthest);
-    if (tally.most_over_baseline > tally.allowed_extra)
+    if (tally.most_over_baseline > BUDGET_EXTRA_RUNS)
         fprintf(stderr, "%s: a search took over %d runs more than bisection\n", name,
-                tally.allowed_extra);
-    return tally.most_over_baseline <= tally.allowed_extra;
+                BUDGET_EXTRA_RUNS);
+    return tally.most_over_baseline <= BUDGET_EXTRA_RUNS;
 }
 
 static bool is_named(const char *folder, const char *name)
@@ -139,7 +137,7 @@ static bool meets_targets(const char *folder, struct tally tally)
     if (!is_named(folder, "fresh") || (tally.runs <= TARGET_RUNS * tally.searches &&
                                        tally.runs_within <= TARGET_RUNS_WITHIN * tally.searches))
         return true;
-    fprintf(stderr, "%s: the means must be at most %d runs, and %d within 5%%\n", folder,
+    fprintf(stderr, "%s: the means must be at most %g runs, and %g within 5%%\n", folder,
             TARGET_RUNS, TARGET_RUNS_WITHIN);
     return false;
 }
@@ -152,12 +150,12 @@ static bool lines(const char *name, uint64_t page_bytes, uint64_t buffers, doubl
     enum {
         EDGES = 40
     };
-    struct tally tally = {0}, hinted = {0};
+    struct tally tally = {0}, seeded = {0};
     for (size_t i = 0; i < sizeof limits_gib / sizeof *limits_gib; i++) {
         for (size_t j = 0; j < sizeof fixed_percents / sizeof *fixed_percents; j++) {
             for (int k = 0; k < EDGES; k++) {
                 double edge = least_edge * pow(most_edge / least_edge, (k + 0.5) / EDGES);
-                curve = (struct curve){.limit_bytes = limits_gib[i] * GIB,
+                curve = (struct peaks){.limit_bytes = limits_gib[i] * GIB,
                                        .page_bytes = page_bytes,
                                        .buffers = buffers};
                 curve.fixed_bytes =
@@ -169,12 +167,12 @@ static bool lines(const char *name, uint64_t page_bytes, uint64_t buffers, doubl
                 other_curve.limit_bytes += curve.limit_bytes / 2;
                 struct subject small = subject_of("a line", &curve, false),
                                large = subject_of("a line", &other_curve, false);
-                search(&hinted, k % 2 ? small : large, k % 2 ? &large : &small);
+                search(&seeded, k % 2 ? small : large, k % 2 ? &large : &small);
             }
         }
     }
     bool good = report(name, tally);
-    return report("  from the answer on another card", hinted) && good;
+    return report("  from the answer on another card", seeded) && good;
 }
 
 /* Cards of 16 and 80 GiB, fixed costs of 5 to 50% of the card, and edges spread over a range. */
@@ -186,7 +184,7 @@ static bool powers(const char *name, double power, double share, double least_ed
     enum {
         EDGES = 40
     };
-    struct tally tally = {0}, hinted = {0};
+    struct tally tally = {0}, seeded = {0};
     for (size_t i = 0; i < sizeof limits_gib / sizeof *limits_gib; i++) {
         for (size_t j = 0; j < sizeof fixed_shares / sizeof *fixed_shares; j++) {
             for (int k = 0; k < EDGES; k++) {
@@ -200,56 +198,39 @@ static bool powers(const char *name, double power, double share, double least_ed
                 struct subject small = {name, power_curve_run, &one, one.limit_bytes, true},
                                large = {name, power_curve_run, &other, other.limit_bytes, true};
                 search(&tally, small, NULL);
-                search(&hinted, k % 2 ? small : large, k % 2 ? &large : &small);
+                search(&seeded, k % 2 ? small : large, k % 2 ? &large : &small);
             }
         }
     }
     bool good = report(name, tally);
-    return report("  from the answer on another card", hinted) && good;
+    return report("  from the answer on another card", seeded) && good;
 }
 
-static bool load(struct curve *into, const char *path)
+static bool load(struct peaks *into, const char *path)
 {
     struct error error;
-    if (curve_load(into, path, &error) == 0)
+    if (peaks_load(into, path, &error) == 0)
         return true;
     fprintf(stderr, "%s\n", error.message);
     return false;
 }
 
-/* Each curve from its own answer, and from those of the others. */
-static bool hinted_by_each_other(const char *folder, const glob_t *paths)
+/* Each curve from its answer on the other cards. */
+static bool seeded_by_each_other(const glob_t *paths)
 {
-    struct tally same = {0}, card = {0}, stranger = {0};
-    bool is_curved = is_named(folder, "curved");
+    struct tally tally = {0};
     for (size_t i = 0; i < paths->gl_pathc; i++) {
         for (size_t j = 0; j < paths->gl_pathc; j++) {
+            const char *name = basename(paths->gl_pathv[i]), *other = basename(paths->gl_pathv[j]);
+            if (i == j || strncmp(name, other, strcspn(name, "-") + 1) != 0)
+                continue;
             if (!load(&curve, paths->gl_pathv[i]) || !load(&other_curve, paths->gl_pathv[j]))
                 return false;
-            const char *name = basename(paths->gl_pathv[i]), *other = basename(paths->gl_pathv[j]);
-            bool is_kin =
-                is_named(folder, "cards") && strncmp(name, other, strcspn(name, "-") + 1) == 0;
-            /* A context evens out the limits, as if only an option had changed. */
-            struct curve *smaller =
-                curve.limit_bytes < other_curve.limit_bytes ? &curve : &other_curve;
-            if (!is_kin) {
-                smaller->fixed_bytes =
-                    MAX(curve.limit_bytes, other_curve.limit_bytes) - smaller->limit_bytes;
-                smaller->limit_bytes += smaller->fixed_bytes;
-            }
-            struct subject neighbour = subject_of(other, &other_curve, is_curved);
-            search(i == j   ? &same
-                   : is_kin ? &card
-                            : &stranger,
-                   subject_of(name, &curve, is_curved), &neighbour);
+            struct subject neighbour = subject_of(other, &other_curve, false);
+            search(&tally, subject_of(name, &curve, false), &neighbour);
         }
     }
-    bool good = report("  from the same answer", same);
-    if (card.searches)
-        good &= report("  from the answer on another card", card);
-    if (stranger.searches)
-        good &= report("  from another program's answer", stranger);
-    return good;
+    return report("  from the answer on another card", tally);
 }
 
 static bool recorded(const char *folder)
@@ -279,7 +260,7 @@ static bool recorded(const char *folder)
     if (good) {
         good = report(folder, bare);
         good &= report("  with contexts of 300 to 1200 MiB", with_context);
-        good &= hinted_by_each_other(folder, &paths);
+        good &= !is_named(folder, "cards") || seeded_by_each_other(&paths);
         good &= meets_targets(folder, bare);
     }
     globfree(&paths);

@@ -28,11 +28,12 @@
       "quiet, summary (the default: first refusals, and one line at exit) or debug")
 
 /* Set by the command for the preloaded libraries. They are not interface. */
-#define INTERNAL_SETTINGS(X)                                                   \
-    X(WITHIN, NULL, NULL, "The enclosing jobs and groups, with their limits")  \
-    X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring") \
-    X(TORCH, NULL, NULL, "Folder that receives each process's PyTorch ring")   \
-    X(WRITES, NULL, NULL, "Where private writes go, and which are real")       \
+#define INTERNAL_SETTINGS(X)                                                    \
+    X(WITHIN, NULL, NULL, "The enclosing jobs and groups, with their limits")   \
+    X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring")  \
+    X(TORCH, NULL, NULL, "Folder that receives each process's PyTorch ring")    \
+    X(WARM, NULL, NULL, "Folder in which a trial's Pythons find their parents") \
+    X(WRITES, NULL, NULL, "Where private writes go, and which are real")        \
     X(UPLOADS, NULL, NULL, "Folder that receives what would have been uploaded")
 
 #define SETTINGS(X) PUBLIC_SETTINGS(X) INTERNAL_SETTINGS(X)

@@ -27,7 +27,7 @@ struct span span_of(const char *text)
     return (struct span){text, strlen(text)};
 }
 
-static struct span trim_space(struct span text)
+struct span span_trim_space(struct span text)
 {
     while (text.length && is_space(text.start[0]))
         text.start++, text.length--;
@@ -38,16 +38,24 @@ static struct span trim_space(struct span text)
 
 struct span span_trim(struct span text)
 {
-    text = trim_space(text);
+    text = span_trim_space(text);
     if (text.length >= 2 && (text.start[0] == '"' || text.start[0] == '\'') &&
         text.start[text.length - 1] == text.start[0])
-        return trim_space((struct span){text.start + 1, text.length - 2});
+        return span_trim_space((struct span){text.start + 1, text.length - 2});
     return text;
 }
 
 bool span_equals(struct span text, const char *word)
 {
     return strlen(word) == text.length && memcmp(text.start, word, text.length) == 0;
+}
+
+bool span_list_has(const char *list, char separator, const char *word)
+{
+    for (struct span rest = span_of(list); rest.start;)
+        if (span_equals(span_split(&rest, separator), word))
+            return true;
+    return false;
 }
 
 bool span_equals_any_case(struct span text, const char *word)

@@ -19,6 +19,11 @@ struct span span_of(const char *text);
 /* Drops surrounding white space, and the quotes that an env file leaves on a value. */
 struct span span_trim(struct span text);
 
+/* The same, but quotes stay. */
+struct span span_trim_space(struct span text);
+
+bool span_list_has(const char *list, char separator, const char *word);
+
 bool span_equals(struct span text, const char *word);
 bool span_equals_any_case(struct span text, const char *word);
 

@@ -34,27 +34,27 @@ static double within_one(double value)
     return fmin(1, fmax(0, value));
 }
 
-static double undoubted_below(const struct belief *belief, double load)
+static double undoubted_below(const struct belief *belief, double linear)
 {
     double sum =
-        ANYWHERE_WEIGHT * within_one(log(load / belief->low) / log(belief->high / belief->low));
+        ANYWHERE_WEIGHT * within_one(log(linear / belief->low) / log(belief->high / belief->low));
     for (size_t i = 0; i < belief->count; i++) {
         const struct guess *guess = &belief->guesses[i];
         /* A size fares as the last one on its stair does. */
-        double last = guess->stair > 0 ? ceil(load / guess->stair) * guess->stair : load;
+        double last = guess->stair > 0 ? ceil(linear / guess->stair) * guess->stair : linear;
         double offset = (last - guess->at) / guess->width;
         sum += guess->weight * (guess->is_band ? within_one(offset) : 0.5 + atan(offset) / M_PI);
     }
     return sum;
 }
 
-double belief_weight_below(const struct belief *belief, double load)
+double belief_weight_below(const struct belief *belief, double linear)
 {
-    double all = undoubted_below(belief, load), sum = all;
+    double all = undoubted_below(belief, linear), sum = all;
     if (belief->doubt_below > 0)
         sum -= belief->doubt_below *
-               (load > belief->least ? undoubted_below(belief, belief->least) : all);
-    if (belief->doubt_above > 0 && load > belief->most)
+               (linear > belief->least ? undoubted_below(belief, belief->least) : all);
+    if (belief->doubt_above > 0 && linear > belief->most)
         sum -= belief->doubt_above * (all - undoubted_below(belief, belief->most));
     return sum;
 }
@@ -62,7 +62,7 @@ double belief_weight_below(const struct belief *belief, double load)
 static double weight_below_size(const struct belief *belief, const struct bracket *bracket,
                                 uint64_t batch)
 {
-    return belief_weight_below(belief, bracket_load(bracket, batch));
+    return belief_weight_below(belief, bracket_linear_size(bracket, batch));
 }
 
 static double weight_below_failure(const struct belief *belief, const struct bracket *bracket)
@@ -73,20 +73,20 @@ static double weight_below_failure(const struct belief *belief, const struct bra
 
 uint64_t belief_split(const struct belief *belief, const struct bracket *bracket, double chance)
 {
-    const struct batch_set *allowed = bracket->allowed;
+    const struct sizes *allowed = bracket->allowed;
     double wanted = chance * weight_below_size(belief, bracket, bracket->passed->batch) +
                     (1 - chance) * weight_below_failure(belief, bracket);
 
     uint64_t below = bracket->low + 1, above = bracket->high - 1;
     while (above - below > 1) {
         uint64_t middle = below + (above - below) / 2;
-        if (weight_below_size(belief, bracket, batch_at(allowed, middle)) < wanted)
+        if (weight_below_size(belief, bracket, sizes_at(allowed, middle)) < wanted)
             below = middle;
         else
             above = middle;
     }
-    double short_by = wanted - weight_below_size(belief, bracket, batch_at(allowed, below));
-    double over_by = weight_below_size(belief, bracket, batch_at(allowed, above)) - wanted;
+    double short_by = wanted - weight_below_size(belief, bracket, sizes_at(allowed, below));
+    double over_by = weight_below_size(belief, bracket, sizes_at(allowed, above)) - wanted;
     return short_by <= over_by ? below : above;
 }
 

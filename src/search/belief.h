@@ -1,5 +1,5 @@
 /* A belief about where the edge lies, as a sum of simple shapes, and the sizes that divide it.
- * Its positions and widths are loads: see bend.h. */
+ * Its positions and widths are linear sizes: see curve.h. */
 #pragma once
 
 #include "search/bracket.h"
@@ -29,7 +29,7 @@ void belief_add_stairs(struct belief *belief, double weight, double start, doubl
                        double stair);
 
 /* The weight of the edges below `load`, which are those at which it would fail. */
-double belief_weight_below(const struct belief *belief, double load);
+double belief_weight_below(const struct belief *belief, double linear);
 
 /* The open rank whose chance of passing is nearest to `chance`, given the bracket. */
 uint64_t belief_split(const struct belief *belief, const struct bracket *bracket, double chance);

@@ -1,126 +1,122 @@
 #include "search/bracket.h"
 
-#include "search/guide.h"
+#include "search/noise.h"
 
-const struct trial *bracket_next(const struct bracket *bracket, const struct trial *previous)
+#include <sys/param.h>
+
+const struct sample *bracket_next(const struct bracket *bracket, const struct sample *previous)
 {
-    struct trials trials = bracket->trusted;
-    for (size_t i = previous ? (size_t)(previous - trials.items) + 1 : 0; i < trials.count; i++)
-        if (trials_latest(trials, trials.items[i].batch) == &trials.items[i] &&
-            &trials.items[i] != bracket->ignored &&
-            !(trials.items[i].rejected && trials.items[i].batch % bracket->factor))
-            return &trials.items[i];
+    struct samples samples = bracket->trusted;
+    for (size_t i = previous ? (size_t)(previous - samples.items) + 1 : 0; i < samples.count; i++)
+        if (samples_latest(samples, samples.items[i].batch) == &samples.items[i] &&
+            !(samples.items[i].rejected && samples.items[i].batch % bracket->factor))
+            return &samples.items[i];
     return NULL;
 }
 
-static struct bracket bracket_among(const struct plan_options *options,
-                                    const struct batch_set *allowed, uint64_t factor,
-                                    struct trials trials, const struct trial *ignored)
+static struct bracket bracket_among(const struct plan_options *options, const struct sizes *allowed,
+                                    uint64_t factor, struct samples samples)
 {
+    uint32_t noise = noise_millionths(samples);
     uint64_t prefer = options->prefer;
-    size_t from = trials_trusted_from(trials);
+    size_t from = samples_trusted_from(samples);
     struct bracket bracket = {
         .allowed = allowed,
         .factor = factor,
-        .top = prefer ? batch_rank(allowed, prefer) ?: 1 : allowed->count,
-        .trusted = {from ? trials.items + from : trials.items, trials.count - from},
-        .set_aside = {trials.items, from},
-        .all = trials,
-        .ignored = ignored,
+        .top = prefer ? sizes_rank(allowed, prefer) ?: 1 : allowed->count,
+        .trusted = {from ? samples.items + from : samples.items, samples.count - from},
+        .set_aside = {samples.items, from},
+        .all = samples,
+        .within_millionths = MAX(options->within_millionths, noise),
         .is_curved = options->is_curved,
-        .is_hinted = goal_is_hinted(options),
     };
     bracket.high = bracket.top + 1;
     if (bracket.is_curved)
-        bracket.bend =
-            bend_fit(bracket.trusted, bracket.is_hinted ? options->like : (struct trials){0});
-    if (bracket.is_hinted)
-        bracket.guide = guide_below(options, bracket.trusted, bracket.bend);
+        bracket.curve = curve_fit(bracket.trusted);
 
-    for (const struct trial *trial = NULL; (trial = bracket_next(&bracket, trial));) {
-        uint64_t rank = batch_rank(allowed, trial->batch);
-        if (verdict_passed(trial->verdict) && rank > bracket.low && rank <= bracket.top) {
+    for (const struct sample *sample = NULL; (sample = bracket_next(&bracket, sample));) {
+        uint64_t rank = sizes_rank(allowed, sample->batch);
+        if (verdict_passed(sample->verdict) && rank > bracket.low && rank <= bracket.top) {
             bracket.low = rank;
-            bracket.passed = trial;
+            bracket.passed = sample;
         }
     }
     /* A failure below a pass bounds nothing: memory is not monotonic in the batch. */
-    for (const struct trial *trial = NULL; (trial = bracket_next(&bracket, trial));) {
+    for (const struct sample *sample = NULL; (sample = bracket_next(&bracket, sample));) {
         /* One that lies between two multiples rules out the higher. */
-        uint64_t rank = batch_rank(allowed, trial->batch - 1) + 1;
-        if (!verdict_passed(trial->verdict) && rank > bracket.low && rank < bracket.high) {
+        uint64_t rank = sizes_rank(allowed, sample->batch - 1) + 1;
+        if (!verdict_passed(sample->verdict) && rank > bracket.low && rank < bracket.high) {
             bracket.high = rank;
-            bracket.failed = trial;
+            bracket.failed = sample;
         }
     }
     return bracket;
 }
 
-struct bracket bracket_of(const struct plan_options *options, struct trials trials)
+struct bracket bracket_of(const struct plan_options *options, struct samples samples)
 {
-    return bracket_without(options, trials, NULL);
+    return bracket_among(options, options->allowed, 1, samples);
 }
 
-struct bracket bracket_without(const struct plan_options *options, struct trials trials,
-                               const struct trial *ignored)
+struct bracket bracket_of_multiples(const struct plan_options *options, struct samples samples,
+                                    uint64_t factor, struct sizes *storage)
 {
-    return bracket_among(options, options->allowed, 1, trials, ignored);
+    sizes_multiples(storage, options->allowed, factor);
+    return bracket_among(options, storage, factor, samples);
 }
 
-struct bracket bracket_of_multiples(const struct plan_options *options, struct trials trials,
-                                    uint64_t factor, struct batch_set *storage)
+double bracket_linear_size(const struct bracket *bracket, uint64_t batch)
 {
-    batch_set_multiples(storage, options->allowed, factor);
-    return bracket_among(options, storage, factor, trials, NULL);
+    return curve_linear_size(bracket->curve, (double)batch);
 }
 
-double bracket_load(const struct bracket *bracket, uint64_t batch)
+bool bracket_is_narrow(const struct bracket *bracket, uint64_t low, uint64_t high)
 {
-    return bend_load(bracket->bend, (double)batch);
+    /* A rejected size may stand alone, and then says nothing of those above it. */
+    if (high > bracket->top || (high == bracket->high && bracket->failed->rejected))
+        return high == low + 1;
+    uint64_t small = sizes_at(bracket->allowed, low);
+    return high == low + 1 ||
+           sizes_at(bracket->allowed, high) <= small + small * bracket->within_millionths / MILLION;
 }
 
-const struct trial *bracket_guide(const struct bracket *bracket)
-{
-    return bracket->guide.peak_bytes ? &bracket->guide : NULL;
-}
-
-const struct trial *bracket_failed_confirmation(const struct bracket *bracket)
+const struct sample *bracket_failed_confirmation(const struct bracket *bracket)
 {
     return bracket->set_aside.count ? bracket->trusted.items : NULL;
 }
 
-const struct trial *bracket_rejection_of(const struct bracket *bracket, uint64_t batch)
+const struct sample *bracket_rejection_of(const struct bracket *bracket, uint64_t batch)
 {
-    const struct trial *trial = trials_latest(bracket->all, batch);
-    return trial && trial->rejected ? trial : NULL;
+    const struct sample *sample = samples_latest(bracket->all, batch);
+    return sample && sample->rejected ? sample : NULL;
 }
 
 bool bracket_is_open(const struct bracket *bracket, uint64_t batch)
 {
-    return batch_allowed(bracket->allowed, batch) &&
-           batch <= batch_at(bracket->allowed, bracket->top) &&
-           !trials_latest(bracket->trusted, batch) && !bracket_rejection_of(bracket, batch);
+    return sizes_allow(bracket->allowed, batch) &&
+           batch <= sizes_at(bracket->allowed, bracket->top) &&
+           !samples_latest(bracket->trusted, batch) && !bracket_rejection_of(bracket, batch);
 }
 
-const struct trial *bracket_clean_up_to(const struct bracket *bracket, double batch)
+const struct sample *bracket_clean_up_to(const struct bracket *bracket, double batch)
 {
-    const struct trial *best = NULL;
-    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
-        if (trial->verdict == VERDICT_FITS && (double)trial->batch <= batch &&
-            (!best || trial->batch > best->batch))
-            best = trial;
+    const struct sample *best = NULL;
+    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
+        if (sample->verdict == VERDICT_FITS && (double)sample->batch <= batch &&
+            (!best || sample->batch > best->batch))
+            best = sample;
     return best;
 }
 
-const struct trial *bracket_flat_from(const struct bracket *bracket)
+const struct sample *bracket_flat_from(const struct bracket *bracket)
 {
-    const struct trial *from = bracket->passed;
+    const struct sample *from = bracket->passed;
     if (!from)
         return NULL;
     double peak_bytes = (double)from->peak_bytes;
-    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
-        if (verdict_passed(trial->verdict) && trial->batch < from->batch &&
-            trial_bytes_agree(peak_bytes, (double)trial->peak_bytes))
-            from = trial;
+    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
+        if (verdict_passed(sample->verdict) && sample->batch < from->batch &&
+            sample_bytes_agree(peak_bytes, (double)sample->peak_bytes))
+            from = sample;
     return from;
 }

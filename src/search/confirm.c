@@ -2,71 +2,87 @@
 
 #include <sys/param.h>
 
-const struct trial *confirm_pass(struct trials trials, uint64_t batch, uint64_t read_byte)
+const struct sample *confirm_pass(struct samples samples, uint64_t batch, uint64_t read_byte)
 {
-    for (size_t i = trials.count, from = trials_trusted_from(trials); i-- > from;) {
-        const struct trial *trial = &trials.items[i];
-        if (trial->batch == batch && trial->read_byte == read_byte &&
-            verdict_passed(trial->verdict))
-            return trial;
+    for (size_t i = samples.count, from = samples_trusted_from(samples); i-- > from;) {
+        const struct sample *sample = &samples.items[i];
+        if (sample->batch == batch && sample->read_byte == read_byte &&
+            verdict_passed(sample->verdict))
+            return sample;
     }
     return NULL;
 }
 
-struct trial confirm_worse_way(struct trials earlier, struct trial trial)
+struct sample confirm_worse_way(struct samples earlier, struct sample sample)
 {
-    const struct trial *other = confirm_pass(earlier, trial.batch, !trial.read_byte);
-    if (other && verdict_passed(trial.verdict)) {
-        trial.peak_bytes = MAX(trial.peak_bytes, other->peak_bytes);
+    const struct sample *other = confirm_pass(earlier, sample.batch, !sample.read_byte);
+    if (other && verdict_passed(sample.verdict)) {
+        sample.peak_bytes = MAX(sample.peak_bytes, other->peak_bytes);
         if (other->verdict == VERDICT_RECOVERED)
-            trial.verdict = VERDICT_RECOVERED;
+            sample.verdict = VERDICT_RECOVERED;
     }
-    return trial;
+    return sample;
 }
 
-/* The search goes on under the conditions in which its last confirming run failed. A failure that
- * came from reading bytes the other way does not yet call for long trials. */
-static struct order conditions(struct trials trials, uint64_t steps, uint64_t long_steps)
+static uint64_t long_steps(const struct confirm_options *options)
 {
-    struct order order = {.steps = steps};
-    for (size_t i = 0; i < trials.count; i++) {
-        const struct trial *trial = &trials.items[i];
-        if (!trial->confirming || verdict_passed(trial->verdict))
+    return options->steps && !options->to_the_end ? MAX(options->steps, options->confirm_steps) : 0;
+}
+
+/* The search goes on under the conditions in which a size that had passed last failed. A failure
+ * that came from reading bytes the other way does not yet call for long trials. */
+struct order confirm_order(const struct plan_options *options, struct samples samples,
+                           uint64_t batch, bool is_last)
+{
+    struct order order = {batch, .steps = options->confirm.steps};
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &samples.items[i];
+        const struct sample *before =
+            samples_latest((struct samples){samples.items, i}, sample->batch);
+        if (verdict_passed(sample->verdict) || !before || !verdict_passed(before->verdict))
             continue;
-        if (trial->read_byte == order.read_byte)
-            order.steps = long_steps;
-        order.read_byte = trial->read_byte;
+        if (sample->read_byte == order.read_byte)
+            order.steps = long_steps(&options->confirm);
+        order.read_byte = sample->read_byte;
     }
+    order.confirming = is_last && long_steps(&options->confirm) != options->confirm.steps;
+    order.steps = is_last ? long_steps(&options->confirm) : order.steps;
     return order;
 }
 
-static bool is_confirmed(struct trials trials, struct order order)
+static bool is_confirmed(struct samples samples, struct order order)
 {
-    const struct trial *pass = confirm_pass(trials, order.batch, order.read_byte);
-    return pass && !pass->is_warm &&
-           (pass->finished || !pass->asked_steps ||
-            (order.steps && pass->asked_steps >= order.steps));
+    const struct sample *pass = confirm_pass(samples, order.batch, order.read_byte);
+    return pass && (pass->finished || !pass->asked_steps ||
+                    (order.steps && pass->asked_steps >= order.steps));
 }
 
-bool confirm_next(struct trials trials, struct confirm_options options, const struct plan *plan,
-                  struct order *order)
+size_t confirm_lacking(const struct plan_options *options, struct samples samples, uint64_t batch,
+                       struct order orders[2])
 {
-    uint64_t long_steps =
-        options.steps && !options.to_the_end ? MAX(options.steps, options.confirm_steps) : 0;
-    *order = conditions(trials, options.steps, long_steps);
-    order->batch = plan->batch;
-    if (plan->state != PLAN_FOUND)
-        return plan->state == PLAN_RUN;
-
-    order->confirming = true;
-    order->steps = long_steps;
+    struct order usual = confirm_order(options, samples, batch, true), other = usual;
+    usual.confirming = other.confirming = true;
+    other.read_byte = !usual.read_byte;
     bool both_ways = false;
-    for (size_t i = trials_trusted_from(trials); i < trials.count; i++)
-        both_ways |= trials.items[i].batch == plan->batch && trials.items[i].byte_read;
+    for (size_t i = samples_trusted_from(samples); i < samples.count; i++)
+        both_ways |= samples.items[i].batch == batch && samples.items[i].byte_read;
     /* The way not yet tried is the likelier to fail, so it goes first. */
-    struct order other = *order;
-    other.read_byte = !order->read_byte;
-    if (both_ways && !(options.zeros_only && other.read_byte) && !is_confirmed(trials, other))
-        *order = other;
-    return !is_confirmed(trials, *order);
+    size_t count = 0;
+    if (both_ways && !(options->confirm.zeros_only && other.read_byte) &&
+        !is_confirmed(samples, other))
+        orders[count++] = other;
+    if (!is_confirmed(samples, usual))
+        orders[count++] = usual;
+    return count;
+}
+
+bool confirm_next(const struct plan_options *options, struct samples samples,
+                  const struct plan *plan, struct order *order)
+{
+    struct order orders[2] = {confirm_order(options, samples, plan->batch, plan->is_last)};
+    bool is_wanted = plan->state == PLAN_FOUND
+                         ? confirm_lacking(options, samples, plan->batch, orders)
+                         : plan->state == PLAN_RUN;
+    *order = *orders;
+    return is_wanted;
 }

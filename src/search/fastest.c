@@ -15,9 +15,9 @@
 
 /* All the runs of one size, pooled. */
 struct point {
-    const struct trial *trial; /* the latest */
-    double speed;              /* zero if it failed, or cannot be compared */
-    double error;              /* the standard error, as a fraction */
+    const struct sample *sample; /* the latest */
+    double speed;                /* zero if it failed, or cannot be compared */
+    double error;                /* the standard error, as a fraction */
     unsigned runs;
 };
 
@@ -28,7 +28,7 @@ struct points {
 };
 
 /* One size's runs may have found different markers; only those like the latest are pooled. */
-static bool poolable(const struct trial *run, const struct trial *latest)
+static bool poolable(const struct sample *run, const struct sample *latest)
 {
     return run->batch == latest->batch && run->samples_per_second > 0 &&
            verdict_passed(run->verdict) &&
@@ -36,12 +36,12 @@ static bool poolable(const struct trial *run, const struct trial *latest)
            latest->launches_per_step <= UNIT_CHANGE * run->launches_per_step;
 }
 
-static struct point pool(struct trials trials, const struct trial *latest)
+static struct point pool(struct samples samples, const struct sample *latest)
 {
-    struct point point = {.trial = latest};
+    struct point point = {.sample = latest};
     double weights = 0, sum = 0, squares = 0, variance = 0, pooled = 0;
-    for (size_t i = 0; i < trials.count; i++) {
-        const struct trial *run = &trials.items[i];
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *run = &samples.items[i];
         point.runs += run->batch == latest->batch;
         if (!verdict_passed(latest->verdict) || !poolable(run, latest))
             continue;
@@ -64,7 +64,7 @@ static struct point pool(struct trials trials, const struct trial *latest)
     return point;
 }
 
-static bool same_unit(const struct trial *smaller, const struct trial *larger)
+static bool same_unit(const struct sample *smaller, const struct sample *larger)
 {
     double growth = (double)larger->batch / (double)smaller->batch;
     return smaller->launches_per_step <= UNIT_CHANGE * larger->launches_per_step &&
@@ -73,23 +73,23 @@ static bool same_unit(const struct trial *smaller, const struct trial *larger)
 
 static void gather(struct points *points, const struct bracket *bracket)
 {
-    for (const struct trial *trial = NULL;
-         points->count < MAX_POINTS && (trial = bracket_next(bracket, trial));) {
+    for (const struct sample *sample = NULL;
+         points->count < MAX_POINTS && (sample = bracket_next(bracket, sample));) {
         size_t at = points->count++;
-        for (; at && points->items[at - 1].trial->batch > trial->batch; at--)
+        for (; at && points->items[at - 1].sample->batch > sample->batch; at--)
             points->items[at] = points->items[at - 1];
-        points->items[at] = pool(bracket->trusted, trial);
+        points->items[at] = pool(bracket->trusted, sample);
     }
 
-    const struct trial *previous = NULL;
+    const struct sample *previous = NULL;
     for (struct point *point = points->items; point < points->items + points->count; point++) {
         if (point->speed == 0)
             continue;
-        if (previous && !same_unit(previous, point->trial)) {
+        if (previous && !same_unit(previous, point->sample)) {
             point->speed = 0;
             points->mixed_units = true;
         } else {
-            previous = point->trial;
+            previous = point->sample;
         }
     }
 }
@@ -99,17 +99,16 @@ static double noise(const struct point *a, const struct point *b)
     return a == b ? 0 : SIGNIFICANT * hypot(a->error, b->error);
 }
 
-static double shortfall(const struct point *point, const struct point *best)
+bool fastest_is_tied(double speed, double error, double best_speed, double best_error)
 {
-    return 1 - point->speed / best->speed;
+    /* A hair of slack, so that a size exactly on the tolerance is not lost to rounding. */
+    double excused = fmin(SIGNIFICANT * hypot(error, best_error), MAX_EXCUSED);
+    return speed > 0 && 1 - speed / best_speed <= fmax(FASTEST_TOLERANCE + 1e-9, excused);
 }
 
 static bool clearly_slower(const struct point *point, const struct point *best)
 {
-    /* A hair of slack, so that a size exactly on the tolerance is not lost to rounding. */
-    return point->speed == 0 ||
-           shortfall(point, best) >
-               fmax(FASTEST_TOLERANCE + 1e-9, fmin(noise(point, best), MAX_EXCUSED));
+    return !fastest_is_tied(point->speed, point->error, best->speed, best->error);
 }
 
 /* How many of the largest sizes brought no gain over the sizes below them. */
@@ -130,19 +129,19 @@ static unsigned sizes_without_gain(const struct points *points)
 }
 
 /* The roundest allowed size near the middle of a gap that is still worth splitting, or zero. */
-static uint64_t size_between(const struct batch_set *allowed, uint64_t small, uint64_t large)
+static uint64_t size_between(const struct sizes *allowed, uint64_t small, uint64_t large)
 {
-    uint64_t low = batch_rank(allowed, small), high = batch_rank(allowed, large);
+    uint64_t low = sizes_rank(allowed, small), high = sizes_rank(allowed, large);
     if (high - low < 2 || (double)large <= RESOLUTION * (double)small)
         return 0;
     /* Matrix units favour sizes with many factors of two. */
     uint64_t margin = (large - small) / 3;
     for (uint64_t unit = BATCH_MAX; unit; unit /= 2) {
         uint64_t batch = (large - margin - 1) / unit * unit;
-        if (batch > small + margin && batch_allowed(allowed, batch))
+        if (batch > small + margin && sizes_allow(allowed, batch))
             return batch;
     }
-    return batch_at(allowed, low + (high - low) / 2);
+    return sizes_at(allowed, low + (high - low) / 2);
 }
 
 /* A size between `point` and its neighbour on one side, if that one is clearly slower. */
@@ -152,26 +151,21 @@ static uint64_t refine(const struct bracket *bracket, const struct points *point
     if (above && point + 1 == points->items + points->count)
         return 0;
     if (!above && point == points->items) {
-        uint64_t smallest = batch_at(bracket->allowed, 1);
-        return smallest < point->trial->batch ? smallest : 0;
+        uint64_t smallest = sizes_at(bracket->allowed, 1);
+        return smallest < point->sample->batch ? smallest : 0;
     }
     const struct point *other = above ? point + 1 : point - 1;
     if (!clearly_slower(other, best))
         return 0;
-    return above ? size_between(bracket->allowed, point->trial->batch, other->trial->batch)
-                 : size_between(bracket->allowed, other->trial->batch, point->trial->batch);
-}
-
-static struct plan run(uint64_t batch)
-{
-    return (struct plan){.state = PLAN_RUN, .batch = batch};
+    return above ? size_between(bracket->allowed, point->sample->batch, other->sample->batch)
+                 : size_between(bracket->allowed, other->sample->batch, point->sample->batch);
 }
 
 static uint64_t doubled(const struct bracket *bracket)
 {
-    uint64_t rank = batch_rank(bracket->allowed, 2 * bracket->passed->batch);
+    uint64_t rank = sizes_rank(bracket->allowed, 2 * bracket->passed->batch);
     rank = rank > bracket->low ? rank : bracket->low + 1;
-    return batch_at(bracket->allowed, rank < bracket->top ? rank : bracket->top);
+    return sizes_at(bracket->allowed, rank < bracket->top ? rank : bracket->top);
 }
 
 struct plan fastest_next(const struct bracket *bracket, unsigned patience)
@@ -182,13 +176,13 @@ struct plan fastest_next(const struct bracket *bracket, unsigned patience)
     for (const struct point *point = points.items; point < end; point++)
         if (point->speed > best->speed)
             best = point;
-    if (!best->trial || best->speed == 0)
-        return (struct plan){.state = PLAN_UNTIMED, .trial = bracket->passed};
+    if (!best->sample || best->speed == 0)
+        return plan_to_end(PLAN_UNTIMED, bracket->passed);
 
     bool room = points.count < MAX_POINTS;
     bool patient = sizes_without_gain(&points) < patience;
     if (room && patient && !bracket->failed && bracket->low < bracket->top)
-        return run(doubled(bracket));
+        return plan_to_run(doubled(bracket));
 
     const struct point *answer = points.items;
     while (answer < best && clearly_slower(answer, best))
@@ -197,22 +191,22 @@ struct plan fastest_next(const struct bracket *bracket, unsigned patience)
     /* Before a tie or a narrow win is relied on, both sides of it are timed again. */
     bool noisy = noise(answer, best) > FASTEST_TOLERANCE;
     if (noisy && answer->runs < FASTEST_MAX_RUNS && answer->runs < best->runs)
-        return run(answer->trial->batch);
+        return plan_to_run(answer->sample->batch);
     if (noisy && best->runs < FASTEST_MAX_RUNS)
-        return run(best->trial->batch);
+        return plan_to_run(best->sample->batch);
 
     /* With a plateau below the best size there is nothing to gain above it. */
-    bool rising = (double)best->trial->batch < 2 * (double)answer->trial->batch;
+    bool rising = (double)best->sample->batch < 2 * (double)answer->sample->batch;
     uint64_t batch = rising ? refine(bracket, &points, best, true, best) : 0;
     batch = batch ?: refine(bracket, &points, answer, false, best);
     if (room && batch)
-        return run(batch);
+        return plan_to_run(batch);
 
     return (struct plan){
         .state = PLAN_FOUND,
-        .batch = answer->trial->batch,
-        .trial = answer->trial,
-        .fastest = best->trial,
+        .batch = answer->sample->batch,
+        .sample = answer->sample,
+        .fastest = best->sample,
         .noisy = noisy || SIGNIFICANT * answer->error > 2 * FASTEST_TOLERANCE,
         .mixed_units = points.mixed_units,
     };

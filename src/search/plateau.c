@@ -21,51 +21,51 @@
 /* For a curved size at the top of those allowed, this share of it is far enough down. */
 #define TOP_PART 0.75
 
-const struct trial *plateau_start(const struct bracket *bracket)
+const struct sample *plateau_start(const struct bracket *bracket)
 {
-    const struct trial *from = bracket->passed;
-    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
-        if (verdict_passed(trial->verdict) && trial->batch < from->batch &&
-            usage_is_same(bracket->passed, trial))
-            from = trial;
+    const struct sample *from = bracket->passed;
+    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
+        if (verdict_passed(sample->verdict) && sample->batch < from->batch &&
+            usage_is_same(bracket->passed, sample))
+            from = sample;
     return from;
 }
 
 static uint64_t horizon_of(const struct bracket *bracket)
 {
-    return MAX(PLATEAU_HORIZON, LIVE_RANGE * batch_at(bracket->allowed, 1));
+    return MAX(PLATEAU_HORIZON, LIVE_RANGE * sizes_at(bracket->allowed, 1));
 }
 
 /* The rank of the first size that is at least this one, or the highest. */
 static uint64_t rank_from(const struct bracket *bracket, uint64_t batch)
 {
-    return MIN(batch_rank(bracket->allowed, batch - 1) + 1, bracket->top);
+    return MIN(sizes_rank(bracket->allowed, batch - 1) + 1, bracket->top);
 }
 
 /* By how much memory rose on the way to this pass, as a share of it. */
-static double rise_to(const struct bracket *bracket, const struct trial *from)
+static double rise_to(const struct bracket *bracket, const struct sample *from)
 {
     double rise = 0;
-    for (const struct trial *trial = NULL; (trial = bracket_next(bracket, trial));)
-        if (verdict_passed(trial->verdict) && trial->batch < from->batch &&
-            usage_is_live(trial) == usage_is_live(from) && !usage_is_same(from, trial))
-            rise = fmax(rise, 1 - usage_bytes(trial) / usage_bytes(from));
+    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
+        if (verdict_passed(sample->verdict) && sample->batch < from->batch &&
+            usage_is_live(sample) == usage_is_live(from) && !usage_is_same(from, sample))
+            rise = fmax(rise, 1 - usage_bytes(sample) / usage_bytes(from));
     return rise;
 }
 
-static double slope_between(const struct trial *low, const struct trial *high)
+static double slope_between(const struct sample *low, const struct sample *high)
 {
     return (usage_bytes(high) - usage_bytes(low)) / (double)(high->batch - low->batch);
 }
 
 /* The slope from `far` to the largest pass, as a share of the steepest that leads to `far`. */
-static double pace_from(const struct bracket *bracket, const struct trial *far)
+static double pace_from(const struct bracket *bracket, const struct sample *far)
 {
     double slope = slope_between(far, bracket->passed), earlier = 0;
     if (slope <= 0 || usage_is_same(bracket->passed, far))
         return 0;
-    for (const struct trial *trial = far; (trial = usage_below(bracket->trusted, trial));)
-        earlier = fmax(earlier, fabs(slope_between(trial, far)));
+    for (const struct sample *sample = far; (sample = usage_below(bracket->trusted, sample));)
+        earlier = fmax(earlier, fabs(slope_between(sample, far)));
     return earlier > 0 ? slope / earlier : 1;
 }
 
@@ -79,7 +79,7 @@ static bool watches_batch(const struct plan_options *options, const struct brack
 }
 
 /* The size up to which memory must stay as it is at `from`. */
-static uint64_t proof_of(const struct bracket *bracket, const struct trial *from)
+static uint64_t proof_of(const struct bracket *bracket, const struct sample *from)
 {
     uint64_t range = bracket->is_curved ? HORIZON_RANGE : LIVE_RANGE;
     uint64_t proof = MAX(horizon_of(bracket), range * from->batch);
@@ -97,19 +97,19 @@ static bool is_open_ended(const struct plan_options *options, const struct brack
         return watches_batch(options, bracket);
     return !options->allowed->capped ||
            (bracket->low < bracket->top &&
-            batch_at(bracket->allowed, bracket->top) > horizon_of(bracket));
+            sizes_at(bracket->allowed, bracket->top) > horizon_of(bracket));
 }
 
-const struct trial *plateau_proven(const struct plan_options *options,
-                                   const struct bracket *bracket)
+const struct sample *plateau_proven(const struct plan_options *options,
+                                    const struct bracket *bracket)
 {
     if (!is_open_ended(options, bracket))
         return NULL;
-    const struct trial *passed = bracket->passed, *from = plateau_start(bracket);
+    const struct sample *passed = bracket->passed, *from = plateau_start(bracket);
     if (passed->batch >= proof_of(bracket, from))
         return from;
     /* Shuffled data never takes quite the same memory twice. */
-    const struct trial *far = usage_up_to(bracket->trusted, (double)passed->batch / HORIZON_RANGE);
+    const struct sample *far = usage_up_to(bracket->trusted, (double)passed->batch / HORIZON_RANGE);
     bool wanders = bracket->is_curved && passed->batch >= horizon_of(bracket) && far &&
                    pace_from(bracket, far) < STALLED_SLOPE;
     return wanders ? far : NULL;
@@ -123,9 +123,9 @@ static uint64_t suspect_up_to(const struct bracket *bracket)
                                                               : batch / SUSPECT_RANGE;
 }
 
-const struct trial *plateau_suspected(const struct bracket *bracket)
+const struct sample *plateau_suspected(const struct bracket *bracket)
 {
-    const struct trial *from =
+    const struct sample *from =
         bracket->is_curved ? plateau_start(bracket) : bracket_flat_from(bracket);
     return from->batch <= suspect_up_to(bracket) ? from : NULL;
 }
@@ -135,37 +135,30 @@ uint64_t plateau_restrain(const struct plan_options *options, const struct brack
 {
     if (!is_open_ended(options, bracket))
         return wanted;
-    const struct trial *passed = bracket->passed, *from = plateau_start(bracket);
+    const struct sample *passed = bracket->passed, *from = plateau_start(bracket);
     if (from->batch <= passed->batch / 2)
         return MIN(wanted, rank_from(bracket, proof_of(bracket, from)));
     uint64_t horizon = rank_from(bracket, horizon_of(bracket));
     if (!bracket->is_curved || wanted <= horizon)
         return wanted;
-    const struct trial *far = usage_below(bracket->trusted, passed);
+    const struct sample *far = usage_below(bracket->trusted, passed);
     if (far && pace_from(bracket, far) >= STEADY_SLOPE)
         return wanted;
     if (bracket->low < horizon)
         return horizon;
-    /* After a hinted start out here, a look back shows whether there is any growth to follow. */
-    uint64_t back = batch_rank(bracket->allowed, passed->batch / HORIZON_RANGE);
-    if (!far && back &&
-        batch_at(bracket->allowed, MIN(wanted, bracket->top)) >= 2 * passed->batch &&
-        bracket_is_open(bracket, batch_at(bracket->allowed, back)))
-        return back;
     return MIN(wanted, rank_from(bracket, HORIZON_RANGE * passed->batch));
 }
 
 uint64_t plateau_check_top(const struct bracket *bracket)
 {
-    if (bracket->low < bracket->top || !(bracket->is_curved || bracket->is_hinted) ||
-        plateau_suspected(bracket))
+    if (bracket->low < bracket->top || !bracket->is_curved || plateau_suspected(bracket))
         return 0;
-    uint64_t rank = batch_rank(bracket->allowed, suspect_up_to(bracket));
-    if (!rank || !bracket_is_open(bracket, batch_at(bracket->allowed, rank)))
+    uint64_t rank = sizes_rank(bracket->allowed, suspect_up_to(bracket));
+    if (!rank || !bracket_is_open(bracket, sizes_at(bracket->allowed, rank)))
         return 0;
     /* A larger size with less memory has settled it. */
-    const struct trial *below = usage_up_to(bracket->trusted, (double)bracket->passed->batch - 1);
-    bool is_settled = below && below->batch >= batch_at(bracket->allowed, rank) &&
+    const struct sample *below = usage_up_to(bracket->trusted, (double)bracket->passed->batch - 1);
+    bool is_settled = below && below->batch >= sizes_at(bracket->allowed, rank) &&
                       !usage_is_same(bracket->passed, below);
     return is_settled ? 0 : rank;
 }

@@ -8,14 +8,14 @@
 #define PLATEAU_HORIZON 131072
 
 /* The smallest pass that took the same memory as the largest: often that one itself. */
-const struct trial *plateau_start(const struct bracket *bracket);
+const struct sample *plateau_start(const struct bracket *bracket);
 
 /* Where the plateau begins, if the search should end because of it; or NULL. */
-const struct trial *plateau_proven(const struct plan_options *options,
-                                   const struct bracket *bracket);
+const struct sample *plateau_proven(const struct plan_options *options,
+                                    const struct bracket *bracket);
 
 /* Where it begins, if the search's answer lies on one and deserves a warning; or NULL. */
-const struct trial *plateau_suspected(const struct bracket *bracket);
+const struct sample *plateau_suspected(const struct bracket *bracket);
 
 /* With no failure in sight: the rank to run in place of `wanted`, which may lie too far out. */
 uint64_t plateau_restrain(const struct plan_options *options, const struct bracket *bracket,

@@ -70,6 +70,18 @@ double shape_rise(struct stretches run)
     return fmax(fmin(rates[0], rates[1]), fmin(fmax(rates[0], rates[1]), rates[2]));
 }
 
+/* After the first quarter, one rise may be an evaluation, but a leak rises in both halves. */
+double shape_climb(struct stretches run)
+{
+    if (run.count < LEAST_FOR_FLOOR)
+        return 0;
+    struct stretch start = run.items[run.count / 4], middle = run.items[run.count * 5 / 8];
+    struct stretch end = run.items[run.count - 1];
+    return start.peak_bytes < middle.peak_bytes && middle.peak_bytes < end.peak_bytes
+               ? (double)(end.peak_bytes - start.peak_bytes) / (double)(end.step - start.step)
+               : 0;
+}
+
 bool shape_is_growing(struct stretches run)
 {
     if (run.count < 8)

@@ -26,6 +26,9 @@ uint64_t shape_high_floor(struct stretches run);
 /* Bytes a step by which the floor keeps rising, or zero. */
 double shape_rise(struct stretches run);
 
+/* The same for a peak that never falls, and may climb in stairs far apart. The warm-up is in it. */
+double shape_climb(struct stretches run);
+
 /* For a run with no steps to go by. Too few stretches to tell count as growing. */
 bool shape_is_growing(struct stretches run);
 

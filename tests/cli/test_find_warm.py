@@ -1,5 +1,6 @@
 """Warm trials: they save the imports, leave nothing behind, and never change the answer."""
 
+import contextlib
 import json
 import os
 import signal
@@ -9,7 +10,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from finding import EDGE, EXACT, processes_with, verdicts
+from finding import EDGE, EXACT, verdicts
 from harness import ROOT, wait_until
 from members import need
 
@@ -25,7 +26,6 @@ with open("{folder}/" + __name__ + ".count", "a") as file:
     file.write("x")
 """
 STARTS_CUDA = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
-WENT_COLD = "Trials start cold, because"
 
 
 class Project:
@@ -34,10 +34,9 @@ class Project:
     def __init__(self, find):
         self.find, self.folder = find, find.gpu.folder
         self.libraries = self.folder / "env/site-packages"
-        self.tag = f"tag={self.folder}/"
         self.env = {"PYTHONPATH": f"{self.libraries}:{ROOT / 'tests/support'}"}
         self.env["PYTHONDONTWRITEBYTECODE"] = 1
-        self.command = [sys.executable, "train.py", "{batch}", self.tag]
+        self.command = [sys.executable, "train.py", "{batch}", "a word"]
 
     def write(self, name, *parts):
         path = self.folder / name
@@ -50,14 +49,24 @@ class Project:
         self.write((self.libraries if installed else self.folder) / f"{name}.py", counted, text)
 
     def script(self, *parts, name="train.py"):
-        start = "import os, sys\nbatch, model, steps = int(sys.argv[1]), 8, None"
+        """It imports some well-known library, or else no parent would be started."""
+        self.module("six")
+        start = "import os, sys, six\nbatch, model, steps = int(sys.argv[1]), 8, None"
         return self.write(name, start, *parts, TRAIN)
 
     def search(self, *flags, code=0, **env):
         flags = [*EXACT, "--confirm-steps", 30, *flags]
         report = self.find.report(*flags, "--", *self.command, code=code, **self.env, **env)
-        assert not processes_with(self.tag)
+        assert not self.processes()
         return report
+
+    def processes(self):
+        """A parent has none of the program's arguments, but it has its folder."""
+        here = []
+        for link in Path("/proc").glob("[0-9]*/cwd"):
+            with contextlib.suppress(OSError):
+                here += [link] * link.readlink().is_relative_to(self.folder)
+        return here
 
     def imports_of(self, name):
         return len((self.find.gpu.ledgers / f"{name}.count").read_text())
@@ -74,29 +83,23 @@ def starts(report):
 
 def assert_stayed_warm(report, answer=EDGE):
     assert report["batch"] == answer and verdicts(report)[answer + 1] == "oom", report["stderr"]
-    first, *between, last = starts(report)
-    assert (first, set(between), last) == ("cold", {"warm"}, "cold"), report["stderr"]
-    assert report["trials"][-1]["confirming"] and WENT_COLD not in report["stderr"]
+    first, *later = starts(report)
+    assert (first, set(later)) == ("cold", {"warm"}), report["stderr"]
 
 
-def assert_went_cold(project, report, *flags, because):
-    """What is left of the search is exactly what a cold one gives."""
-    (note,) = (note for note in report["notes"] if note.startswith(WENT_COLD))
-    assert because in note
-    cold = project.search("--start", "cold", *flags)
-    sizes = [[(t["batch"], t["verdict"], t["start"]) for t in r["trials"]] for r in (report, cold)]
-    assert sizes[0] == sizes[1] and report["batch"] == cold["batch"]
+def first_line(trial):
+    return json.loads(Path(trial["log"]).read_text().splitlines()[0])
 
 
 def parents_log(report):
     return (Path(report["output_dir"]) / "warm-parent.log").read_text()
 
 
-def test_imports_are_done_by_the_first_trial_the_parent_and_the_confirming_run(project):
+def test_imports_are_done_by_the_first_trial_and_the_parent_alone(project):
     project.module("scipy")
     project.script("import scipy")
     assert_stayed_warm(project.search())
-    assert project.imports_of("scipy") == 3
+    assert project.imports_of("scipy") == 2
 
 
 def test_start_cold_has_no_parent(project):
@@ -118,7 +121,7 @@ def test_each_release_of_python(project, version):
     project.command[0] = python
     report = project.search()
     assert_stayed_warm(report)
-    assert project.imports_of("scipy") == 3 and "triton for itself: it uses CUDA" in parents_log(
+    assert project.imports_of("scipy") == 2 and "triton for itself: it uses CUDA" in parents_log(
         report
     )
 
@@ -145,36 +148,30 @@ def test_a_module_and_a_console_script_start_warm_too(project, first_lines):
         project.command[1:2] = ["-u", "-X", "utf8", "-m", "train"]
     path = f"{project.folder / 'bin'}:{python.parent}:{os.environ['PATH']}"
     assert_stayed_warm(project.search(PATH=path))
-    assert project.imports_of("scipy") == 3
+    assert project.imports_of("scipy") == 2
 
 
 @pytest.mark.parametrize(
     "words",
     [
-        ["sh", "-c", 'exec "$0" "$@"', sys.executable, "train.py"],
         [sys.executable, "-I", "train.py"],
         [sys.executable, "-uS", "train.py"],
-        [sys.executable, "-m", "torch.distributed.run"],
-        ["./torchrun"],
+        [sys.executable, "-c", "import train"],
     ],
 )
-def test_other_commands_and_launchers_stay_cold(project, words):
-    folder = f"sys.path.append({str(ROOT / 'tests/support')!r})"
-    script = project.script(folder).read_text()
-    project.write("torchrun", f"#!{sys.executable}", script).chmod(0o755)
-    project.write("torch/distributed/run.py", script)
-    project.write("torch/__init__.py")
+def test_a_python_that_cannot_be_followed_stays_cold(project, words):
+    paths = f"import sys; sys.path += {project.env['PYTHONPATH'].split(':')}"
+    project.write("train.py", paths, project.script().read_text())
     project.command[:2] = words
     report = project.search()
     assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
     assert not (Path(report["output_dir"]) / "warm-parent.log").exists()
 
 
-def test_a_script_that_is_the_template_stays_cold(project):
+def test_a_script_that_is_the_template_is_read_anew_by_each_trial(project):
     project.script("batch = {batch}")
     project.command[1:3] = ["{config}", "0"]
-    report = project.search("--template", "train.py")
-    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+    assert_stayed_warm(project.search("--template", "train.py"))
 
 
 def test_a_warm_trial_has_what_a_cold_one_has(project):
@@ -195,8 +192,8 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
             "argv": sys.argv, "before": before, "path": sys.path, "gc": gc.get_threshold(),
             "env": {name: "" if name.startswith(ours) else v for name, v in os.environ.items()},
             "modules": [select.is_ours, termios.is_ours, customized],
-            "terminal": [*os.get_terminal_size(2), os.tcgetpgrp(1) == os.getpid()],
-            "tty": bool(os.open("/dev/tty", os.O_RDWR)), "input": sys.stdin.read(),
+            "terminal": [*os.get_terminal_size(2)], "input": sys.stdin.read(),
+            "orig_argv": sys.orig_argv, "umask": os.umask(0o22), "folder": os.getcwd(),
             "files": sorted(os.listdir("/proc/self/fd")),
             "blocked": [line for line in open("/proc/self/status") if "SigBlk" in line],
             "callers": sys._getframe().f_back is None,
@@ -208,12 +205,15 @@ def test_a_warm_trial_has_what_a_cold_one_has(project):
     project.command += ["", "caf\u00e9 {batch}", os.fsdecode(b"\xff")]
     report = project.search("--env", "SIZE=<{batch}>")
     assert_stayed_warm(report)
+    assert project.imports_of("scipy") == 2
+    cold_report = project.search("--env", "SIZE=<{batch}>", "--start", "cold")
     warm, cold = (
-        json.loads(Path(trial["log"]).read_text().splitlines()[0])
-        for trial in report["trials"]
-        if trial["batch"] == EDGE
+        next(first_line(trial) for trial in one["trials"] if trial["batch"] == EDGE)
+        for one in (report, cold_report)
     )
-    assert warm == cold and warm["env"]["SIZE"] == f"<{EDGE}>" and project.imports_of("scipy") == 3
+    for seen in warm, cold:
+        seen["env"]["PYTHONPATH"] = set(seen["env"]["PYTHONPATH"].split(":"))
+    assert warm == cold and warm["env"]["SIZE"] == f"<{EDGE}>"
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_the_parent_runs_nothing_but_well_known_libraries(project, name, install
     project.script(f"import {name}")
     report = project.search()
     assert_stayed_warm(report)
-    assert project.imports_of(name) == len(report["trials"]) and project.imports_of("scipy") == 3
+    assert project.imports_of(name) == len(report["trials"]) and project.imports_of("scipy") == 2
 
 
 @pytest.mark.parametrize("installed", [False, True])
@@ -251,47 +251,117 @@ def test_what_a_library_writes_as_it_is_imported_reaches_each_trial_and_no_furth
     )
     project.script("import scipy\nassert open('cache/a').read() == 'made'\nos.mkdir('cache/once')")
     assert_stayed_warm(project.search())
-    assert project.imports_of("scipy") == 3 and not (project.folder / "cache").exists()
+    assert project.imports_of("scipy") == 2 and not (project.folder / "cache").exists()
     assert (project.folder / "runs/model.pt").read_text() == "precious"
 
 
-def test_a_library_that_read_another_value_in_the_parent_sends_the_search_cold(project):
+def test_a_library_that_read_another_value_in_the_parent_has_the_trial_start_again_cold(project):
     project.module("peft", "import os; BATCH = int(os.environ['BATCH'])")
     project.script("os.environ['BATCH'] = sys.argv[1]\nimport peft\nbatch = peft.BATCH")
     report = project.search()
-    assert report["batch"] == EDGE
-    assert_went_cold(project, report, because="gave 'error' warm")
+    assert report["batch"] == EDGE and "error" not in verdicts(report).values()
+    assert "a library has read $BATCH" in Path(report["trials"][1]["log"]).read_text()
+
+
+def test_a_trial_in_which_a_variable_that_a_library_read_differs_starts_cold(project):
+    project.module("peft", "import os; BATCH = int(os.getenv('BATCH', 1))")
+    project.script("import peft\nbatch = peft.BATCH")
+    report = project.search("--env", "BATCH={batch}")
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+    assert "a library has read $BATCH" in parents_log(report)
+
+
+def test_a_variable_that_native_code_reads_gets_a_parent_for_each_value(project):
+    read = "import ctypes; get = ctypes.CDLL(None).getenv; get.restype = ctypes.c_char_p"
+    project.module("scipy", f"{read}; BATCH = int(get(b'OMP_NUM_THREADS'))")
+    project.script("import scipy\nbatch = scipy.BATCH")
+    assert project.search("--env", "OMP_NUM_THREADS={batch}")["batch"] == EDGE
+
+
+def test_a_shell_scripts_python_starts_warm_with_what_the_script_gave_it(project):
+    project.module("scipy")
+    project.script(
+        """
+        import scipy
+        assert (os.environ["SIZE"], os.umask(0), os.path.basename(os.getcwd())) == (sys.argv[1], 0o27, "job")
+        assert (sys.stdin.read(), os.read(7, 9), os.isatty(1)) == ("piped\\n", b"seven", False)
+        """,
+        name="job/train.py",
+    )
+    project.write("seven", "seven")
+    line = f"echo piped | SIZE=$1 {sys.executable} train.py $1 7<../seven | cat"
+    project.write("run.sh", f"set -eo pipefail; umask 027; cd job; {line}")
+    project.command = ["bash", "run.sh", "{batch}"]
+    assert_stayed_warm(project.search())
+    assert project.imports_of("scipy") == 2
+
+
+@pytest.mark.parametrize("wrapper", ["ulimit -n 200;", "nice", "taskset -c 0"])
+def test_a_python_under_other_limits_starts_cold(project, wrapper):
+    if "taskset" in wrapper and len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two processors")
+    wrapper = wrapper.replace("-c 0", f"-c {min(os.sched_getaffinity(0))}")
+    project.script()
+    project.command = ["sh", "-c", f"{wrapper} {sys.executable} train.py {{batch}}"]
+    report = project.search()
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+
+
+LAUNCHER = """
+import os, subprocess, sys
+ranks = [
+    subprocess.Popen([sys.executable, "-u", *sys.argv[1:]], env={**os.environ, "RANK": rank})
+    for rank in "01"
+]
+sys.exit(max(rank.wait() for rank in ranks))
+"""
+
+
+@pytest.mark.parametrize("name, is_warm", [("torchrun", True), ("helper.py", False)])
+def test_a_launchers_ranks_start_warm_and_each_reads_its_own_rank(project, name, is_warm):
+    project.module("scipy")
+    project.module("lightning", "import os; RANK = os.environ['RANK']")
+    project.script("import scipy, lightning\nassert lightning.RANK == os.environ['RANK']")
+    project.write(name, f"#!{sys.executable}", LAUNCHER).chmod(0o755)
+    project.command[0] = f"./{name}"
+    report = project.search()
+    assert report["batch"] == 12 and "error" not in verdicts(report).values(), report["stderr"]
+    assert set(starts(report)[1:]) == {"warm" if is_warm else "cold"}
+    assert (project.imports_of("scipy") <= 4) == is_warm
+
+
+@pytest.mark.parametrize(
+    "ending, detail", [("sys.exit(3)", "code 3"), ("os.kill(os.getpid(), 11)", "SIGSEGV")]
+)
+def test_a_warm_trial_ends_as_its_program_does(project, ending, detail):
+    project.script(f"if batch > 20: {ending}")
+    bound = next(t for t in project.search()["trials"] if t["batch"] == 21)
+    assert (bound["start"], bound["verdict"]) == ("warm", "error") and detail in bound["detail"]
+
+
+def test_a_signal_for_a_scripts_python_reaches_the_warm_program(project):
+    project.script(
+        """
+        import signal
+        signal.signal(signal.SIGUSR1, lambda *_: open("heard", "w"))
+        open("ready", "w")
+        while not os.path.exists("heard"): pass
+        os.remove("ready"); os.remove("heard")
+        """
+    )
+    wait = "until [ -e ready ]; do sleep 0.01; done"
+    project.command = [
+        "sh",
+        "-c",
+        f"{sys.executable} train.py {{batch}} & {wait}; kill -USR1 $!; wait $!",
+    ]
+    assert_stayed_warm(project.search())
 
 
 def test_a_variable_that_is_set_before_an_import_reaches_it(project):
     project.module("accelerate", "import os; MODEL = int(os.environ.get('MODEL', 40))")
     project.script("os.environ['MODEL'] = '16'\nimport accelerate\nmodel = accelerate.MODEL")
     assert_stayed_warm(project.search(), EDGE - 4)
-
-
-@pytest.mark.parametrize(
-    "text, cause",
-    [
-        ("import sys; BATCH = int(sys.argv[1])", "reads the arguments"),
-        ("from sys import argv; _, BATCH, _ = argv; BATCH = int(BATCH)", "reads the arguments"),
-        (
-            "import argparse; flags = argparse.ArgumentParser(); flags.add_argument('b', type=int)"
-            "; BATCH = flags.parse_known_args()[0].b",
-            "reads the arguments",
-        ),
-        ("import os; BATCH = int(os.getenv('BATCH', 1))", "reads $BATCH"),
-    ],
-)
-def test_a_library_that_reads_the_batch_is_left_to_each_trial(project, text, cause):
-    project.module("scipy")
-    project.module("peft", text)
-    project.module("trl", "import scipy\nfrom peft import BATCH")
-    project.script("import trl\nbatch = trl.BATCH")
-    report = project.search("--env", "BATCH={batch}")
-    assert_stayed_warm(report)
-    assert f"each trial imports peft for itself: it {cause}" in parents_log(report)
-    # The parent's first try at it was lost with the rest of `trl`.
-    assert project.imports_of("scipy") == 4
 
 
 def test_the_batch_may_reach_a_module_in_a_variable_that_the_script_sets(project):
@@ -307,7 +377,7 @@ def test_an_import_that_starts_cuda_is_left_to_each_trial(project):
     report = project.search()
     assert_stayed_warm(report)
     assert "triton for itself: it uses CUDA" in parents_log(report)
-    assert project.imports_of("scipy") == 3
+    assert project.imports_of("scipy") == 2
 
 
 def test_a_pth_file_that_starts_cuda_leaves_trials_cold(project):
@@ -341,7 +411,7 @@ def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(p
         """
     )
     assert_stayed_warm(project.search("--sim", "1G"), EDGE - 4)
-    assert project.imports_of("deepspeed") == 3
+    assert project.imports_of("deepspeed") == 2
 
 
 @pytest.mark.parametrize(
@@ -358,7 +428,6 @@ def test_nvml_that_an_import_left_started_works_in_each_trial_on_its_own_cards(p
             "os.kill(timm.child, 9); os.waitpid(timm.child, 0)",
             "starts a process",
         ),
-        ("import sys; sys.argv.append('x')", "assert sys.argv[3] == 'x'", "changes the arguments"),
         ("from __main__ import batch", "assert timm.batch == batch", "raises ImportError"),
         ("import __main__, os; hasattr(__main__, 'batch') or os.abort()", "pass", None),
     ],
@@ -370,7 +439,7 @@ def test_other_imports_that_a_fork_cannot_inherit(project, text, use, cause):
     report = project.search()
     assert_stayed_warm(report)
     assert not cause or f"timm for itself: it {cause}" in parents_log(report)
-    assert project.imports_of("scipy") == 3
+    assert project.imports_of("scipy") == 2
 
 
 def test_an_import_that_hangs_in_the_parent_holds_nothing_up(project):
@@ -381,10 +450,11 @@ def test_an_import_that_hangs_in_the_parent_holds_nothing_up(project):
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
 def test_workers_of_multiprocessing(project, method):
+    project.module("six")
     project.write(
         "train.py",
         f"""
-        import multiprocessing, sys
+        import multiprocessing, six, sys
         from loop import Loop
         BATCH = int(sys.argv[1])
 
@@ -403,103 +473,19 @@ def test_workers_of_multiprocessing(project, method):
     assert_stayed_warm(project.search(TMPDIR="/dev/shm/" + project.find.gpu.ledgers.name))
 
 
-# Nothing tells the parent that the script hands this module a value before importing it.
-HANDED = "import builtins; VALUE = getattr(builtins, 'handed', {default})"
-
-
-@pytest.mark.parametrize(
-    "warm_model, because",
-    [(16, "peaked at 64 MiB warm and 56 MiB cold"), (2, "gave 'fits' warm and 'oom' cold")],
-)
-@pytest.mark.parametrize("steps", [None, 5], ids=["endless", "short"])
-def test_warm_trials_that_take_more_or_less_send_the_search_cold(
-    project, warm_model, because, steps
-):
-    project.module("einops", HANDED.format(default=warm_model))
-    project.script(
-        f"import builtins; builtins.handed = 8\nimport einops\nmodel, steps = einops.VALUE, {steps}"
-    )
-    report = project.search()
-    assert report["batch"] == EDGE
-    assert_went_cold(project, report, because=because)
-
-
-@pytest.mark.parametrize("spare, answer", [(0, 20), (2, 21)])
-def test_an_answer_that_takes_a_little_less_cold_has_its_bound_run_cold(project, spare, answer):
-    """A sample takes 10 MiB, and a warm trial 2 MiB more than a cold one."""
-    project.module("einops", HANDED.format(default=10))
-    script = project.script(
-        "import builtins; builtins.handed = 8\nimport einops\nmodel = einops.VALUE"
-    )
-    script.write_text(script.read_text().replace("Loop(batch)", "Loop(5 * batch)"))
-    limit = ["--limit", f"{216 + spare}M"]
-    report = project.search(*limit)
-    assert report["batch"] == answer
-    if spare:
-        assert_went_cold(project, report, *limit, because="21 gave 'oom' warm and 'fits' cold")
-    else:
-        last = [(trial["batch"], trial["start"]) for trial in report["trials"][-2:]]
-        assert last == [(20, "cold"), (21, "cold")], report["stderr"]
-        assert WENT_COLD not in report["stderr"]
-
-
-def test_a_batch_that_never_reaches_warm_trials_sends_the_search_cold(project):
-    project.module("einops", HANDED.format(default=2))
-    project.script("import builtins; builtins.handed = batch\nimport einops\nbatch = einops.VALUE")
-    report = project.search()
-    assert report["batch"] == EDGE
-    assert_went_cold(project, report, because="did not seem to reach")
-
-
-@pytest.mark.parametrize("answer", [1, 2])
-def test_warm_failures_next_to_a_cold_answer_are_run_again(project, answer):
-    """The first trial is all that passed, or all that was cold, so nothing has been compared."""
-    project.module("einops", HANDED.format(default=100))
-    model = 8 if answer == 2 else 62
-    project.script(
-        f"import builtins; builtins.handed = {model}\nimport einops\nmodel = einops.VALUE"
-    )
-    report = project.search()
-    assert report["batch"] == (EDGE if answer == 2 else 1)
-    assert_went_cold(project, report, because="gave 'oom' warm and 'fits' cold")
-
-
-def test_nothing_fits_is_said_only_after_a_cold_run(project):
-    project.script("model = 70")
-    report = project.search(code=1)
-    ends = [(trial["batch"], trial["start"]) for trial in report["trials"]]
-    assert ends == [(2, "cold"), (1, "warm"), (1, "cold")] and WENT_COLD not in report["stderr"]
-
-
-@pytest.mark.parametrize(
-    "fault, outcome",
-    [
-        ("sys.exit(3)", "error"),
-        ("os.kill(os.getppid(), 9); sys.exit()", "error"),
-        ("time.sleep(600)", "timeout"),
-    ],
-)
-def test_a_warm_trial_that_breaks_or_hangs_is_run_again_cold(project, fault, outcome):
-    project.module("sympy", "import os; PID = os.getpid()")
-    project.script(f"import sympy, time\nif sympy.PID != os.getpid(): {fault}")
-    report = project.search()
-    assert report["batch"] == EDGE
-    assert_went_cold(project, report, because=f"gave '{outcome}' warm and 'fits' cold")
-
-
 def test_an_error_of_the_programs_own_leaves_later_trials_warm(project):
     project.script("assert batch % 4 == 0")
     report = project.search()
-    assert report["batch"] == EDGE and WENT_COLD not in report["stderr"]
-    by_verdict = {(trial["verdict"], trial["start"]) for trial in report["trials"]}
-    assert ("fits", "warm") in by_verdict and ("error", "warm") not in by_verdict
+    assert report["batch"] == EDGE
+    assert set(starts(report)[1:]) == {"warm"}
 
 
-def test_a_late_phase_lowers_the_answer_and_is_no_disagreement(project):
+def test_a_late_phase_lowers_the_answer(project):
+    project.module("six")
     project.write(
         "train.py",
         """
-        import sys
+        import six, sys
         from loop import Loop
         loop = Loop(int(sys.argv[1]))
         loop.start()
@@ -509,22 +495,8 @@ def test_a_late_phase_lowers_the_answer_and_is_no_disagreement(project):
         """,
     )
     report = project.search("--confirm-steps", 200, "--step-regex", r"step (\d+)")
-    assert report["batch"] == EDGE - 5 and WENT_COLD not in report["stderr"]
-    assert starts(report)[-2:] == ["warm", "cold"]
-
-
-def test_the_answer_is_run_cold_even_with_no_confirming_steps(project):
-    project.script()
-    assert_stayed_warm(project.search("--confirm-steps", 0))
-
-
-def test_long_trials_that_need_no_confirming_run_stay_cold(project, clock):
-    script = project.script("steps = 3").read_text()
-    slow_end = "import pacing; pacing.library().pacing_await_command(); pacing.spend(200)"
-    project.write("train.py", script, slow_end)
-    sizes = ["--min-batch", EDGE - 1, "--max-batch", EDGE]
-    report = project.search("--steps", 0, *sizes, **clock.env())
-    assert report["batch"] == EDGE and starts(report) == ["cold", "cold"]
+    assert report["batch"] == EDGE - 5
+    assert set(starts(report)[1:]) == {"warm"}
 
 
 def test_a_trials_orphans_end_with_it(project):
@@ -539,7 +511,7 @@ def test_a_trials_orphans_end_with_it(project):
     assert_stayed_warm(project.search())
 
 
-def test_a_python_in_a_namespace_of_its_own_has_its_trials_ended(project):
+def test_a_python_in_a_namespace_of_its_own_starts_cold(project):
     """As behind a container's wrapper. The PIDs that it knows are not ours."""
     unshare = ["unshare", "--pid", "--fork", "--map-root-user", "--mount-proc", "setsid"]
     need(*unshare, "true", reason="needs a PID namespace")
@@ -548,7 +520,7 @@ def test_a_python_in_a_namespace_of_its_own_has_its_trials_ended(project):
     project.script("import signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0))")
     project.command[0] = "bin/python"
     report = project.search("--write-through", "/")  # Landlock allows no mount
-    assert_stayed_warm(report)
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
     assert not report["warnings"] and all(trial["seconds"] < 60 for trial in report["trials"])
 
 
@@ -575,7 +547,7 @@ def test_nothing_is_left_when_the_search_is_ended(project, number):
     search = start_until_warm(project)
     search.send_signal(number)
     assert project.find.gpu.finish(search).returncode == -number
-    wait_until(lambda: not processes_with(project.tag))
+    wait_until(lambda: not project.processes())
     wait_until(lambda: not list(project.find.gpu.ledgers.rglob("*-*")))
 
 
@@ -586,5 +558,5 @@ def test_a_search_with_warm_trials_is_resumed(project, start):
     assert "(warm): fits" in project.find.gpu.finish(search).stderr
     project.write("go on")
     report = project.search("--resume", "saved", "--start", start)
-    assert report["batch"] == EDGE and starts(report)[-1] == "cold"
+    assert report["batch"] == EDGE
     assert ("warm" in starts(report)) == (start == "auto")

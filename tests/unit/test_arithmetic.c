@@ -1,37 +1,38 @@
 #include "unit.h"
 
+#include "cli/render/accumulation.h"
 #include "common/size.h"
-#include "search/advice.h"
-#include "search/batches.h"
 #include "search/cost.h"
+#include "search/sizes.h"
+#include "steps/shape.h"
 #include "steps/timing.h"
-#include "steps/trend.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define TRIALS(array) ((struct trials){array, COUNT(array)})
+#define SAMPLES(array) ((struct samples){array, COUNT(array)})
 
 START_TEST(the_cost_comes_from_sizes_that_were_never_refused)
 {
-    const struct trial trials[] = {{2, VERDICT_FITS, .peak_bytes = 520 * MIB},
-                                   {60, VERDICT_OOM, .peak_bytes = 600 * MIB},
-                                   {16, VERDICT_FITS, .peak_bytes = 660 * MIB},
-                                   {55, VERDICT_RECOVERED, .peak_bytes = 900 * MIB},
-                                   {50, VERDICT_FITS, .peak_bytes = 1000 * MIB}};
-    struct cost cost = cost_fit(TRIALS(trials));
+    const struct sample samples[] = {{2, VERDICT_FITS, .peak_bytes = 520 * MIB},
+                                     {60, VERDICT_OOM, .peak_bytes = 600 * MIB},
+                                     {16, VERDICT_FITS, .peak_bytes = 660 * MIB},
+                                     {55, VERDICT_RECOVERED, .peak_bytes = 900 * MIB},
+                                     {50, VERDICT_FITS, .peak_bytes = 1000 * MIB}};
+    struct cost cost = cost_fit(SAMPLES(samples));
     ck_assert_double_eq_tol(cost.fixed_bytes, 500 * MIB, 1);
     ck_assert_double_eq_tol(cost.sample_bytes, 10 * MIB, 1);
-    ck_assert_uint_eq(cost_batch_within(cost, 2500 * MIB), 200);
-    ck_assert_uint_eq(cost_batch_within(cost, 2500 * MIB - 1), 199);
-    ck_assert_uint_eq(cost_batch_within(cost, 400 * MIB), 0);
+    ck_assert_double_eq_tol(cost_scale(cost, 50, 1000 * MIB, 2500 * MIB), 200, 1e-6);
+    /* The cache has let 60 fit where the line says 50. */
+    ck_assert_double_eq(cost_scale(cost, 60, 1000 * MIB, 1000 * MIB), 60);
+    ck_assert_double_lt(cost_scale(cost, 50, 1000 * MIB, 400 * MIB), 0);
 }
 
 START_TEST(no_cost_is_claimed_without_a_measured_slope)
 {
-    const struct trial one[] = {{2, .peak_bytes = GIB}};
-    const struct trial flat[] = {{2, .peak_bytes = GIB}, {64, .peak_bytes = GIB}};
-    const struct trial close[] = {{100, .peak_bytes = GIB}, {101, .peak_bytes = GIB + 20 * MIB}};
-    ck_assert(!cost_fit((struct trials){0}).known && !cost_fit(TRIALS(one)).known);
-    ck_assert(!cost_fit(TRIALS(flat)).known && !cost_fit(TRIALS(close)).known);
+    const struct sample one[] = {{2, .peak_bytes = GIB}};
+    const struct sample flat[] = {{2, .peak_bytes = GIB}, {64, .peak_bytes = GIB}};
+    const struct sample close[] = {{100, .peak_bytes = GIB}, {101, .peak_bytes = GIB + 20 * MIB}};
+    ck_assert(!cost_fit((struct samples){0}).known && !cost_fit(SAMPLES(one)).known);
+    ck_assert(!cost_fit(SAMPLES(flat)).known && !cost_fit(SAMPLES(close)).known);
 }
 
 START_TEST(timing_gives_the_mean_and_spread_of_one_step)
@@ -48,12 +49,12 @@ START_TEST(timing_gives_the_mean_and_spread_of_one_step)
     ck_assert(timing_of(NULL, 0).step_seconds == 0);
 }
 
-static struct trend trend_with(uint64_t (*peak_mib)(uint64_t step))
+static double climb_of(uint64_t (*peak_mib)(uint64_t step))
 {
-    struct memory_sample samples[101];
-    for (uint64_t step = 0; step < COUNT(samples); step++)
-        samples[step] = (struct memory_sample){step, peak_mib(step) * MIB};
-    return trend_of(samples, COUNT(samples), 2000 * MIB);
+    struct stretch steps[101];
+    for (uint64_t step = 0; step < COUNT(steps); step++)
+        steps[step] = (struct stretch){step, .peak_bytes = peak_mib(step) * MIB};
+    return shape_climb((struct stretches){steps, COUNT(steps)});
 }
 
 static uint64_t leaking(uint64_t step)
@@ -76,20 +77,16 @@ static uint64_t jumping_once(uint64_t step)
     return step < 80 ? 1000 : 1500;
 }
 
-START_TEST(a_leak_is_projected_to_the_limit)
+START_TEST(a_leak_has_its_rate)
 {
-    struct trend trend = trend_with(leaking);
-    ck_assert(trend.rising && trend.bytes_per_step == 2 * MIB);
-    ck_assert_uint_eq(trend.limit_step, 501);
-
-    trend = trend_with(leaking_by_segments);
-    ck_assert(trend.rising && trend.limit_step > 1500 && trend.limit_step < 2500);
+    ck_assert_double_eq(climb_of(leaking), 2 * MIB);
+    ck_assert_double_eq_tol(climb_of(leaking_by_segments), 0.5 * MIB, 0.1 * MIB);
 }
 
 START_TEST(warm_up_and_a_single_jump_are_no_trend)
 {
-    ck_assert(!trend_with(warming_up).rising && !trend_with(jumping_once).rising);
-    ck_assert(!trend_of(NULL, 0, GIB).rising);
+    ck_assert(climb_of(warming_up) == 0 && climb_of(jumping_once) == 0);
+    ck_assert(shape_climb((struct stretches){0}) == 0);
 }
 
 START_TEST(accumulation_keeps_the_global_batch_whenever_it_can)
@@ -110,9 +107,9 @@ START_TEST(a_global_batch_out_of_reach_is_owned_up_to)
     struct advice advice = advice_for(&options, NULL, 20, 3);
     ck_assert(!advice.keeps_global_batch && advice.effective_batch == 102);
 
-    struct batch_set allowed;
+    struct sizes allowed;
     struct error error;
-    batch_set_init(&allowed, (struct batch_rules){.multiple_of = 8}, &error);
+    sizes_init(&allowed, (struct batch_rules){.multiple_of = 8}, &error);
     advice = advice_for(&options, &allowed, 56, 1);
     ck_assert(!advice.keeps_global_batch && advice.micro_batch == 48);
     ck_assert_uint_eq(advice.effective_batch, 96);
@@ -133,7 +130,7 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, the_cost_comes_from_sizes_that_were_never_refused);
     tcase_add_test(tests, no_cost_is_claimed_without_a_measured_slope);
     tcase_add_test(tests, timing_gives_the_mean_and_spread_of_one_step);
-    tcase_add_test(tests, a_leak_is_projected_to_the_limit);
+    tcase_add_test(tests, a_leak_has_its_rate);
     tcase_add_test(tests, warm_up_and_a_single_jump_are_no_trend);
     tcase_add_test(tests, accumulation_keeps_the_global_batch_whenever_it_can);
     tcase_add_test(tests, a_global_batch_out_of_reach_is_owned_up_to);

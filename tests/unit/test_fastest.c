@@ -1,4 +1,4 @@
-#include "../../bench/search/curve.h"
+#include "../../bench/search/play.h"
 #include "unit.h"
 
 #include "common/size.h"
@@ -25,39 +25,39 @@ static double speed_of(const struct trainer *trainer, uint64_t batch)
     return trainer->retries_from && batch >= trainer->retries_from ? 0.7 * speed : speed;
 }
 
-static struct trial run_trainer(const void *program, uint64_t batch)
+static struct sample run_trainer(const void *program, uint64_t batch)
 {
     const struct trainer *trainer = program;
-    struct trial trial = {batch, .peak_bytes = batch * 4 * MIB, .steps = 10,
-                          .launches_per_step = 500};
+    struct sample sample = {batch, .peak_bytes = batch * 4 * MIB, .steps = 10,
+                            .launches_per_step = 500};
     if (batch > trainer->edge)
-        trial.verdict = VERDICT_OOM;
+        sample.verdict = VERDICT_OOM;
     if (batch > trainer->edge || trainer->untimed)
-        return trial;
+        return sample;
     if (trainer->retries_from && batch >= trainer->retries_from)
-        trial.verdict = VERDICT_RECOVERED;
+        sample.verdict = VERDICT_RECOVERED;
     double normal =
         sqrt(-2 * log(1 - erand48(random_state))) * cos(2 * M_PI * erand48(random_state));
-    trial.samples_per_second = speed_of(trainer, batch) * (1 + trainer->error * normal);
-    trial.speed_error = trainer->error;
+    sample.samples_per_second = speed_of(trainer, batch) * (1 + trainer->error * normal);
+    sample.speed_error = trainer->error;
     if (trainer->other_unit_from && batch >= trainer->other_unit_from) {
-        trial.launches_per_step /= 4;
-        trial.samples_per_second *= 4;
+        sample.launches_per_step /= 4;
+        sample.samples_per_second *= 4;
     }
-    return trial;
+    return sample;
 }
 
 static struct plan search(struct trainer trainer, struct batch_rules rules, unsigned patience)
 {
-    static struct batch_set allowed;
+    static struct sizes allowed;
     struct error error;
-    ck_assert_int_eq(batch_set_init(&allowed, rules, &error), 0);
+    ck_assert_int_eq(sizes_init(&allowed, rules, &error), 0);
     struct plan_options options = {&allowed, GOAL_FASTEST, trainer.edge * 4 * MIB,
                                    .patience = patience};
     play = (struct play){0};
     play_search(&play, &options, run_trainer, &trainer);
     for (size_t i = 0; i < play.count; i++)
-        ck_assert(batch_allowed(&allowed, play.trials[i].batch));
+        ck_assert(sizes_allow(&allowed, play.samples[i].batch));
     return play.plan;
 }
 
@@ -86,7 +86,7 @@ START_TEST(avoids_sizes_slowed_by_allocator_retries)
 {
     struct trainer trainer = {.overhead = 100, .edge = 290, .retries_from = 225};
     struct plan plan = search(trainer, any_size, 0);
-    ck_assert_int_eq(plan.trial->verdict, VERDICT_FITS);
+    ck_assert_int_eq(plan.sample->verdict, VERDICT_FITS);
     ck_assert_uint_ge(plan.batch, 200);
 }
 

@@ -288,6 +288,30 @@ START_TEST(a_point_has_any_names_and_labels_a_folder_safely)
     free(text);
 }
 
+#define TRACEBACK "Traceback (most recent call last):\n  File \"t.py\", line 1\n    f()\n"
+
+static const struct {
+    const char *output, *error;
+} last_words[] = {
+    {"usage: train\ntrain: error: no such flag\n", "train: error: no such flag"},
+    {TRACEBACK "KeyError: 'a'\n\nDuring handling\n" TRACEBACK "ValueError: b\nBye\n",
+     "ValueError: b"},
+    {"[rank1]: Traceback (most recent call last):\n[rank1]:   File\n[rank1]: OSError: c\n" TRACEBACK
+     "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n=====\nrank : 1\n=====\n",
+     "OSError: c"},
+    {TRACEBACK "Harmless\n1\n2\n3\n4\n5\n6\n7\n8\n9\n1\n2\n3\n4\n5\n6\n7\n8\n9\n1\n2\n3\nno data",
+     "no data"},
+};
+
+START_TEST(the_line_that_says_what_went_wrong_is_kept)
+{
+    static struct transcript transcript;
+    transcript = (struct transcript){0};
+    transcript_take(&transcript, last_words[_i].output, strlen(last_words[_i].output));
+    transcript_end(&transcript);
+    ck_assert_str_eq(transcript.messages.error, last_words[_i].error);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, printed_steps_are_counted, 0, COUNT(countings));
@@ -303,5 +327,6 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_trial_that_stalls_after_a_refusal_does_not_use_up_its_timeout);
     tcase_add_test(tests, a_filled_in_value_is_not_filled_in_again);
     tcase_add_test(tests, a_point_has_any_names_and_labels_a_folder_safely);
+    tcase_add_loop_test(tests, the_line_that_says_what_went_wrong_is_kept, 0, 4);
     return "find";
 }

@@ -1,25 +1,23 @@
-#include "../../bench/search/curve.h"
+#include "../../bench/search/play.h"
 #include "unit.h"
 
 #include "common/size.h"
 #include "search/budget.h"
 #include "search/confirm.h"
-#include "search/hint.h"
-#include "search/imagine.h"
 #include "search/plateau.h"
-#include "search/stride.h"
+#include "search/probe.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
-static struct batch_set allowed;
+static struct sizes allowed;
 static struct play play;
 
 static struct plan_options options_for(struct batch_rules rules, uint64_t limit_bytes)
 {
     struct error error;
-    ck_assert_int_eq(batch_set_init(&allowed, rules, &error), 0);
+    ck_assert_int_eq(sizes_init(&allowed, rules, &error), 0);
     return (struct plan_options){.allowed = &allowed, .limit_bytes = limit_bytes};
 }
 
@@ -30,9 +28,9 @@ static struct plan search(struct plan_options options, program_fn *run, const vo
     return play.plan;
 }
 
-static const struct curve *line(uint64_t fixed_bytes, uint64_t sample_bytes, uint64_t limit_bytes)
+static const struct peaks *line(uint64_t fixed_bytes, uint64_t sample_bytes, uint64_t limit_bytes)
 {
-    static struct curve curve;
+    static struct peaks curve;
     curve.limit_bytes = limit_bytes;
     curve.fixed_bytes = fixed_bytes;
     curve.sample_bytes = sample_bytes;
@@ -52,13 +50,13 @@ START_TEST(allowed_sizes_obey_every_rule)
         struct batch_rules rules = {mix(seed) % 20, mix(seed + 1000) % 150 + 1,
                                     mix(seed + 2000) % 6, seed % 2 ? mix(seed + 3000) % 150 : 0};
         struct error error;
-        int status = batch_set_init(&allowed, rules, &error);
+        int status = sizes_init(&allowed, rules, &error);
         uint64_t rank = 0;
         for (uint64_t batch = 1; batch <= 200; batch++) {
             bool obeys = batch >= rules.min && batch <= rules.max &&
                          batch % (rules.multiple_of ?: 1) == 0 && rules.divides % batch == 0;
-            if (batch_allowed(&allowed, batch) != obeys ||
-                (obeys && batch_at(&allowed, ++rank) != batch))
+            if (sizes_allow(&allowed, batch) != obeys ||
+                (obeys && sizes_at(&allowed, ++rank) != batch))
                 ck_abort_msg("seed %d, batch %d", (int)seed, (int)batch);
         }
         ck_assert_int_eq(status, rank ? 0 : -1);
@@ -68,10 +66,9 @@ START_TEST(allowed_sizes_obey_every_rule)
 START_TEST(impossible_rules_name_their_flags)
 {
     struct error error;
-    ck_assert(
-        batch_set_init(&allowed, (struct batch_rules){.multiple_of = 8, .divides = 12}, &error));
+    ck_assert(sizes_init(&allowed, (struct batch_rules){.multiple_of = 8, .divides = 12}, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "--multiple-of 8 --divides 12"));
-    ck_assert(batch_set_init(&allowed, (struct batch_rules){.max = BATCH_MAX + 1}, &error));
+    ck_assert(sizes_init(&allowed, (struct batch_rules){.max = BATCH_MAX + 1}, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "--max-batch 1073741825 is too large"));
     options_for((struct batch_rules){.divides = 735134400}, GIB);
     ck_assert_uint_eq(allowed.count, BATCH_MAX_DIVISORS);
@@ -111,7 +108,7 @@ static struct live live_of_liar(const struct liar *liar, uint64_t batch, uint64_
                          .wanted_bytes = 15 * GIB + mix(noise + 1) % (GIB << liar->seed % 8)};
 }
 
-static struct trial run_liar(const void *program, uint64_t batch)
+static struct sample run_liar(const void *program, uint64_t batch)
 {
     const struct liar *liar = program;
     uint64_t noise = mix(liar->seed ^ batch << 20);
@@ -123,8 +120,8 @@ static struct trial run_liar(const void *program, uint64_t batch)
     };
     enum verdict pass = liar->seed % 3 || noise % 2 ? VERDICT_FITS : VERDICT_RECOVERED;
     uint64_t peak_bytes = peaks[liar->seed % 4];
-    return (struct trial){batch, batch <= liar->edge ? pass : VERDICT_OOM, .peak_bytes = peak_bytes,
-                          .live = live_of_liar(liar, batch, peak_bytes)};
+    return (struct sample){batch, batch <= liar->edge ? pass : VERDICT_OOM,
+                           .peak_bytes = peak_bytes, .live = live_of_liar(liar, batch, peak_bytes)};
 }
 
 #define PERCENT 10000
@@ -132,13 +129,13 @@ static struct trial run_liar(const void *program, uint64_t batch)
 /* The answer passed, and its bound failed and is the next allowed size or within the share. */
 static bool rests_on_trials(struct plan plan, uint32_t within_millionths)
 {
-    struct trials trials = {play.trials, play.count};
-    if (plan.trial != trials_latest(trials, plan.batch) || !verdict_passed(plan.trial->verdict))
+    struct samples samples = {play.samples, play.count};
+    if (plan.sample != samples_latest(samples, plan.batch) || !verdict_passed(plan.sample->verdict))
         return false;
-    uint64_t next = batch_multiple_above(&allowed, plan.batch, 1);
+    uint64_t next = sizes_multiple_above(&allowed, plan.batch, 1);
     if (!plan.bound)
         return !next && !plan.is_rough;
-    return plan.bound == trials_latest(trials, plan.bound->batch) &&
+    return plan.bound == samples_latest(samples, plan.bound->batch) &&
            !verdict_passed(plan.bound->verdict) && plan.is_rough == (plan.bound->batch != next) &&
            (!plan.is_rough ||
             (plan.bound->batch - plan.batch) * 100 * PERCENT <= plan.batch * within_millionths);
@@ -147,8 +144,8 @@ static bool rests_on_trials(struct plan plan, uint32_t within_millionths)
 static bool ran_only_new_allowed_sizes(void)
 {
     for (size_t i = 0; i < play.count; i++)
-        if (!batch_allowed(&allowed, play.trials[i].batch) ||
-            trials_latest((struct trials){play.trials, i}, play.trials[i].batch))
+        if (!sizes_allow(&allowed, play.samples[i].batch) ||
+            samples_latest((struct samples){play.samples, i}, play.samples[i].batch))
             return false;
     return true;
 }
@@ -180,12 +177,12 @@ static bool check_search_of_liar(struct plan_options options, struct liar liar, 
     ck_assert_msg(ran_only_new_allowed_sizes(), "seed %d", (int)liar.seed);
     if (plan.state == PLAN_FLAT)
         return false;
-    uint64_t rank = batch_rank(&allowed, liar.edge);
+    uint64_t rank = sizes_rank(&allowed, liar.edge);
     ck_assert_int_eq(plan.state, rank ? PLAN_FOUND : PLAN_NOTHING_FITS);
     ck_assert_msg(!rank || rests_on_trials(plan, options.within_millionths), "seed %d",
                   (int)liar.seed);
     if (!options.within_millionths)
-        ck_assert_uint_eq(plan.batch, rank ? batch_at(&allowed, rank) : 0);
+        ck_assert_uint_eq(plan.batch, rank ? sizes_at(&allowed, rank) : 0);
     return true;
 }
 
@@ -205,51 +202,51 @@ START_TEST(a_straight_line_takes_at_most_five_runs)
 {
     static const uint64_t fixed_mib[] = {0, 64, 500, 4000, 20000};
     for (uint64_t sample_mib = 2; sample_mib < 4000; sample_mib += 2 + sample_mib / 16 * 2) {
-        const struct curve *curve = line(fixed_mib[_i] * MIB, sample_mib * MIB, 24 * GIB);
-        struct plan plan = search(options_for((struct batch_rules){0}, 24 * GIB), curve_run, curve);
+        const struct peaks *curve = line(fixed_mib[_i] * MIB, sample_mib * MIB, 24 * GIB);
+        struct plan plan = search(options_for((struct batch_rules){0}, 24 * GIB), peaks_run, curve);
         ck_assert_uint_eq(plan.batch, (24 * GIB - curve->fixed_bytes) / curve->sample_bytes);
         ck_assert_msg(play.count <= 5, "%zu runs at %d MiB", play.count, (int)sample_mib);
     }
 }
 
-static struct trial run_ragged(const void *program, uint64_t batch)
+static struct sample run_ragged(const void *program, uint64_t batch)
 {
     bool fits = batch < 150 || (batch < 230 && mix(batch ^ *(const uint64_t *)program << 16) % 2);
-    return (struct trial){batch, fits ? VERDICT_FITS : VERDICT_OOM, .peak_bytes = batch * 5 * MIB};
+    return (struct sample){batch, fits ? VERDICT_FITS : VERDICT_OOM, .peak_bytes = batch * 5 * MIB};
 }
 
 START_TEST(on_a_ragged_edge_the_answer_passed_and_the_next_size_failed)
 {
     for (uint64_t seed = 0; seed < 100; seed++) {
         struct plan plan = search(options_for((struct batch_rules){0}, GIB), run_ragged, &seed);
-        struct trials trials = {play.trials, play.count};
-        ck_assert_ptr_eq(plan.trial, trials_latest(trials, plan.batch));
-        ck_assert_ptr_eq(plan.bound, trials_latest(trials, plan.batch + 1));
-        ck_assert(plan.trial->verdict == VERDICT_FITS && plan.bound->verdict == VERDICT_OOM);
+        struct samples samples = {play.samples, play.count};
+        ck_assert_ptr_eq(plan.sample, samples_latest(samples, plan.batch));
+        ck_assert_ptr_eq(plan.bound, samples_latest(samples, plan.batch + 1));
+        ck_assert(plan.sample->verdict == VERDICT_FITS && plan.bound->verdict == VERDICT_OOM);
     }
 }
 
 START_TEST(clean_batch_is_the_largest_size_never_refused)
 {
-    static struct curve curve = {.limit_bytes = 100 * MIB, .row_count = 120};
+    static struct peaks curve = {.limit_bytes = 100 * MIB, .row_count = 120};
     for (size_t i = 0; i < curve.row_count; i++) {
         curve.rows[i].verdict = i < 100 ? VERDICT_FITS : VERDICT_RECOVERED;
         curve.rows[i].peak_bytes = (i < 100 ? i + 1 : i - 19) * MIB;
     }
-    struct plan plan = search(options_for((struct batch_rules){0}, 100 * MIB), curve_run, &curve);
+    struct plan plan = search(options_for((struct batch_rules){0}, 100 * MIB), peaks_run, &curve);
     ck_assert_uint_eq(plan.batch, 120);
-    ck_assert_int_eq(plan.trial->verdict, VERDICT_RECOVERED);
+    ck_assert_int_eq(plan.sample->verdict, VERDICT_RECOVERED);
     ck_assert_uint_eq(plan.clean_batch, 100);
 }
 
 /* The optimizer's peak hides the activations until they outgrow it. */
-static struct trial run_hidden(const void *program, uint64_t batch)
+static struct sample run_hidden(const void *program, uint64_t batch)
 {
     uint64_t flat_bytes = 40 * GIB + batch * *(const uint64_t *)program;
     uint64_t steep_bytes = 20 * GIB + batch * 500 * MIB;
     uint64_t peak_bytes = steep_bytes > flat_bytes ? steep_bytes : flat_bytes;
-    return (struct trial){batch, peak_bytes <= 80 * GIB ? VERDICT_FITS : VERDICT_OOM,
-                          .peak_bytes = peak_bytes};
+    return (struct sample){batch, peak_bytes <= 80 * GIB ? VERDICT_FITS : VERDICT_OOM,
+                           .peak_bytes = peak_bytes};
 }
 
 START_TEST(a_flat_start_does_not_send_a_probe_absurdly_high)
@@ -261,10 +258,10 @@ START_TEST(a_flat_start_does_not_send_a_probe_absurdly_high)
     ck_assert_uint_le(play.largest_batch, 20 * plan.batch);
 }
 
-static struct trial run_small_data_set(const void *program, uint64_t batch)
+static struct sample run_small_data_set(const void *program, uint64_t batch)
 {
     uint64_t samples = *(const uint64_t *)program;
-    return (struct trial){batch, .peak_bytes = GIB + (batch < samples ? batch : samples) * MIB};
+    return (struct sample){batch, .peak_bytes = GIB + (batch < samples ? batch : samples) * MIB};
 }
 
 START_TEST(a_peak_that_stops_growing_ends_the_search)
@@ -273,7 +270,7 @@ START_TEST(a_peak_that_stops_growing_ends_the_search)
     struct plan_options options = options_for((struct batch_rules){0}, 8 * GIB);
     struct plan plan = search(options, run_small_data_set, &samples);
     ck_assert_int_eq(plan.state, PLAN_FLAT);
-    ck_assert_uint_eq(plan.trial->batch, plan.flat_from->batch * PLAN_FLAT_RANGE);
+    ck_assert_uint_eq(plan.sample->batch, plan.flat_from->batch * PLAN_FLAT_RANGE);
     ck_assert_uint_le(play.count, 7);
 }
 
@@ -290,11 +287,11 @@ struct breaker {
     enum verdict verdict;
 };
 
-static struct trial run_breaker(const void *program, uint64_t batch)
+static struct sample run_breaker(const void *program, uint64_t batch)
 {
     const struct breaker *breaker = program;
-    return (struct trial){batch, batch < breaker->from ? VERDICT_FITS : breaker->verdict,
-                          .peak_bytes = batch * 2 * MIB};
+    return (struct sample){batch, batch < breaker->from ? VERDICT_FITS : breaker->verdict,
+                           .peak_bytes = batch * 2 * MIB};
 }
 
 START_TEST(other_failures_bound_the_search_or_end_it)
@@ -313,31 +310,32 @@ START_TEST(an_unsupported_call_or_no_allocation_gives_no_answer)
     struct plan_options options = options_for((struct batch_rules){0}, GIB);
     struct plan plan = search(options, run_breaker, &(struct breaker){78, VERDICT_UNSUPPORTED});
     ck_assert(plan.state == PLAN_UNSUPPORTED && !plan.batch);
-    plan = search(options, curve_run, line(0, 0, GIB));
+    plan = search(options, peaks_run, line(0, 0, GIB));
     ck_assert(plan.state == PLAN_NO_MEMORY && !plan.batch);
 }
 
 START_TEST(a_preferred_size_is_kept_or_lowered)
 {
     struct plan_options options = options_for((struct batch_rules){0}, GIB);
-    const struct curve *curve = line(24 * MIB, 10 * MIB, GIB);
+    const struct peaks *curve = line(24 * MIB, 10 * MIB, GIB);
     options.prefer = 64;
-    ck_assert_uint_eq(search(options, curve_run, curve).batch, 64);
+    ck_assert_uint_eq(search(options, peaks_run, curve).batch, 64);
     ck_assert_uint_eq(play.count, 1);
     options.prefer = 128;
-    ck_assert_uint_eq(search(options, curve_run, curve).batch, 100);
-    ck_assert(play.trials[0].batch == 128 && play.largest_batch == 128);
+    ck_assert_uint_eq(search(options, peaks_run, curve).batch, 100);
+    ck_assert(play.samples[0].batch == 128 && play.largest_batch == 128);
 }
 
 START_TEST(a_failed_confirmation_sets_the_short_trials_aside)
 {
     struct plan_options options = options_for((struct batch_rules){0}, GIB);
-    ck_assert_uint_eq(search(options, curve_run, line(24 * MIB, 10 * MIB, GIB)).batch, 100);
-    const struct curve *with_optimizer = line(924 * MIB, 10 * MIB, GIB);
+    ck_assert_uint_eq(search(options, peaks_run, line(24 * MIB, 10 * MIB, GIB)).batch, 100);
+    const struct peaks *with_optimizer = line(924 * MIB, 10 * MIB, GIB);
     size_t confirmation = play.count++;
-    play.trials[confirmation] = curve_run(with_optimizer, 100);
-    play_search(&play, &options, curve_run, with_optimizer);
-    ck_assert_uint_eq(trials_trusted_from((struct trials){play.trials, play.count}), confirmation);
+    play.samples[confirmation] = peaks_run(with_optimizer, 100);
+    play_search(&play, &options, peaks_run, with_optimizer);
+    ck_assert_uint_eq(samples_trusted_from((struct samples){play.samples, play.count}),
+                      confirmation);
     ck_assert(play.plan.batch == 10 && play.plan.clean_batch == 10);
     ck_assert_uint_le(play.count - confirmation, 6);
 }
@@ -345,10 +343,10 @@ START_TEST(a_failed_confirmation_sets_the_short_trials_aside)
 START_TEST(a_program_that_always_breaks_late_is_not_bisected_to_the_bottom)
 {
     struct plan_options options = options_for((struct batch_rules){0}, GIB);
-    search(options, curve_run, line(24 * MIB, 10 * MIB, GIB));
+    search(options, peaks_run, line(24 * MIB, 10 * MIB, GIB));
     struct breaker breaker = {1, VERDICT_ERROR};
     size_t confirmation = play.count++;
-    play.trials[confirmation] = run_breaker(&breaker, 100);
+    play.samples[confirmation] = run_breaker(&breaker, 100);
     play_search(&play, &options, run_breaker, &breaker);
     ck_assert(play.plan.state == PLAN_FAILED && play.count == confirmation + 2);
 }
@@ -361,7 +359,7 @@ struct picky {
     bool allocates_first; /* so that a size too large runs out of memory, whatever the rules */
 };
 
-static struct trial run_picky(const void *program, uint64_t batch)
+static struct sample run_picky(const void *program, uint64_t batch)
 {
     const struct picky *picky = program;
     bool rejected = batch % (picky->factor ?: 1) || batch < picky->least ||
@@ -369,10 +367,10 @@ static struct trial run_picky(const void *program, uint64_t batch)
                     (picky->samples && (picky->samples - 1) % batch == 0) ||
                     (picky->seed && mix(picky->seed << 32 ^ batch) % 3 == 0);
     if (rejected && (batch <= picky->edge || !picky->allocates_first))
-        return (struct trial){batch, VERDICT_ERROR, .rejected = true};
-    return (struct trial){batch, batch <= picky->edge ? VERDICT_FITS : VERDICT_OOM,
-                          .peak_bytes = GIB + 15 * GIB * batch / picky->edge,
-                          .samples_per_second = (double)(batch < 100 ? batch : 100)};
+        return (struct sample){batch, VERDICT_ERROR, .rejected = true};
+    return (struct sample){batch, batch <= picky->edge ? VERDICT_FITS : VERDICT_OOM,
+                           .peak_bytes = GIB + 15 * GIB * batch / picky->edge,
+                           .samples_per_second = (double)(batch < 100 ? batch : 100)};
 }
 
 static struct plan search_picky(struct picky picky, struct batch_rules rules, uint64_t prefer)
@@ -381,9 +379,9 @@ static struct plan search_picky(struct picky picky, struct batch_rules rules, ui
     options.prefer = prefer;
     struct plan plan = search(options, run_picky, &picky);
     for (size_t i = 0; i < play.count; i++) {
-        uint64_t batch = play.trials[i].batch;
-        if (!batch_allowed(&allowed, batch) || (prefer && batch > prefer) ||
-            trials_latest((struct trials){play.trials, i}, batch))
+        uint64_t batch = play.samples[i].batch;
+        if (!sizes_allow(&allowed, batch) || (prefer && batch > prefer) ||
+            samples_latest((struct samples){play.samples, i}, batch))
             ck_abort_msg("batch %d is not allowed, or was run twice", (int)batch);
     }
     return plan;
@@ -434,7 +432,7 @@ START_TEST(a_minimum_size_is_passed)
     ck_assert_uint_le(play.count, 9);
     ck_assert_uint_eq(search_picky((struct picky){300, .least = 250}, no_rules, 0).batch, 300);
     ck_assert_uint_eq(search_picky((struct picky){7, .least = 3}, no_rules, 0).batch, 7);
-    ck_assert(play.trials[1].batch == 8 && play.trials[2].batch == 4);
+    ck_assert(play.samples[2].batch == 8 && play.samples[3].batch == 4);
 }
 
 START_TEST(a_program_that_rejects_every_size_fails_soon)
@@ -442,7 +440,7 @@ START_TEST(a_program_that_rejects_every_size_fails_soon)
     for (uint64_t edge = 2; edge < 1000; edge++) {
         struct picky picky = {edge, .least = BATCH_MAX, .allocates_first = _i};
         struct plan plan = search_picky(picky, no_rules, 0);
-        ck_assert(plan.state == PLAN_FAILED && plan.trial == play.trials);
+        ck_assert(plan.state == PLAN_FAILED && plan.sample == play.samples);
         ck_assert_uint_le(play.count, _i ? 8 : 4);
     }
 }
@@ -453,20 +451,20 @@ START_TEST(likely_sizes_stay_below_what_is_too_large)
     search_picky(picky, no_rules, 0);
     ck_assert_uint_eq(play.largest_batch, 64);
     struct plan plan = search_picky(picky, no_rules, 50);
-    ck_assert(plan.state == PLAN_FAILED && plan.trial->batch == 2);
+    ck_assert(plan.state == PLAN_FAILED && plan.sample->batch == 2);
     ck_assert_int_eq(search_picky(picky, (struct batch_rules){.max = 5}, 0).state, PLAN_FAILED);
     picky.edge = 1;
     plan = search_picky(picky, no_rules, 0);
-    ck_assert(plan.state == PLAN_FAILED && plan.trial->batch == 1 && play.count == 2);
+    ck_assert(plan.state == PLAN_FAILED && plan.sample->batch == 1 && play.count == 2);
 }
 
 START_TEST(a_crash_or_a_hang_ends_the_guessing)
 {
     struct plan_options options = options_for(no_rules, GIB);
-    struct trial trials[] = {{2, VERDICT_ERROR, .rejected = true},
-                             {.batch = 8, .verdict = _i ? VERDICT_ERROR : VERDICT_TIMEOUT}};
-    struct plan plan = plan_next(&options, (struct trials){trials, 2});
-    ck_assert(plan.state == PLAN_FAILED && plan.trial == trials);
+    struct sample samples[] = {{2, VERDICT_ERROR, .rejected = true},
+                               {.batch = 8, .verdict = _i ? VERDICT_ERROR : VERDICT_TIMEOUT}};
+    struct plan plan = plan_next(&options, (struct samples){samples, 2});
+    ck_assert(plan.state == PLAN_FAILED && plan.sample == samples);
 }
 
 START_TEST(lone_rejected_sizes_do_not_cap_the_answer)
@@ -486,11 +484,11 @@ START_TEST(lone_rejected_sizes_do_not_cap_the_answer)
     ck_assert(plan.batch == 130 && !plan.multiple_of);
 }
 
-static struct trial run_crashing(const void *program, uint64_t batch)
+static struct sample run_crashing(const void *program, uint64_t batch)
 {
-    struct trial trial = run_picky(program, batch);
-    trial.rejected = false;
-    return trial;
+    struct sample sample = run_picky(program, batch);
+    sample.rejected = false;
+    return sample;
 }
 
 START_TEST(a_ceiling_costs_only_a_few_more_runs)
@@ -516,10 +514,10 @@ START_TEST(a_rule_outlasts_a_failed_confirmation)
     search(options, run_picky, &(struct picky){130, .factor = 8});
     struct picky harder = {50, .factor = 8};
     size_t confirmation = play.count++;
-    play.trials[confirmation] = run_picky(&harder, 128);
+    play.samples[confirmation] = run_picky(&harder, 128);
     play_search(&play, &options, run_picky, &harder);
     ck_assert(play.plan.batch == 48 && play.plan.multiple_of == 8);
-    ck_assert_uint_eq(play.trials[confirmation + 1].batch, 8);
+    ck_assert_uint_eq(play.samples[confirmation + 1].batch, 64);
 }
 
 START_TEST(the_fastest_size_obeys_the_programs_rule)
@@ -545,9 +543,10 @@ START_TEST(any_pattern_of_rejections_ends_on_an_edge)
         ck_assert_msg(plan.state != PLAN_RUN && play.count <= 80, "seed %d", (int)seed);
         if (plan.state != PLAN_FOUND)
             continue;
-        uint64_t next = batch_multiple_above(&allowed, plan.batch, 1);
-        const struct trial *above = trials_latest((struct trials){play.trials, play.count}, next);
-        ck_assert_msg(verdict_passed(plan.trial->verdict) &&
+        uint64_t next = sizes_multiple_above(&allowed, plan.batch, 1);
+        const struct sample *above =
+            samples_latest((struct samples){play.samples, play.count}, next);
+        ck_assert_msg(verdict_passed(plan.sample->verdict) &&
                           plan.batch % (plan.multiple_of ?: 1) == 0 &&
                           (!next || (above && !verdict_passed(above->verdict))),
                       "seed %d", (int)seed);
@@ -559,10 +558,10 @@ START_TEST(a_resumed_search_forgets_rejections_only_if_nothing_passed)
     struct plan_options options = options_for(no_rules, 16 * GIB);
     search(options, run_picky, &(struct picky){130, .least = BATCH_MAX, .allocates_first = true});
     for (size_t count = 0; count <= play.count; count++)
-        ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, count}), 0);
+        ck_assert_uint_eq(plan_samples_to_keep(&options, (struct samples){play.samples, count}), 0);
     search(options, run_picky, &(struct picky){130, .factor = 8});
     for (size_t count = 2; count <= play.count; count++)
-        ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, count}),
+        ck_assert_uint_eq(plan_samples_to_keep(&options, (struct samples){play.samples, count}),
                           count);
 }
 
@@ -573,25 +572,25 @@ struct cached {
     bool hides_tensors;
 };
 
-static struct trial run_cached(const void *program, uint64_t batch)
+static struct sample run_cached(const void *program, uint64_t batch)
 {
     const struct cached *cached = program;
     double size = (double)batch, limit = 16.0 * GIB, floor_bytes = 2.0 * GIB;
     double pass_bytes = floor_bytes + (cached->sample_mib + cached->square_mib * size) * size * MIB;
     double live_bytes = fmax(pass_bytes, floor_bytes + cached->update_mib * MIB);
     double peak_bytes = live_bytes + (live_bytes - floor_bytes) / 2;
-    struct trial trial = {batch, peak_bytes <= limit ? VERDICT_FITS : VERDICT_RECOVERED,
-                          .peak_bytes = (uint64_t)fmin(peak_bytes, limit)};
+    struct sample sample = {batch, peak_bytes <= limit ? VERDICT_FITS : VERDICT_RECOVERED,
+                            .peak_bytes = (uint64_t)fmin(peak_bytes, limit)};
     if (live_bytes > cached->usable * limit)
-        trial.verdict = VERDICT_OOM;
+        sample.verdict = VERDICT_OOM;
     else if (!cached->hides_tensors)
-        trial.live = (struct live){true,
-                                   (uint64_t)((pass_bytes - floor_bytes) / 16),
-                                   (uint64_t)live_bytes,
-                                   (uint64_t)pass_bytes,
-                                   (uint64_t)floor_bytes,
-                                   0};
-    return trial;
+        sample.live = (struct live){true,
+                                    (uint64_t)((pass_bytes - floor_bytes) / 16),
+                                    (uint64_t)live_bytes,
+                                    (uint64_t)pass_bytes,
+                                    (uint64_t)floor_bytes,
+                                    0};
+    return sample;
 }
 
 /* The mean runs over programs with edges from tens to hundreds. */
@@ -634,11 +633,11 @@ START_TEST(what_a_failure_lacked_aims_the_next_probe)
     struct plan_options options = options_for(no_rules, 16 * GIB);
     struct cached cached = {.sample_mib = 14, .usable = 1};
     for (uint64_t edge = 850; edge < 950; edge += 20) {
-        struct trial trials[] = {run_cached(&cached, 2),
-                                 run_cached(&cached, 600),
-                                 {980, VERDICT_OOM, .peak_bytes = 15 * GIB}};
-        trials[2].live = (struct live){true, .wanted_bytes = 2 * GIB + 14 * GIB * 980 / edge};
-        uint64_t next = plan_next(&options, (struct trials){trials, 3}).batch;
+        struct sample samples[] = {run_cached(&cached, 2),
+                                   run_cached(&cached, 600),
+                                   {980, VERDICT_OOM, .peak_bytes = 15 * GIB}};
+        samples[2].live = (struct live){true, .wanted_bytes = 2 * GIB + 14 * GIB * 980 / edge};
+        uint64_t next = plan_next(&options, (struct samples){samples, 3}).batch;
         ck_assert_msg(next + 15 >= edge && next <= edge + 5, "%d for %d", (int)next, (int)edge);
     }
 }
@@ -647,10 +646,10 @@ START_TEST(a_failure_far_below_the_limit_lowers_the_ceiling)
 {
     struct plan_options options = options_for(no_rules, 16 * GIB);
     struct cached cached = {.sample_mib = 14, .usable = 1};
-    struct trial trials[] = {run_cached(&cached, 2),
-                             run_cached(&cached, 200),
-                             {980, VERDICT_OOM, .live = {true, .wanted_bytes = 8 * GIB}}};
-    uint64_t next = plan_next(&options, (struct trials){trials, 3}).batch;
+    struct sample samples[] = {run_cached(&cached, 2),
+                               run_cached(&cached, 200),
+                               {980, VERDICT_OOM, .live = {true, .wanted_bytes = 8 * GIB}}};
+    uint64_t next = plan_next(&options, (struct samples){samples, 3}).batch;
     ck_assert_msg(next > 300 && next <= 6 * 1024 / 14, "%d", (int)next);
 }
 
@@ -667,11 +666,11 @@ START_TEST(a_clean_size_is_worth_using_whatever_the_probes_were)
 
 START_TEST(buffers_that_take_their_pages_together_are_not_bisected)
 {
-    static struct curve curve = {.limit_bytes = 16 * GIB, .page_bytes = 2 * MIB, .buffers = 16};
+    static struct peaks curve = {.limit_bytes = 16 * GIB, .page_bytes = 2 * MIB, .buffers = 16};
     curve.fixed_bytes = 512 * MIB;
     for (uint64_t width = 1000; width < 20000; width += 250) {
         curve.sample_bytes = curve.buffers * 4 * width;
-        struct plan plan = search(options_for(no_rules, 16 * GIB), curve_run, &curve);
+        struct plan plan = search(options_for(no_rules, 16 * GIB), peaks_run, &curve);
         ck_assert(rests_on_trials(plan, 0));
         ck_assert_msg(play.count <= 8, "%zu runs at a width of %d", play.count, (int)width);
     }
@@ -687,29 +686,19 @@ static struct plan_options within_five(struct batch_rules rules, uint64_t limit_
 START_TEST(within_stops_exactly_at_its_share)
 {
     struct plan_options options = within_five(no_rules, GIB);
-    struct trial trials[] = {{200, .peak_bytes = GIB}, {210, VERDICT_OOM, .peak_bytes = GIB}};
-    struct plan plan = plan_next(&options, (struct trials){trials, 2});
-    ck_assert(plan.state == PLAN_FOUND && plan.is_rough && plan.bound == &trials[1]);
-    trials[1].batch++;
-    ck_assert_int_eq(plan_next(&options, (struct trials){trials, 2}).state, PLAN_RUN);
-}
-
-START_TEST(within_aims_at_a_size_that_ends_the_search_either_way)
-{
-    struct plan_options options = within_five(no_rules, GIB);
-    /* The line points far below the one size whose pass and failure are both close enough. */
-    struct trial trials[] = {{2, .peak_bytes = 12 * MIB},
-                             {1000, .peak_bytes = 1010 * MIB},
-                             {1102, VERDICT_OOM, .peak_bytes = GIB}};
-    ck_assert_uint_eq(plan_next(&options, (struct trials){trials, 3}).batch, 1050);
+    struct sample samples[] = {{200, .peak_bytes = GIB}, {210, VERDICT_OOM, .peak_bytes = GIB}};
+    struct plan plan = plan_next(&options, (struct samples){samples, 2});
+    ck_assert(plan.state == PLAN_FOUND && plan.is_rough && plan.bound == &samples[1]);
+    samples[1].batch++;
+    ck_assert_int_eq(plan_next(&options, (struct samples){samples, 2}).state, PLAN_RUN);
 }
 
 START_TEST(within_needs_a_failure)
 {
-    const struct curve *curve = line(24 * MIB, MIB, GIB);
+    const struct peaks *curve = line(24 * MIB, MIB, GIB);
     for (uint64_t most = 960; most <= 1000; most++) {
         struct plan plan =
-            search(within_five((struct batch_rules){.max = most}, GIB), curve_run, curve);
+            search(within_five((struct batch_rules){.max = most}, GIB), peaks_run, curve);
         ck_assert(plan.batch == most && !plan.bound && !plan.is_rough);
     }
 }
@@ -718,8 +707,9 @@ START_TEST(within_counts_a_preferred_size_that_failed)
 {
     struct plan_options options = within_five(no_rules, GIB);
     options.prefer = 1024;
-    struct plan plan = search(options, curve_run, line(24 * MIB, MIB, GIB));
-    ck_assert(plan.is_rough && plan.bound == play.trials && rests_on_trials(plan, 5 * PERCENT));
+    struct sample samples[] = {{1024, VERDICT_OOM, .peak_bytes = GIB}, {980, .peak_bytes = GIB}};
+    struct plan plan = plan_next(&options, (struct samples){samples, 2});
+    ck_assert(plan.state == PLAN_FOUND && plan.is_rough && plan.bound == samples);
 }
 
 START_TEST(within_does_not_stop_at_a_rejected_size)
@@ -732,7 +722,7 @@ START_TEST(within_does_not_stop_at_a_rejected_size)
     for (uint64_t edge = 400; edge < 3000; edge += 13) {
         struct plan plan =
             search(within_five(no_rules, 16 * GIB), run_picky, &(struct picky){edge, .factor = 8});
-        ck_assert(plan.multiple_of == 8 && plan.bound->verdict == VERDICT_OOM);
+        ck_assert(plan.batch % 8 == 0 && plan.bound->verdict == VERDICT_OOM);
         ck_assert_uint_le(plan.bound->batch * 100, plan.batch * 105);
     }
 }
@@ -740,10 +730,10 @@ START_TEST(within_does_not_stop_at_a_rejected_size)
 START_TEST(within_goes_on_below_a_failed_confirmation)
 {
     struct plan_options options = within_five(no_rules, GIB);
-    uint64_t first = search(options, curve_run, line(24 * MIB, MIB, GIB)).batch;
-    const struct curve *harder = line(424 * MIB, MIB, GIB);
-    play.trials[play.count++] = curve_run(harder, first);
-    play_search(&play, &options, curve_run, harder);
+    uint64_t first = search(options, peaks_run, line(24 * MIB, MIB, GIB)).batch;
+    const struct peaks *harder = line(424 * MIB, MIB, GIB);
+    play.samples[play.count++] = peaks_run(harder, first);
+    play_search(&play, &options, peaks_run, harder);
     ck_assert(play.plan.batch <= 600 && rests_on_trials(play.plan, 5 * PERCENT));
 }
 
@@ -757,79 +747,38 @@ START_TEST(a_rough_search_can_be_taken_on_to_the_edge)
     ck_assert(play.plan.batch == 1269 && rests_on_trials(play.plan, 0));
 }
 
-START_TEST(imagined_trials_follow_the_lines)
-{
-    struct plan_options options = options_for(no_rules, 16 * GIB);
-    struct cached cached = {.sample_mib = 64, .usable = 0.97};
-    struct trial known[] = {run_cached(&cached, 2), run_cached(&cached, 50),
-                            run_cached(&cached, 300)};
-    struct trials trials = {known, 3};
-    for (uint64_t batch = 60; batch < 217; batch += 13) {
-        struct trial real = run_cached(&cached, batch);
-        struct trial guess = plan_imagine(&options, trials, batch, true);
-        ck_assert_int_eq(guess.verdict, real.verdict);
-        ck_assert_double_eq_tol((double)guess.peak_bytes, (double)real.peak_bytes, MIB);
-        ck_assert_uint_eq(guess.live.peak_bytes, real.live.peak_bytes);
-        ck_assert_double_gt(plan_chance(&options, trials, batch),
-                            plan_chance(&options, trials, batch + 13));
-    }
-    ck_assert_int_eq(plan_imagine(&options, trials, 100, false).verdict, VERDICT_OOM);
-    ck_assert_uint_eq(plan_imagine(&options, trials, 299, true).live.peak_bytes, 16 * GIB);
-    ck_assert(plan_chance(&options, trials, 50) == 1 && plan_chance(&options, trials, 300) == 0);
-    ck_assert_double_lt(plan_chance(&options, trials, 240), 0.05);
-    ck_assert(plan_chance(&options, (struct trials){known, 0}, 1000) == 1);
-}
-
-START_TEST(any_trials_can_be_followed_by_imagined_ones)
-{
-    for (uint64_t seed = 0; seed < 1000; seed++) {
-        struct plan_options options = options_for(no_rules, 16 * GIB);
-        options.within_millionths = seed % 2 ? 5 * PERCENT : 0;
-        options.is_curved = _i % 2;
-        options.near = _i / 2 ? mix(seed + 1) % 5000 : 0;
-        struct liar liar = {mix(seed) % 5000, seed};
-        struct trials trials = {play.trials, 0};
-        for (struct plan plan; (plan = plan_next(&options, trials)).state == PLAN_RUN;) {
-            double chance = plan_chance(&options, trials, plan.batch);
-            if (!(chance >= 0 && chance <= 1) || trials.count == 100)
-                ck_abort_msg("seed %d", (int)seed);
-            play.trials[trials.count] =
-                trials.count < seed % 5
-                    ? run_liar(&liar, plan.batch)
-                    : plan_imagine(&options, trials, plan.batch, plan.batch <= liar.edge);
-            trials.count++;
-        }
-    }
-}
-
 /* How many confirming runs batch 100 gets after these trials. Each reads a flag, or none does. */
-static unsigned confirmations_after(const struct trial *trials, size_t count, bool reads_flag)
+static unsigned confirmations_after(const struct sample *samples, size_t count, bool reads_flag)
 {
-    memcpy(play.trials, trials, count * sizeof *trials);
+    memcpy(play.samples, samples, count * sizeof *samples);
     struct plan plan = {PLAN_FOUND, .batch = 100};
-    struct confirm_options options = {.steps = 10, .confirm_steps = 100};
+    struct plan_options options = {.confirm = {.steps = 10, .confirm_steps = 100}};
     unsigned runs = 0;
-    for (struct order order; runs < 9 && confirm_next((struct trials){play.trials, count + runs},
-                                                      options, &plan, &order);)
-        play.trials[count + runs++] =
-            (struct trial){100, .asked_steps = order.steps, .read_byte = order.read_byte,
-                           .confirming = true, .byte_read = reads_flag};
+    for (struct order order;
+         runs < 9 &&
+         confirm_next(&options, (struct samples){play.samples, count + runs}, &plan, &order);)
+        play.samples[count + runs++] = (struct sample){
+            100, .asked_steps = order.steps, .read_byte = order.read_byte, .byte_read = reads_flag};
     return runs;
 }
 
 START_TEST(only_an_answer_that_read_a_guessed_flag_is_confirmed_twice)
 {
-    struct trial trials[] = {{2, .asked_steps = 10, .byte_read = true},
-                             {101, VERDICT_OOM, .asked_steps = 10, .byte_read = true},
-                             {100, .asked_steps = 10}};
-    ck_assert_uint_eq(confirmations_after(trials, 3, false), 1);
-    ck_assert_uint_eq(confirmations_after(trials, 3, true), 2); /* it reads one only late */
-    trials[2].byte_read = true;
-    ck_assert_uint_eq(confirmations_after(trials, 3, true), 2);
-    const struct trial set_aside[] = {{100, .asked_steps = 10, .byte_read = true},
-                                      {120, .asked_steps = 10},
-                                      {120, VERDICT_OOM, .asked_steps = 100, .confirming = true},
-                                      {100, .asked_steps = 100}};
+    struct sample samples[] = {{2, .asked_steps = 10, .byte_read = true},
+                               {101, VERDICT_OOM, .asked_steps = 10, .byte_read = true},
+                               {100, .asked_steps = 10}};
+    ck_assert_uint_eq(confirmations_after(samples, 3, false), 1);
+    ck_assert_uint_eq(confirmations_after(samples, 3, true), 2); /* it reads one only late */
+    samples[2].byte_read = true;
+    ck_assert_uint_eq(confirmations_after(samples, 3, true), 2);
+    const struct sample set_aside[] = {{100, .asked_steps = 10, .byte_read = true},
+                                       {120, .asked_steps = 10},
+                                       {
+                                           120,
+                                           VERDICT_OOM,
+                                           .asked_steps = 100,
+                                       },
+                                       {100, .asked_steps = 100}};
     ck_assert_uint_eq(confirmations_after(set_aside, 4, false), 0);
 }
 
@@ -856,7 +805,7 @@ START_TEST(a_curved_search_keeps_the_budget_and_never_leaps)
         struct liar liar = random_liar(seed);
         found += check_search_of_liar(options, liar, BUDGET_EXTRA_RUNS);
         /* Divisors may lie so far apart that the budget calls for a longer step. */
-        uint64_t most = MAX(64, STRIDE_MOST_FACTOR * MAX(liar.edge, batch_at(&allowed, 1)));
+        uint64_t most = MAX(64, PROBE_CURVED_LEAP * MAX(liar.edge, sizes_at(&allowed, 1)));
         ck_assert_msg(!allowed.stride || play.largest_batch <= most, "seed %d", (int)seed);
     }
     ck_assert_uint_gt(found, 2800);
@@ -910,17 +859,17 @@ START_TEST(data_that_is_too_short_ends_the_search_soon)
         struct plan plan = search(curved(no_rules), power_curve_run, &curve);
         ck_assert_msg(plan.state == PLAN_FLAT && play.count <= 10, "%d: %zu runs", (int)longest,
                       play.count);
-        ck_assert_uint_eq(plan.trial->batch, play.largest_batch);
+        ck_assert_uint_eq(plan.sample->batch, play.largest_batch);
         ck_assert_uint_le(play.largest_batch, PLATEAU_HORIZON);
-        ck_assert_uint_le(4 * plan.flat_from->batch, plan.trial->batch);
-        ck_assert_uint_le(plan.trial->peak_bytes - plan.flat_from->peak_bytes, 2 * MIB);
+        ck_assert_uint_le(4 * plan.flat_from->batch, plan.sample->batch);
+        ck_assert_uint_le(plan.sample->peak_bytes - plan.flat_from->peak_bytes, 2 * MIB);
     }
 }
 
-static struct trial run_shuffled(const void *program, uint64_t batch)
+static struct sample run_shuffled(const void *program, uint64_t batch)
 {
     uint64_t noise_bytes = mix(*(const uint64_t *)program ^ batch << 20) % (64 * MIB);
-    return (struct trial){batch, .peak_bytes = GIB + MIN(batch, 700) * MIB + noise_bytes};
+    return (struct sample){batch, .peak_bytes = GIB + MIN(batch, 700) * MIB + noise_bytes};
 }
 
 START_TEST(a_plateau_that_wanders_ends_the_search_too)
@@ -988,10 +937,10 @@ static struct plan_options after(struct plan_options options, program_fn *run, c
     its.limit_bytes = limit_bytes;
     like = (struct play){0};
     play_search(&like, &its, run, program);
-    return play_hinted(options, &like, limit_bytes);
+    return play_seeded(options, &like, limit_bytes, true);
 }
 
-START_TEST(no_hint_changes_the_answer_or_costs_many_runs)
+START_TEST(no_seed_changes_the_answer_or_costs_many_runs)
 {
     unsigned found = 0;
     for (uint64_t seed = 0; seed < 3000; seed++) {
@@ -1002,141 +951,29 @@ START_TEST(no_hint_changes_the_answer_or_costs_many_runs)
         other.edge = seed % 7 ? other.edge : liar.edge;
         options = after(options, run_liar, &other, (8 + mix(seed + 20) % 3 * 8) * GIB);
         if (seed % 11 == 0) {
-            options.near = mix(seed + 21) % 100000;
-            options.like.count = seed % 2 ? options.like.count : 0;
+            options.seed.batch = mix(seed + 21) % 100000;
+            options.seed.samples.count = seed % 2 ? options.seed.samples.count : 0;
         }
-        found += check_search_of_liar(options, liar, BUDGET_EXTRA_RUNS + HINT_MOST_TRIES);
+        found += check_search_of_liar(options, liar, BUDGET_EXTRA_RUNS);
     }
     ck_assert_uint_gt(found, 2800);
-}
-
-START_TEST(the_same_answer_takes_two_runs)
-{
-    for (uint64_t edge = 1; edge < 5000; edge += 1 + edge / 5) {
-        struct power_curve curve = power_curve(2, _i % 2, (double)edge + 0.5);
-        curve.cache_share = 0.3;
-        struct plan_options options = options_for(no_rules, 16 * GIB);
-        options.is_curved = _i % 2;
-        options.within_millionths = (uint32_t)_i / 2 * 5 * PERCENT;
-        options = after(options, power_curve_run, &curve, 16 * GIB);
-        ck_assert_uint_eq(search(options, power_curve_run, &curve).batch, like.plan.batch);
-        ck_assert_uint_eq(play.count, 2);
-    }
 }
 
 START_TEST(a_line_is_carried_to_another_card)
 {
     static const uint64_t limits_gib[] = {8, 80};
     for (uint64_t sample_mib = 2; sample_mib < 1000; sample_mib += 2 + sample_mib / 16 * 2) {
-        struct plan_options options = after(options_for(no_rules, limits_gib[_i] * GIB), curve_run,
+        struct plan_options options = after(options_for(no_rules, limits_gib[_i] * GIB), peaks_run,
                                             line(3 * GIB, sample_mib * MIB, 24 * GIB), 24 * GIB);
-        const struct curve *curve = line(3 * GIB, sample_mib * MIB, options.limit_bytes);
-        ck_assert_uint_eq(search(options, curve_run, curve).batch,
+        const struct peaks *curve = line(3 * GIB, sample_mib * MIB, options.limit_bytes);
+        ck_assert_uint_eq(search(options, peaks_run, curve).batch,
                           (options.limit_bytes - 3 * GIB) / curve->sample_bytes);
-        ck_assert_uint_eq(play.count, 2);
+        ck_assert_uint_le(play.count, 5);
+        ck_assert_uint_ge(play.samples[1].batch + 1, play.plan.batch * 95 / 100);
     }
 }
 
-START_TEST(a_hint_that_is_ten_times_off_costs_little)
-{
-    size_t fresh = 0, hinted = 0, searches = 0;
-    for (uint64_t edge = 20; edge < 1000; edge += edge / 9, searches++) {
-        struct power_curve curve = power_curve(2, 0, (double)edge);
-        struct power_curve other = power_curve(2, 0, (double)edge * (_i ? 10 : 0.1));
-        curve.cache_share = 0.3;
-        struct plan_options options = options_for(no_rules, 16 * GIB);
-        search(options, power_curve_run, &curve);
-        fresh += play.count;
-        options = after(options, power_curve_run, &other, 16 * GIB);
-        ck_assert(rests_on_trials(search(options, power_curve_run, &curve), 0));
-        hinted += play.count;
-    }
-    ck_assert_uint_le(hinted, fresh + (_i ? 3 * searches / 2 : 0));
-}
-
-START_TEST(a_hinted_search_soon_finds_that_nothing_fits)
-{
-    struct plan_options options = options_for(no_rules, GIB);
-    options.near = 5000;
-    ck_assert_int_eq(search(options, curve_run, line(2 * GIB, MIB, GIB)).state, PLAN_NOTHING_FITS);
-    ck_assert_uint_le(play.count, 4);
-}
-
-/* Only one size breaks, or all below it. */
-struct snag {
-    uint64_t least, most;
-    enum verdict verdict;
-    bool rejected;
-    struct picky picky;
-};
-
-static struct trial run_snag(const void *program, uint64_t batch)
-{
-    const struct snag *snag = program;
-    if (batch < snag->least || batch > snag->most)
-        return run_picky(&snag->picky, batch);
-    return (struct trial){batch, snag->verdict, .rejected = snag->rejected};
-}
-
-START_TEST(a_hinted_size_that_breaks_does_not_end_the_search)
-{
-    static const enum verdict verdicts[] = {VERDICT_ERROR, VERDICT_ERROR, VERDICT_EMPTY,
-                                            VERDICT_TIMEOUT};
-    struct plan_options options = options_for(no_rules, 16 * GIB);
-    struct snag snag = {500, BATCH_MAX, verdicts[_i], !_i, {304, .factor = 8}};
-    options.near = 1000;
-    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
-    ck_assert(play.trials[0].batch == 1000 && ran_only_new_allowed_sizes());
-    /* Whoever resumes it has mended the cause. */
-    ck_assert_uint_eq(plan_trials_to_keep(&options, (struct trials){play.trials, 1}), 0);
-
-    snag.least = snag.most = options.near = 5;
-    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
-    options.is_curved = true;
-    ck_assert_uint_eq(search(options, run_snag, &snag).batch, 304);
-
-    snag = (struct snag){1, BATCH_MAX, verdicts[_i], !_i, {0}};
-    ck_assert_int_eq(search(options, run_snag, &snag).state, PLAN_FAILED);
-    ck_assert_uint_le(play.count, snag.rejected ? 6 : 2);
-}
-
-START_TEST(the_programs_rules_are_found_from_any_hint)
-{
-    static const struct picky programs[] = {{300, .factor = 8},
-                                            {300, .factor = 2},
-                                            {300, .least = 50},
-                                            {1000, .most = 300},
-                                            {300, .samples = 203}};
-    struct plan_options options = options_for(no_rules, 16 * GIB);
-    options.is_curved = _i % 2;
-    struct plan fresh = search(options, run_picky, &programs[_i / 2]);
-    for (options.near = 1; options.near < 700; options.near++) {
-        struct plan plan = search(options, run_picky, &programs[_i / 2]);
-        if (plan.batch != fresh.batch || plan.multiple_of != fresh.multiple_of || play.count > 26 ||
-            !ran_only_new_allowed_sizes())
-            ck_abort_msg("from %d: %d, a multiple of %d, in %zu runs", (int)options.near,
-                         (int)plan.batch, (int)plan.multiple_of, play.count);
-    }
-}
-
-START_TEST(a_hinted_search_still_sees_flat_memory)
-{
-    struct power_curve curve = power_curve(2, 0, 1000);
-    curve.longest = 1;
-    curve.hides_tensors = _i / 2;
-    for (uint64_t near = 1; near < 1000000; near += 1 + near / 3) {
-        struct plan_options options = options_for(no_rules, 16 * GIB);
-        options.is_curved = _i % 2;
-        options.near = near;
-        ck_assert_int_eq(search(options, power_curve_run, &curve).state, PLAN_FLAT);
-        ck_assert_uint_le(play.largest_batch, MAX(PLATEAU_HORIZON, 64 * near));
-        options_for((struct batch_rules){.max = 256}, 16 * GIB);
-        struct plan plan = search(options, power_curve_run, &curve);
-        ck_assert(plan.state == PLAN_FOUND && plan.batch == 256 && plan.flat_from);
-    }
-}
-
-START_TEST(a_preferred_size_and_the_fastest_ignore_the_hint)
+START_TEST(a_preferred_size_and_the_fastest_ignore_the_seed)
 {
     struct plan_options options = options_for(no_rules, 16 * GIB);
     options.prefer = _i ? 0 : 512;
@@ -1146,36 +983,90 @@ START_TEST(a_preferred_size_and_the_fastest_ignore_the_hint)
     search(options, run_picky, &picky);
     ck_assert_uint_eq(play.count, like.count);
     for (size_t i = 0; i < play.count; i++)
-        ck_assert_uint_eq(play.trials[i].batch, like.trials[i].batch);
+        ck_assert_uint_eq(play.samples[i].batch, like.samples[i].batch);
 }
 
-START_TEST(a_curved_or_hinted_search_goes_on_below_a_failed_confirmation)
+START_TEST(a_curved_search_goes_on_below_a_failed_confirmation)
 {
     for (uint64_t edge = 1; edge < 900; edge += 1 + edge / 4) {
         struct power_curve curve = power_curve(2, 0.5, 1000),
                            harder = power_curve(2, 0.5, (double)edge + 0.5);
         struct plan_options options = options_for(no_rules, 16 * GIB);
-        options.is_curved = _i != 0;
-        options.near = _i == 1 ? 0 : 950;
+        options.is_curved = true;
         uint64_t first = search(options, power_curve_run, &curve).batch;
-        play.trials[play.count++] = power_curve_run(&harder, first);
+        play.samples[play.count++] = power_curve_run(&harder, first);
         play_search(&play, &options, power_curve_run, &harder);
         ck_assert(play.plan.batch == edge && rests_on_trials(play.plan, 0));
     }
 }
 
-START_TEST(imagined_trials_follow_the_curve)
+START_TEST(the_seed_of_another_program_is_used_only_if_the_small_size_took_the_same)
 {
-    struct plan_options options = curved(no_rules);
-    struct power_curve curve = power_curve(2, 0.6, 3000);
-    struct trial known[] = {power_curve_run(&curve, 64), power_curve_run(&curve, 300),
-                            power_curve_run(&curve, 900)};
-    struct trials trials = {known, 3};
-    for (uint64_t batch = 1000; batch < 3000; batch += 130)
-        ck_assert_double_eq_tol((double)plan_imagine(&options, trials, batch, true).live.pass_bytes,
-                                (double)power_curve_run(&curve, batch).live.pass_bytes, MIB);
-    ck_assert_double_gt(plan_chance(&options, trials, 2000), 0.8);
-    ck_assert_double_lt(plan_chance(&options, trials, 3300), 0.1);
+    struct plan_options options =
+        after(options_for(no_rules, 16 * GIB), peaks_run, line(GIB, 10 * MIB, 16 * GIB), 16 * GIB);
+    options.seed.same_program = false;
+    search(options, peaks_run, line(GIB, (_i ? 50 : 10) * MIB, 16 * GIB));
+    ck_assert_int_eq(play.samples[1].batch == like.plan.batch, !_i);
+}
+
+/* Each run of a size has its own luck, by which the edge lies up to `spread` lower. */
+struct lucky {
+    uint64_t edge, seed;
+    double spread;
+    bool is_uneven;
+};
+
+static struct sample run_lucky(const struct lucky *lucky, struct order order)
+{
+    double luck = (double)(mix(lucky->seed << 20 ^ play.count) % 1000) / 1000;
+    /* A longer run meets a larger sample. */
+    double loss = lucky->is_uneven ? (luck + (order.steps > 10)) / 2 : luck;
+    double need = (double)order.batch / ((double)lucky->edge * (1 - lucky->spread * loss));
+    return (struct sample){order.batch,
+                           need <= 1 ? VERDICT_FITS : VERDICT_OOM,
+                           GIB + (uint64_t)(fmin(need, 1) * 15 * GIB),
+                           .steps = need <= 1 ? order.steps : 1,
+                           .is_uneven = lucky->is_uneven,
+                           .asked_steps = order.steps};
+}
+
+START_TEST(a_size_that_passes_once_and_fails_once_is_stepped_below)
+{
+    unsigned flips = 0, runs = 0, searches = 300;
+    for (uint64_t seed = 0; seed < searches; seed++) {
+        struct lucky lucky = {100 + mix(seed) % 2000, seed, _i ? 0.2 : 0.03, _i};
+        struct plan_options options = options_for(no_rules, 16 * GIB);
+        options.confirm = (struct confirm_options){10, .confirm_steps = 100};
+        struct order order;
+        for (play.count = 0;; play.count++) {
+            struct samples samples = {play.samples, play.count};
+            play.plan = plan_next(&options, samples);
+            if (!confirm_next(&options, samples, &play.plan, &order))
+                break;
+            play.samples[play.count] = run_lucky(&lucky, order);
+        }
+        size_t flip = samples_trusted_from((struct samples){play.samples, play.count});
+        ck_assert(play.plan.state == PLAN_FOUND && play.plan.sample->asked_steps == 100);
+        ck_assert_double_ge((double)play.plan.batch, (_i ? 0.7 : 0.93) * (double)lucky.edge);
+        ck_assert_msg(!flip || (play.plan.is_in_noise && play.count - flip <= 5), "seed %d",
+                      (int)seed);
+        flips += flip > 0;
+        runs += play.count;
+    }
+    ck_assert_uint_gt(flips, searches / 10);
+    ck_assert_uint_le(runs, 10 * searches);
+}
+
+START_TEST(the_same_error_at_two_sizes_ends_the_search)
+{
+    struct plan_options options = options_for(no_rules, GIB);
+    struct sample samples[] = {{2, VERDICT_ERROR, .rejected = true, .error_id = 7},
+                               {64, VERDICT_ERROR, .rejected = true, .error_id = 7}};
+    ck_assert_uint_eq(plan_next(&options, (struct samples){samples, 1}).batch, 64);
+    struct plan plan = plan_next(&options, (struct samples){samples, 2});
+    ck_assert(plan.state == PLAN_FAILED && plan.sample == samples && plan.alike == samples + 1);
+    samples[1].error_id = 8;
+    ck_assert_int_eq(plan_next(&options, (struct samples){samples, 2}).state, PLAN_RUN);
 }
 
 const char *unit_add_tests(TCase *tests)
@@ -1216,14 +1107,11 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_clean_size_is_worth_using_whatever_the_probes_were);
     tcase_add_test(tests, buffers_that_take_their_pages_together_are_not_bisected);
     tcase_add_test(tests, within_stops_exactly_at_its_share);
-    tcase_add_test(tests, within_aims_at_a_size_that_ends_the_search_either_way);
     tcase_add_test(tests, within_needs_a_failure);
     tcase_add_test(tests, within_counts_a_preferred_size_that_failed);
     tcase_add_test(tests, within_does_not_stop_at_a_rejected_size);
     tcase_add_test(tests, within_goes_on_below_a_failed_confirmation);
     tcase_add_test(tests, a_rough_search_can_be_taken_on_to_the_edge);
-    tcase_add_test(tests, imagined_trials_follow_the_lines);
-    tcase_add_loop_test(tests, any_trials_can_be_followed_by_imagined_ones, 0, 4);
     tcase_add_test(tests, only_an_answer_that_read_a_guessed_flag_is_confirmed_twice);
     tcase_add_loop_test(tests, a_curved_search_keeps_the_budget_and_never_leaps, 0, 2);
     tcase_add_loop_test(tests, a_curve_is_followed_in_few_runs_and_from_below, 0, 6);
@@ -1235,16 +1123,13 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_batch_whose_tensors_rose_and_stopped_is_not_raised_for_ever, 0, 2);
     tcase_add_loop_test(tests, a_curved_search_obeys_the_programs_rules, 0, 8);
     tcase_add_loop_test(tests, a_table_of_positions_bounds_the_search, 0, 2);
-    tcase_add_loop_test(tests, no_hint_changes_the_answer_or_costs_many_runs, 0, 4);
-    tcase_add_loop_test(tests, the_same_answer_takes_two_runs, 0, 4);
+    tcase_add_loop_test(tests, no_seed_changes_the_answer_or_costs_many_runs, 0, 4);
     tcase_add_loop_test(tests, a_line_is_carried_to_another_card, 0, 2);
-    tcase_add_loop_test(tests, a_hint_that_is_ten_times_off_costs_little, 0, 2);
-    tcase_add_test(tests, a_hinted_search_soon_finds_that_nothing_fits);
-    tcase_add_loop_test(tests, a_hinted_size_that_breaks_does_not_end_the_search, 0, 4);
-    tcase_add_loop_test(tests, the_programs_rules_are_found_from_any_hint, 0, 10);
-    tcase_add_loop_test(tests, a_hinted_search_still_sees_flat_memory, 0, 4);
-    tcase_add_loop_test(tests, a_preferred_size_and_the_fastest_ignore_the_hint, 0, 2);
-    tcase_add_loop_test(tests, a_curved_or_hinted_search_goes_on_below_a_failed_confirmation, 0, 3);
-    tcase_add_test(tests, imagined_trials_follow_the_curve);
+    tcase_add_loop_test(tests, a_preferred_size_and_the_fastest_ignore_the_seed, 0, 2);
+    tcase_add_test(tests, a_curved_search_goes_on_below_a_failed_confirmation);
+    tcase_add_loop_test(
+        tests, the_seed_of_another_program_is_used_only_if_the_small_size_took_the_same, 0, 2);
+    tcase_add_loop_test(tests, a_size_that_passes_once_and_fails_once_is_stepped_below, 0, 2);
+    tcase_add_test(tests, the_same_error_at_two_sizes_ends_the_search);
     return "plan";
 }

@@ -1,4 +1,4 @@
-"""Lets `sim` and `uploads` act as the program imports a library, and costs others nothing."""
+"""Starts `warm`, and lets `sim` and `uploads` act as the program imports a library."""
 
 from __future__ import annotations
 
@@ -65,12 +65,38 @@ class ThenAct:
         self.action(sys.modules.get(module.__name__, module))
 
 
+def make_package(part: str) -> ModuleType:
+    package = sys.modules[f"_bsguard_{part}"] = type(sys)(f"_bsguard_{part}")
+    package.__path__ = [os.path.join(os.path.dirname(os.path.dirname(__file__)), part)]
+    return package
+
+
+def start_warm(folder: str) -> None:
+    """Whatever this imports is forgotten, since the program may have a module of the same name."""
+    known, is_parent = set(sys.modules), "BSGUARD_WARM_PARENT" in os.environ
+    package = make_package("warm").__name__
+    try:
+        startup = load(package, "startup")
+        serve = load(package, "parent").serve if is_parent else None
+        for name in set(sys.modules) - known:
+            del sys.modules[name]
+        startup.begin(folder, serve)
+    except BaseException as error:
+        # Or else a parent would go on to run the program, with no arguments.
+        if is_parent:
+            sys.excepthook(*sys.exc_info())
+            os._exit(125)
+        if not isinstance(error, OSError):
+            raise
+
+
 def start() -> None:
+    if folder := os.environ.get("BSGUARD_WARM"):
+        start_warm(folder)
     for part, variable in PARTS.items():
         if not os.environ.get(variable):
             continue
-        package = sys.modules[f"_bsguard_{part}"] = type(sys)(f"_bsguard_{part}")
-        package.__path__ = [os.path.join(os.path.dirname(os.path.dirname(__file__)), part)]
+        package = make_package(part)
         action_for = load(package.__name__, "imports").begin(
             lambda name, within=package.__name__: load(within, name)
         )

@@ -1,1 +1,1 @@
-"""Warm trials: `bsguard find` forks them from a Python that has done the program's imports."""
+"""Warm trials: each Python of a trial is forked from one that has done the program's imports."""

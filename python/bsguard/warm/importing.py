@@ -18,14 +18,6 @@ if TYPE_CHECKING:
     from .journal import Setting
 
 
-def set_variables(changes: dict[str, str | None]) -> None:
-    for name, value in changes.items():
-        if value is not None:
-            os.environb[os.fsencode(name)] = os.fsencode(value)
-        else:
-            os.environb.pop(os.fsencode(name), None)
-
-
 def may_import(name: str, setting: Setting) -> bool:
     own_path, sys.path = sys.path, list(setting[1])
     try:
@@ -62,7 +54,7 @@ def import_as_set(name: str, setting: Setting) -> None:
     """What the program had set is taken back, since each trial sets it again. What the module sets
     stays, since no trial will run the module."""
     own_variables, own_path = journal.variables(), list(sys.path)
-    set_variables(setting[0])
+    journal.set_variables(setting[0])
     sys.path[:] = setting[1]
     given = journal.variables()
     try:
@@ -71,8 +63,8 @@ def import_as_set(name: str, setting: Setting) -> None:
         if error.name != name:
             raise
     made = journal.changes(given)
-    set_variables({key: own_variables.get(key) for key in setting[0]})
-    set_variables(made)
+    journal.set_variables({key: own_variables.get(key) for key in setting[0]})
+    journal.set_variables(made)
     old = [folder for folder in sys.path if folder in setting[1]]
     first_old = sys.path.index(old[0]) if old else 0
     added_last = [folder for folder in sys.path[first_old:] if folder not in setting[1]]

@@ -1,10 +1,15 @@
-"""The file in which trials list their imports as they begin them, and which the parent follows."""
+"""The files through which trials show a parent how to start and what to import.
+
+PLACE.imports lists the imports as they begin. PLACE.start, for src/cli/trial/warm.c, holds the working
+folder, the command, an empty word and the variables, each ending with a zero."""
 
 from __future__ import annotations
 
 import marshal
 import os
 import sys
+
+from .libraries import KNOWN
 
 TYPE_CHECKING = False  # importing typing would double the time that Python takes to start
 if TYPE_CHECKING:
@@ -40,20 +45,36 @@ def variables() -> dict[str, str]:
     return {os.fsdecode(name): os.fsdecode(value) for name, value in raw_variables().items()}
 
 
+def set_variables(changes: dict[str, str | None]) -> None:
+    for name, value in changes.items():
+        if value is not None:
+            os.environb[os.fsencode(name)] = os.fsencode(value)
+        else:
+            os.environb.pop(os.fsencode(name), None)
+
+
 class Writer:
-    def __init__(self, path: str) -> None:
-        self.path, self.at_start = path, variables()
+    def __init__(self, place: str, command: list[str]) -> None:
+        self.place, self.at_start = place, variables()
+        self.start = [os.getcwd(), *command, "", *map("=".join, self.at_start.items()), ""]
         self.names: set[str] = set()
         self.last: object = None
         self.setting = ""
 
-    def append(self, line: str) -> None:
+    def write(self, suffix: str, text: str) -> None:
         # Opened anew each time, because the program may close descriptors that it does not know.
-        file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        file = os.open(self.place + suffix, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            os.write(file, os.fsencode(line + "\n"))
+            os.write(file, os.fsencode(text))
         finally:
             os.close(file)
+
+    def ask_for_parent(self) -> None:
+        """Only the first to ask is heard."""
+        text, self.start = "\0".join(self.start), []
+        if not os.path.exists(self.place + ".start"):
+            self.write(f".{os.getpid()}", text)
+            os.link(f"{self.place}.{os.getpid()}", self.place + ".start")
 
     def add(self, name: str) -> None:
         # The simulator's own modules read settings that differ from trial to trial.
@@ -66,21 +87,26 @@ class Writer:
                 folders = [folder for folder in sys.path if type(folder) is str]
                 self.setting = marshal.dumps((changes(self.at_start), folders)).hex()
             if name.isprintable():
-                self.append(f"{self.setting} {name}")
+                self.write(".imports", f"{self.setting} {name}\n")
+            if self.start and name in KNOWN:
+                self.ask_for_parent()
         except Exception:  # whatever it is, the program's import must not fail for it
             pass
 
 
-def keep(path: str) -> None:
-    """Lists this process's imports. The first line, an empty one, tells the command that we can."""
-    writer = Writer(path)
-    writer.append("")
-    sys.meta_path.insert(0, Listener(writer.add))
+def keep(place: str, command: list[str]) -> None:
+    sys.meta_path.insert(0, Listener(Writer(place, command).add))
+
+
+def variables_at_start(place: str) -> dict[str, str]:
+    with open(place + ".start", "rb") as file:
+        words = os.fsdecode(file.read()).split("\0")
+    return dict(word.split("=", 1) for word in words[words.index("") + 1 : -1])
 
 
 class Reader:
-    def __init__(self, path: str) -> None:
-        self.path, self.offset = path, 0
+    def __init__(self, place: str) -> None:
+        self.path, self.offset = place + ".imports", 0
 
     def news(self) -> Iterator[tuple[str, Setting]]:
         with open(self.path, "rb") as file:

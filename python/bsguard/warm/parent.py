@@ -1,4 +1,4 @@
-"""The parent of warm trials. It imports the first trial's well-known libraries, just behind it.
+"""The parent of warm trials. It imports the trials' well-known libraries, just behind them.
 
 An import cannot be undone, so each is tried in a fork. If all went well, that fork is the parent
 from then on. Otherwise it names the modules to blame, and each trial imports those for itself."""
@@ -6,6 +6,7 @@ from then on. Otherwise it names the modules to blame, and each trial imports th
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import os
 import select
@@ -15,7 +16,7 @@ import sys
 import time
 
 from . import importing, journal, libraries, trial
-from .tripwires import Tripwires
+from .variables import Variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ LOOK_SECONDS = 0.02
 ATTEMPT_SECONDS = 0.5
 SPARE_SECONDS = 2.0
 SUCCESS = b"+"
+call_before_cuda = ctypes.CDLL(None).bsguard_trial_on_first_call
 
 
 def modules_under_way() -> list[str]:
@@ -41,12 +43,10 @@ def modules_under_way() -> list[str]:
 
 
 class Parent:
-    def __init__(
-        self, journal_path: str, requests: socket.socket, varying: list[str], files: str
-    ) -> None:
+    def __init__(self, place: str, requests: socket.socket, files: str) -> None:
         self.files = files  # what it has written
-        self.journal, self.requests = journal.Reader(journal_path), requests
-        self.wires = Tripwires(varying)
+        self.journal, self.requests = journal.Reader(place), requests
+        self.variables = Variables(journal.variables_at_start(place))
         self.waiting: dict[str, Setting] = {}
         self.tried: set[str] = set()
         self.refused: set[str] = set()
@@ -75,7 +75,7 @@ class Parent:
         """In a fork. Returns if it is to take over."""
         current = ""
 
-        def trip(why: str, innocent: int = 0) -> NoReturn:
+        def refuse(why: str, innocent: int = 0) -> NoReturn:
             names = [*modules_under_way()[innocent:], current]
             os.write(1, os.fsencode(f"each trial imports {names[0]} for itself: it {why}\n"))
             os.write(report, os.fsencode("\n".join(["", *names, ""])))
@@ -84,21 +84,23 @@ class Parent:
         def on_import(name: str) -> None:
             self.tried.add(name)
             if name in self.refused or ("." not in name and not libraries.may_import(name)):
-                trip(f"imports {name}", innocent=1)
+                refuse(f"imports {name}", innocent=1)
 
         listener = journal.Listener(on_import)
         sys.meta_path.insert(0, listener)
-        self.wires.arm(trip)
+        self.variables.note_reads(refuse)
+        uses_cuda = ctypes.CFUNCTYPE(None)(lambda: refuse("uses CUDA"))
+        call_before_cuda(uses_cuda)
         end = time.monotonic() + ATTEMPT_SECONDS
         while time.monotonic() < end and (found := self.next_import()):
             current, setting = found
             os.write(report, os.fsencode(f"\0{current}"))  # to blame for a crash
             self.tried.add(current)
-            self.wires.set_by_program = setting[0]
-            why = importing.try_import(current, setting)
-            if why or self.wires.are_arguments_changed():
-                trip(why or "changes the arguments")
-        self.wires.disarm()
+            self.variables.set_by_program = setting[0]
+            if why := importing.try_import(current, setting):
+                refuse(why)
+        call_before_cuda(None)
+        self.variables.stop()
         sys.meta_path.remove(listener)
         os.write(report, b"\0" + SUCCESS)
 
@@ -140,13 +142,22 @@ class Parent:
         elif ready and self.deadline is None:
             self.deadline = 2 * time.monotonic() - self.start + SPARE_SECONDS
         elif ready:
-            return trial.fork_on_request(self.requests, attempts, self.wires, self.files)
+            return trial.fork_on_request(self.requests, attempts, self.variables, self.files)
         return False
 
 
-def serve(journal_path: str, socket_number: int, varying: list[str], files: str) -> None:
-    """Returns only in a trial, in which Python then runs the program as usual."""
-    requests = socket.socket(fileno=socket_number)
+def serve(place: str, given: str) -> None:
+    """Returns only in a trial, in which Python then runs the program as usual.
+
+    `given` is the number of its socket, a colon, and the folder of what it has written."""
+    # Its place is another if the trial was started in a way that ours cannot follow.
+    if not os.path.exists(place + ".start"):
+        print(
+            "each trial imports for itself: its limits, user or namespaces are not ours", flush=True
+        )
+        os._exit(0)
+    number, _, files = given.partition(":")
+    requests = socket.socket(fileno=int(number))
     requests.set_inheritable(False)
     requests.setblocking(False)
     if os.fork():
@@ -156,7 +167,7 @@ def serve(journal_path: str, socket_number: int, varying: list[str], files: str)
             signal.pause()
     threshold = gc.get_threshold()[0]
     gc.set_threshold(0)  # with no collections, it keeps up with the first trial
-    parent = Parent(journal_path, requests, varying, files)
+    parent = Parent(place, requests, files)
     while not parent.turn():
         pass
     if not gc.get_threshold()[0]:

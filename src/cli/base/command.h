@@ -33,6 +33,7 @@ struct command {
     const char *forms;   /* what follows the flags, a line for each form */
     const char *doc;     /* "Description.\vExamples:\n  ..." */
     const struct flag *flags;
+    const char *common_flags;         /* those that -h shows, with spaces between; NULL for all */
     int (*main)(char **words);        /* what was not a flag, ending with NULL */
     bool takes_program;               /* whose own flags follow its name */
     void (*check_first)(char **argv); /* or NULL */

@@ -59,6 +59,17 @@ void env_set(struct env *env, const char *name, const char *format, ...)
     append(env, entry.text);
 }
 
+void env_append(struct env *env, const char *entry)
+{
+    append(env, xstrdup(entry));
+}
+
+void env_put(struct env *env, const char *entry)
+{
+    size_t length = strcspn(entry, "=");
+    env_set(env, strndupa(entry, length), "%s", entry + length + (entry[length] == '='));
+}
+
 void env_unset(struct env *env, const char *name)
 {
     for (char **entry; (entry = find(env, name));) {

@@ -18,6 +18,8 @@ const char *env_get(const struct env *env, const char *name);
 
 __attribute__((format(printf, 3, 4))) void env_set(struct env *env, const char *name,
                                                    const char *format, ...);
+void env_append(struct env *env, const char *entry); /* whatever it is */
+void env_put(struct env *env, const char *entry);    /* "NAME=value" */
 void env_unset(struct env *env, const char *name);
 
 /* Puts `item` first in a colon-separated list such as LD_PRELOAD. */

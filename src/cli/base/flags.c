@@ -71,12 +71,28 @@ static int read_value(const struct flag *flag, char *text, struct error *error)
            (flag->read && flag->read(flag, text, error));
 }
 
+static void show_short_help(const struct command *command, struct argp_state *state)
+{
+    if (!command->common_flags)
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+    static struct argp_option common[MOST_ROWS];
+    size_t count = 0;
+    for (int i = 0; i < row_count; i++)
+        if (options[i].name && span_list_has(command->common_flags, ' ', options[i].name))
+            common[count++] = options[i];
+    common[count] =
+        (struct argp_option){"help", FIRST_KEY - 1, .doc = "Show every flag", .group = -1};
+    argp_help(&(struct argp){common, NULL, command->forms, .doc = command->doc}, stdout,
+              ARGP_HELP_SHORT_USAGE | ARGP_HELP_LONG | ARGP_HELP_DOC, state->name);
+    exit(output_finish(0));
+}
+
 static error_t parse_one(int key, char *text, struct argp_state *state)
 {
     const struct command *command = state->input;
     struct error error;
     if (key == 'h') {
-        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+        show_short_help(command, state);
     } else if (key == ARGP_KEY_ARG) {
         words[word_count++] = text;
         while (command->takes_program && state->next < state->argc)
@@ -123,6 +139,14 @@ static void check_outputs(void)
         if (overwrite_check(rows[i]->name, values[i], &error))
             output_die("--%s: %s", rows[i]->name, error.message);
     }
+}
+
+bool flags_is_output(const char *path)
+{
+    for (int i = 0; i < row_count; i++)
+        if (values[i] && overwrite_is_output(rows[i]->name) && overwrite_is_same(values[i], path))
+            return true;
+    return overwrite_is_same("/dev/stdout", path) || overwrite_is_same("/dev/stderr", path);
 }
 
 char **flags_parse(const struct command *command, int argc, char **argv)

@@ -10,6 +10,9 @@ char **flags_parse(const struct command *command, int argc, char **argv);
 /* In place of that, before a usage error: has it written to the --json file that `argv` names. */
 void flags_expect_error(const struct command *command, int argc, char **argv);
 
+/* Whether a flag, or the shell, has this command write to that file. */
+bool flags_is_output(const char *path);
+
 /* Calls `visit` for each flag and heading. */
 void flags_each(const struct flag *flags, void (*visit)(const struct flag *));
 

@@ -99,19 +99,17 @@ static bool write_document(json_t *fields)
     return written;
 }
 
-bool output_begin_report(struct out_file *file, const char *path)
+bool output_report(const char *path, void (*write)(FILE *, const void *), const void *data)
 {
+    struct out_file file;
     struct error error;
-    int failed = files_create(file, path, 0, &error);
-    if (failed)
-        output_note("%s", error.message);
-    return !failed;
-}
-
-bool output_end_report(struct out_file *file)
-{
-    struct error error;
-    int failed = files_finish(file, &error);
+    if (!path)
+        return true;
+    int failed = files_create(&file, path, 0, &error);
+    if (!failed) {
+        write(file.stream, data);
+        failed = files_finish(&file, &error);
+    }
     if (failed)
         output_note("%s", error.message);
     return !failed;

@@ -43,9 +43,8 @@ void output_keep_failure(const char *message);
 void output_void_old_json(void);
 
 /* For a report such as --csv's, which is written after the work: a failure is told, and ends
- * nothing. */
-bool output_begin_report(struct out_file *file, const char *path);
-bool output_end_report(struct out_file *file);
+ * nothing. With no path it does nothing. */
+bool output_report(const char *path, void (*write)(FILE *, const void *), const void *data);
 
 /* Whether stderr is a terminal on which colour and redrawing are welcome. */
 bool output_is_fancy(void);

@@ -33,7 +33,6 @@ static const char *const places[][2] = {
     [OWN_TORCH] = PLACES("libbsguard-torch.so", "../lib/bsguard/"),
     [OWN_WRITES] = PLACES("libbsguard-writes.so", "../lib/bsguard/"),
     [OWN_SIMULATOR] = PLACES("sim", "../lib/bsguard/"),
-    [OWN_WARM] = PLACES("python/bsguard/warm", "../lib/bsguard/"),
     [OWN_STARTUP] = PLACES("python/bsguard/startup/site", "../lib/bsguard/"),
     [OWN_UPLOADS] = PLACES("python/bsguard/uploads/table.txt", "../lib/bsguard/"),
 #ifdef BSGUARD_WHEEL

@@ -12,8 +12,7 @@ enum own_file {
     OWN_TORCH,     /* libbsguard-torch.so, or ../lib/bsguard/libbsguard-torch.so */
     OWN_WRITES,    /* libbsguard-writes.so beside that */
     OWN_SIMULATOR, /* sim/, or ../lib/bsguard/sim/ */
-    OWN_WARM,      /* python/bsguard/warm/ beside that */
-    OWN_STARTUP,   /* python/bsguard/startup/site/ */
+    OWN_STARTUP,   /* python/bsguard/startup/site/ beside that */
     OWN_UPLOADS,   /* python/bsguard/uploads/table.txt */
     OWN_WORKLOADS, /* workloads/, or ../lib/bsguard/workloads/ */
 };

@@ -20,7 +20,6 @@ static struct find_options given = {
     .skip_steps = 3,
     .confirm_steps = FIND_DEFAULT_CONFIRM_STEPS,
     .timeout_ns = 600 * SECOND_NS,
-    .jobs = 1,
 };
 
 static const char *const batch_meanings[] = {
@@ -147,18 +146,17 @@ const struct flag finder_flags[] = {
     {"step-regex", "REGEX",
      "Count steps in the output, not in the kernel launches; a first group is the step number",
      .text = &given.step_regex, .read = check_regex},
-    {"confirm-steps", "N",
-     "Run the answer again for N steps, and lower it if it fails (100); with 0, only a warm "
-     "trial is run again",
+    {"confirm-steps", "N", "Run the answer for N steps, and lower it if it fails (100)",
      .number = &given.confirm_steps, 0, STEPS_MAX},
     {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
      .duration_ns = &given.timeout_ns},
     {"start", "HOW",
-     "auto (the default) forks trials from a Python that has done the imports, where that is safe, "
-     "and confirms the answer cold; cold starts each one anew",
+     "auto (the default) forks trials from a Python that has done the imports; cold starts each "
+     "one anew",
      .choice = &given.start, starts},
     {"jobs", "N",
-     "Run up to N trials side by side (1): on the simulator, or each on an idle card of its own",
+     "Run up to N trials side by side, each real one on an idle card of its own (1, or on the "
+     "simulator one for each processor)",
      .number = &given.jobs, 1, FIND_MOST_JOBS},
     {"env", "NAME=VALUE", "Set a variable, as in BATCH={batch}; may be repeated",
      .read = read_variable},

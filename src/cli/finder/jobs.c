@@ -1,7 +1,10 @@
 #include "cli/finder/jobs.h"
 
 #include "cli/base/memory.h"
+#include "cli/finder/next.h"
+#include "cli/process/awake.h"
 #include "cli/process/host.h"
+#include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,25 +17,14 @@
 /* A larger batch may need more host memory than any trial so far. */
 #define HOST_MARGIN 1.25
 #define CROWDED_SHARE 0.05
+#define HOST_LOOK_NS (200 * MS_NS)
 
-static void tell_why_fewer(struct search *search, size_t count, const char *why)
+void jobs_hold(struct jobs *jobs, struct search *search, size_t most, const char *why)
 {
-    struct error *note = &search->why_fewer_jobs;
-    error_set(note, "--jobs is held to %zu, because %.400s.", count, why);
-    search_note(search, "%s", note->message);
-}
-
-void jobs_go_alone(struct search *search, struct jobs *jobs, const char *why)
-{
-    tell_why_fewer(search, jobs->most = 1, why);
-}
-
-void jobs_give_up_cards(struct search *search, struct jobs *jobs)
-{
-    jobs_go_alone(search, jobs, "the program chooses its card for itself");
-    free(jobs->cards);
-    jobs->cards = NULL;
-    search->store.state.has_own_cards = false;
+    jobs->most = most;
+    if (!jobs->is_by_default)
+        search_note(search, "%s",
+                    result_note(&search->result, "--jobs is held to %zu, because %s.", most, why));
 }
 
 static bool is_idle(const struct card *card)
@@ -61,9 +53,10 @@ static const struct card *freest_idle_card(const struct cards *cards)
 /* Numbers where the user has given none, since some libraries take nothing else. */
 static struct job_card place_on(const struct search *search, const struct card *card)
 {
-    struct job_card place = {.card = card};
-    const char *list =
-        env_get(&search->options.env, "CUDA_VISIBLE_DEVICES") ?: getenv("CUDA_VISIBLE_DEVICES");
+    struct job_card place = {0};
+    memcpy(place.uuid, card->uuid, sizeof place.uuid);
+    const char *list = env_get(&search->terms.options.env, "CUDA_VISIBLE_DEVICES")
+                           ?: getenv("CUDA_VISIBLE_DEVICES");
     struct span rest = span_of(list ?: ""), entry = {0};
     for (uint64_t i = 0; i <= card->ordinal && rest.start; i++)
         entry = span_trim(span_split(&rest, ','));
@@ -75,14 +68,15 @@ static struct job_card place_on(const struct search *search, const struct card *
 }
 
 /* The last card comes first, so that a program that insists on the first is found out at once. */
-static void choose_cards(struct search *search, struct jobs *jobs, const struct card *model)
+static void choose_cards(struct jobs *jobs, struct search *search, const struct card *model)
 {
-    struct cards *cards = &search->cards;
+    struct cards *cards = &search->terms.cards;
+    jobs->has_cards = true;
     jobs->cards = xcalloc(cards->count, sizeof *jobs->cards);
     size_t count = 0;
     struct card least = *model;
     for (size_t i = cards->count; i-- > 0;) {
-        if (!is_like(&cards->items[i], model, search->history.count))
+        if (!is_like(&cards->items[i], model, search->evidence.count))
             continue;
         jobs->cards[count++] = place_on(search, &cards->items[i]);
         if (cards->items[i].limit_bytes < least.limit_bytes)
@@ -91,87 +85,105 @@ static void choose_cards(struct search *search, struct jobs *jobs, const struct 
     if (!count)
         jobs->cards[count++] = place_on(search, model);
     for (size_t i = 0; i < count; i++) {
-        struct card *card = &cards->items[jobs->cards[i].card - cards->items];
+        struct card *card = &cards->items[cards_find(cards, jobs->cards[i].uuid) - cards->items];
         card->limit_bytes = least.limit_bytes;
         card->trial_bytes = least.trial_bytes;
     }
     if (count < jobs->most)
-        tell_why_fewer(search, jobs->most = count, "no more cards of that kind are idle");
+        jobs_hold(jobs, search, count, "no more cards of that kind are idle");
 }
 
-/* Simulated cards have the same names in every trial, so one ledger would add the trials up. */
-static bool shares_a_ledger(const struct guard_options *guard)
+static const char *why_only_one(const struct search *search)
 {
-    const struct span *text = guard->settings.text;
-    return text[SETTING_JOB].length || text[SETTING_GROUP].length || text[SETTING_WITHIN].length;
+    const struct find_options *options = &search->terms.options;
+    const struct span *text = options->guard.settings.text;
+    /* Simulated cards have the same names in every trial, so one ledger would add the trials up. */
+    if (options->guard.sim)
+        return text[SETTING_JOB].length || text[SETTING_GROUP].length || text[SETTING_WITHIN].length
+                   ? "the trials would share one job's or group's memory"
+                   : NULL;
+    if (search->terms.cards.count == 1)
+        return "there is one card";
+    if (env_get(&options->env, "CUDA_VISIBLE_DEVICES") &&
+        !env_get(&options->fixed_env, "CUDA_VISIBLE_DEVICES"))
+        return "--env chooses the cards";
+    if (!freest_idle_card(&search->terms.cards))
+        return "no card is idle";
+    return search->evidence.count ? "the saved trials saw every card, and may have used several"
+                                  : NULL;
 }
 
-struct jobs jobs_choose(struct search *search)
+static void choose(struct jobs *jobs, struct search *search)
 {
-    struct jobs jobs = {.most = search->options.jobs};
-    bool *has_own_cards = &search->store.state.has_own_cards;
-    if (search->history.count && *has_own_cards) {
-        choose_cards(search, &jobs, search_card(search));
-        return jobs;
-    }
-    *has_own_cards = false;
-    const struct card *model = freest_idle_card(&search->cards);
-    if (jobs.most == 1)
-        return jobs;
-    if (search->options.guard.sim) {
-        if (shares_a_ledger(&search->options.guard))
-            jobs_go_alone(search, &jobs, "the trials would share one job's or group's memory");
-    } else if (search->cards.count == 1) {
-        jobs_go_alone(search, &jobs, "there is one card");
-    } else if (options_vary_in(&search->options,
-                               env_get(&search->options.env, "CUDA_VISIBLE_DEVICES") ?: "")) {
-        jobs_go_alone(search, &jobs, "--env chooses the cards");
-    } else if (!model) {
-        jobs_go_alone(search, &jobs, "no card is idle");
-    } else if (search->history.count) {
-        jobs_go_alone(search, &jobs, "the saved trials saw every card, and may have used several");
-    } else {
-        *has_own_cards = true;
-        choose_cards(search, &jobs, model);
-    }
-    return jobs;
+    const struct find_options *options = &search->terms.options;
+    const struct writes_options *writes = &options->guard.writes;
+    bool are_apart = options->guard.sim && !options->launcher && !writes->uploads &&
+                     !(writes->through && *writes->through) && !layer_is_inherited();
+    jobs->is_by_default = !options->jobs;
+    jobs->most = options->jobs ?: are_apart ? MIN(host_processors(), FIND_MOST_JOBS) : 1;
+    if (search->evidence.count && search->terms.has_own_cards)
+        choose_cards(jobs, search, evidence_card(&search->evidence));
+    else if (jobs->most > 1 && why_only_one(search))
+        jobs_hold(jobs, search, 1, why_only_one(search));
+    else if (jobs->most > 1 && !options->guard.sim)
+        choose_cards(jobs, search, freest_idle_card(&search->terms.cards));
 }
 
-void jobs_admit(struct search *search, const struct jobs *jobs)
+void jobs_admit(struct jobs *jobs, struct search *search)
 {
-    bool *has_own_cards = &search->store.state.has_own_cards;
-    if (*has_own_cards == (jobs->cards != NULL))
-        return;
+    if (!jobs->most)
+        choose(jobs, search);
     /* Saved trials that saw other cards stand, but no new ones can be added to them. */
-    struct plan_options options = search_plan_options(search);
-    if (plan_next(&options, history_trials(&search->history)).state != PLAN_RUN)
-        return;
-    search->history.count = 0;
-    *has_own_cards = jobs->cards;
+    if (next_order(&search->evidence, &(struct order){0}))
+        search->terms.has_own_cards = jobs->has_cards;
+    search_review(search);
 }
 
-bool jobs_have_room(struct search *search, struct jobs *jobs, size_t running)
+bool jobs_have_room(struct jobs *jobs, struct search *search, size_t running)
 {
-    /* Until a trial has ended, nothing says what one needs. */
-    if (running >= jobs->most || (running && !jobs->trial_bytes))
-        return false;
     uint64_t now_bytes = host_available_bytes();
     if (!running) {
         jobs->host_bytes = now_bytes;
         return true;
     }
+    /* Until a trial has ended, nothing says what one needs. */
+    if (!jobs->trial_bytes ||
+        (running + 1) * (jobs->is_by_default ? jobs->trial_processes : 1) > jobs->most)
+        return false;
     double need_bytes = HOST_MARGIN * (double)jobs->trial_bytes;
     if ((double)(running + 1) * need_bytes <= (double)jobs->host_bytes)
         return need_bytes <= (double)now_bytes;
     struct error why;
     error_set(&why, "a trial takes %s of the host's memory, and %s is available",
               size_text(jobs->trial_bytes).text, size_text(jobs->host_bytes).text);
-    tell_why_fewer(search, jobs->most = running, why.message);
+    jobs_hold(jobs, search, running, why.message);
     return false;
 }
 
-bool jobs_are_crowded(const struct jobs *jobs)
+bool jobs_are_crowded(struct jobs *jobs)
 {
-    return jobs->host_bytes != UINT64_MAX &&
-           (double)host_available_bytes() < CROWDED_SHARE * (double)jobs->host_bytes;
+    if (jobs->host_bytes == UINT64_MAX || awake_now_ns() - jobs->looked_ns < HOST_LOOK_NS)
+        return false;
+    jobs->looked_ns = awake_now_ns();
+    return (double)host_available_bytes() < CROWDED_SHARE * (double)jobs->host_bytes;
+}
+
+struct job_card *jobs_take_card(struct jobs *jobs)
+{
+    struct job_card *card = jobs->has_cards ? jobs->cards : NULL;
+    while (card && card->is_taken)
+        card++;
+    if (card)
+        card->is_taken = true;
+    return card;
+}
+
+bool jobs_release(struct jobs *jobs, struct job_card *card, const struct trial_run *run)
+{
+    const char *used = observation_device(&run->seen);
+    jobs->trial_bytes = MAX(MAX(jobs->trial_bytes, run->child.host_bytes), 1);
+    jobs->trial_processes = MAX(MAX(jobs->trial_processes, run->seen.workers), 1);
+    if (card)
+        card->is_taken = false;
+    return !card || !*used || strcmp(used, card->uuid) == 0;
 }

@@ -1,35 +1,47 @@
 #include "cli/finder/options.h"
 
-#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/job/sim.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+/* Room for a full fine-tune of 70B parameters, with address space left for expandable segments. */
+#define LARGER_BYTES (2048 * GIB)
+#define LARGER_FACTOR 4
 
 const char *const find_expect_names[] = {
     [EXPECT_AUTO] = "auto", [EXPECT_TRAINING] = "training", [EXPECT_INFERENCE] = "inference", NULL};
 
-struct point options_varying(const struct find_options *options)
+static bool varies(const struct find_options *options, const char *text)
 {
-    struct point own = options->values;
-    struct point_value *values = xcalloc(own.count + 3, sizeof *values);
-    size_t count = 0;
-    for (; count < own.count; count++)
-        values[count] = own.values[count];
-    values[count++].name = POINT_TMP;
-    values[count++].name = POINT_CONFIG;
-    if (options->searched)
-        values[count++].name = options->searched;
-    return (struct point){values, count};
+    return point_shows_in(options->values, text) || point_is_named_in(POINT_TMP, text) ||
+           point_is_named_in(POINT_CONFIG, text) ||
+           point_is_named_in(options->searched ?: POINT_BATCH, text);
 }
 
-bool options_vary_in(const struct find_options *options, const char *text)
+struct size_name options_name(const struct find_options *options, uint64_t size)
 {
-    struct point varying = options_varying(options);
-    bool varies = point_shows_in(varying, text);
-    free((void *)varying.values);
-    return varies;
+    struct size_name name = {"this setting"};
+    if (options->searched || options_fixed_batch(options))
+        snprintf(name.text, sizeof name.text, "%s %" PRIu64, options->searched ?: POINT_BATCH,
+                 size);
+    return name;
+}
+
+uint64_t options_fixed_batch(const struct find_options *options)
+{
+    uint64_t batch;
+    struct span text = span_of(point_text(options->values, POINT_BATCH) ?: "");
+    return span_to_u64(text, &batch) && batch <= BATCH_MAX ? batch : 0;
+}
+
+uint64_t options_larger_card_bytes(const struct find_options *options)
+{
+    uint64_t bytes = LARGER_FACTOR * sim_spec_of(options->guard.sim).memory_bytes;
+    return MIN(MAX(LARGER_BYTES, bytes), SIZE_MAX_BYTES);
 }
 
 struct short_text options_headroom_text(const struct find_options *options)
@@ -104,7 +116,7 @@ static void check_other_size(const struct find_options *options)
 
 static void check_combinations(const struct find_options *options)
 {
-    if (options->prefer && !batch_allowed(&options->allowed, options->prefer))
+    if (options->prefer && !sizes_allow(&options->allowed, options->prefer))
         output_die("--prefer %" PRIu64 " is ruled out by --min-batch, --max-batch, --multiple-of "
                    "or --divides",
                    options->prefer);
@@ -128,6 +140,21 @@ static void check_combinations(const struct find_options *options)
         output_die("--headroom: 100%% leaves nothing for the program");
 }
 
+/* Only a launcher need be on this machine. */
+static void check_program(const struct find_options *options)
+{
+    const char *name = (options->launcher ? options->launcher : options->command)[0];
+    const char *search_path = options->launcher ? NULL : env_get(&options->env, "PATH");
+    if (varies(options, name) || (search_path && varies(options, search_path)))
+        return;
+    struct error error;
+    char *path = NULL;
+    int code = paths_find_program(name, search_path ?: getenv("PATH"), &path, &error);
+    if (code)
+        output_fail(code, "%s", error.message);
+    free(path);
+}
+
 void options_check(struct find_options *options)
 {
     struct error error;
@@ -136,20 +163,11 @@ void options_check(struct find_options *options)
         check_batch(options);
     else if (options->searched)
         check_other_size(options);
-    output_check(batch_set_init(&options->allowed, options->rules, &error), &error);
+    output_check(sizes_init(&options->allowed, options->rules, &error), &error);
     check_combinations(options);
-}
-
-void options_check_program(const struct find_options *options)
-{
-    const char *name = (options->launcher ? options->launcher : options->command)[0];
-    const char *search_path = options->launcher ? NULL : env_get(&options->env, "PATH");
-    if (options_vary_in(options, name) || (search_path && options_vary_in(options, search_path)))
-        return;
-    struct error error;
-    char *path = NULL;
-    int code = paths_find_program(name, search_path ?: getenv("PATH"), &path, &error);
-    if (code)
-        output_fail(code, "%s", error.message);
-    free(path);
+    check_program(options);
+    env_init(&options->fixed_env, (char *[]){NULL});
+    for (char **entry = options->env.entries; *entry; entry++)
+        if (!varies(options, *entry))
+            env_put(&options->fixed_env, *entry);
 }

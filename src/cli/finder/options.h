@@ -3,8 +3,8 @@
 
 #include "cli/base/env.h"
 #include "cli/job/guard.h"
+#include "cli/render/accumulation.h"
 #include "cli/trial/workspace.h"
-#include "search/advice.h"
 #include "search/plan.h"
 
 #include <string.h>
@@ -37,12 +37,13 @@ struct find_options {
     const char *searched; /* the placeholder's name; with NULL, the program is only measured */
     struct point values;  /* what a sweep holds fixed in this search */
     struct env env;       /* --env */
+    struct env fixed_env; /* those of them that hold no placeholder */
     struct config_template config;
     struct guard_options guard;
     struct amount headroom;
 
     struct batch_rules rules;
-    struct batch_set allowed;
+    struct sizes allowed;
     enum goal goal;
     uint64_t patience;
     uint64_t prefer;
@@ -56,18 +57,16 @@ struct find_options {
     uint64_t timeout_ns;
     unsigned expect; /* enum expect */
     unsigned start;  /* enum start */
-    uint64_t jobs;
+    uint64_t jobs;   /* zero for the default */
 
     struct advice_options advice;
     char **launcher; /* its words, or NULL */
     const char *output_dir, *resume, *csv, *html;
 };
 
-/* Sets `allowed`. Anything wrong ends the command, before a trial has cost any time. */
+/* Sets `allowed` and `fixed_env`. Anything wrong ends the command, before a trial has cost any
+ * time. */
 void options_check(struct find_options *options);
-
-/* The same for a program that cannot be run. Only a launcher need be on this machine. */
-void options_check_program(const struct find_options *options);
 
 /* As --headroom takes it. */
 struct short_text options_headroom_text(const struct find_options *options);
@@ -75,9 +74,18 @@ struct short_text options_headroom_text(const struct find_options *options);
 /* Whether {`name`} would reach the program. */
 bool options_use(const struct find_options *options, const char *name);
 
-/* The names of all placeholders that are filled in. The caller frees the values. */
-struct point options_varying(const struct find_options *options);
-bool options_vary_in(const struct find_options *options, const char *text);
+/* "batch 8" or "seq 512", or words that do without a size if none is searched. */
+struct size_name {
+    char text[POINT_NAME_MAX + 24];
+};
+
+struct size_name options_name(const struct find_options *options, uint64_t size);
+
+/* The number that a sweep has given {batch}, or zero. */
+uint64_t options_fixed_batch(const struct find_options *options);
+
+/* Of the simulated card on which a program that does not fit is measured. */
+uint64_t options_larger_card_bytes(const struct find_options *options);
 
 static inline bool options_search_batch(const struct find_options *options)
 {

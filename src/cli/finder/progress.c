@@ -12,7 +12,7 @@
 #define PLAIN_NS (30 * SECOND_NS)
 
 static struct {
-    uint64_t start_ns, end_ns, beyond_ns, shown_ns;
+    uint64_t start_ns, shown_ns;
     bool drawn, has_hinted;
 } progress;
 
@@ -20,32 +20,41 @@ struct phrase {
     char text[128];
 };
 
-void progress_begin(void)
+void progress_announce(const struct search *search, const struct jobs *jobs, const char *folder)
 {
-    progress.start_ns = awake_now_ns();
+    const struct find_options *options = &search->terms.options;
+    const struct guard_options *guard = &options->guard;
+    const struct card *card = jobs->has_cards ? cards_find(&search->terms.cards, jobs->cards->uuid)
+                                              : evidence_card(&search->evidence);
+    uint64_t asked_bytes = guard->flagged[SETTING_LIMIT] ? guard->settings.limit.others.bytes : 0;
+    if (asked_bytes > card->total_bytes)
+        output_warn("--limit is %s, but the device offers only %s, so the answer is for that; "
+                    "--sim can stand in for a larger card",
+                    size_text(asked_bytes).text, size_text(card->total_bytes).text);
+    if (*card->uuid && card->free_bytes < card->trial_bytes)
+        output_warn("only %s is free on the device, which is less than the limit",
+                    size_text(card->free_bytes).text);
+    if (!folder)
+        return;
+    progress.start_ns = progress.shown_ns = awake_now_ns();
+    search_note(search, "%s%slimit %s, less %s of headroom; logs are in %s", card->name,
+                *card->name ? ": " : "", size_text(card->limit_bytes).text,
+                size_text(amount_of(options->headroom, card->limit_bytes)).text, folder);
+    if (jobs->has_cards)
+        output_note("each trial sees one card, as --jobs asks; a program that needs several must "
+                    "be searched without it");
 }
 
-void progress_expect(uint64_t left_ns)
+static struct phrase label_of(const struct running *running)
 {
-    progress.shown_ns = awake_now_ns();
-    progress.end_ns = progress.shown_ns + left_ns;
-}
-
-void progress_expect_beyond(uint64_t beyond_ns)
-{
-    progress.beyond_ns = beyond_ns;
-}
-
-static struct phrase label_of(const struct search *search, const struct attempt *attempt)
-{
-    const struct record *record = &attempt->record;
+    const struct trial *trial = &running->trial;
     struct phrase label;
-    snprintf(label.text, sizeof label.text, "%s%s%s", search->label,
-             search_name(search, record->order.batch).text,
-             attempt->is_on_larger_card ? " (on a larger card)"
-             : record->order.confirming ? " (confirming)"
-             : record->is_warm          ? " (warm)"
-                                        : "");
+    snprintf(label.text, sizeof label.text, "%s%s%s", running->search->label,
+             options_name(&running->search->terms.options, trial->order.batch).text,
+             trial->order.is_on_larger_card ? " (on a larger card)"
+             : trial->order.confirming      ? " (confirming)"
+             : trial->is_warm               ? " (warm)"
+                                            : "");
     return label;
 }
 
@@ -61,28 +70,12 @@ static struct phrase work_text(const struct observation *seen)
     return work;
 }
 
-/* An estimate that has run out says nothing, until the next trial's end renews it. */
-static struct phrase time_text(void)
-{
-    struct phrase time;
-    uint64_t now_ns = awake_now_ns(),
-             left_ns = progress.beyond_ns == UINT64_MAX
-                           ? 0
-                           : excess(progress.end_ns, now_ns) + progress.beyond_ns;
-    int length = snprintf(time.text, sizeof time.text, "%s spent",
-                          duration_text(now_ns - progress.start_ns).text);
-    if (left_ns)
-        snprintf(time.text + length, sizeof time.text - (size_t)length, ", about %s left",
-                 duration_text((left_ns + SECOND_NS - 1) / SECOND_NS * SECOND_NS).text);
-    return time;
-}
-
-static void hint_if_waiting(const struct record *record, const struct trial_run *run)
+static void hint_if_waiting(const struct trial *trial, const struct trial_run *run)
 {
     const struct observation *seen = &run->seen;
-    if (progress.has_hinted || run->request.awaited != AWAIT_ANYTHING || !record->order.steps ||
+    if (progress.has_hinted || run->request.awaited != AWAIT_ANYTHING || !trial->order.steps ||
         !seen->ran_enough || !seen->torch.is_seen || seen->torch.backward_passes ||
-        record->elapsed_ns <= PLAIN_NS)
+        trial->elapsed_ns <= PLAIN_NS)
         return;
     progress.has_hinted = true;
     progress_clear();
@@ -90,14 +83,14 @@ static void hint_if_waiting(const struct record *record, const struct trial_run 
                 "does, --expect inference saves the wait");
 }
 
-void progress_show(const struct search *search, const struct attempt *attempt, size_t others)
+void progress_show(const struct running *running, size_t others)
 {
-    const struct record *record = &attempt->record;
-    const struct trial_run *run = &attempt->run;
+    const struct trial *trial = &running->trial;
+    const struct trial_run *run = &running->run;
     uint64_t now_ns = awake_now_ns();
     if (now_ns - progress.shown_ns < REDRAW_NS)
         return;
-    hint_if_waiting(record, run);
+    hint_if_waiting(trial, run);
     bool fancy = output_is_fancy();
     if (!fancy && now_ns - progress.shown_ns < PLAIN_NS)
         return;
@@ -106,9 +99,10 @@ void progress_show(const struct search *search, const struct attempt *attempt, s
     char line[512], beside[32] = "";
     if (others)
         snprintf(beside, sizeof beside, " and %zu more", others);
-    snprintf(line, sizeof line, "bsguard: %s; %s%s: running for %s, %s, %s", time_text().text,
-             label_of(search, attempt).text, beside, duration_text(record->elapsed_ns).text,
-             work_text(&run->seen).text, size_text(run->seen.peak_bytes).text);
+    snprintf(line, sizeof line, "bsguard: %s spent; %s%s: running for %s, %s, %s",
+             duration_text(now_ns - progress.start_ns).text, label_of(running).text, beside,
+             duration_text(trial->elapsed_ns).text, work_text(&run->seen).text,
+             size_text(run->seen.peak_bytes).text);
     /* A line that wraps cannot be drawn over. */
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
@@ -125,18 +119,21 @@ void progress_clear(void)
     progress.drawn = false;
 }
 
-void progress_end(const struct search *search, const struct attempt *attempt)
+void progress_end(const struct running *running)
 {
-    const struct record *record = &attempt->record;
-    const char *why = record->why.message;
-    output_note("%s: %s, peak %s, %s, %s%s%s%s; %s", label_of(search, attempt).text,
-                verdict_name(record->verdict), size_text(record->seen.peak_bytes).text,
-                work_text(&record->seen).text, duration_text(record->elapsed_ns).text,
-                *why ? " (" : "", why, *why ? ")" : "", time_text().text);
-}
-
-void progress_drop(const struct search *search, const struct attempt *attempt, const char *why)
-{
-    output_note("%s: stopped after %s, since %s", label_of(search, attempt).text,
-                duration_text(attempt->record.elapsed_ns).text, why);
+    const struct trial *trial = &running->trial;
+    const char *why = trial->why.message, *doubt = running->search->evidence.why_set_aside.message;
+    progress.shown_ns = awake_now_ns();
+    if (running->why_dropped) {
+        output_note("%s: stopped after %s, since %s", label_of(running).text,
+                    duration_text(trial->elapsed_ns).text, running->why_dropped);
+        return;
+    }
+    output_note("%s: %s, peak %s, %s, %s%s%s%s; %s spent", label_of(running).text,
+                verdict_name(trial->verdict), size_text(trial->seen.peak_bytes).text,
+                work_text(&trial->seen).text, duration_text(trial->elapsed_ns).text,
+                *why ? " (" : "", why, *why ? ")" : "",
+                duration_text(progress.shown_ns - progress.start_ns).text);
+    if (*doubt)
+        search_note(running->search, "%s", doubt);
 }

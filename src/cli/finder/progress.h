@@ -1,22 +1,17 @@
-/* Shows on stderr which trials are running, how each ended, and the time spent and left. */
+/* Shows on stderr where trials run, which are running, and how each ended. */
 #pragma once
 
 #include "cli/finder/runner.h"
 
-void progress_begin(void);
-
-/* The time that the current search has left, or zero while that cannot be told. */
-void progress_expect(uint64_t left_ns);
-
-/* The time for the searches after it. With UINT64_MAX, no time left is shown. */
-void progress_expect_beyond(uint64_t beyond_ns);
+/* Warns if a search's card offers less than was asked for. With `folder`, as for a command's first
+ * search, it also says where the logs are, and starts the clock. */
+void progress_announce(const struct search *search, const struct jobs *jobs, const char *folder);
 
 /* Redraws a line in place; without a terminal, prints one now and then. It is about the trial that
  * has run longest, and `others` run beside that. */
-void progress_show(const struct search *search, const struct attempt *attempt, size_t others);
+void progress_show(const struct running *running, size_t others);
 
 void progress_clear(void);
-void progress_end(const struct search *search, const struct attempt *attempt);
 
-/* For a trial that was stopped before it had a verdict. */
-void progress_drop(const struct search *search, const struct attempt *attempt, const char *why);
+/* For a trial that has been dropped, or added to its search's log. */
+void progress_end(const struct running *running);

@@ -1,9 +1,9 @@
 #include "cli/finder/runner.h"
 
-#include "cli/base/command.h"
 #include "cli/base/memory.h"
-#include "cli/finder/judging.h"
-#include "cli/finder/need.h"
+#include "cli/base/output.h"
+#include "cli/finder/judge.h"
+#include "cli/job/sim.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
 #include "cli/trial/watch.h"
@@ -11,16 +11,17 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
-struct request runner_request(const struct search *search)
+/* What every trial of the search is asked, with its placeholders still in it. */
+static struct request request_of(const struct search *search)
 {
-    const struct find_options *options = &search->options;
+    const struct find_options *options = &search->terms.options;
     return (struct request){
         .argv = options->command,
         .env = options->env.entries,
         .guard = options->guard,
-        .cards = search->cards,
+        .cards = search->terms.cards,
         .timeout_ns = options->timeout_ns,
         .counts_steps = true,
         .step_regex = options->step_regex,
@@ -33,165 +34,194 @@ struct request runner_request(const struct search *search)
 static void prepare(const struct search *search, const struct workspace *space,
                     struct trial_run *run)
 {
-    run->executor = search->options.launcher ? &search->launcher.executor : &watch_executor;
+    run->executor = search->terms.options.launcher ? &search->launcher.executor : &watch_executor;
     run->folder = space->folder;
     run->transcript.log = space->log;
-    run->request = runner_request(search);
+    run->request = request_of(search);
 }
 
-int runner_probe(struct search *search, struct error *error)
+static int probe_nodes(struct search *search, struct error *error)
 {
-    const struct env *given = &search->options.env;
-    char **env = xcalloc(given->count + 1, sizeof *env);
-    for (size_t i = 0, kept = 0; i < given->count; i++)
-        if (!options_vary_in(&search->options, given->entries[i]))
-            env[kept++] = given->entries[i];
-
     struct workspace space = {0};
-    int result;
-    if (!search->options.launcher) {
-        result = cards_probe(&search->cards, &search->options.guard, env, error);
-    } else if (!(result = workspace_open(&space, search->store.folder, "probe", error))) {
-        struct trial_run *run = xcalloc(1, sizeof *run);
+    struct trial_run *run = xcalloc(1, sizeof *run);
+    search->launcher = launcher_of(search->terms.options.launcher);
+    int result = workspace_open(&space, search->folder, "probe", error);
+    if (!result) {
         prepare(search, &space, run);
         run->request.argv = (char *[]){NULL};
-        run->request.env = env;
-        result = launcher_probe(&search->launcher, run, &search->cards, error);
+        run->request.env = search->terms.options.fixed_env.entries;
+        result = launcher_probe(&search->launcher, run, &search->terms.cards, error);
         if (result == -1 && !interrupt_signal() && !fflush(space.log))
-            transcript_show_tail(space.log_path);
-        free(run);
+            transcript_show_tail(space.log_path, TRANSCRIPT_SHOWN_LINES);
     }
     workspace_close(&space);
-    free(env);
+    free(run);
     return result;
 }
 
-/* A program may name another card for itself. It then gets no room there, not even for a context.
- */
-static void keep_to_card(struct attempt *attempt)
+bool runner_probe(struct search *search)
 {
-    struct request *request = &attempt->run.request;
-    attempt->limit =
-        xasprintf("%" PRIu64 ",%s=%" PRIu64, MIB, attempt->card->uuid, attempt->card->trial_bytes);
-    env_init(&attempt->env, request->env);
-    env_set(&attempt->env, "CUDA_VISIBLE_DEVICES", "%s", attempt->visible);
-    request->env = attempt->env.entries;
+    const struct find_options *options = &search->terms.options;
+    const struct guard_options *guard = &options->guard;
+    const struct limit *limit = &guard->settings.limit;
+    struct cards *cards = &search->terms.cards;
+    struct error *error = &search->result.failure;
+    int result = options->launcher ? probe_nodes(search, error)
+                                   : cards_probe(cards, guard, options->fixed_env.entries, error);
+    /* The program may still find a driver that we cannot, as through its own RPATH. */
+    bool is_blind = result == CARDS_NO_DRIVER && limit->others.bytes && !limit->entry_count &&
+                    !guard->sim && !interrupt_signal();
+    struct error cause = *error;
+    if (is_blind) {
+        output_warn("cannot see a GPU: %s; with no GPU here, add --sim", cause.message);
+        *error = (struct error){0};
+        cards->count = 0;
+        cards_add(cards, &(struct card){.total_bytes = limit->others.bytes});
+    } else if (result == CARDS_NO_DRIVER) {
+        error_set(error, "cannot see a GPU: %.600s%s", cause.message,
+                  guard->sim ? "" : "; to search without one, add --sim, as in --sim a100-40g");
+    }
+    /* An inherited limit has already shaped what the probe saw. */
+    static const struct limit none;
+    cards_choose_limits(cards, guard->flagged[SETTING_LIMIT] || is_blind ? limit : &none);
+    if (!result || is_blind)
+        result = cards_keep_back(cards, options->headroom, error);
+    search->result.code = result < 0 ? EXIT_OWN_ERROR : result;
+    return !result;
 }
 
-static void move_to_larger_card(const struct search *search, struct attempt *attempt)
+struct warm *runner_open_warm(const struct search *search, const char *folder)
 {
-    struct guard_options *guard = &attempt->run.request.guard;
-    guard->sim = attempt->larger_card = need_larger_card(search);
-    attempt->limit = xasprintf("%" PRIu64, need_larger_bytes(search));
-    guard_set(guard, SETTING_RESERVE, "0");
+    const struct find_options *options = &search->terms.options;
+    struct request request = {.env = options->fixed_env.entries, .guard = options->guard};
+    return options->start == START_COLD || options->launcher ? NULL : warm_open(&request, folder);
 }
 
-/* With no trace, the need is still measured. Other nodes could not see the folder. */
-static void follow_trace(const struct search *search, struct attempt *attempt)
+static void choose_limit(struct running *running)
 {
-    if (search->options.launcher)
-        return;
-    attempt->follower = xcalloc(1, sizeof *attempt->follower);
-    if (follower_open(attempt->follower, &attempt->run.request.guard, &(struct error){0}))
-        runner_forget_trace(attempt);
+    const struct terms *terms = &running->search->terms;
+    struct request *request = &running->run.request;
+    if (running->trial.order.is_on_larger_card) {
+        struct sim_spec spec = sim_spec_of(request->guard.sim);
+        uint64_t bytes = options_larger_card_bytes(&terms->options);
+        request->guard.sim = running->larger_card =
+            xasprintf("%s@%" PRIu64 ":%u", spec.card, bytes, spec.count);
+        running->limit = xasprintf("%" PRIu64, bytes);
+        guard_set(&request->guard, SETTING_RESERVE, "0");
+    } else if (running->card) {
+        /* A program may name another card for itself. It gets no room there, even for a context. */
+        const struct card *card = cards_find(&terms->cards, running->card->uuid);
+        running->limit = xasprintf("%" PRIu64 ",%s=%" PRIu64, MIB, card->uuid, card->trial_bytes);
+        env_init(&running->env, request->env);
+        env_set(&running->env, "CUDA_VISIBLE_DEVICES", "%s", running->card->visible);
+        request->env = running->env.entries;
+    } else {
+        running->limit = cards_limit_text(&terms->cards);
+    }
+    guard_set(&request->guard, SETTING_LIMIT, running->limit);
 }
 
-void runner_forget_trace(struct attempt *attempt)
+static int start_at(struct point point, const char *label, struct running *running,
+                    struct pool *pool, struct error *error)
 {
-    if (attempt->follower)
-        follower_close(attempt->follower);
-    free(attempt->follower);
-    attempt->follower = NULL;
-}
-
-static int start_at(struct point point, const char *label, const struct search *search,
-                    struct attempt *attempt, struct pool *pool, struct error *error)
-{
-    const struct order *order = &attempt->record.order;
-    struct request *request = &attempt->run.request;
-    if (workspace_open(&attempt->space, search->store.folder, label, error))
+    const struct search *search = running->search;
+    const struct find_options *options = &search->terms.options;
+    const struct order *order = &running->trial.order;
+    struct request *request = &running->run.request;
+    if (workspace_open(&running->space, search->folder, label, error))
         return EXIT_OWN_ERROR;
-    prepare(search, &attempt->space, &attempt->run);
+    prepare(search, &running->space, &running->run);
     request->steps = order->steps;
     request->read_byte = order->read_byte;
-    judging_prepare(search, order, request);
-    if (attempt->is_on_larger_card)
-        move_to_larger_card(search, attempt);
-    else if (attempt->card)
-        keep_to_card(attempt);
-    else
-        attempt->limit = cards_limit_text(&search->cards);
-    guard_set(&request->guard, SETTING_LIMIT, attempt->limit);
-    if (workspace_fill(&attempt->space, point, &search->options.config, request,
-                       search->options.launcher, error))
+    judge_prepare(&search->evidence, order, request);
+    choose_limit(running);
+    if (workspace_fill(&running->space, point, &options->config, request, options->launcher, error))
         return EXIT_OWN_ERROR;
-    if (attempt->is_on_larger_card)
-        follow_trace(search, attempt);
-    int code = pool_start(pool, &attempt->run);
+    /* With no trace, the need is still measured. Other nodes could not see its folder. */
+    running->is_traced = order->is_on_larger_card && !options->launcher &&
+                         !follower_open(&running->follower, &request->guard, &(struct error){0});
+    int code = pool_start(pool, &running->run);
     if (code)
-        error_set(error, "%s", attempt->run.seen.start_error);
+        error_set(error, "%s", running->run.seen.start_error);
     return code;
 }
 
-static void release(struct attempt *attempt)
+static void release(struct running *running)
 {
-    workspace_close(&attempt->space);
-    env_free(&attempt->env);
-    free(attempt->limit);
-    free(attempt->larger_card);
+    if (running->is_traced)
+        follower_close(&running->follower);
+    workspace_close(&running->space);
+    env_free(&running->env);
+    free(running->limit);
+    free(running->larger_card);
 }
 
-bool runner_start(struct search *search, struct attempt *attempt, struct pool *pool)
+bool runner_start(struct running *running, struct pool *pool)
 {
+    struct search *search = running->search;
+    const struct terms *terms = &search->terms;
+    const struct find_options *options = &terms->options;
+    const struct order order = running->trial.order;
+    running->trial = (struct trial){order, terms->session, terms->revision, terms->has_own_cards,
+                                    .timeout_ns = options->timeout_ns};
+    running->run.owner = running;
+
     char batch[24];
-    snprintf(batch, sizeof batch, "%" PRIu64, attempt->record.order.batch);
-    const struct find_options *options = &search->options;
+    snprintf(batch, sizeof batch, "%" PRIu64, order.batch);
     struct point_value *values = xcalloc(options->values.count + 1, sizeof *values);
     struct point point = {values, 0};
-    if (options->searched)
-        values[point.count++] = (struct point_value){options->searched, batch};
+    /* The first value of a name is the one filled in. */
+    if (options->searched || !sizes_allow(&options->allowed, order.batch))
+        values[point.count++] = (struct point_value){options->searched ?: POINT_BATCH, batch};
     struct point_label label = point.count ? point_label(point) : (struct point_label){"run"};
     for (size_t i = 0; i < options->values.count; i++)
         values[point.count++] = options->values.values[i];
-    search->failure_code = start_at(point, attempt->is_on_larger_card ? "larger-card" : label.text,
-                                    search, attempt, pool, &search->failure);
+    search->result.code = start_at(point, order.is_on_larger_card ? "larger-card" : label.text,
+                                   running, pool, &search->result.failure);
     free(values);
-    if (search->failure_code)
-        release(attempt);
-    attempt->record.is_warm = attempt->run.is_warm;
-    return !search->failure_code;
+    if (search->result.code)
+        release(running);
+    return !search->result.code;
 }
 
-void runner_follow(struct attempt *attempt)
+void runner_follow(struct running *running)
 {
-    const struct observation *seen = &attempt->run.seen;
-    struct record *record = &attempt->record;
-    uint64_t steps = seen->torch.backward_passes ?: seen->steps;
-    record->elapsed_ns = awake_now_ns() - attempt->run.deadline.start_ns;
-    if (attempt->follower && sys_now_ns() >= attempt->next_read_ns)
-        attempt->next_read_ns = follower_read(attempt->follower);
-    if (!seen->attached)
-        record->startup_ns = record->elapsed_ns;
-    /* From after the warm-up, in which a model may be compiled; anew when passes take over. */
-    if (attempt->first_steps <= attempt->run.request.skip_steps || steps < attempt->first_steps) {
-        attempt->first_steps = steps;
-        attempt->first_step_ns = record->elapsed_ns;
-    }
-    if (attempt->run.phase == RUN_GOING && steps > attempt->first_steps)
-        record->step_ns =
-            (record->elapsed_ns - attempt->first_step_ns) / (steps - attempt->first_steps);
+    running->trial.elapsed_ns = awake_now_ns() - running->run.deadline.start_ns;
+    running->trial.is_warm = running->run.child.has_adopted;
+    if (running->is_traced && sys_now_ns() >= running->next_read_ns)
+        running->next_read_ns = follower_read(&running->follower);
 }
 
-bool runner_finish(struct search *search, struct attempt *attempt)
+/* The fullest process's uses, brought up to the card's peak. */
+static struct breakdown uses_of(struct follower *follower, uint64_t peak_bytes)
 {
-    struct record *record = &attempt->record;
-    record->seen = attempt->run.seen;
-    record->timeout_ns = search->options.timeout_ns;
-    snprintf(record->folder, sizeof record->folder, "%s", basename(attempt->space.folder));
-    release(attempt);
-    if (record->seen.start_code) {
-        search->failure_code = (int)record->seen.start_code;
-        error_set(&search->failure, "%s", record->seen.start_error);
+    struct explanation explanation = follower_explain(follower);
+    const struct rank *rank = explanation.focus;
+    struct breakdown uses = {0};
+    if (rank && rank->has_tensors) {
+        uses = census_breakdown(&rank->peak);
+        uint64_t then_bytes = rank->peak.level.footprint_bytes;
+        uint64_t own_bytes = MIN(rank->peak_footprint_bytes, peak_bytes);
+        uses.bytes[USE_CACHED] += excess(own_bytes, then_bytes);
+        uses.bytes[USE_OUTSIDE] += excess(peak_bytes, MAX(own_bytes, then_bytes));
     }
-    return !record->seen.start_code;
+    explanation_free(&explanation);
+    return uses;
+}
+
+bool runner_finish(struct running *running)
+{
+    struct trial *trial = &running->trial;
+    struct result *result = &running->search->result;
+    runner_follow(running);
+    trial->seen = running->run.seen;
+    snprintf(trial->folder, sizeof trial->folder, "%s", basename(running->space.folder));
+    if (running->is_traced)
+        trial->uses = uses_of(&running->follower, trial->seen.peak_bytes);
+    release(running);
+    if (trial->seen.start_code) {
+        result->code = (int)trial->seen.start_code;
+        error_set(&result->failure, "%s", trial->seen.start_error);
+    }
+    return !trial->seen.start_code;
 }

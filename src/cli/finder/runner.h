@@ -1,40 +1,39 @@
-/* Runs one trial of a search from start to verdict, here or through the launcher. */
+/* Runs one trial of a search, here or through the launcher, up to what was seen of it. */
 #pragma once
 
-#include "cli/finder/search.h"
+#include "cli/finder/jobs.h"
 #include "cli/render/follower.h"
 #include "cli/trial/pool.h"
 
-/* Fills in the search's cards. Returns as launcher_probe does. */
-int runner_probe(struct search *search, struct error *error);
+/* Fills in the search's cards and their limits. False if its failure has been set. */
+bool runner_probe(struct search *search);
 
-/* What every trial of the search is asked, with its placeholders still in it. */
-struct request runner_request(const struct search *search);
+/* For this search and those like it; NULL if their trials must start cold. */
+struct warm *runner_open_warm(const struct search *search, const char *folder);
 
-struct attempt {
-    /* The caller zeroes it and sets these, and the record's order. */
-    const struct card *card; /* the only one that it may use, or NULL */
-    const char *visible;     /* what names that card in CUDA_VISIBLE_DEVICES */
-    bool is_on_larger_card;  /* as need_order asks */
-    struct record record;
-    struct trial_run run; /* only `warm`, `is_weighed` and `owner` */
+struct running {
+    /* The caller zeroes it and sets these, the trial's order, and the run's `warm` and
+     * `is_weighed`.
+     */
+    struct search *search;
+    struct job_card *card;   /* the only one that it may use, or NULL */
+    const char *why_dropped; /* or NULL while its outcome is wanted */
 
+    struct trial trial;
+    struct trial_run run;
     struct workspace space;
     struct env env;
     char *limit, *larger_card;
-    struct follower *follower; /* of a run on a larger card */
+    bool is_traced; /* a run on a larger card is, for what its memory is used for */
+    struct follower follower;
     uint64_t next_read_ns;
-    uint64_t first_step_ns, first_steps;
 };
 
 /* False if the search's failure has been set. There is then nothing to finish. */
-bool runner_start(struct search *search, struct attempt *attempt, struct pool *pool);
+bool runner_start(struct running *running, struct pool *pool);
 
-/* Call it after each turn of the pool, to time the trial's phases. */
-void runner_follow(struct attempt *attempt);
+/* Call it after each turn of the pool. */
+void runner_follow(struct running *running);
 
-/* Once its run is over: completes the record, all but the verdict. False as above. */
-bool runner_finish(struct search *search, struct attempt *attempt);
-
-/* After runner_finish, or a start that failed. */
-void runner_forget_trace(struct attempt *attempt);
+/* Once its run is over: completes the trial, all but the verdict. False as above. */
+bool runner_finish(struct running *running);

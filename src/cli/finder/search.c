@@ -1,26 +1,51 @@
 #include "cli/finder/search.h"
 
-#include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/finder/next.h"
+#include "cli/finder/result/build.h"
+#include "cli/finder/review.h"
+#include "cli/finder/store.h"
+#include "cli/process/interrupt.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
+#include <unistd.h>
 
-struct size_name search_name(const struct search *search, uint64_t size)
+void search_review(struct search *search)
 {
-    struct size_name name = {"this setting"};
-    if (search->options.searched)
-        snprintf(name.text, sizeof name.text, "%s %" PRIu64, search->options.searched, size);
-    return name;
+    review_free(&search->evidence);
+    search->evidence = review(&search->terms, &search->log);
 }
 
-struct size_name search_subject(const struct search *search, uint64_t size)
+bool search_open(struct search *search)
 {
-    struct size_name name = search_name(search, size);
-    /* The user's own name keeps its spelling. */
-    if (!search->options.searched || options_search_batch(&search->options))
-        *name.text += 'A' - 'a';
-    return name;
+    struct result *result = &search->result;
+    bool is_resumed = !result->code && search->terms.options.resume;
+    if (is_resumed && store_load(search->folder, &search->terms, &search->log, &result->failure)) {
+        error_prefix(&result->failure, "--resume");
+        result->code = EXIT_OWN_ERROR;
+        search->log.count = 0;
+    }
+    search_review(search);
+    if (is_resumed && !result->code)
+        search_note(search, "resuming after %zu saved trials", search->evidence.count);
+    return !result->code;
+}
+
+void search_save(const struct search *search)
+{
+    struct error error;
+    if (store_save(search->folder, &search->terms, &search->log, &error))
+        output_warn("%s; --resume will lack these trials", error.message);
+}
+
+void search_close(struct search *search)
+{
+    struct order order;
+    search_review(search);
+    /* An answer that was not confirmed is no answer. */
+    if (next_order(&search->evidence, &order))
+        search->evidence.plan = plan_to_run(order.batch);
+    result_build(&search->result, &search->evidence, search->folder);
 }
 
 void search_note(const struct search *search, const char *format, ...)
@@ -33,34 +58,12 @@ void search_note(const struct search *search, const char *format, ...)
     output_note("%s%s", search->label, message);
 }
 
-struct plan_options search_plan_options(const struct search *search)
+void search_give_up(const struct search *search)
 {
-    const struct find_options *options = &search->options;
-    struct plan_options plan = {
-        .allowed = &options->allowed,
-        .goal = options->goal,
-        .limit_bytes = search_card(search)->trial_bytes,
-        .prefer = options->prefer,
-        .within_millionths = options->within.millionths,
-        .patience = (unsigned)options->patience,
-        .is_curved = !options_search_batch(options),
-        .near = search->store.state.near,
-    };
-    if (search->neighbour) {
-        plan.like = history_trials(&search->neighbour->history);
-        plan.like_limit_bytes = search_card(search->neighbour)->trial_bytes;
-    }
-    return plan;
-}
-
-void search_save(const struct search *search)
-{
-    struct error error;
-    if (store_save(&search->store, &search->cards, &search->history, &error))
-        output_warn("%s; --resume will lack these trials", error.message);
-}
-
-char *search_log_path(const struct search *search, const struct record *record)
-{
-    return xasprintf("%s/%s/" TRANSCRIPT_FILE, search->store.folder, record->folder);
+    const struct find_options *options = &search->terms.options;
+    if (search->folder && !options->output_dir && !options->resume)
+        rmdir(search->folder);
+    if (interrupt_signal())
+        interrupt_exit();
+    output_fail(search->result.code ?: EXIT_OWN_ERROR, "%s", search->result.failure.message);
 }

@@ -1,5 +1,6 @@
 #include "cli/finder/store.h"
 
+#include "cli/base/fingerprint.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
@@ -13,12 +14,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 
 #define KIND "bsguard search"
+#define PROGRAM_KIND "bsguard program files"
 #define PATH_FORMAT "%s/" STORE_FILE
 
-#define F(key, member) FIELD(struct record, key, member)
-#define OPTIONAL(key, member) OPTIONAL_FIELD(struct record, key, member)
+#define F(key, member) FIELD(struct trial, key, member)
+#define OPTIONAL(key, member) OPTIONAL_FIELD(struct trial, key, member)
 static const struct field fields[] = {
     F("order.batch", order.batch),
     F("order.steps", order.steps),
@@ -29,18 +32,12 @@ static const struct field fields[] = {
     OPTIONAL("adaptation", adaptation),
     OPTIONAL("timeout_ns", timeout_ns),
     OPTIONAL("is_warm", is_warm),
-    OPTIONAL("is_extra", is_extra),
-    OPTIONAL("took_less", took_less),
+    OPTIONAL("is_extra", order.is_speculative),
     OPTIONAL("elapsed_ns", elapsed_ns),
-    OPTIONAL("startup_ns", startup_ns),
-    OPTIONAL("step_ns", step_ns),
-    {0},
-};
-
-static const struct field state_fields[] = {
-    OPTIONAL_FIELD(struct store_state, "near", near),
-    OPTIONAL_FIELD(struct store_state, "has_own_cards", has_own_cards),
-    OPTIONAL_FIELD(struct store_state, "why_cold", why_cold.message),
+    OPTIONAL("had_company", had_company),
+    OPTIONAL("revision", revision),
+    OPTIONAL("session", session),
+    OPTIONAL("has_own_card", has_own_card), /* or else as the search has */
     {0},
 };
 
@@ -87,7 +84,10 @@ json_t *store_identity(const struct find_options *options)
                    xstrdup(options->step_regex ? options->step_regex : ""));
     store_describe(identity, "--expect",
                    xstrdup(options->expect ? find_expect_names[options->expect] : ""));
-    store_describe(identity, "--steps", xasprintf("%" PRIu64, options->steps));
+    store_describe(identity, "--steps",
+                   xasprintf("%" PRIu64, options->searched || !options->steps
+                                             ? options->steps
+                                             : MAX(options->steps, options->confirm_steps)));
     store_describe(identity, "--skip-steps", xasprintf("%" PRIu64, options->skip_steps));
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         struct span text = guard->settings.text[settings[i]];
@@ -112,7 +112,8 @@ static int tell_difference(const char *name, const char *then, const char *now, 
     return -1;
 }
 
-int store_check_identity(json_t *identity, const json_t *saved, struct error *error)
+/* Names the first difference. */
+static int check_identity(json_t *identity, const json_t *saved, struct error *error)
 {
     const char *name;
     json_t *value;
@@ -152,49 +153,57 @@ static char *choose_folder(const struct find_options *options, const char *purpo
     return folder;
 }
 
-/* A file system that has no locks is used without one. */
-char *store_take_folder(const struct find_options *options, const char *purpose, int *lock_fd,
-                        struct error *error)
+int store_open(const struct find_options *options, const char *kind, json_t *identity,
+               char **folder, struct error *error)
 {
-    char *folder = choose_folder(options, purpose, error);
-    if (!folder)
-        return NULL;
-    if ((*lock_fd = sys_openat(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0)) < 0)
-        error_set(error, "cannot use the folder '%s': %s", folder, strerror(errno));
-    else if (flock(*lock_fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-        error_set(error, "another search is running in %s", folder);
-    else
-        return folder;
-    free(folder);
-    return NULL;
-}
-
-void store_close(struct store *store)
-{
-    sys_close(store->lock_fd);
-    json_decref(store->identity);
-    json_decref(store->saved);
-    *store = (struct store){.folder = store->folder, .lock_fd = -1, .state = store->state};
-}
-
-int store_open(struct store *store, const struct find_options *options, struct error *error)
-{
-    *store = (struct store){.identity = store_identity(options), .lock_fd = -1};
-    if (!(store->folder = store_take_folder(options, "find", &store->lock_fd, error)))
-        return -1;
-    char *path = xasprintf(PATH_FORMAT, store->folder);
-    int result = 0;
-    if (options->resume)
-        result = !(store->saved = fields_load(path, KIND, error)) ||
-                 store_check_identity(store->identity, store->saved, error) ||
-                 fields_unpack(state_fields, store->saved, &store->state, error);
+    const char *flag = options->resume ? "--resume" : "--output-dir";
+    if (!(*folder = choose_folder(options, strcmp(kind, "search") ? kind : "find", error)))
+        return error_prefix(error, "%s", flag);
+    char *path = xasprintf("%s/%s.json", *folder, kind), *format = xasprintf("bsguard %s", kind);
+    int result = 0, lock_fd = sys_openat(AT_FDCWD, *folder, O_RDONLY | O_DIRECTORY, 0);
+    json_t *saved = NULL;
+    if (lock_fd < 0)
+        result = error_set(error, "cannot use the folder '%s': %s", *folder, strerror(errno));
+    /* A file system that has no locks is used without one. */
+    else if (flock(lock_fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+        result = error_set(error, "another search is running in %s", *folder);
+    else if (options->resume)
+        result =
+            !(saved = fields_load(path, format, error)) || check_identity(identity, saved, error);
     else if (access(path, F_OK) == 0)
-        result = error_set(error,
-                           "%s already holds a search; continue it with --resume, or name "
-                           "another folder",
-                           store->folder);
+        result = error_set(
+            error, "%s already holds a %s; continue it with --resume, or name another folder",
+            *folder, kind);
+    json_decref(saved);
+    free(format);
     free(path);
-    return result ? -1 : 0;
+    return result ? error_prefix(error, "%s", flag) : 0;
+}
+
+uint64_t store_revision(const struct find_options *options, const char *kind, const char *folder,
+                        char *const *more_words)
+{
+    char *path = xasprintf("%s/program.json", folder), *own = xasprintf("%s/%s.json", folder, kind);
+    struct error error;
+    json_t *saved = options->resume ? fields_load(path, PROGRAM_KIND, &error) : NULL;
+    json_t *now = fingerprint_take(options->command, options->env.entries, more_words);
+    json_t *then = json_object_get(saved, "files");
+    json_int_t revision = json_integer_value(json_object_get(saved, "revision"));
+    /* Where no list was saved, a file's age is all that there is to go by. */
+    const char *changed = then ? fingerprint_first_change(then) : fingerprint_first_newer(now, own);
+    if (changed)
+        output_warn("%s has changed since the %s was saved, so its trials are run again", changed,
+                    kind);
+    else
+        json_object_update(now, then);
+    if (fields_save(path, PROGRAM_KIND,
+                    json_pack("{sI so}", "revision", revision += changed != NULL, "files", now),
+                    true, &error))
+        output_warn("%s; --resume will miss changes to the program", error.message);
+    json_decref(saved);
+    free(own);
+    free(path);
+    return (uint64_t)revision;
 }
 
 static int match_cards(const struct cards *saved, const struct find_options *options,
@@ -226,85 +235,67 @@ static int match_cards(const struct cards *saved, const struct find_options *opt
     return 0;
 }
 
-static int unpack_record(const json_t *json, struct record *record, struct error *error)
+static int load_trial(json_t *json, struct terms *terms, struct trial_log *log, bool is_need,
+                      struct error *error)
 {
+    struct trial trial = {.order.is_on_larger_card = is_need, .has_own_card = terms->has_own_cards};
     const char *verdict = json_string_value(json_object_get(json, "verdict"));
-    if (!verdict || !verdict_from_name(verdict, &record->verdict))
+    if (!verdict || !verdict_from_name(verdict, &trial.verdict))
         return error_set(error, "its verdict is not known");
-    return fields_unpack(fields, json, record, error) ||
-           fields_unpack(observation_fields, json_object_get(json, "seen"), &record->seen, error);
-}
-
-/* A release that did not save the timeout may have had any. */
-static bool has_more_time(const struct record *record, const struct find_options *options)
-{
-    return record->seen.timed_out && record->verdict != VERDICT_OOM &&
-           options->timeout_ns > record->timeout_ns &&
-           (record->timeout_ns || record->verdict == VERDICT_TIMEOUT);
-}
-
-int store_resume(const struct store *store, const struct find_options *options, struct cards *cards,
-                 struct history *history, struct error *error)
-{
-    struct cards saved = {0};
-    int result = cards_unpack(&saved, json_object_get(store->saved, "cards"), error) ||
-                 match_cards(&saved, options, cards, error);
-    free(saved.items);
-    const json_t *trials = json_object_get(store->saved, "trials");
-    for (size_t i = 0; !result && i < json_array_size(trials); i++) {
-        struct record record = {0};
-        if (unpack_record(json_array_get(trials, i), &record, error))
-            return error_prefix(error, "trial %zu of " PATH_FORMAT, i + 1, store->folder);
-        const struct observation *seen = &record.seen;
-        uint64_t batch = record.order.batch;
-        bool runs_again = has_more_time(&record, options);
-        /* The trials after it took its word that the program does not train. */
-        if (runs_again && verdict_passed(record.verdict) && seen->torch.is_seen &&
-            !seen->torch.updates)
-            break;
-        runs_again |= history_was_disturbed(&record, options->guard.sim);
-        if (!runs_again && batch_allowed(&options->allowed, batch) &&
-            (!options->prefer || batch <= options->prefer))
-            history_add(history, &record);
-    }
-    const json_t *need = json_object_get(store->saved, "need");
-    if (result || !need)
-        return result ? -1 : 0;
-    history->need = xcalloc(1, sizeof *history->need);
-    if (unpack_record(need, &history->need->record, error) ||
-        fields_unpack(use_fields, json_object_get(need, "uses"), &history->need->uses, error))
-        return error_prefix(error, "the need in " PATH_FORMAT, store->folder);
-    /* Whoever resumes has mended what kept it from being measured. */
-    if (!verdict_passed(history->need->record.verdict))
-        history->need->record.order.batch = 0;
+    if (fields_unpack(fields, json, &trial, error) ||
+        fields_unpack(observation_fields, json_object_get(json, "seen"), &trial.seen, error) ||
+        fields_unpack(use_fields, json_object_get(json, "uses"), &trial.uses, error))
+        return -1;
+    /* With nothing to search, 1 stands for the only size that there is. */
+    if (!terms->options.searched && trial.order.batch == 1)
+        trial.order.batch = sizes_at(&terms->options.allowed, 1);
+    terms->session = MAX(terms->session, trial.session + 1);
+    log_append(log, &trial);
     return 0;
 }
 
-static json_t *pack_record(const struct record *record)
+int store_load(const char *folder, struct terms *terms, struct trial_log *log, struct error *error)
 {
-    json_t *json = fields_pack(fields, record);
-    json_object_set_new(json, "verdict", json_string(verdict_name(record->verdict)));
-    json_object_set_new(json, "seen", fields_pack(observation_fields, &record->seen));
-    return json;
+    char *path = xasprintf(PATH_FORMAT, folder);
+    json_t *saved = fields_load(path, KIND, error), *identity = store_identity(&terms->options);
+    json_t *trials = json_object_get(saved, "trials"), *need = json_object_get(saved, "need");
+    struct cards cards = {0};
+    int result = !saved || check_identity(identity, saved, error) ||
+                 cards_unpack(&cards, json_object_get(saved, "cards"), error) ||
+                 match_cards(&cards, &terms->options, &terms->cards, error);
+    terms->has_own_cards = json_is_true(json_object_get(saved, "has_own_cards"));
+    for (size_t i = 0; !result && i < json_array_size(trials); i++)
+        if (load_trial(json_array_get(trials, i), terms, log, false, error))
+            result = error_prefix(error, "trial %zu of %s", i + 1, path);
+    if (!result && need && load_trial(need, terms, log, true, error))
+        result = error_prefix(error, "the need in %s", path);
+    json_decref(identity);
+    json_decref(saved);
+    free(cards.items);
+    free(path);
+    return result;
 }
 
-int store_save(const struct store *store, const struct cards *cards, const struct history *history,
+int store_save(const char *folder, const struct terms *terms, const struct trial_log *log,
                struct error *error)
 {
     json_t *trials = json_array();
-    for (EACH_RECORD(record, history))
-        json_array_append_new(trials, pack_record(record));
-    json_t *document = json_pack("{sO so so}", "identity", store->identity, "cards",
-                                 cards_pack(cards), "trials", trials);
-    if (history->need) {
-        json_t *need = pack_record(&history->need->record);
-        json_object_set_new(need, "uses", fields_pack(use_fields, &history->need->uses));
-        json_object_set_new(document, "need", need);
+    json_t *document = json_pack("{so so so sb}", "identity", store_identity(&terms->options),
+                                 "cards", cards_pack(&terms->cards), "trials", trials,
+                                 "has_own_cards", terms->has_own_cards);
+    for (EACH_TRIAL(trial, log)) {
+        json_t *json = fields_pack(fields, trial);
+        json_object_set_new(json, "verdict", json_string(verdict_name(trial->verdict)));
+        json_object_set_new(json, "seen", fields_pack(observation_fields, &trial->seen));
+        json_object_set_new(json, "has_own_card", json_boolean(trial->has_own_card));
+        if (trial->order.is_on_larger_card) {
+            json_object_set_new(json, "uses", fields_pack(use_fields, &trial->uses));
+            json_object_set_new(document, "need", json);
+        } else {
+            json_array_append_new(trials, json);
+        }
     }
-    json_t *state = fields_pack(state_fields, &store->state);
-    json_object_update(document, state);
-    json_decref(state);
-    char *path = xasprintf(PATH_FORMAT, store->folder);
+    char *path = xasprintf(PATH_FORMAT, folder);
     int result = fields_save(path, KIND, document, true, error);
     free(path);
     return result;

@@ -1,34 +1,19 @@
 /* The output folder: each trial's log, and the saved search that --resume continues. */
 #pragma once
 
-#include "cli/finder/history.h"
-#include "cli/finder/options.h"
-#include "cli/trial/cards.h"
+#include "cli/finder/evidence.h"
 
 #define STORE_FILE "search.json"
 
-struct store {
-    char *folder; /* absolute */
-    json_t *identity;
-    json_t *saved; /* with --resume */
-    int lock_fd;
-    struct store_state {
-        uint64_t near;         /* as in struct plan_options */
-        bool has_own_cards;    /* under --jobs, each trial sees one real card */
-        struct error why_cold; /* the note that warm trials were given up, or "" */
-    } state;
-};
+/* Makes or opens the folder that the options name, and locks it for as long as we run. `kind` is
+ * "search" or "sweep". With --resume it refuses another `identity`; without, a folder in use. */
+int store_open(const struct find_options *options, const char *kind, json_t *identity,
+               char **folder, struct error *error);
 
-/* Makes or opens the folder and locks it. With --resume it refuses a different command. */
-int store_open(struct store *store, const struct find_options *options, struct error *error);
-
-/* Lets go of the lock, after which nothing may be saved. */
-void store_close(struct store *store);
-
-/* Makes or opens the folder that the options name, and locks it for as long as `*lock_fd` is open.
- * With no name it makes one for `purpose`. */
-char *store_take_folder(const struct find_options *options, const char *purpose, int *lock_fd,
-                        struct error *error);
+/* Which version of the program's files this is. It says so if they have changed since the folder
+ * was last used. `more_words` may name further files, and may be NULL. */
+uint64_t store_revision(const struct find_options *options, const char *kind, const char *folder,
+                        char *const *more_words);
 
 /* What must stay the same for saved trials to count. */
 json_t *store_identity(const struct find_options *options);
@@ -36,14 +21,9 @@ json_t *store_identity(const struct find_options *options);
 /* Adds an entry to one, and frees `text`. */
 void store_describe(json_t *identity, const char *name, char *text);
 
-/* Names the first difference from the identity in a saved document. */
-int store_check_identity(json_t *identity, const json_t *saved, struct error *error);
+/* Refuses other cards or another limit, and begins the next session. A default limit becomes the
+ * saved one, since free memory is never quite the same twice. */
+int store_load(const char *folder, struct terms *terms, struct trial_log *log, struct error *error);
 
-/* Refuses other cards or another limit, and loads the trials whose sizes are still allowed, but
- * for those that a neighbour or a shorter timeout cut short. A default limit becomes the saved one,
- * since free memory is never quite the same twice. */
-int store_resume(const struct store *store, const struct find_options *options, struct cards *cards,
-                 struct history *history, struct error *error);
-
-int store_save(const struct store *store, const struct cards *cards, const struct history *history,
+int store_save(const char *folder, const struct terms *terms, const struct trial_log *log,
                struct error *error);

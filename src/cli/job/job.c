@@ -169,12 +169,8 @@ int job_open_with(struct job *job, const struct guard_options *guard, char *cons
 {
     struct env merged;
     env_init(&merged, environ);
-    for (; *env; env++) {
-        char *name = xstrdup(*env), *value = name;
-        strsep(&value, "=");
-        env_set(&merged, name, "%s", value ? value : "");
-        free(name);
-    }
+    for (; *env; env++)
+        env_put(&merged, *env);
     char **own = environ;
     environ = merged.entries;
     int result = job_open(job, guard, error);

@@ -84,6 +84,8 @@ static void update(struct child *child)
             child->ran_ns = message.ran_ns;
         } else if (message.news == REAPER_GREW) {
             child->host_bytes = (uint64_t)message.value * MIB;
+        } else if (message.news == REAPER_ADOPTED) {
+            child->has_adopted = true;
         } else {
             child->survivors = (unsigned)message.value;
         }

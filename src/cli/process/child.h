@@ -15,6 +15,7 @@ struct child {
     int status;          /* then: as from waitpid */
     uint64_t ran_ns;     /* then: roughly how long it was free to run, even while we were stopped */
     uint64_t host_bytes; /* the most that its tree has held, if it is weighed */
+    bool has_adopted;    /* a warm parent has forked a process for it */
     bool gone;           /* every descendant has ended too, and all output was delivered */
     unsigned survivors;  /* then: processes that even SIGKILL did not end */
 

@@ -1,6 +1,7 @@
 #include "cli/process/reaper.h"
 
 #include "cli/base/command.h"
+#include "cli/process/adopted.h"
 #include "cli/process/awake.h"
 #include "cli/process/descendants.h"
 #include "common/fence.h"
@@ -26,9 +27,8 @@
 
 struct reaper {
     int socket_fd;
-    pid_t command; /* ours, or 0 */
-    bool has_exited;
-    struct delegated delegated; /* its link is -1 if the command is ours */
+    pid_t command; /* or 0, once it has exited */
+    struct adopted adopted;
     uint64_t ran_ns, host_bytes;
 };
 
@@ -64,7 +64,8 @@ __attribute__((noreturn)) static void become_command(const struct child_spec *sp
 
     fence_enter(spec->fence);
     environ = (char **)spec->env;
-    execvp(spec->argv[0], spec->argv);
+    if (!spec->folder || !chdir(spec->folder))
+        execvp(spec->argv[0], spec->argv);
     int cause = errno;
     _exit(write(report_fd, &cause, sizeof cause) < 0 ? EXIT_OWN_ERROR : EXIT_CANNOT_RUN);
 }
@@ -82,54 +83,49 @@ static int start_command(struct reaper *reaper, const struct child_spec *spec, i
 }
 
 /* Another child's socket, held open here, would hide our parent's death from that one's reaper. */
-static void close_all_but(int first_fd, int second_fd, int third_fd)
+static void close_all_but(const struct reaper *reaper, int terminal_fd)
 {
     DIR *list = opendir("/proc/self/fd");
     for (struct dirent *entry; list && (entry = readdir(list));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && fd != first_fd && fd != second_fd && fd != third_fd &&
-            fd != dirfd(list))
+        if (entry->d_name[0] != '.' && fd != terminal_fd && fd != reaper->socket_fd &&
+            !adopted_needs(&reaper->adopted, fd) && fd != dirfd(list))
             close(fd);
     }
     if (list)
         closedir(list);
 }
 
-static void tell_of_exit(struct reaper *reaper, int status)
-{
-    if (!reaper->has_exited)
-        tell(reaper, REAPER_EXITED, status);
-    reaper->has_exited = true;
-    reaper->command = 0;
-}
-
 /* Returns whether any descendant is left. */
 static bool reap(struct reaper *reaper)
 {
-    struct delegated *delegated = &reaper->delegated;
-    if (delegated->link_fd >= 0) {
-        bool is_left = delegate_poll(delegated);
-        if (delegated->has_exited)
-            tell_of_exit(reaper, delegated->status);
-        return is_left;
-    }
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
-        if (pid == reaper->command)
-            tell_of_exit(reaper, status);
-    return pid == 0;
+    if (adopted_poll(&reaper->adopted))
+        tell(reaper, REAPER_ADOPTED, 0);
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == reaper->command) {
+            reaper->command = 0;
+            tell(reaper, REAPER_EXITED, status);
+        }
+    }
+    return pid == 0 || adopted_roots(&reaper->adopted).count;
 }
 
-/* The process above the whole tree; zero while a delegate has yet to make it. */
-static pid_t root_of(const struct reaper *reaper)
+/* The processes above the command's own tree, and above those that were forked for it. */
+static struct roots roots_of(const struct reaper *reaper)
 {
-    return reaper->delegated.link_fd >= 0 ? reaper->delegated.subreaper : getpid();
+    struct roots roots = adopted_roots(&reaper->adopted);
+    roots.items[roots.count++] = getpid();
+    return roots;
 }
 
 static void weigh(struct reaper *reaper)
 {
-    uint64_t bytes = root_of(reaper) ? descendants_resident_bytes(root_of(reaper)) : 0;
+    struct roots roots = roots_of(reaper);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < roots.count; i++)
+        bytes += descendants_resident_bytes(roots.items[i]);
     /* In steps, so that the messages stay too few to fill the socket while nobody reads it. */
     if (bytes <= reaper->host_bytes + reaper->host_bytes / 16 + MIB)
         return;
@@ -142,9 +138,10 @@ static bool doze(const struct reaper *reaper, int fd, uint64_t duration_ns)
 {
     sigset_t none;
     sigemptyset(&none);
-    struct pollfd watches[] = {{fd, POLLIN, 0}, {reaper->delegated.link_fd, POLLIN, 0}};
+    struct pollfd watches[ADOPTED_MOST + 2] = {{fd, POLLIN, 0}};
+    size_t count = 1 + adopted_watch(&reaper->adopted, watches + 1);
     struct timespec time = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};
-    return ppoll(watches, 2, &time, &none) > 0 && watches[0].revents;
+    return ppoll(watches, count, &time, &none) > 0 && watches[0].revents;
 }
 
 /* Until the command ends or is to be stopped. While nobody empties its terminal, as when our parent
@@ -152,7 +149,7 @@ static bool doze(const struct reaper *reaper, int fd, uint64_t duration_ns)
 static void watch_command(struct reaper *reaper, int terminal_fd, bool is_weighed)
 {
     uint64_t last_ns = awake_now_ns();
-    while (reap(reaper) && !reaper->has_exited && !told_to_stop) {
+    while (reap(reaper) && reaper->command && !told_to_stop) {
         if (is_weighed)
             weigh(reaper);
         struct pollfd terminal = {.fd = terminal_fd, .events = POLLOUT};
@@ -167,7 +164,10 @@ static void watch_command(struct reaper *reaper, int terminal_fd, bool is_weighe
 
 static unsigned signal_tree(const struct reaper *reaper, int number)
 {
-    unsigned count = root_of(reaper) ? descendants_signal(root_of(reaper), number) : 0;
+    struct roots roots = roots_of(reaper);
+    unsigned count = 0;
+    for (size_t i = 0; i < roots.count; i++)
+        count += descendants_signal(roots.items[i], number);
     if (!count && reaper->command) /* no /proc */
         kill(-reaper->command, number);
     return count;
@@ -181,18 +181,13 @@ static unsigned end_tree(struct reaper *reaper, uint64_t grace_ns)
     signal_tree(reaper, SIGTERM);
     signal_tree(reaper, SIGCONT);
     uint64_t kill_at_ns = awake_now_ns() + grace_ns;
-    bool had_exited = reaper->has_exited;
-    pid_t root = root_of(reaper);
+    pid_t command = reaper->command;
     while (reap(reaper)) {
         /* What was forked while we were listing the tree, or later, has had no signal yet. */
-        if (had_exited != reaper->has_exited || root != root_of(reaper)) {
-            had_exited = reaper->has_exited;
-            root = root_of(reaper);
+        if (command != reaper->command)
             signal_tree(reaper, SIGTERM);
-        }
+        command = reaper->command;
         uint64_t now_ns = awake_now_ns();
-        if (!root && now_ns >= kill_at_ns)
-            return 0;
         unsigned left = now_ns >= kill_at_ns ? signal_tree(reaper, SIGKILL) : 0;
         if (now_ns >= kill_at_ns + KILL_WAIT_NS)
             return left;
@@ -211,18 +206,14 @@ void reaper_run(const struct child_spec *spec, int terminal_fd, int socket_fd)
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
         sigaction(handled[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     setsid();
-    if (!spec->delegate)
-        ioctl(terminal_fd, TIOCSCTTY, 0);
+    ioctl(terminal_fd, TIOCSCTTY, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "bsguard-reaper");
 
-    struct reaper reaper = {.socket_fd = socket_fd, .delegated.link_fd = -1};
-    int cause = 0;
-    if (spec->delegate)
-        delegate_start(&reaper.delegated, spec->delegate, spec->argv, terminal_fd, spec->fence);
-    else
-        cause = start_command(&reaper, spec, terminal_fd);
-    close_all_but(terminal_fd, socket_fd, reaper.delegated.link_fd);
+    struct reaper reaper = {.socket_fd = socket_fd};
+    adopted_open(&reaper.adopted, spec->adopts_in, spec->fence);
+    int cause = start_command(&reaper, spec, terminal_fd);
+    close_all_but(&reaper, terminal_fd);
     tell(&reaper, REAPER_STARTED, cause);
     watch_command(&reaper, terminal_fd, spec->is_weighed);
     unsigned survivors = end_tree(&reaper, spec->grace_ns ? spec->grace_ns : DEFAULT_GRACE_NS);

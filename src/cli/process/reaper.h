@@ -1,8 +1,7 @@
 /* The process that stands between us and a child: it adopts the child's orphans and ends them. */
 #pragma once
 
-#include "cli/process/delegate.h"
-
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,15 +15,16 @@ struct child_spec {
     /* Runs in the reaper, once the tree has ended, if we were killed meanwhile. May be NULL. */
     void (*on_orphaned)(const void *orphan_context);
     const void *orphan_context;
-    /* Who is to fork the command, in place of our running it; or NULL. */
-    const struct delegate *delegate;
-    int fence;       /* as fence_enter takes it */
-    bool is_weighed; /* its tree's host memory is measured */
+    const char *folder;    /* its working folder, or NULL for ours */
+    const char *adopts_in; /* as adopted_open takes it */
+    int fence;             /* as fence_enter takes it */
+    bool is_weighed;       /* its tree's host memory is measured */
 };
 
 enum reaper_news {
     REAPER_STARTED, /* the value is exec's errno, or 0 */
     REAPER_EXITED,  /* the command's status */
+    REAPER_ADOPTED, /* a warm parent has forked a process for it */
     REAPER_GREW,    /* the host memory of its tree, in MiB, at a new peak */
     REAPER_DONE,    /* how many processes survived */
 };

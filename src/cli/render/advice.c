@@ -1,7 +1,7 @@
 #include "cli/render/advice.h"
 
 #include "cli/base/output.h"
-#include "search/batches.h"
+#include "search/sizes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

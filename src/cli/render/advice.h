@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/base/command.h"
-#include "search/advice.h"
+#include "cli/render/accumulation.h"
 
 extern const struct flag advice_flags[];
 

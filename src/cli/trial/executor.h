@@ -14,7 +14,7 @@ struct trial_run {
     const char *folder;           /* for a launched trial: one that every node sees */
     bool is_held;                 /* nothing but `must_stop` ends it */
     void *owner;
-    struct warm *warm; /* or NULL; it forks the trial if it can, and otherwise learns from it */
+    struct warm *warm; /* or NULL for a cold start */
     bool is_weighed;   /* as in struct child_spec */
 
     bool must_stop; /* the caller may set it at any time */
@@ -24,7 +24,6 @@ struct trial_run {
         RUN_STOPPING,
         RUN_OVER
     } phase;
-    bool is_warm;
     struct observation seen;
     struct usage usage; /* of a trial on this machine */
     struct child child;

@@ -58,6 +58,7 @@ const struct field observation_fields[] = {
     OPTIONAL("launches", launches),
     OPTIONAL("idle_steps", idle_steps),
     OPTIONAL("messages.mention", messages.mention),
+    OPTIONAL("messages.error", messages.error),
     OPTIONAL("torch.is_seen", torch.is_seen),
     OPTIONAL("torch.is_blind", torch.is_blind),
     OPTIONAL("torch.sees_tensors", torch.sees_tensors),
@@ -227,6 +228,7 @@ void observation_merge(struct observation *total, const struct observation *node
     KEEP_FIRST(messages.gpu_oom);
     KEEP_FIRST(messages.any_oom);
     KEEP_FIRST(messages.mention);
+    KEEP_FIRST(messages.error);
     KEEP_FIRST(messages.killed);
     KEEP_FIRST(notes.framework);
     KEEP_FIRST(notes.unsupported);

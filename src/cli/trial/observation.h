@@ -11,6 +11,7 @@ struct messages {
     char gpu_oom[200]; /* a framework's out-of-memory message, with no GPU work after it */
     char any_oom[200]; /* the first that is anything like one, and came after a refusal */
     char mention[200]; /* the same, whenever it came */
+    char error[300];   /* what says why it failed, if it did; known only once it has ended */
     char killed[200];  /* a worker died of a signal */
 };
 
@@ -33,6 +34,8 @@ static inline bool observation_sees_passes(const struct torch_seen *torch)
 
 /* The step in which a refusal came proves nothing; the one after it does. */
 #define STEPS_PAST_REFUSAL 2
+/* A program that is refused this often, and is still there, is not dying of it. */
+#define ROUNDS_SURVIVED 3
 
 /* What came of the refusals, PyTorch's own errors included. */
 struct refusal_seen {

@@ -7,6 +7,7 @@
 #include "common/sys.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define TURN_NS (10 * MS_NS)
@@ -30,7 +31,7 @@ int pool_start(struct pool *pool, struct trial_run *run)
     return 0;
 }
 
-static bool is_astray(const struct trial_run *run)
+static bool is_stalled_on_guesses(const struct trial_run *run)
 {
     const struct request *request = &run->request;
     const struct torch_seen *torch = &run->seen.torch;
@@ -44,7 +45,7 @@ static void look_at(struct trial_run *run)
     run->pauses = awake_pauses() - run->pauses_before;
     run->executor->poll(run);
     uint64_t now_ns = awake_now_ns();
-    if (is_astray(run))
+    if (is_stalled_on_guesses(run))
         run->deadline.timeout_ns = 0;
     /* A program that has exited is not judged until what it left has ended and said its last. */
     bool is_leaving = run->child.exited && !run->seen.exited;
@@ -78,7 +79,7 @@ static struct trial_run *take_one_over(struct pool *pool)
         struct trial_run *run = pool->runs[i];
         if (run->phase != RUN_OVER)
             continue;
-        pool->runs[i] = pool->runs[--pool->count];
+        memmove(pool->runs + i, pool->runs + i + 1, (--pool->count - i) * sizeof(void *));
         if (!pool->count) {
             free(pool->runs);
             pool->runs = NULL;

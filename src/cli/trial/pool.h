@@ -5,7 +5,7 @@
 
 /* All zero is empty, and an empty one holds no memory. */
 struct pool {
-    struct trial_run **runs;
+    struct trial_run **runs; /* oldest first */
     size_t count;
 };
 

@@ -12,7 +12,8 @@
 #include <string.h>
 
 #define LOG_MAX_BYTES (64 * MIB)
-#define SHOWN_LINES 15
+/* An exception is what went wrong, unless this many other lines have followed it. */
+#define LINES_AFTER_AN_EXCEPTION 20
 #define OWN_PREFIX "bsguard: "
 
 static bool has_any(const char *line, const char *const *phrases)
@@ -84,6 +85,34 @@ static void read_messages(struct transcript *transcript, const char *line)
     keep_first(messages->gpu_oom, sizeof messages->gpu_oom, line);
 }
 
+/* A trial that skips Python's last search for garbage ends in a page of these, as with Triton. */
+static bool is_leak_report(const char *line)
+{
+    return HAS_ANY(line, "nanobind: leaked ", "nanobind: this is likely", "nanobind.readthedocs",
+                   " - leaked instance 0x", " - leaked type \"", " - leaked function \"",
+                   " - ... skipped remainder");
+}
+
+/* Keeps the line that says what went wrong: Python's last exception, or else the last line. A
+ * launcher's own exception, and its summary, only repeat that a worker has failed. */
+static void follow_errors(struct transcript *transcript, const char *line)
+{
+    const char *label_end = strncmp(line, "[rank", 5) == 0 ? strstr(line, "]: ") : NULL;
+    line = label_end ? label_end + 3 : line;
+    bool begins = strstr(line, "Traceback (most recent call last)");
+    bool is_exception = transcript->in_traceback && !begins && *line != ' ';
+    transcript->in_traceback = begins || (transcript->in_traceback && !is_exception);
+    if (transcript->in_traceback || is_leak_report(line))
+        return;
+    if (is_exception && *transcript->error &&
+        HAS_ANY(line, "ChildFailedError", "CalledProcessError")) {
+        transcript->lines_to_keep_error = UINT64_MAX;
+    } else if (is_exception || !transcript->lines_to_keep_error--) {
+        transcript->lines_to_keep_error = is_exception ? LINES_AFTER_AN_EXCEPTION : 0;
+        memcpy(transcript->error, line, strlen(line) + 1);
+    }
+}
+
 /* A line can be read after a refusal that followed it. The shim's own line shows their order. */
 static void read_own_line(struct transcript *transcript, const char *line)
 {
@@ -102,8 +131,10 @@ static void end_line(struct transcript *transcript, uint64_t time_ns)
     char *own = strstr(line, OWN_PREFIX);
     if (own)
         *own = '\0';
-    if (*line)
+    if (*line) {
         read_messages(transcript, line);
+        follow_errors(transcript, line);
+    }
     if (own)
         read_own_line(transcript, own + 1);
     if (*line && transcript->printed)
@@ -159,6 +190,7 @@ void transcript_end(struct transcript *transcript)
         return;
     transcript->has_ended = true;
     end_line(transcript, awake_now_ns());
+    keep_first(transcript->messages.error, sizeof transcript->messages.error, transcript->error);
     uint64_t from = LOG_MAX_BYTES, end = transcript->log ? transcript->total_bytes : 0;
     if (end > from + TRANSCRIPT_TAIL_BYTES) {
         from = end - TRANSCRIPT_TAIL_BYTES;
@@ -183,18 +215,10 @@ char *transcript_last_bytes(const struct transcript *transcript, size_t most)
     return length > most ? memmove(shown, shown + length - most, most + 1) : shown;
 }
 
-/* A trial that skips Python's last search for garbage ends in a page of these, as with Triton. */
-static bool is_leak_report(const char *line)
-{
-    return HAS_ANY(line, "nanobind: leaked ", "nanobind: this is likely", "nanobind.readthedocs",
-                   " - leaked instance 0x", " - leaked type \"", " - leaked function \"",
-                   " - ... skipped remainder");
-}
-
-void transcript_show_tail(const char *path)
+void transcript_show_tail(const char *path, size_t most_lines)
 {
     static struct transcript reader;
-    static char lines[SHOWN_LINES][400];
+    static char lines[TRANSCRIPT_SHOWN_LINES][400];
     FILE *log = fopen(path, "re");
     if (!log)
         return;
@@ -209,20 +233,20 @@ void transcript_show_tail(const char *path)
         if (reader.length && !is_leak_report(reader.line)) {
             count -= overwrite;
             char *shown = redact_text(reader.line);
-            snprintf(lines[count++ % SHOWN_LINES], sizeof *lines, "%s", shown);
+            snprintf(lines[count++ % TRANSCRIPT_SHOWN_LINES], sizeof *lines, "%s", shown);
             free(shown);
         }
         overwrite = byte == '\r' && (overwrite || reader.length);
         reader.length = 0;
     }
     fclose(log);
-    output_note(count ? "the end of %s:" : "the program printed nothing (%s)", path);
-    for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
-        fprintf(stderr, "  | %s\n", lines[i % SHOWN_LINES]);
     bool was_forbidden = false;
-    for (size_t i = 0; i < count && i < SHOWN_LINES; i++)
+    for (size_t i = 0; i < count && i < TRANSCRIPT_SHOWN_LINES; i++)
         was_forbidden |=
             HAS_ANY(lines[i], "not permitted", "permission denied", "no new privileges");
+    output_note(count ? "the end of %s:" : "the program printed nothing (%s)", path);
+    for (size_t i = excess(count, most_lines - 1 - was_forbidden); i < count; i++)
+        fprintf(stderr, "  | %s\n", lines[i % TRANSCRIPT_SHOWN_LINES]);
     if (was_forbidden)
         output_note("under private writes, a static program may write only under --write-through "
                     "PATH, and mounts, containers and sudo need --write-through /");

@@ -12,6 +12,7 @@
 enum {
     TRANSCRIPT_LINE_BYTES = 4096,
     TRANSCRIPT_TAIL_BYTES = 65536,
+    TRANSCRIPT_SHOWN_LINES = 15,
 };
 
 /* Zero it, and then set the first five. */
@@ -24,7 +25,9 @@ struct transcript {
     struct work_source work;
     struct messages messages;
     uint64_t gpu_oom_launches; /* when that message was read */
-    bool has_refusal_line;
+    bool has_refusal_line, in_traceback;
+    uint64_t lines_to_keep_error;
+    char error[TRANSCRIPT_LINE_BYTES];
 
     uint64_t total_bytes;
     bool has_ended;
@@ -48,8 +51,9 @@ void transcript_end(struct transcript *transcript);
 /* Up to TRANSCRIPT_TAIL_BYTES of them, as they came. The caller frees the string. */
 char *transcript_last_bytes(const struct transcript *transcript, size_t most);
 
-/* Prints the last lines of a log on stderr, as a terminal would have left them. */
-void transcript_show_tail(const char *path);
+/* Prints the last lines of a log on stderr, as a terminal would have left them. With its heading
+ * and any hint it takes `most_lines`, which is from 3 to TRANSCRIPT_SHOWN_LINES. */
+void transcript_show_tail(const char *path, size_t most_lines);
 
 /* To append to. Only the user can read it, since programs print their arguments. */
 FILE *transcript_open_log(const char *path);

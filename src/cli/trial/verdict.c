@@ -2,9 +2,12 @@
 
 #include "cli/base/command.h"
 #include "cli/process/child.h"
+#include "common/hash.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -44,7 +47,9 @@ static const char *last_words(const struct observation *seen, struct verdict_rul
 bool verdict_went_without(const struct observation *seen)
 {
     bool has_failed = seen->exited && seen->status;
-    bool goes_on = !seen->exited || seen->refusal.work_followed || !seen->launches;
+    /* One that is stopped with no work since may only have been on its way out. */
+    bool goes_on = seen->refusal.work_followed || !seen->launches ||
+                   (!seen->exited && seen->refusal.unmet_rounds >= ROUNDS_SURVIVED);
     return seen->refusal.unmet && !has_failed && !seen->died_refused && goes_on &&
            (!seen->timed_out || seen->was_stepping);
 }
@@ -139,6 +144,18 @@ bool verdict_may_be_rejection(const struct observation *seen)
            !host_killed_it(seen);
 }
 
+uint64_t verdict_error_id(const struct observation *seen, uint64_t size)
+{
+    uint64_t hash = hash_add(0, seen->status);
+    for (char *at = (char *)seen->messages.error; *at;) {
+        if (!isdigit((unsigned char)*at))
+            hash = hash_add(hash, (unsigned char)*at++);
+        else if (strtoull(at, &at, 10) == size)
+            return 0;
+    }
+    return hash;
+}
+
 static enum verdict judge_failed(const struct observation *seen, struct verdict_rules rules,
                                  struct error *why)
 {
@@ -158,10 +175,10 @@ static enum verdict judge_failed(const struct observation *seen, struct verdict_
         return BECAUSE(VERDICT_OOM, "%s: %s", ending.text, words);
     if (is_recent)
         return BECAUSE(VERDICT_OOM, "%s after an out-of-memory error", ending.text);
+    const char *said = *seen->messages.killed ? seen->messages.killed : seen->messages.error;
     return BECAUSE(VERDICT_ERROR, "%s%s%s%s%s", ending.text,
-                   was_refused ? ", well after a refusal that it survived" : "",
-                   *seen->messages.killed ? ": " : "", seen->messages.killed,
-                   sim_notes_excuse(&seen->notes));
+                   was_refused ? ", well after a refusal that it survived" : "", *said ? ": " : "",
+                   said, sim_notes_excuse(&seen->notes));
 }
 
 enum verdict verdict_of(const struct observation *seen, struct verdict_rules rules,

@@ -3,7 +3,7 @@
 
 #include "cli/trial/observation.h"
 #include "cli/trial/request.h"
-#include "search/trial.h"
+#include "search/sample.h"
 
 /* What the flags, and the other trials of the search, lead one to expect. */
 struct verdict_rules {
@@ -29,6 +29,9 @@ bool verdict_went_without(const struct observation *seen);
 
 /* Whether an `error` is a plain exit, as when a program turns down its arguments. */
 bool verdict_may_be_rejection(const struct observation *seen);
+
+/* The same for errors that differ only in their numbers. Zero for one that names the size. */
+uint64_t verdict_error_id(const struct observation *seen, uint64_t size);
 
 struct training_text {
     char text[96];

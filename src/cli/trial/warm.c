@@ -5,76 +5,70 @@
 #include "cli/base/paths.h"
 #include "cli/base/scratch.h"
 #include "cli/job/private.h"
+#include "cli/process/adopted.h"
 #include "cli/process/descendants.h"
-#include "cli/trial/python_command.h"
 #include "cli/writes/layer.h"
 #include "common/sys.h"
 #include "common/writes_layout.h"
 
+#include <argz.h>
+#include <dirent.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #define GRACE_NS (200 * MS_NS)
+#define START_MAX_BYTES (4 * MIB)
 
-/* These are read before Python runs any code of ours. */
-static bool is_read_at_start(const char *entry)
+struct warm *warm_open(const struct request *request, const char *folder)
 {
-    static const char *const prefixes[] = {"PYTHON", "LD_", "PATH=", "LC_", "LANG=", "MALLOC_"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        if (strncmp(entry, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    struct error ignored; /* the first trial meets the same, and reports it */
+    struct warm *warm = xcalloc(1, sizeof *warm);
+    /* They get the trials' libraries, but no trace, and write through to nothing of the user's. */
+    struct guard_options guard = request->guard;
+    guard.settings.text[SETTING_TRACE].length = 0;
+    if (!writes_are_off(&guard.writes))
+        guard.writes.through = NULL;
+    char *site = paths_own(OWN_STARTUP, &ignored);
+    warm->site = site ? alias_for_loader(site, &ignored) : NULL;
+    warm->given = request->env;
+    warm->log_path = xasprintf("%s/" WARM_LOG_FILE, folder);
+    free(site);
+    if (warm->site && descendants_can_be_found() &&
+        !job_open_with(&warm->job, &guard, request->env, &ignored) &&
+        job_make_trial(&warm->job, &ignored) &&
+        (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
+        !private_apply(&warm->job, "", &guard.writes, warm->layer, (struct private_places){0},
+                       &ignored))
+        return warm;
+    warm_close(warm);
+    return NULL;
 }
 
-/* Takes the varying variables out of `env`, and lists their names. False if one cannot wait. */
-static bool hide_variables(struct warm *warm, struct env *env, char *const *given,
-                           struct point varying)
+void warm_join(const struct warm *warm, struct env *env)
 {
-    struct xtext names;
-    FILE *out = xtext_open(&names);
-    bool suits = true;
-    for (; *given; given++) {
-        char *name = xstrdup(*given), *value = name;
-        strsep(&value, "=");
-        if (point_shows_in(varying, value)) {
-            suits &= !is_read_at_start(*given);
-            fprintf(out, "%s=", name);
-            env_unset(env, name);
-        }
-        free(name);
-    }
-    warm->varying = xtext_close(&names);
-    return suits;
+    env_prepend(env, "PYTHONPATH", warm->site);
+    env_set(env, setting_table[SETTING_WARM].variable, "%s", warm->job.rings);
 }
 
-/* The varying words are left empty. False if one of them says which program is run. */
-static bool hide_arguments(struct warm *warm, char *const *argv, struct point varying)
+static bool holds(char *const *entries, const char *entry)
 {
-    size_t count = 0, length = python_command_length(argv, env_get(&warm->job.env, "PATH"));
-    while (argv[count])
-        count++;
-    warm->delegate.word_count = count;
-    warm->argv = xcalloc(count + 1, sizeof *warm->argv);
-    for (size_t i = 0; i < count; i++) {
-        if (i < length && point_shows_in(varying, argv[i]))
-            return false;
-        warm->argv[i] = point_shows_in(varying, argv[i]) ? "" : argv[i];
-    }
-    return length;
+    while (*entries && strcmp(*entries, entry) != 0)
+        entries++;
+    return *entries;
 }
 
-/* It has the trials' libraries, but writes through to nothing of the user's. */
-static bool keep_private(struct warm *warm, const struct request *request, struct point varying)
+/* The trial's, but with a ledger, a card and a layer of its own. */
+static struct env variables_like(const struct warm *warm, char *const *trials)
 {
-    struct error ignored;
-    struct writes_options options = request->guard.writes;
-    if (!writes_are_off(&options))
-        options.through = NULL;
-    return hide_variables(warm, &warm->job.env, request->env, varying) &&
-           (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
-           !private_apply(&warm->job, *request->argv, &options, warm->layer,
-                          (struct private_places){0}, &ignored);
+    struct env env;
+    env_init(&env, trials);
+    env_unset(&env, setting_table[SETTING_TRACE].variable);
+    for (char **entry = warm->job.env.entries; *entry; entry++)
+        if (!holds(environ, *entry) && !holds(warm->given, *entry) && fnmatch("LD_*", *entry, 0))
+            env_put(&env, *entry);
+    return env;
 }
 
 static void remove_leftovers(const void *context)
@@ -84,133 +78,75 @@ static void remove_leftovers(const void *context)
     scratch_remove(warm->layer);
 }
 
-static char *find_site(void)
+/* The file holds the working folder, the command, an empty word and the variables. */
+static void start_parent(struct warm *warm, const char *path, int socket_fd)
 {
-    struct error ignored;
-    char *package = paths_own(OWN_WARM, &ignored);
-    char *site = package ? xasprintf("%s/site", package) : NULL;
-    char *alias = site ? alias_for_loader(site, &ignored) : NULL;
-    free(site);
-    free(package);
-    return alias;
-}
-
-void warm_open(struct warm *warm, const struct request *request, struct point varying,
-               const char *folder)
-{
-    struct error ignored; /* the first trial meets the same, and reports it */
-    *warm = (struct warm){.phase = WARM_WAITING, .parent.gone = true, .delegate.socket_fd = -1};
-    /* It gets the trials' libraries, but no trace: that would be a folder with no trial. */
-    struct guard_options guard = request->guard;
-    guard.settings.text[SETTING_TRACE].length = 0;
-    if (!descendants_can_be_found() || job_open_with(&warm->job, &guard, request->env, &ignored) ||
-        !job_make_trial(&warm->job, &ignored) || !keep_private(warm, request, varying) ||
-        !hide_arguments(warm, request->argv, varying) || !(warm->site = find_site())) {
-        warm_close(warm);
-        return;
-    }
-    warm->journal = xasprintf("%s/imports", warm->job.rings);
-    warm->log_path = xasprintf("%s/" WARM_LOG_FILE, folder);
-}
-
-static void load_hook(const struct warm *warm, struct env *env)
-{
-    env_prepend(env, "PYTHONPATH", warm->site);
-    env_set(env, "BSGUARD_WARM_JOURNAL", "%s", warm->journal);
-}
-
-static bool start_parent(struct warm *warm)
-{
-    int sockets[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
-        return false;
-    warm->delegate.socket_fd = sockets[0];
-    fcntl(sockets[1], F_SETFD, 0);
-    struct env env;
-    env_init(&env, warm->job.env.entries);
-    load_hook(warm, &env);
-    env_set(&env, "BSGUARD_WARM_SOCKET", "%d", sockets[1]);
-    env_set(&env, "BSGUARD_WARM_VARYING", "%s", warm->varying);
-    env_set(&env, "BSGUARD_WARM_FILES", "%s%s", warm->layer ?: "",
+    char *text = xcalloc(START_MAX_BYTES, 1);
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY, 0);
+    ssize_t count = read(fd, text, START_MAX_BYTES - 1);
+    sys_close(fd);
+    size_t length = count > 0 ? (size_t)count : 0, end = 1;
+    char **words = xcalloc(argz_count(text, length) + 3, sizeof *words);
+    argz_extract(text, length, words);
+    while (words[end] && *words[end])
+        end++;
+    words[end] = NULL;
+    struct env env = variables_like(warm, words + end + 1);
+    env_set(&env, "BSGUARD_WARM_PARENT", "%d:%s%s", socket_fd, warm->layer ?: "",
             warm->layer ? "/" WRITES_FILES : "");
-    warm->transcript.log = transcript_open_log(warm->log_path);
-    struct child_spec spec = {
-        .argv = warm->argv,
-        .env = env.entries,
-        .grace_ns = GRACE_NS,
-        .on_output = transcript_keep,
-        .context = &warm->transcript,
-        .on_orphaned = remove_leftovers,
-        .orphan_context = warm,
-    };
-    struct error ignored;
-    int code = child_start(&warm->parent, &spec, &ignored);
-    close(sockets[1]);
+    warm->transcript.log = warm->transcript.log ?: transcript_open_log(warm->log_path);
+    struct child_spec spec = {words + 1,
+                              env.entries,
+                              GRACE_NS,
+                              .on_output = transcript_keep,
+                              .context = &warm->transcript,
+                              .on_orphaned = remove_leftovers,
+                              .orphan_context = warm,
+                              .folder = words[0]};
+    warm->count += end > 1 && !child_start(&warm->parents[warm->count], &spec, &(struct error){0});
     env_free(&env);
-    return !code;
+    free(words);
+    free(text);
 }
 
 void warm_poll(struct warm *warm)
 {
-    /* A Python that did not load our module would run the program, with empty arguments. */
-    if (warm->phase == WARM_WAITING && access(warm->journal, F_OK) == 0) {
-        warm->phase = WARM_RUNNING;
-        warm->parent.exited = !start_parent(warm);
-    }
-    if (warm->phase != WARM_RUNNING)
+    if (!warm)
         return;
-    struct child *parent = &warm->parent;
-    child_wait(&parent, 1, 0);
-    /* Its imports are stopped short of CUDA, but a sitecustomize or a process of theirs is not. */
-    if (parent->exited || warm->job.file.ledger->totals.processes)
-        warm_close(warm);
-}
-
-static bool holds(const struct env *env, const char *entry)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (strcmp(env->entries[i], entry) == 0)
-            return true;
-    return false;
-}
-
-const struct delegate *warm_join(struct warm *warm, struct env *env)
-{
-    if (warm->phase == WARM_WAITING)
-        load_hook(warm, env);
-    if (warm->phase != WARM_RUNNING)
-        return NULL;
-    /* Only these, since Python and its libraries have changed others since the parent started. */
-    char **entries = xcalloc(env->count + 1, sizeof *entries);
-    for (size_t i = 0, count = 0; i < env->count; i++)
-        if (!holds(&warm->job.env, env->entries[i]))
-            entries[count++] = env->entries[i];
-    env_free(&warm->differences);
-    env_init(&warm->differences, entries);
-    free(entries);
-    warm->delegate.variables = warm->differences.entries;
-    return &warm->delegate;
+    DIR *list = opendir(warm->job.rings);
+    for (struct dirent *entry; list && warm->count < WARM_MOST_PARENTS && (entry = readdir(list));) {
+        char path[PATH_MAX], name[sizeof entry->d_name + 8];
+        snprintf(path, sizeof path, "%s/%s", warm->job.rings, entry->d_name);
+        snprintf(name, sizeof name, "%s.socket", entry->d_name);
+        /* That fails from the second time on. */
+        int fd = fnmatch("*.start", entry->d_name, 0) ? -1 : adopted_listen(warm->job.rings, name, SOCK_STREAM);
+        if (fd >= 0)
+            start_parent(warm, path, fd);
+        sys_close(fd);
+    }
+    if (list)
+        closedir(list);
+    for (struct child *parent = warm->parents; parent < warm->parents + warm->count; parent++) {
+        child_wait(&parent, 1, 0);
+        /* Its imports are stopped short of CUDA, but a .pth file is not. */
+        if (warm->job.file.ledger->totals.processes)
+            child_stop(parent);
+    }
 }
 
 void warm_close(struct warm *warm)
 {
-    if (warm->phase == WARM_CLOSED)
+    if (!warm)
         return;
-    child_finish(&warm->parent);
-    sys_close(warm->delegate.socket_fd);
-    if (warm->transcript.log) {
-        transcript_end(&warm->transcript);
+    for (size_t i = 0; i < warm->count; i++)
+        child_finish(&warm->parents[i]);
+    if (warm->transcript.log)
         fclose(warm->transcript.log);
-    }
     if (warm->job.file.ledger)
         job_close(&warm->job);
-    env_free(&warm->differences);
     layer_drop(warm->layer);
     free(warm->layer);
-    free(warm->argv);
     free(warm->site);
-    free(warm->journal);
     free(warm->log_path);
-    free(warm->varying);
-    *warm = (struct warm){0};
+    free(warm);
 }

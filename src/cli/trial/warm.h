@@ -1,42 +1,36 @@
-/* The parent of warm trials: a Python that has done the program's imports and never used CUDA.
+/* The parents of warm trials: Pythons that have done a program's imports and never used CUDA.
  *
- * The first trial starts cold, and lists its imports in a journal. The parent starts beside it and
- * follows that list; python/bsguard/warm does both. Later trials are forked from the parent. */
+ * A trial's Python that finds no parent like itself starts cold, and leaves word of how it was
+ * started and of what it imports. We start a parent from that; python/bsguard/warm does the rest.
+ */
 #pragma once
 
 #include "cli/process/child.h"
-#include "cli/trial/point.h"
 #include "cli/trial/request.h"
 #include "cli/trial/transcript.h"
 
 #define WARM_LOG_FILE "warm-parent.log"
+/* Enough for a launcher, its workers with one card and with several, and a script before them. */
+#define WARM_MOST_PARENTS 4
 
-/* All zero is closed. */
 struct warm {
-    enum {
-        WARM_CLOSED,
-        WARM_WAITING, /* for a trial to show that it keeps the journal */
-        WARM_RUNNING,
-    } phase;
     struct job job;
-    char **argv, *site, *journal, *log_path, *varying, *layer;
-    struct child parent;
+    char *const *given; /* the variables that are the user's */
+    char *site, *layer, *log_path;
+    struct child parents[WARM_MOST_PARENTS];
     struct transcript transcript;
-    struct env differences;
-    struct delegate delegate;
+    size_t count;
 };
 
-/* `request` has its placeholders, which are named in `varying`. A variable that has one is kept
- * from the parent. It stays closed if the command does not suit. The log goes into `folder`. */
-void warm_open(struct warm *warm, const struct request *request, struct point varying,
-               const char *folder);
+/* NULL if trials must start cold. `request` has only the variables that are the same in every
+ * trial, and they must last. The log goes into `folder`. */
+struct warm *warm_open(const struct request *request, const char *folder);
 
-/* Call it often while trials run. It closes if the parent has died, or has used CUDA. */
+/* Call it often while trials run, and after each. `warm` may be NULL. */
 void warm_poll(struct warm *warm);
 
-/* For a trial about to start with `env`: who forks it, which lasts until the next call. Or NULL,
- * and then `env` has it keep the journal. */
-const struct delegate *warm_join(struct warm *warm, struct env *env);
+/* Has the Pythons of a trial with `env` look for a parent. */
+void warm_join(const struct warm *warm, struct env *env);
 
-/* Ends the parent and all that it has forked, and waits for that. */
+/* Ends the parents and all that they have forked, and waits for that. `warm` may be NULL. */
 void warm_close(struct warm *warm);

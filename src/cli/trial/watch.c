@@ -7,15 +7,13 @@
 #include "cli/process/awake.h"
 #include "cli/trial/rings/rings.h"
 #include "common/sys.h"
-#include "steps/trend.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define SAMPLES_MAX (1 << 20)
+#define STEPS_AT_A_LOOK 64
 #define DISK_LOOK_NS (200 * MS_NS)
-#define ROUNDS_SURVIVED 3
 /* A program that catches this many errors and never gets through a step is not going to. */
 #define OOMS_WITHOUT_HOPE 50
 
@@ -34,8 +32,7 @@ struct watch {
 
     uint64_t most_living, pauses;
     uint64_t refusals, first_refusal_step, last_refusal_step, refusal_rounds;
-    struct memory_sample *samples;
-    size_t sample_count, sample_capacity;
+    struct series peaks; /* at each step, less PyTorch's cache */
 };
 
 static int open_shared(struct watch *watch, const struct settings *settings, struct error *error)
@@ -77,7 +74,7 @@ static void release(struct trial_run *run)
     rings_close(&watch->rings);
     if (watch->job.file.ledger)
         job_close(&watch->job);
-    free(watch->samples);
+    series_free(&watch->peaks);
 }
 
 static void remove_leftovers(const void *context)
@@ -98,9 +95,8 @@ static int start(struct trial_run *run, struct error *error)
                   private_apply(&watch->job, *request->argv, &request->guard.writes, request->layer,
                                 own, error);
     watch->scratch = request->scratch;
-    const struct delegate *parent =
-        run->warm && !failed ? warm_join(run->warm, &watch->job.env) : NULL;
-    run->is_warm = parent;
+    if (run->warm && !failed)
+        warm_join(run->warm, &watch->job.env);
     struct child_spec spec = {
         .argv = request->argv,
         .env = watch->job.env.entries,
@@ -110,7 +106,7 @@ static int start(struct trial_run *run, struct error *error)
         .on_orphaned = remove_leftovers,
         .orphan_context = watch,
         .fence = watch->job.fence,
-        .delegate = parent,
+        .adopts_in = run->warm ? watch->job.rings : NULL,
         .is_weighed = run->is_weighed,
     };
     int code = failed ? EXIT_OWN_ERROR : child_start(&run->child, &spec, error);
@@ -186,7 +182,9 @@ static bool refusal_is_unsettled(struct watch *watch, const struct observation *
         watch->last_refusal_step = steps;
         watch->refusals = seen->refusals;
     }
-    if (!seen->refusals || seen->died_refused || seen->torch.ooms)
+    if (seen->torch.ooms)
+        return !seen->refusal.is_long_past && seen->refusal.unmet_rounds < ROUNDS_SURVIVED;
+    if (!seen->refusals || seen->died_refused)
         return false;
     if (!steps) /* PyTorch's tensors alone have shown that it settled */
         return !seen->refusal.is_long_past;
@@ -200,15 +198,13 @@ static bool refusal_is_unsettled(struct watch *watch, const struct observation *
 /* PyTorch's cache grows by fits and starts with no leak, and its tensors are watched apart. */
 static void sample_memory(struct watch *watch, const struct observation *seen)
 {
-    uint64_t last_step = watch->sample_count ? watch->samples[watch->sample_count - 1].step : 0;
+    struct series *peaks = &watch->peaks;
+    uint64_t last_step = peaks->count ? peaks->items[peaks->count - 1].step : 0;
     if (seen->steps < last_step) /* the steps are now counted by another marker or process */
-        watch->sample_count = 0;
-    if (!seen->steps || seen->steps == last_step || watch->sample_count == SAMPLES_MAX)
-        return;
-    uint64_t bytes = seen->peak_bytes - MIN(seen->peak_bytes, rings_cached_bytes(&watch->rings));
-    watch->samples =
-        xgrow(watch->samples, watch->sample_count, &watch->sample_capacity, sizeof *watch->samples);
-    watch->samples[watch->sample_count++] = (struct memory_sample){seen->steps, bytes};
+        peaks->count = last_step = 0;
+    uint64_t bytes = excess(seen->peak_bytes, rings_cached_bytes(&watch->rings));
+    for (uint64_t step = MAX(last_step, excess(seen->steps, STEPS_AT_A_LOOK)); step < seen->steps;)
+        series_add(peaks, (struct stretch){++step, bytes, bytes});
 }
 
 static void read_steps(struct trial_run *run)
@@ -300,10 +296,9 @@ void watch_complete(struct trial_run *run)
     rings_describe(&watch->rings, seen);
     /* A peak that rises in steps far apart leaves no mark on the floors. Uneven steps raise it too.
      */
-    struct trend trend = trend_of(watch->samples, watch->sample_count, seen->peak_bytes);
-    if (trend.rising && !seen->rise_bytes_per_step && !seen->memory.uneven.most_bytes &&
-        (!seen->torch.sees_tensors || seen->workers == 1)) {
-        seen->rise_bytes_per_step = trend.bytes_per_step;
+    if (!seen->rise_bytes_per_step && !seen->memory.uneven.most_bytes &&
+        (!seen->torch.sees_tensors || seen->workers == 1) &&
+        (seen->rise_bytes_per_step = shape_climb(series_after(&watch->peaks, 0))) > 0) {
         seen->memory.reserved_bytes = 0; /* it is not in PyTorch's cache */
     }
     sim_notes_read(watch->job.sim_state, &run->seen.notes);

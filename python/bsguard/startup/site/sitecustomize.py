@@ -17,9 +17,9 @@ def _load_startup(site):  # type: (str) -> None
     was_set, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         spec.loader.exec_module(module)
-        module.start()
     finally:
         sys.dont_write_bytecode = was_set
+    module.start()
 
 
 def _start():  # type: () -> None

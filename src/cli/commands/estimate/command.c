@@ -1,7 +1,7 @@
 /* `bsguard estimate`: what fits, by arithmetic, with nothing run. */
 #include "cli/base/output.h"
 #include "cli/commands/estimate/answer.h"
-#include "search/batches.h"
+#include "search/sizes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

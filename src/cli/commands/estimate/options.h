@@ -3,7 +3,7 @@
 
 #include "cli/base/command.h"
 #include "cli/commands/estimate/setup.h"
-#include "search/advice.h"
+#include "cli/render/accumulation.h"
 
 struct estimate_options {
     struct setup setup;

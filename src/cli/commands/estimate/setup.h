@@ -1,9 +1,9 @@
 /* A model on some GPUs, and how one GPU's memory is then divided. */
 #pragma once
 
+#include "cli/commands/estimate/memory.h"
 #include "cli/job/sim.h"
 #include "common/size.h"
-#include "search/estimate.h"
 
 struct setup {
     struct model model;

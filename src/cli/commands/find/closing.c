@@ -1,58 +1,56 @@
 #include "cli/commands/find/closing.h"
 
-#include "cli/base/command.h"
 #include "cli/base/output.h"
-#include "cli/finder/outcome.h"
-#include "cli/finder/results/forms.h"
+#include "cli/finder/result/forms.h"
 #include "cli/trial/transcript.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <sys/param.h>
 
-static bool write_file(const char *path, void (*write)(FILE *, const struct results *),
-                       const struct results *results)
+/* After the trials, with an empty one first, and the batch and the closing line last. */
+#define MOST_LINES 15
+#define FIXED_LINES 3
+#define LEAST_TAIL_LINES 5
+
+static size_t count_of(char *const *lines)
 {
-    struct out_file file;
-    if (!path || !output_begin_report(&file, path))
-        return !path;
-    write(file.stream, results);
-    return output_end_report(&file);
+    size_t count = 0;
+    while (lines[count])
+        count++;
+    return count;
 }
 
-static void tell_of_failure(const struct results *results)
+/* Warnings come before notes, and those before the table. The JSON has them all. */
+static void tell_the_rest(const struct result *result)
 {
-    if (results->failed_log)
-        transcript_show_tail(results->failed_log);
-    output_note("%s", results->failure.message);
-    struct need_lines lines = results_need_lines(&results->need);
-    for (size_t i = 0; i < lines.count; i++) {
-        output_note("%s", lines.text[i]);
-        free(lines.text[i]);
-    }
+    char *const *notes = result->notes;
+    size_t room = MOST_LINES - FIXED_LINES - count_of(result->need.lines);
+    size_t kept = result->failed_log ? LEAST_TAIL_LINES : 0;
+    size_t warning_count = count_of(result->warnings), warned = MIN(warning_count, room - kept);
+    size_t noted = MIN(count_of(notes), room - kept - warned);
+    fputc('\n', stderr);
+    if (result->failed_log)
+        transcript_show_tail(result->failed_log, room - warned - noted);
+    else if (result->batch)
+        result_write_table(stderr, result, room - warned - noted);
+    for (size_t i = 0; i < noted; i++)
+        output_note("%s", notes[i]);
+    for (size_t i = 0; i < warning_count; i++)
+        (i < warned ? output_warn : output_keep_warning)("%s", result->warnings[i]);
+    for (char *const *line = result->need.lines; *line; line++)
+        output_note("%s", *line);
 }
 
-int closing_report(const struct search *search)
+int closing_report(const struct result *result)
 {
-    static struct results results;
-    int code = outcome_of(search, &results);
-    bool written = true;
-    if (search->history.count) {
-        fputc('\n', stderr);
-        results_write_table(stderr, &results);
-        fputc('\n', stderr);
-        written &= write_file(search->options.csv, results_write_csv, &results);
-        written &= write_file(search->options.html, results_write_html, &results);
-    }
-    for (char **note = results.notes; *note; note++)
-        output_note("%s", *note);
-    for (char **warning = results.warnings; *warning; warning++)
-        output_warn("%s", *warning);
-
-    if (code)
-        tell_of_failure(&results);
-    else if (output_wants_text())
-        printf("%" PRIu64 "\n", search->plan.batch);
-    output_json(results_json(&results));
-    results_free(&results);
-    return code || written ? code : EXIT_OWN_ERROR;
+    const struct find_options *options = result->evidence->options;
+    bool written = !result->row_count || output_report(options->csv, result_write_csv, result);
+    written &= !result->row_count || output_report(options->html, result_write_html, result);
+    tell_the_rest(result);
+    if (result->batch && output_wants_text())
+        printf("%" PRIu64 "\n", result->batch);
+    output_json(result_json(result));
+    fflush(stdout);
+    output_note("%s", result->code ? result->failure.message : result->closing.message);
+    return result->code || written ? result->code : EXIT_OWN_ERROR;
 }

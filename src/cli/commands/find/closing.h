@@ -1,7 +1,7 @@
-/* Ends a search: the table, the reports, the JSON and the answer. */
+/* Ends a search: the reports, a few lines on the terminal, and the answer. */
 #pragma once
 
-#include "cli/finder/search.h"
+#include "cli/finder/result/result.h"
 
 /* Returns the exit code. */
-int closing_report(const struct search *search);
+int closing_report(const struct result *result);

@@ -50,9 +50,9 @@ static char **fill_line(char **next, const struct sweep *sweep, const struct swe
             row && row->batch ? xasprintf("%" PRIu64, row->batch) : xstrdup(row ? "-" : searched);
     *next++ = row ? size_cell(row->peak_bytes) : xstrdup("peak");
     if (has_needs)
-        *next++ = row ? size_cell(row->results.need.bytes) : xstrdup("needs");
+        *next++ = row ? size_cell(row->search.result.need.bytes) : xstrdup("needs");
     if (unit)
-        *next++ = xstrdup(row ? results_rate_text(cells_speed(unit, row)).text : unit);
+        *next++ = xstrdup(row ? result_rate_text(cells_speed(unit, row)).text : unit);
     *next++ = row ? row_remark(row) : xstrdup("");
     return next;
 }
@@ -61,9 +61,9 @@ struct cells cells_of(const struct sweep *sweep)
 {
     bool has_needs = false;
     for (EACH_ROW(row, sweep))
-        has_needs |= row->results.need.bytes > 0;
+        has_needs |= row->search.result.need.bytes > 0;
     const char *unit = cells_speed_unit(sweep);
-    struct cells cells = {.line_count = sweep->grid.row_count + 1,
+    struct cells cells = {.line_count = sweep->row_count + 1,
                           .first_number = sweep->grid.axis_count + 2};
     cells.text = xcalloc(cells.line_count * (sweep->grid.axis_count + OWN_COLUMNS), sizeof(char *));
     char **next = fill_line(cells.text, sweep, NULL, has_needs, unit);
@@ -84,17 +84,16 @@ const char **cells_footnotes(const struct sweep *sweep)
 {
     bool is_estimated = false, has_ranks = false, had_company = false;
     for (EACH_ROW(row, sweep)) {
-        const struct results *results = &row->results;
-        has_ranks |= results->processes > 1;
-        had_company |= row->steps_per_second > 0 && row->search->store.state.has_own_cards;
-        for (size_t i = 0; i < results->trials.count; i++)
-            is_estimated |= row->steps_per_second > 0 && results->rows[i].speed_is_estimate;
+        has_ranks |= row->search.result.processes > 1;
+        had_company |= row->steps_per_second > 0 && row->search.terms.has_own_cards;
+        for (EACH_TRIAL(trial, &row->search.evidence))
+            is_estimated |= row->steps_per_second > 0 && trial->seen.detected;
     }
     const char **notes = xcalloc(MOST_FOOTNOTES + 1, sizeof *notes), **next = notes;
     if (sweep->grid.cards.count)
-        *next++ = results_simulated_text;
+        *next++ = result_simulated_text;
     if (is_estimated)
-        *next++ = results_estimated_text;
+        *next++ = result_estimated_text;
     if (had_company)
         *next++ =
             "Rows ran side by side, and may have slowed each other; without --jobs they do not.";

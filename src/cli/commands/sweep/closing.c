@@ -4,14 +4,10 @@
 #include "cli/base/output.h"
 #include "cli/commands/sweep/cells.h"
 #include "cli/commands/sweep/forms.h"
-#include "cli/finder/outcome.h"
+#include "cli/finder/result/build.h"
+#include "search/fastest.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-/* Speeds differ if they are this share, and this many standard errors, apart. */
-#define LEAST_DIFFERENCE 0.02
-#define STANDARD_ERRORS 2
 
 static void mark_fastest(const struct sweep *sweep)
 {
@@ -19,29 +15,28 @@ static void mark_fastest(const struct sweep *sweep)
     struct sweep_row *best = sweep->rows;
     for (EACH_ROW(row, sweep))
         best = cells_speed(unit, row) > cells_speed(unit, best) ? row : best;
-    for (EACH_ROW(row, sweep)) {
-        double noise = STANDARD_ERRORS * hypot(row->speed_error, best->speed_error);
-        double speed = cells_speed(unit, row);
-        if (speed > 0 && speed >= (1 - fmax(LEAST_DIFFERENCE, noise)) * cells_speed(unit, best))
+    for (EACH_ROW(row, sweep))
+        if (fastest_is_tied(cells_speed(unit, row), row->speed_error, cells_speed(unit, best),
+                            best->speed_error))
             row->pace = row == best ? PACE_FASTEST : PACE_AS_FAST;
-    }
 }
 
-static int exit_code_of(struct sweep *sweep)
+static int exit_code_of(struct sweep *sweep, size_t *fitting)
 {
     size_t counts[ROW_ERROR + 1] = {0};
     for (EACH_ROW(row, sweep))
         counts[row->status]++;
     if (counts[ROW_WAITING] || counts[ROW_UNFINISHED])
-        return outcome_interrupted(sweep->folder, &sweep->failure);
-    if (counts[ROW_FITS])
+        return result_interrupted(sweep->folder, &sweep->failure);
+    *fitting = counts[ROW_FITS];
+    if (*fitting)
         return 0;
     if (!counts[ROW_ERROR]) {
         error_set(&sweep->failure, "nothing fits in any row");
         return 1;
     }
     error_set(&sweep->failure, "no row has an answer, and %zu of %zu ended in an error",
-              counts[ROW_ERROR], sweep->grid.row_count);
+              counts[ROW_ERROR], sweep->row_count);
     return EXIT_OWN_ERROR;
 }
 
@@ -72,34 +67,22 @@ static void tell_of_rows(const struct sweep *sweep)
 {
     json_t *notes = json_object(), *warnings = json_object();
     for (EACH_ROW(row, sweep)) {
-        struct need_lines lines = results_need_lines(&row->results.need);
-        for (size_t i = 0; i < lines.count; i++) {
-            gather(notes, lines.text[i], row);
-            free(lines.text[i]);
-        }
-        for (char *const *warning = row->results.warnings; *warning; warning++)
+        for (char *const *line = row->search.result.need.lines; *line; line++)
+            gather(notes, *line, row);
+        for (char *const *warning = row->search.result.warnings; *warning; warning++)
             gather(warnings, *warning, row);
     }
     tell_each(notes, output_note);
     tell_each(warnings, output_warn);
 }
 
-static bool write_report(const char *path, void (*write)(FILE *, const struct sweep *),
-                         const struct sweep *sweep)
-{
-    struct out_file file;
-    if (!path || !output_begin_report(&file, path))
-        return !path;
-    write(file.stream, sweep);
-    return output_end_report(&file);
-}
-
 int sweep_close(struct sweep *sweep)
 {
     mark_fastest(sweep);
-    int code = exit_code_of(sweep);
-    bool written = write_report(sweep->options.csv, sweep_write_csv, sweep);
-    written &= write_report(sweep->options.html, sweep_write_page, sweep);
+    size_t fitting = 0;
+    int code = exit_code_of(sweep, &fitting);
+    bool written = output_report(sweep->options.csv, sweep_write_csv, sweep);
+    written &= output_report(sweep->options.html, sweep_write_page, sweep);
     tell_of_rows(sweep);
     fputc('\n', stderr);
     sweep_write_table(output_wants_text() ? stdout : stderr, sweep);
@@ -109,8 +92,12 @@ int sweep_close(struct sweep *sweep)
     for (const char **note = notes; *note; note++)
         output_note("%s", *note);
     free(notes);
+    output_json(sweep_json(sweep));
+    fflush(stdout);
     if (code)
         output_note("%s", sweep->failure.message);
-    output_json(sweep_json(sweep));
+    else
+        output_note("%zu of %zu rows fit; each of those was run as the table shows it.", fitting,
+                    sweep->row_count);
     return code || written ? code : EXIT_OWN_ERROR;
 }

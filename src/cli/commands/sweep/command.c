@@ -3,9 +3,9 @@
 #include "cli/base/output.h"
 #include "cli/commands/sweep/closing.h"
 #include "cli/commands/sweep/prepare.h"
-#include "cli/commands/sweep/schedule.h"
+#include "cli/commands/sweep/row.h"
 #include "cli/finder/flags.h"
-#include "cli/finder/progress.h"
+#include "cli/finder/scheduler.h"
 #include "cli/process/interrupt.h"
 
 #include <locale.h>
@@ -24,19 +24,30 @@ static void announce(const struct sweep *sweep)
             fprintf(out, "%s%s", i ? ", " : "", grid->cards.values[i]);
         job_announce_simulator(&(struct guard_options){.sim = xtext_close(&names)});
         free(names.text);
-        output_note("logs are in %s", sweep->folder);
     }
     if (!sweep->options.searched)
         output_note("there is no {batch} to search, so each row runs once, for its peak");
 }
 
+/* One card after another, so that a row finds the answer of its values on the card before. */
+static void run_rows(struct sweep *sweep)
+{
+    struct queue queue = {
+        xcalloc(sweep->row_count, sizeof(void *)), 0, sweep->folder, row_open, row_closed, sweep};
+    for (size_t card = 0; queue.count < sweep->row_count; card++)
+        for (EACH_ROW(row, sweep))
+            if (grid_card_of(&sweep->grid, row->index) == card)
+                queue.searches[queue.count++] = &row->search;
+    scheduler_run(&queue);
+    free(queue.searches);
+}
+
 static int sweep_main(char **words)
 {
     static struct sweep sweep;
-    progress_begin();
     prepare_sweep(&sweep, words);
     announce(&sweep);
-    schedule_run(&sweep);
+    run_rows(&sweep);
     setlocale(LC_CTYPE, "");
     int code = sweep_close(&sweep);
     if (interrupt_signal() && code > EXIT_NOT_FOUND)

@@ -6,7 +6,6 @@
 #include "cli/job/sim.h"
 #include "common/text.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +22,7 @@ static char *next_value(const char **rest)
         fputc(*at, out);
     }
     *rest = *at ? at + 1 : NULL;
-    struct span bare = span_trim(span_of(xtext_close(&value)));
+    struct span bare = span_trim_space(span_of(xtext_close(&value)));
     char *text = xasprintf("%.*s", (int)bare.length, bare.start);
     free(value.text);
     return text;
@@ -136,27 +135,10 @@ size_t grid_value_of(const struct grid *grid, size_t row, size_t axis)
     return row % grid->axes[axis].count;
 }
 
-static double card_distance(const char *card, const char *other)
-{
-    struct sim_spec one = sim_spec_of(card), two = sim_spec_of(other);
-    double ratio = fabs(log((double)one.memory_bytes / (double)two.memory_bytes));
-    return (one.count == two.count ? 0 : GRID_OTHER_PROGRAM) + ratio / (1 + ratio);
-}
-
-double grid_distance(const struct grid *grid, size_t row, size_t other)
+bool grid_is_same_program(const struct grid *grid, size_t row, size_t other)
 {
     char *const *cards = grid->cards.values;
-    double distance =
-        cards ? card_distance(cards[grid_card_of(grid, row)], cards[grid_card_of(grid, other)]) : 0;
-    row /= card_count(grid);
-    other /= card_count(grid);
-    for (size_t i = grid->axis_count; i-- > 0;) {
-        size_t count = grid->axes[i].count;
-        /* Lists of numbers are usually in order. */
-        double apart = fabs((double)(row % count) - (double)(other % count));
-        distance += apart > 0 ? GRID_OTHER_PROGRAM + apart / (double)count : 0;
-        row /= count;
-        other /= count;
-    }
-    return distance;
+    return cards && row / card_count(grid) == other / card_count(grid) &&
+           sim_spec_of(cards[grid_card_of(grid, row)]).count ==
+               sim_spec_of(cards[grid_card_of(grid, other)]).count;
 }

@@ -29,6 +29,5 @@ struct grid grid_from_flags(void);
 size_t grid_card_of(const struct grid *grid, size_t row);
 size_t grid_value_of(const struct grid *grid, size_t row, size_t axis);
 
-/* How unlike two rows' memory is taken to be. Below GRID_OTHER_PROGRAM, only the card differs. */
-#define GRID_OTHER_PROGRAM 4
-double grid_distance(const struct grid *grid, size_t row, size_t other);
+/* Whether two rows differ in nothing but the kind of card. */
+bool grid_is_same_program(const struct grid *grid, size_t row, size_t other);

@@ -3,7 +3,7 @@
 #include "cli/commands/sweep/cells.h"
 #include "cli/commands/sweep/forms.h"
 #include "cli/commands/sweep/row.h"
-#include "cli/finder/results/forms.h"
+#include "cli/finder/result/forms.h"
 #include "cli/render/bars.h"
 #include "cli/render/html.h"
 #include "cli/render/quote.h"
@@ -24,10 +24,10 @@ static void measure_size(const struct sweep_row *row, const char *unit, struct b
 static void measure_memory(const struct sweep_row *row, const char *unit, struct bar *bar)
 {
     (void)unit;
-    const struct need *need = &row->results.need;
+    const struct need *need = &row->search.result.need;
     uint64_t bytes = row->peak_bytes ?: need->bytes ?: need->least_bytes;
     bar->value = (double)bytes;
-    bar->level = (double)row->results.usable_bytes;
+    bar->level = (double)row->search.result.card->trial_bytes;
     if (bytes)
         snprintf(bar->text, sizeof bar->text, "%s%s",
                  row->peak_bytes ? ""
@@ -40,7 +40,7 @@ static void measure_speed(const struct sweep_row *row, const char *unit, struct 
 {
     bar->value = cells_speed(unit, row);
     if (row->status == ROW_FITS)
-        snprintf(bar->text, sizeof bar->text, "%s%s", results_rate_text(bar->value).text,
+        snprintf(bar->text, sizeof bar->text, "%s%s", result_rate_text(bar->value).text,
                  row->pace == PACE_FASTEST ? " (fastest)" : "");
 }
 
@@ -53,21 +53,21 @@ static void write_plot(FILE *out, const struct sweep *sweep, const char *title,
                                          [ROW_NOTHING_FITS] = "does not fit",
                                          [ROW_ERROR] = "error"};
     const char *unit = cells_speed_unit(sweep);
-    struct bar *bars = xcalloc(sweep->grid.row_count, sizeof *bars);
+    struct bar *bars = xcalloc(sweep->row_count, sizeof *bars);
     for (EACH_ROW(row, sweep)) {
         struct bar *bar = &bars[row->index];
         bar->label = row_title(sweep, row);
-        bar->class = row->status != ROW_FITS   ? "failed"
-                     : row->results.risk_count ? "recovered"
-                                               : "fits";
+        bar->class = row->status != ROW_FITS         ? "failed"
+                     : row->search.result.risk_count ? "recovered"
+                                                     : "fits";
         snprintf(bar->text, sizeof bar->text, "%s", blanks[row->status]);
         measure_row(row, unit, bar);
     }
     fputs("<section>\n", out);
     html_element(out, "h2", NULL, title);
-    bars_write(out, title, bars, sweep->grid.row_count);
+    bars_write(out, title, bars, sweep->row_count);
     fputs("</section>\n", out);
-    for (size_t i = 0; i < sweep->grid.row_count; i++)
+    for (size_t i = 0; i < sweep->row_count; i++)
         free(bars[i].label);
     free(bars);
 }
@@ -126,18 +126,18 @@ static void write_details(FILE *out, const struct sweep *sweep)
         char *title = row_title(sweep, row);
         fputs("<details class=\"row\">", out);
         html_take_element(out, "summary", NULL, xasprintf("Row %zu: %s", row->index + 1, title));
-        results_write_messages(out, &row->results);
-        if (row->results.output_dir)
-            html_take_element(out, "p", "soft",
-                              xasprintf("Logs are in %s", row->results.output_dir));
+        result_write_messages(out, &row->search.result);
+        if (row->search.folder)
+            html_take_element(out, "p", "soft", xasprintf("Logs are in %s", row->search.folder));
         fputs("</details>\n", out);
         free(title);
     }
 }
 
-void sweep_write_page(FILE *out, const struct sweep *sweep)
+void sweep_write_page(FILE *out, const void *data)
 {
-    size_t fitting = 0, count = sweep->grid.row_count;
+    const struct sweep *sweep = data;
+    size_t fitting = 0, count = sweep->row_count;
     for (EACH_ROW(row, sweep))
         fitting += row->status == ROW_FITS;
     char *title = xasprintf("bsguard sweep: %zu of %zu row%s fit%s", fitting, count,

@@ -3,15 +3,12 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/finder/flags.h"
-#include "cli/finder/setup.h"
+#include "cli/finder/runner.h"
+#include "cli/finder/store.h"
 #include "cli/job/sim.h"
 #include "cli/process/interrupt.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-#include <unistd.h>
-
-#define KIND "bsguard sweep"
 
 static void check_name(const struct sweep *sweep, const char *name)
 {
@@ -52,7 +49,6 @@ static void name_values(struct sweep *sweep)
         output_die("{gpus} asks for every card, and --jobs gives each trial one; drop --jobs");
 }
 
-/* One cold run stands for both the search and its confirmation. */
 static void measure_only(struct find_options *options)
 {
     const struct batch_rules *rules = &options->rules;
@@ -63,8 +59,6 @@ static void measure_only(struct find_options *options)
             "there is no {batch} to search, so the flags that choose a size or advise on it "
             "have no effect; write {batch} where the batch size goes, or give --search NAME");
     options->rules.max = 1;
-    options->steps = options->steps ? MAX(options->steps, options->confirm_steps) : 0;
-    options->confirm_steps = 0;
 }
 
 static void read_options(struct sweep *sweep, char **command)
@@ -83,7 +77,6 @@ static void read_options(struct sweep *sweep, char **command)
     if (!options->searched)
         measure_only(options);
     options_check(options);
-    options_check_program(options);
 }
 
 /* The lists may change, since each row has a folder of its own. */
@@ -98,78 +91,79 @@ static json_t *identity_of(const struct sweep *sweep)
     return identity;
 }
 
-static int check_folder(const struct sweep *sweep, const char *path, json_t *identity,
-                        struct error *error)
-{
-    if (!sweep->options.resume)
-        return access(path, F_OK) ? 0
-                                  : error_set(error,
-                                              "%s already holds a sweep; continue it with "
-                                              "--resume, or name another folder",
-                                              sweep->folder);
-    json_t *saved = fields_load(path, KIND, error);
-    int result = !saved || store_check_identity(identity, saved, error);
-    json_decref(saved);
-    return result;
-}
-
-/* A card that cannot be used is its own rows' error, unless all are so. */
-static void probe_cards(struct sweep *sweep)
-{
-    const struct axis *names = &sweep->grid.cards;
-    size_t count = names->count ?: 1, failed = 0;
-    sweep->cards = xcalloc(count, sizeof *sweep->cards);
-    for (size_t i = 0; i < count; i++) {
-        struct search *base = &sweep->cards[i].base;
-        base->options = sweep->options;
-        base->options.guard.sim = names->count ? names->values[i] : NULL;
-        base->store = (struct store){.folder = sweep->folder, .lock_fd = -1};
-        base->failure_code = setup_cards(base, &base->failure);
-        if (base->cards.count)
-            snprintf(sweep->cards[i].name, sizeof sweep->cards[i].name, "%s",
-                     search_card(base)->name);
-        failed += base->failure_code != 0;
-        snprintf(sweep->cards[i].gpus, sizeof sweep->cards[i].gpus, "%zu",
-                 names->count ? sim_spec_of(names->values[i]).count : base->cards.count);
-    }
-    const struct search *first = &sweep->cards->base;
-    if (failed == count || interrupt_signal())
-        setup_give_up(&sweep->options, sweep->folder, first->failure_code, &first->failure);
-}
-
-static void list_rows(struct sweep *sweep)
+/* A row is a copy of its card's, which `first_of_card` has probed. */
+static void make_row(struct sweep *sweep, size_t index)
 {
     const struct grid *grid = &sweep->grid;
-    sweep->rows = xcalloc(grid->row_count, sizeof *sweep->rows);
-    for (size_t index = 0; index < grid->row_count; index++) {
-        const struct sweep_card *card = &sweep->cards[grid_card_of(grid, index)];
-        struct point_value *values = xcalloc(grid->axis_count + 1, sizeof *values);
-        for (size_t i = 0; i < grid->axis_count; i++)
-            values[i] = (struct point_value){grid->axes[i].name,
-                                             grid->axes[i].values[grid_value_of(grid, index, i)]};
-        values[grid->axis_count] = (struct point_value){POINT_GPUS, card->gpus};
-        sweep->rows[index] = (struct sweep_row){
-            index, {values, grid->axis_count}, .card = card->base.options.guard.sim ?: card->name};
+    struct sweep_row *row = &sweep->rows[index],
+                     *first_of_card = &sweep->rows[grid_card_of(grid, index)];
+    struct search *search = &row->search;
+    struct find_options *options = &search->terms.options;
+    if (row == first_of_card) {
+        *search = (struct search){.terms.options = sweep->options, .folder = sweep->folder};
+        options->guard.sim = grid->cards.count ? grid->cards.values[index] : NULL;
+        runner_probe(search);
+        search_review(search);
+        row->card = options->guard.sim ?: xstrdup(evidence_card(&search->evidence)->name);
+    } else {
+        *row = *first_of_card;
+        search->evidence = (struct evidence){0};
     }
+    struct point_value *values = xcalloc(grid->axis_count + 1, sizeof *values);
+    for (size_t i = 0; i < grid->axis_count; i++)
+        values[i] = (struct point_value){grid->axes[i].name,
+                                         grid->axes[i].values[grid_value_of(grid, index, i)]};
+    size_t gpus = grid->cards.count ? sim_spec_of(row->card).count : search->terms.cards.count;
+    values[grid->axis_count] = (struct point_value){POINT_GPUS, xasprintf("%zu", gpus)};
+    options->values.values = values;
+    row->index = index;
+    row->values = (struct point){values, grid->axis_count};
+    search->folder = NULL;
+    snprintf(search->label, sizeof search->label, "row %zu: ", index + 1);
+    uint64_t batch = options_fixed_batch(options) ?: 1;
+    if (!options->searched)
+        sizes_init(&options->allowed, (struct batch_rules){.min = batch, .max = batch},
+                   &(struct error){0});
+}
+
+static uint64_t revision_of(const struct sweep *sweep)
+{
+    struct env values = {0};
+    for (size_t axis = 0; axis < sweep->grid.axis_count; axis++)
+        for (size_t i = 0; i < sweep->grid.axes[axis].count; i++)
+            env_append(&values, sweep->grid.axes[axis].values[i]);
+    uint64_t revision = store_revision(&sweep->options, "sweep", sweep->folder, values.entries);
+    env_free(&values);
+    return revision;
 }
 
 void prepare_sweep(struct sweep *sweep, char **command)
 {
-    const struct find_options *options = &sweep->options;
     read_options(sweep, command);
     interrupt_catch();
-    struct error error;
-    int lock_fd; /* open for as long as we run */
+    static struct search whole;
+    struct error *error = &whole.result.failure;
     json_t *identity = identity_of(sweep);
-    sweep->folder = store_take_folder(options, "sweep", &lock_fd, &error);
-    char *path = xasprintf("%s/sweep.json", sweep->folder ?: "");
-    if (!sweep->folder || check_folder(sweep, path, identity, &error)) {
-        error_prefix(&error, options->resume ? "--resume" : "--output-dir");
-        setup_give_up(options, sweep->folder, EXIT_OWN_ERROR, &error);
+    whole.terms.options = sweep->options;
+    if (store_open(&sweep->options, "sweep", identity, &whole.folder, error))
+        search_give_up(&whole);
+    sweep->folder = whole.folder;
+    sweep->rows = xcalloc(sweep->grid.row_count, sizeof *sweep->rows);
+    /* A card that cannot be used is its own rows' error, unless all are so. */
+    bool is_any_usable = false;
+    for (; sweep->row_count < sweep->grid.row_count; sweep->row_count++) {
+        make_row(sweep, sweep->row_count);
+        is_any_usable |= !sweep->rows[sweep->row_count].search.result.code;
     }
-    probe_cards(sweep);
-    output_check(fields_save(path, KIND, json_pack("{so}", "identity", identity), true, &error),
-                 &error);
+    whole.result = sweep->rows->search.result;
+    if (!is_any_usable || interrupt_signal())
+        search_give_up(&whole);
+    uint64_t revision = revision_of(sweep);
+    for (EACH_ROW(row, sweep))
+        row->search.terms.revision = revision;
+    char *path = xasprintf("%s/sweep.json", sweep->folder);
+    output_check(
+        fields_save(path, "bsguard sweep", json_pack("{so}", "identity", identity), true, error),
+        error);
     free(path);
-    list_rows(sweep);
 }

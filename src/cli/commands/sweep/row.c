@@ -1,9 +1,8 @@
 #include "cli/commands/sweep/row.h"
 
 #include "cli/base/memory.h"
-#include "cli/base/text.h"
-#include "cli/finder/outcome.h"
-#include "cli/finder/setup.h"
+#include "cli/base/output.h"
+#include "cli/finder/store.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -42,102 +41,84 @@ static void separate_trace(struct guard_options *guard, const char *name)
     free(parent);
 }
 
-static void place(const struct sweep *sweep, const struct sweep_row *row,
-                  struct find_options *options)
+bool row_open(void *context, struct search *search)
 {
-    char *name = folder_name(row, options->guard.sim);
-    options->output_dir = xasprintf("%s/%s", sweep->folder, name);
-    char *saved = xasprintf("%s/" STORE_FILE, options->output_dir);
-    options->resume = options->resume && access(saved, F_OK) == 0 ? options->output_dir : NULL;
+    struct sweep *sweep = context;
+    struct sweep_row *row = (struct sweep_row *)search;
+    struct find_options *options = &search->terms.options;
+    char *title = row_title(sweep, row), *name = folder_name(row, options->guard.sim);
+    output_note("row %zu of %zu: %s", row->index + 1, sweep->row_count, title);
+    row->status = ROW_UNFINISHED;
+    /* On real cards, the first row has settled the limit for all. */
+    search->terms.cards = cards_copy(
+        sweep->first && !options->guard.sim ? &sweep->first->terms.cards : &search->terms.cards);
+    search->folder = xasprintf("%s/%s", sweep->folder, name);
+    char *saved = xasprintf("%s/" STORE_FILE, search->folder);
+    options->resume = access(saved, F_OK) ? NULL : options->resume;
+    mkdir(search->folder, 0777);
     separate_trace(&options->guard, name);
     free(saved);
     free(name);
-}
-
-/* Saved trials go on as they began, so a search that had ended has nothing more to run. */
-static void start_from_nearest(const struct sweep_row *row, struct search *search)
-{
-    const struct find_options *options = &search->options;
-    if (!row->nearest || !options->searched || options->prefer || options->goal != GOAL_MAX ||
-        (search->history.count && !search->store.state.near))
-        return;
-    /* Where the smallest size is known to fit, that neighbour says nothing about the edge. */
-    uint64_t needed_bytes = row->nearest->results.need.bytes;
-    if (needed_bytes && needed_bytes <= search_card(search)->trial_bytes)
-        return;
-    search->neighbour = row->nearest->search;
-    search->has_twin = row->distance < GRID_OTHER_PROGRAM;
-    search->store.state.near = search->neighbour->plan.trial->batch;
-}
-
-bool row_begin(const struct sweep *sweep, struct sweep_row *row)
-{
-    const struct search *base = &sweep->cards[grid_card_of(&sweep->grid, row->index)].base;
-    struct search *search = row->search = xcalloc(1, sizeof *search);
-    *search = *base;
-    search->cards = cards_copy(&base->cards);
-    search->options.values.values = row->values.values;
-    snprintf(search->label, sizeof search->label, "row %zu: ", row->index + 1);
-    row->status = ROW_UNFINISHED;
-    if (search->failure_code)
+    free(title);
+    if (!search_open(search))
         return false;
-    place(sweep, row, &search->options);
-    if (store_open(&search->store, &search->options, &search->failure) ||
-        (search->options.resume && setup_resume(search, &search->failure))) {
-        search->failure_code = EXIT_OWN_ERROR;
-        search->history.count = 0;
-        return false;
-    }
-    start_from_nearest(row, search);
+    sweep->first = sweep->first ?: search;
     return true;
 }
 
-/* The size searched, or else a value that is named so; or zero. */
-static uint64_t samples_in_a_step(const struct sweep_row *row)
+/* The same values on another card are the best seed, and else other values on the same card. */
+static void offer_as_seed(const struct sweep *sweep, const struct sweep_row *over)
 {
-    const struct find_options *options = &row->search->options;
-    uint64_t batch = row->batch;
-    if (!options_search_batch(options) &&
-        !span_to_u64(span_of(point_text(row->values, POINT_BATCH) ?: ""), &batch))
-        return 0;
-    return batch * (options->batch_is == BATCH_IN_TOTAL ? 1 : row->results.processes);
+    const struct evidence *evidence = &over->search.evidence;
+    if (!over->batch || !evidence->plan.bound || evidence->plan.bound->verdict != VERDICT_OOM)
+        return;
+    for (EACH_ROW(row, sweep)) {
+        struct seed *seed = &row->search.terms.seed;
+        struct seed offer = {over->batch, evidence->rules.limit_bytes, evidence->samples,
+                             grid_is_same_program(&sweep->grid, row->index, over->index)};
+        if (offer.same_program || (row->card == over->card && !seed->same_program))
+            *seed = offer;
+    }
 }
 
 static void sum_up(struct sweep_row *row)
 {
-    const struct results *results = &row->results;
-    row->batch = results->searched ? results->plan.batch : 0;
-    for (const struct row *run = results->rows; run < results->rows + results->trials.count;
-         run++) {
-        if (run->trial->batch == results->plan.batch && verdict_passed(run->trial->verdict))
-            row->peak_bytes = MAX(row->peak_bytes, run->trial->peak_bytes);
-        if (run->is_answer && run->step_seconds > 0 && !results->simulated) {
-            row->steps_per_second = 1 / run->step_seconds;
-            row->speed_error = run->trial->speed_error;
+    const struct result *result = &row->search.result;
+    const struct find_options *options = &row->search.terms.options;
+    row->batch = options->searched ? result->batch : 0;
+    for (EACH_ROW(run, result)) {
+        const struct observation *seen = &run->trial->seen;
+        if (run->trial->order.batch == result->batch && verdict_passed(run->trial->verdict))
+            row->peak_bytes = MAX(row->peak_bytes, seen->peak_bytes);
+        if (run->is_answer && seen->step_seconds > 0 && !options->guard.sim) {
+            row->steps_per_second = 1 / seen->step_seconds;
+            row->speed_error = seen->speed_error;
         }
     }
-    row->samples_per_second = (double)samples_in_a_step(row) * row->steps_per_second;
+    uint64_t batch = options_search_batch(options) ? row->batch : options_fixed_batch(options);
+    batch *= options->batch_is == BATCH_IN_TOTAL ? 1 : result->processes;
+    row->samples_per_second = (double)batch * row->steps_per_second;
 }
 
-void row_end(struct sweep_row *row)
+void row_closed(void *context, struct search *search)
 {
-    struct search *search = row->search;
-    store_close(&search->store);
-    if (!search->cards.count) {
-        row->results.failure = search->failure;
-        row->status = ROW_ERROR;
+    struct sweep_row *row = (struct sweep_row *)search;
+    struct result *result = &search->result;
+    if (result->code > EXIT_NOT_FOUND) {
+        error_set(&result->failure, "%s", row->status == ROW_WAITING ? "" : "interrupted");
         return;
     }
-    int code = outcome_of(search, &row->results);
-    row->status = !code                                     ? ROW_FITS
-                  : search->failure_code                    ? ROW_ERROR
-                  : search->plan.state == PLAN_RUN          ? ROW_UNFINISHED
-                  : search->plan.state == PLAN_NOTHING_FITS ? ROW_NOTHING_FITS
-                                                            : ROW_ERROR;
-    if (row->status == ROW_UNFINISHED)
-        error_set(&row->results.failure, "interrupted");
-    if (row->status == ROW_FITS)
-        sum_up(row);
+    row->status = !result->code ? ROW_FITS : result->code == 1 ? ROW_NOTHING_FITS : ROW_ERROR;
+    if (result->code) {
+        const char *log = row->status == ROW_ERROR ? result->failed_log : NULL;
+        search_note(search, "%s%s%s", result->failure.message, log ? "; see " : "", log ?: "");
+        return;
+    }
+    sum_up(row);
+    offer_as_seed(context, row);
+    search_note(search, "%s fits, with a peak of %s",
+                options_name(&search->terms.options, result->batch).text,
+                size_text(row->peak_bytes).text);
 }
 
 char *row_title(const struct sweep *sweep, const struct sweep_row *row)
@@ -155,20 +136,20 @@ char *row_title(const struct sweep *sweep, const struct sweep_row *row)
     return xtext_close(&title);
 }
 
-static char *misfit_remark(const struct results *results)
+static char *misfit_remark(const struct result *result)
 {
-    const char *what = results->searched ? "nothing fits" : "does not fit";
-    const struct need *need = &results->need;
+    const char *what = result->evidence->options->searched ? "nothing fits" : "does not fit";
+    const struct need *need = &result->need;
     if (need->bytes || !need->least_bytes)
         return xstrdup(what);
     return xasprintf("%s; needs at least %s", what, size_text(need->least_bytes).text);
 }
 
 /* What kept the answer from being higher, if that was not the card's memory. */
-static const char *bound_remark(const struct results *results)
+static const char *bound_remark(const struct result *result)
 {
-    const struct trial *bound = results->plan.bound;
-    if (!results->searched || results->goal != GOAL_MAX)
+    const struct sample *bound = result->evidence->plan.bound;
+    if (!result->evidence->options->searched || result->evidence->options->goal != GOAL_MAX)
         return "";
     return !bound                              ? "the largest allowed"
            : bound->verdict == VERDICT_EMPTY   ? "bounded by the data, not by memory"
@@ -181,28 +162,19 @@ char *row_remark(const struct sweep_row *row)
 {
     static const char *const paces[] = {
         [PACE_SLOWER] = "", [PACE_AS_FAST] = "as fast, within noise", [PACE_FASTEST] = "fastest"};
-    const struct results *results = &row->results;
+    const struct result *result = &row->search.result;
     if (row->status == ROW_WAITING || row->status == ROW_UNFINISHED)
         return xstrdup(row->status == ROW_WAITING ? "not run" : "unfinished");
     if (row->status == ROW_NOTHING_FITS)
-        return misfit_remark(results);
+        return misfit_remark(result);
     if (row->status == ROW_ERROR)
-        return xasprintf("error: %s", results->failure.message);
+        return xasprintf("error: %s", result->failure.message);
     struct xtext text;
     FILE *out = xtext_open(&text);
     fputs(paces[row->pace], out);
-    if (*bound_remark(results))
-        fprintf(out, "%s%s", ftell(out) ? "; " : "", bound_remark(results));
-    if (results->risk_count)
-        fprintf(out, "%srisk: %s", ftell(out) ? "; " : "", results_risks_text(results).text);
+    if (*bound_remark(result))
+        fprintf(out, "%s%s", ftell(out) ? "; " : "", bound_remark(result));
+    if (result->risk_count)
+        fprintf(out, "%srisk: %s", ftell(out) ? "; " : "", result_risks_text(result).text);
     return xtext_close(&text);
-}
-
-const char *row_status_name(const struct sweep_row *row)
-{
-    static const char *const names[] = {
-        [ROW_WAITING] = "not-run", [ROW_UNFINISHED] = "unfinished",     [ROW_FITS] = "fits",
-        [ROW_ERROR] = "error",     [ROW_NOTHING_FITS] = "nothing-fits",
-    };
-    return names[row->status];
 }

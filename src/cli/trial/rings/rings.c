@@ -149,7 +149,7 @@ static void summarise(struct rings *rings, const struct told_steps *told, struct
         if (role != ROLE_TORCH || worker->progress.has_steps || worker->progress.is_growing)
             worker_add_steps(worker, seen);
         enum standing standing =
-            worker->ended_ns ? STANDING_SHORT : enough_of(&worker->progress, request);
+            worker->ended_ns ? STANDING_SHORT : stop_rule_standing(&worker->progress, request);
         /* Whatever runs before a program that is known to train is only its preparation. */
         if (standing == STANDING_DONE && role != ROLE_TRAINS && request->is_known_to_train)
             standing = STANDING_WAITING;

@@ -86,7 +86,7 @@ void worker_read(struct worker *worker, const struct request *request,
     struct progress *progress = &worker->progress;
     struct step_finding unit = worker->unit = choose_unit(worker, told);
     progress->has_steps = told ? told->steps : unit.marker;
-    progress->steps_are_done = unit.steady && unit.passes >= enough_steps(request);
+    progress->steps_are_done = unit.steady && unit.passes >= stop_rule_steps(request);
     progress->is_growing = is_growing(worker, request);
     progress->timing_is_done =
         !request->timed || (told ? told->timing_is_done

@@ -1,10 +1,10 @@
 /* One process of a trial, as its rings show it. */
 #pragma once
 
-#include "cli/trial/enough.h"
 #include "cli/trial/rings/launches.h"
 #include "cli/trial/rings/levels.h"
 #include "cli/trial/rings/passes.h"
+#include "cli/trial/stop_rule.h"
 
 /* Steps that were read from the trial's output, and so stand for every process. */
 struct told_steps {

@@ -1,0 +1,15 @@
+/* The forms in which a result is shown, each written by the file of its name. */
+#pragma once
+
+#include "cli/finder/result/result.h"
+
+/* The sizes nearest to the answer, in at most `most_lines`. */
+void result_write_table(FILE *out, const struct result *result, size_t most_lines);
+
+/* These two are for output_report. */
+void result_write_csv(FILE *out, const void *result);
+void result_write_html(FILE *out, const void *result);
+
+void result_write_messages(FILE *out, const struct result *result); /* as paragraphs of a page */
+json_t *result_json(const struct result *result);
+json_t *result_trial_json(const struct result *result, const struct trial *trial);

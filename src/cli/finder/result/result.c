@@ -1,0 +1,101 @@
+#include "cli/finder/result/result.h"
+
+#include "cli/base/memory.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char result_estimated_text[] =
+    "Speeds are estimates: each pass that was detected is taken to be one batch.";
+const char result_simulated_text[] = "Simulated GPU: kernels did not run, so there are no speeds.";
+
+const char *const result_risk_names[RISK_KINDS] = {
+    [RISK_NO_TRAINING] = "no-training", [RISK_RISING] = "rising",
+    [RISK_UNEVEN] = "uneven",           [RISK_ADAPTS] = "adapts",
+    [RISK_RETRIES] = "retries",         [RISK_NEIGHBOUR] = "neighbour",
+    [RISK_UNMODELLED] = "unmodelled",   [RISK_GUESSED_VALUES] = "guessed-values",
+};
+
+/* Returns the list's copy. Risks are added first, so the list has room for them. */
+__attribute__((format(printf, 2, 0))) static const char *add(char **list, const char *format,
+                                                             va_list args)
+{
+    struct xtext text;
+    vfprintf(xtext_open(&text), format, args);
+    char *remark = xtext_close(&text);
+    size_t count = 0;
+    while (list[count] && strcmp(list[count], remark) != 0)
+        count++;
+    if (list[count] || count == RESULT_MOST_REMARKS)
+        free(remark);
+    else
+        list[count] = remark;
+    return list[count];
+}
+
+const char *result_note(struct result *result, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *note = add(result->notes, format, args);
+    va_end(args);
+    return note ?: "";
+}
+
+void result_warn(struct result *result, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add(result->warnings, format, args);
+    va_end(args);
+}
+
+struct risk *result_risk(struct result *result, enum risk_kind kind, const char *format, ...)
+{
+    for (size_t i = 0; i < result->risk_count; i++)
+        if (result->risks[i].kind == kind)
+            return &result->risks[i];
+    struct risk *risk = &result->risks[result->risk_count++];
+    va_list args;
+    va_start(args, format);
+    *risk = (struct risk){kind, .message = add(result->warnings, format, args)};
+    va_end(args);
+    return risk;
+}
+
+struct sentence result_risks_text(const struct result *result)
+{
+    struct sentence names = {""};
+    char *end = names.text;
+    for (size_t i = 0; i < result->risk_count; i++)
+        end = stpcpy(stpcpy(end, i ? ", " : ""), result_risk_names[result->risks[i].kind]);
+    return names;
+}
+
+struct short_text result_rate_text(double speed)
+{
+    struct short_text text = {"-"};
+    if (speed > 0)
+        snprintf(text.text, sizeof text.text, "%.*f",
+                 speed >= 1000 ? 0
+                 : speed >= 10 ? 1
+                               : 3,
+                 speed);
+    return text;
+}
+
+struct short_text result_spread_text(const struct row *row)
+{
+    struct short_text text = {"-"};
+    if (row->samples_per_second > 0 && row->trial->seen.step_spread > 0)
+        snprintf(text.text, sizeof text.text, "%.1f%%", 100 * row->trial->seen.step_spread);
+    return text;
+}
+
+double result_speed_of(const struct result *result, const struct trial *trial)
+{
+    const struct evidence *evidence = result->evidence;
+    bool has_samples = !evidence->options->guard.sim && !evidence->rules.is_curved;
+    return has_samples ? trial_sample(trial).samples_per_second : 0;
+}

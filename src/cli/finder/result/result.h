@@ -1,0 +1,113 @@
+/* The one result of a search, from which the table, the CSV, the page and the JSON are written. */
+#pragma once
+
+#include "cli/finder/evidence.h"
+#include "search/cost.h"
+
+enum {
+    RESULT_MOST_REMARKS = 32
+};
+
+/* Each is a reason that the answer may not last. */
+enum risk_kind {
+    RISK_NO_TRAINING,
+    RISK_RISING,
+    RISK_UNEVEN,
+    RISK_ADAPTS,
+    RISK_RETRIES,
+    RISK_NEIGHBOUR,
+    RISK_UNMODELLED,
+    RISK_GUESSED_VALUES,
+    RISK_KINDS,
+};
+
+extern const char *const result_risk_names[RISK_KINDS];
+
+struct risk {
+    enum risk_kind kind;
+    const char *message; /* one of the warnings */
+    uint64_t batch;      /* one that allows for it, or zero */
+};
+
+/* A trial as it is shown. */
+struct row {
+    const struct trial *trial;
+    bool is_answer;
+    bool stands;               /* it speaks for its size */
+    double samples_per_second; /* zero if there is no speed to show */
+    const char *remark;        /* ours, or "" */
+};
+
+struct prediction {
+    const char *card;
+    uint64_t memory_bytes;
+    uint64_t batch; /* zero if nothing would fit */
+};
+
+/* What the smallest size needs on each card, when nothing fits. */
+struct need {
+    uint64_t least_bytes; /* what it asked for before it failed */
+    char *sim_command;    /* that would measure it; NULL on the simulator */
+    char *lines[4];       /* all of this in sentences, ending with NULL */
+
+    /* From its run on a larger simulated card. */
+    uint64_t bytes;               /* or zero */
+    const struct breakdown *uses; /* or NULL */
+    char **cards;                 /* those in the table that hold it, ending with NULL; or NULL */
+    char **tight_cards;           /* those that do only if PyTorch's cache can shrink */
+};
+
+struct result {
+    const struct evidence *evidence; /* a plan that is still PLAN_RUN means "interrupted" */
+    const char *folder;
+    const struct card *card; /* that bound the answer */
+
+    int code;             /* to exit with */
+    struct error failure; /* why that is not zero, or "" */
+    char *failed_log;     /* of the trial whose output shows that; or NULL */
+    struct need need;
+
+    uint64_t batch;       /* the answer, or zero; like the next four */
+    struct error closing; /* which size to use, and what was run to show it */
+    struct advice advice;
+    uint64_t processes, confirmed_steps;
+    uint64_t limit_step; /* where rising memory would reach the limit, or zero */
+
+    /* Both end with NULL. */
+    char *warnings[RESULT_MOST_REMARKS + 1], *notes[RESULT_MOST_REMARKS + 1];
+    struct risk risks[RISK_KINDS];
+    size_t risk_count;
+
+    struct row *rows; /* by size */
+    size_t row_count;
+    bool timed, speed_estimated; /* of some row */
+    struct cost cost;
+    struct prediction *predictions;
+    size_t prediction_count;
+};
+
+#define EACH_ROW(name, list)                    \
+    typeof(*(list)->rows) *name = (list)->rows; \
+    name < (list)->rows + (list)->row_count;    \
+    name++
+
+struct sentence {
+    char text[256];
+};
+
+/* A repeat is dropped. So is a second risk of a kind; each risk is a warning too. */
+#define RESULT_PRINTF(first) __attribute__((format(printf, first, (first) + 1)))
+RESULT_PRINTF(2) const char *result_note(struct result *result, const char *format, ...);
+RESULT_PRINTF(2) void result_warn(struct result *result, const char *format, ...);
+RESULT_PRINTF(3)
+struct risk *result_risk(struct result *result, enum risk_kind kind, const char *format, ...);
+
+struct sentence result_risks_text(const struct result *result); /* "rising, uneven" */
+struct short_text result_rate_text(double speed);               /* "1234.5", or "-" */
+struct short_text result_spread_text(const struct row *row);    /* "2.1%", or "-" */
+
+/* In samples a second; zero if there is none to show. */
+double result_speed_of(const struct result *result, const struct trial *trial);
+
+extern const char result_estimated_text[];
+extern const char result_simulated_text[];

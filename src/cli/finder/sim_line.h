@@ -1,7 +1,0 @@
-/* Words the command that repeats a search on a simulated card like the real one. */
-#pragma once
-
-#include "cli/finder/search.h"
-
-/* For a search in which nothing fitted. The caller frees it. */
-char *sim_line_of(const struct search *search);

@@ -1,0 +1,58 @@
+#include "search/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Measured context overhead wanders a little from run to run. */
+#define SAME_FRACTION 0.002
+#define SAME_BYTES (2.0 * 1024 * 1024)
+
+static const char *const names[VERDICT_COUNT] = {
+    [VERDICT_FITS] = "fits",       [VERDICT_RECOVERED] = "recovered",     [VERDICT_OOM] = "oom",
+    [VERDICT_EMPTY] = "empty",     [VERDICT_UNSUPPORTED] = "unsupported", [VERDICT_ERROR] = "error",
+    [VERDICT_TIMEOUT] = "timeout",
+};
+
+const char *verdict_name(enum verdict verdict)
+{
+    return names[verdict];
+}
+
+bool verdict_from_name(const char *name, enum verdict *verdict)
+{
+    for (enum verdict candidate = 0; candidate < VERDICT_COUNT; candidate++) {
+        if (strcmp(name, names[candidate]) == 0) {
+            *verdict = candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool sample_bytes_agree(double bytes, double other_bytes)
+{
+    return fabs(bytes - other_bytes) <= fmin(SAME_BYTES, SAME_FRACTION * bytes);
+}
+
+const struct sample *samples_latest(struct samples samples, uint64_t batch)
+{
+    for (size_t i = samples.count; i-- > 0;)
+        if (samples.items[i].batch == batch)
+            return &samples.items[i];
+    return NULL;
+}
+
+size_t samples_trusted_from(struct samples samples)
+{
+    size_t from = 0;
+    for (size_t i = 1; i < samples.count; i++) {
+        const struct sample *sample = &samples.items[i];
+        if (verdict_passed(sample->verdict) || samples_latest(samples, sample->batch) != sample)
+            continue;
+        struct samples before = {samples.items + from, i - from};
+        for (size_t j = 0; j < before.count; j++)
+            if (before.items[j].batch == sample->batch && verdict_passed(before.items[j].verdict))
+                from = i;
+    }
+    return from;
+}
