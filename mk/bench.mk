@@ -39,12 +39,12 @@ test-programs: $(BUILD)/bench/search-steps $(BUILD)/bench/search-runs
 
 bench: bench-find
 
-bench-find: torch-ready ## find beside Lightning's Tuner and accelerate; fails above 2.5x the Tuner
+bench-find: torch-ready ## find beside Lightning's Tuner and accelerate; fails if slower than the Tuner
 	@$(TORCH_PYTHON) -B bench/find/wait.py $(BUILD)
 
 bench: bench-sweep
 
-bench-sweep: torch-ready ## a sweep of eight rows beside one search; fails above 5x
+bench-sweep: torch-ready ## a sweep of eight rows beside one search; fails above 4x
 	@$(TORCH_PYTHON) -B bench/find/sweep.py $(BUILD)
 
 # Private writes.

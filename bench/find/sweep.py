@@ -1,4 +1,4 @@
-"""Times a sweep of eight rows beside single searches with the same flags, on simulated cards.
+"""Times a sweep of eight rows beside single searches, with default flags on simulated cards.
 
 usage: sweep.py BUILD, with a Python that has TRL and PEFT."""
 
@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-MOST_RATIO = 5
+MOST_RATIO = 4
 ROWS_APART = [0, 3, 5, 6]  # each set of options once, and each card twice
 SAMPLES, TOKENS, WORDS = 4096, 1024, 1000
 MAKE_LLAMA = Path(__file__).resolve().parents[2] / "tests/recipes/programs/make_llama.py"
@@ -59,31 +59,21 @@ def timed(folder: Path, build: Path, verb: str, *words: str) -> tuple[float, dic
     return time.monotonic() - start, json.loads(output)
 
 
-def compare(folder: Path, build: Path, command: list[str], jobs: int) -> float:
+def compare(folder: Path, build: Path, command: list[str]) -> float:
     """Prints a line, and returns the ratio."""
-    flags = ["--jobs", str(jobs)]
-    seconds, sweep = timed(folder, build, "sweep", *GRID, *flags, "--", *command)
+    seconds, sweep = timed(folder, build, "sweep", *GRID, "--", *command)
     rows = sweep["rows"]
     if not all(row["batch"] for row in rows):
         sys.exit("a row has no answer")
     apart = [
-        timed(
-            folder,
-            build,
-            "find",
-            "--sim",
-            row["card"],
-            *flags,
-            "--",
-            *filled(command, row["values"]),
-        )
+        timed(folder, build, "find", "--sim", row["card"], "--", *filled(command, row["values"]))
         for row in (rows[number] for number in ROWS_APART)
     ]
     one = statistics.mean(each for each, _ in apart)
     runs = statistics.mean(len(row["trials"]) for row in rows)
     runs_apart = statistics.mean(len(report["trials"]) for _, report in apart)
     print(
-        f"--jobs {jobs}: the sweep took {seconds:.0f} s, {seconds / one:.2f} times one search's "
+        f"the sweep took {seconds:.0f} s, {seconds / one:.2f} times one search's "
         f"{one:.0f} s, and {runs:.1f} runs a row against {runs_apart:.1f}\n"
         f"  its batches: {[row['batch'] for row in rows]}\n"
         f"  rows {[number + 1 for number in ROWS_APART]} alone: {[r['batch'] for _, r in apart]}",
@@ -97,8 +87,8 @@ def main() -> None:
     print(f"simulated cards, {processors} processors")
     with tempfile.TemporaryDirectory() as name:
         command = prepare(Path(name), build)
-        ratios = [compare(Path(name), build, command, jobs) for jobs in (2, 1)[processors < 2 :]]
-    if ratios[0] > MOST_RATIO:
+        ratio = compare(Path(name), build, command)
+    if ratio > MOST_RATIO:
         sys.exit(f"the sweep took more than {MOST_RATIO} times one search")
 
 

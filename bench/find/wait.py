@@ -13,7 +13,7 @@ from pathlib import Path
 CARD = "t4"
 ROUNDS = 3
 LASTING_STEPS = 500
-MOST_RATIO = 2.5
+MOST_RATIO = 1.0
 SCRIPT = [sys.executable, str(Path(__file__).resolve().with_name("tuned_encoder.py"))]
 FIND, TUNER = "bsguard find", "Lightning's Tuner"
 

@@ -1,5 +1,7 @@
 #include "search/confirm.h"
 
+#include "search/noise.h"
+
 #include <sys/param.h>
 
 const struct sample *confirm_pass(struct samples samples, uint64_t batch, uint64_t read_byte)
@@ -30,11 +32,14 @@ static uint64_t long_steps(const struct confirm_options *options)
 }
 
 /* The search goes on under the conditions in which a size that had passed last failed. A failure
- * that came from reading bytes the other way does not yet call for long trials. */
+ * that came from reading bytes the other way does not yet call for long trials. Uneven steps do:
+ * a short run of them only finds a size that a longer one cannot keep. */
 struct order confirm_order(const struct plan_options *options, struct samples samples,
                            uint64_t batch, bool is_last)
 {
     struct order order = {batch, .steps = options->confirm.steps};
+    if (noise_spread(samples) > 0)
+        order.steps = long_steps(&options->confirm);
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &samples.items[i];
         const struct sample *before =

@@ -3,6 +3,9 @@
 
 #include "search/goal.h"
 
+/* How far the needs of steps spread near the edge, as a share; zero for an even program. */
+double noise_spread(struct samples samples);
+
 /* How close a pass and a failure need be, in millionths of the size; zero for a steady program. */
 uint32_t noise_millionths(struct samples samples);
 

@@ -161,7 +161,8 @@ static uint64_t hasten(const struct bracket *bracket, uint64_t wanted)
         return wanted;
     uint64_t from = sizes_rank(bracket->allowed, before->batch),
              width = bracket->high - bracket->low;
-    if (fabs((double)last->batch - (double)before->batch) > CREEP_SHARE * (double)last->batch)
+    double creep = CREEP_SHARE + (double)bracket->within_millionths / MILLION;
+    if (fabs((double)last->batch - (double)before->batch) > creep * (double)last->batch)
         return wanted;
     if (last == bracket->passed && from < bracket->low && HASTE * (bracket->low - from) < width)
         return MAX(wanted, bracket->low + MIN(HASTE * (bracket->low - from), width / 2));

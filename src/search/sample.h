@@ -49,7 +49,7 @@ struct sample {
     bool rejected;
     struct live live;
     uint64_t error_id; /* the same for two that failed alike, whatever their sizes; or zero */
-    bool is_uneven;    /* its steps needed varying amounts */
+    double spread;     /* of what its steps needed, as a share; zero if they were even */
     size_t index;      /* the caller's, of the trial that it stands for */
 
     /* For confirming. */

@@ -5,6 +5,7 @@
 
 #define LEAST_FOR_FLOOR 4
 #define LEAST_FOR_RISE 15
+#define LEAST_FOR_SPREAD 8
 #define LEAST_FOR_UNEVEN 12
 /* The latest ones are enough, and bound the search for a period. */
 #define MOST_FOR_UNEVEN 2048
@@ -12,6 +13,8 @@
 
 /* Healthy programs stay within 1.01. */
 #define UNEVEN_RATIO 1.1
+/* A spread of less, as a share of all that is live, is the rounding of blocks. */
+#define LEAST_SPREAD 0.025
 #define SAME_RATIO 1.01
 /* An evaluation now and then does not break a period. */
 #define STRAY_SHARE 0.1
@@ -125,14 +128,18 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
         const struct stretch *stretch = &run.items[run.count - count + i];
         needs[i] = (double)(stretch->peak_bytes - stretch->floor_bytes);
     }
-    if (count < LEAST_FOR_UNEVEN || repeats_itself(needs, count))
+    if (count < LEAST_FOR_SPREAD || repeats_itself(needs, count))
         return (struct unevenness){0};
     qsort(needs, count, sizeof *needs, compare_needs);
     size_t above = count / 4;
     double low = needs[above], high = needs[count - 1 - above], most = needs[count - 1];
-    if (high <= UNEVEN_RATIO * low || (is_blurred && !low) ||
+    bool is_wide = high > UNEVEN_RATIO * low;
+    if ((!is_wide && high - low <= LEAST_SPREAD * (high + (double)shape_floor(run))) || (is_blurred && !low) ||
         (is_blurred && are_alike(needs[count - MEETINGS_OF_A_CAP], most)))
         return (struct unevenness){0};
+    double spread = 1 - low / high;
+    if (count < LEAST_FOR_UNEVEN || !is_wide)
+        return (struct unevenness){.spread = spread};
 
     /* Hill's estimate: the top quarter is taken as the start of a power law. Real lengths thin out
      * faster, or are cut off at some maximum, so even damped it errs on the safe side. */
@@ -143,6 +150,6 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
      * thin. They get one standard error more. */
     tail *= TAIL_DAMPING + (is_blurred ? 1 / sqrt((double)above) : 0);
     double expected = fmax(most, high * pow(SHAPE_HORIZON_STEPS / 4.0, tail));
-    return (struct unevenness){(uint64_t)low, (uint64_t)high, (uint64_t)most,
+    return (struct unevenness){spread, (uint64_t)low, (uint64_t)high, (uint64_t)most,
                                (uint64_t)fmin(expected, 1e18)};
 }

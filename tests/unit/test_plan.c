@@ -1026,7 +1026,7 @@ static struct sample run_lucky(const struct lucky *lucky, struct order order)
                            need <= 1 ? VERDICT_FITS : VERDICT_OOM,
                            GIB + (uint64_t)(fmin(need, 1) * 15 * GIB),
                            .steps = need <= 1 ? order.steps : 1,
-                           .is_uneven = lucky->is_uneven,
+                           .spread = lucky->is_uneven ? lucky->spread : 0,
                            .asked_steps = order.steps};
 }
 
@@ -1053,7 +1053,8 @@ START_TEST(a_size_that_passes_once_and_fails_once_is_stepped_below)
         flips += flip > 0;
         runs += play.count;
     }
-    ck_assert_uint_gt(flips, searches / 10);
+    /* Uneven steps are run at length from the start, so no short pass is there to be undone. */
+    ck_assert(_i ? !flips : flips > searches / 10);
     ck_assert_uint_le(runs, 10 * searches);
 }
 

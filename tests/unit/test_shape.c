@@ -97,6 +97,15 @@ START_TEST(steps_that_are_alike_or_repeat_are_even)
 }
 END_TEST
 
+START_TEST(a_short_run_shows_a_spread_and_no_tail)
+{
+    struct unevenness uneven = shape_unevenness(run_of(9, flat, long_tailed), false);
+    ck_assert(uneven.spread > 0.03 && !uneven.most_bytes);
+    ck_assert_double_eq(shape_unevenness(run_of(9, flat, evaluating), false).spread, 0);
+    ck_assert_double_eq(shape_unevenness(run_of(9, flat, taking_turns), false).spread, 0);
+}
+END_TEST
+
 /* The need to expect, over the largest that a fresh run to the horizon has. */
 static double margin_over_long_run(struct unevenness uneven)
 {
@@ -153,6 +162,7 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_wandering_floor_is_hardly_ever_a_leak);
     tcase_add_test(tests, growth_shows_in_floors_or_in_peaks);
     tcase_add_loop_test(tests, steps_that_are_alike_or_repeat_are_even, 0, COUNT(even_needs));
+    tcase_add_test(tests, a_short_run_shows_a_spread_and_no_tail);
     tcase_add_test(tests, the_expected_need_covers_a_long_tail_and_is_not_absurd);
     tcase_add_test(tests, the_expected_need_allows_for_how_little_blurred_stretches_show);
     tcase_add_test(tests, one_short_batch_lowers_the_floor_and_not_the_high_one);

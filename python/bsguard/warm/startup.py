@@ -6,12 +6,11 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import _socket
 import atexit
-import gc
 import marshal
 import os
 import sys
 
-from . import identity, journal, messages
+from . import ending, identity, journal, messages
 
 TYPE_CHECKING = False  # importing typing would double the time that Python takes to start
 if TYPE_CHECKING:
@@ -93,8 +92,7 @@ def begin(folder: str, serve: Callable[[str, str], None] | None) -> None:
     """`serve` is given in a parent, and returns only in the trials that are forked."""
     given = os.environ.pop("BSGUARD_WARM_PARENT", "")
     command = identity.command()
-    # As it exits, Python searches all objects for garbage, which takes seconds with PyTorch's.
-    atexit.register(gc.freeze)
+    atexit.register(ending.leave)
     place = f"{folder}/{identity.name(command or [])}"
     if serve:
         serve(place, given)

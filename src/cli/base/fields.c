@@ -30,6 +30,22 @@ static bool is_zero(const struct field *field, const char *value)
     return field->type == FIELD_TEXT ? !*value : memcmp(value, &(uint64_t){0}, field->size) == 0;
 }
 
+void fields_merge(const struct field *fields, void *total, const void *other)
+{
+    for (; fields->name; fields++) {
+        void *kept = (char *)total + fields->offset;
+        const void *value = (const char *)other + fields->offset;
+        bool is_more =
+            (fields->type == FIELD_NUMBER && *(const uint64_t *)value > *(uint64_t *)kept) ||
+            (fields->type == FIELD_REAL && *(const double *)value > *(double *)kept);
+        if (fields->merge == MERGE_SUM)
+            *(uint64_t *)kept += *(const uint64_t *)value;
+        else if (fields->merge &&
+                 (is_zero(fields, kept) || (fields->merge == MERGE_MOST && is_more)))
+            memcpy(kept, value, fields->size);
+    }
+}
+
 json_t *fields_pack(const struct field *fields, const void *record)
 {
     json_t *object = json_object();

@@ -15,23 +15,35 @@ enum field_type {
     FIELD_TEXT,
 };
 
+/* How a field of two records makes one. The most of two flags is whether either is set. */
+enum field_merge {
+    MERGE_BY_CALLER,
+    MERGE_SUM,
+    MERGE_MOST,
+    MERGE_FIRST, /* that is not zero */
+};
+
 /* A table ends with an empty entry. Its keys are a file's format, and outlive members' names. */
 struct field {
     const char *name;
     enum field_type type;
     size_t offset, size;
     bool optional; /* left out while it is zero, as in files from an earlier release */
+    enum field_merge merge;
 };
 
 #define FIELD_TYPE(value) \
     _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT)
-#define FIELD_AS(record, key, member, optional)                           \
+#define FIELD_AS(record, key, optional, member, merge, ...)               \
     {                                                                     \
         key, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \
-            sizeof(((record *)0)->member), optional                       \
+            sizeof(((record *)0)->member), optional, merge                \
     }
-#define FIELD(record, key, member) FIELD_AS(record, key, member, false)
-#define OPTIONAL_FIELD(record, key, member) FIELD_AS(record, key, member, true)
+/* After the key come the member and, if need be, an enum field_merge. */
+#define FIELD(record, key, ...) FIELD_AS(record, key, false, __VA_ARGS__, MERGE_BY_CALLER, )
+#define OPTIONAL_FIELD(record, key, ...) FIELD_AS(record, key, true, __VA_ARGS__, MERGE_BY_CALLER, )
+
+void fields_merge(const struct field *fields, void *total, const void *other);
 
 json_t *fields_pack(const struct field *fields, const void *record);
 

@@ -46,7 +46,7 @@ struct sample trial_sample(const struct trial *trial)
         .rejected = is_error && verdict_may_be_rejection(seen),
         .live = live_of(seen),
         .error_id = is_error ? verdict_error_id(seen, trial->order.batch) : 0,
-        .is_uneven = seen->memory.uneven.most_bytes,
+        .spread = seen->memory.uneven.spread,
         .asked_steps = trial->order.steps,
         .read_byte = trial->order.read_byte,
         .is_speculative = trial->order.is_speculative,

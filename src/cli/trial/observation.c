@@ -2,72 +2,71 @@
 
 #include "common/sys.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 /* Ranks that wait for one that was refused would otherwise use up the whole timeout. */
 #define STALL_NS (60 * SECOND_NS)
 
-#define F(key, member) FIELD(struct observation, key, member)
-#define OPTIONAL(key, member) OPTIONAL_FIELD(struct observation, key, member)
+#define F(key, ...) FIELD(struct observation, key, __VA_ARGS__)
+#define OPTIONAL(key, ...) OPTIONAL_FIELD(struct observation, key, __VA_ARGS__)
 #define HOLDER(i)                                                \
     OPTIONAL("holders.items[" #i "].pid", holders.items[i].pid), \
         OPTIONAL("holders.items[" #i "].peak_bytes", holders.items[i].peak_bytes)
 const struct field observation_fields[] = {
     F("exited", exited),
-    F("status", status),
-    F("start_code", start_code),
-    F("start_error", start_error),
+    F("status", status, MERGE_FIRST),
+    F("start_code", start_code, MERGE_FIRST),
+    F("start_error", start_error, MERGE_FIRST),
     F("reached", reached),
-    F("holding", holding),
+    F("holding", holding, MERGE_MOST),
     F("timed_out", timed_out),
     F("was_stepping", was_stepping),
-    F("attached", attached),
-    F("workers", workers),
-    F("allocations", allocations),
-    F("refusals", refusals),
-    F("driver_refusals", driver_refusals),
-    F("left_refused", left_refused),
-    F("died_refused", died_refused),
+    F("attached", attached, MERGE_SUM),
+    F("workers", workers, MERGE_SUM),
+    F("allocations", allocations, MERGE_SUM),
+    F("refusals", refusals, MERGE_SUM),
+    F("driver_refusals", driver_refusals, MERGE_SUM),
+    F("left_refused", left_refused, MERGE_SUM),
+    F("died_refused", died_refused, MERGE_MOST),
     F("peak_bytes", peak_bytes),
     F("device", device),
     F("steps", steps),
-    F("activity", activity),
-    F("detected", detected),
+    F("activity", activity, MERGE_SUM),
+    F("detected", detected, MERGE_MOST),
     F("step_seconds", step_seconds),
     F("step_spread", step_spread),
     F("speed_error", speed_error),
     F("launches_per_step", launches_per_step),
     F("rise_bytes_per_step", rise_bytes_per_step),
-    F("messages.gpu_oom", messages.gpu_oom),
-    F("messages.any_oom", messages.any_oom),
-    F("messages.killed", messages.killed),
-    F("unsupported", notes.unsupported),
-    F("not_modelled", notes.not_modelled),
-    F("data_dependent", notes.data_dependent),
-    F("byte_read", notes.byte_read),
-    F("static_runtime", notes.static_runtime),
+    F("messages.gpu_oom", messages.gpu_oom, MERGE_FIRST),
+    F("messages.any_oom", messages.any_oom, MERGE_FIRST),
+    F("messages.killed", messages.killed, MERGE_FIRST),
+    F("unsupported", notes.unsupported, MERGE_FIRST),
+    F("not_modelled", notes.not_modelled, MERGE_FIRST),
+    F("data_dependent", notes.data_dependent, MERGE_FIRST),
+    F("byte_read", notes.byte_read, MERGE_MOST),
+    F("static_runtime", notes.static_runtime, MERGE_MOST),
     F("cleaned_up", cleaned_up),
-    F("survivors", survivors),
-    F("memory_missing", memory_missing),
-    OPTIONAL("notes.framework", notes.framework),
-    OPTIONAL("notes.guess_read", notes.guess_read),
-    OPTIONAL("slow_lines", slow_lines),
-    OPTIONAL("ran_enough", ran_enough),
-    OPTIONAL("launches", launches),
-    OPTIONAL("idle_steps", idle_steps),
-    OPTIONAL("messages.mention", messages.mention),
-    OPTIONAL("messages.error", messages.error),
-    OPTIONAL("torch.is_seen", torch.is_seen),
-    OPTIONAL("torch.is_blind", torch.is_blind),
-    OPTIONAL("torch.sees_tensors", torch.sees_tensors),
+    F("survivors", survivors, MERGE_SUM),
+    F("memory_missing", memory_missing, MERGE_MOST),
+    OPTIONAL("notes.framework", notes.framework, MERGE_FIRST),
+    OPTIONAL("notes.guess_read", notes.guess_read, MERGE_MOST),
+    OPTIONAL("slow_lines", slow_lines, MERGE_SUM),
+    OPTIONAL("ran_enough", ran_enough, MERGE_MOST),
+    OPTIONAL("launches", launches, MERGE_SUM),
+    OPTIONAL("idle_steps", idle_steps, MERGE_SUM),
+    OPTIONAL("messages.mention", messages.mention, MERGE_FIRST),
+    OPTIONAL("messages.error", messages.error, MERGE_FIRST),
+    OPTIONAL("torch.is_seen", torch.is_seen, MERGE_MOST),
+    OPTIONAL("torch.is_blind", torch.is_blind, MERGE_MOST),
+    OPTIONAL("torch.sees_tensors", torch.sees_tensors, MERGE_MOST),
     OPTIONAL("torch.backward_passes", torch.backward_passes),
     OPTIONAL("torch.optimizer_steps", torch.optimizer_steps),
     OPTIONAL("torch.updates", torch.updates),
-    OPTIONAL("torch.live_peak_bytes", torch.live_peak_bytes),
-    OPTIONAL("torch.wanted_bytes", torch.wanted_bytes),
-    OPTIONAL("torch.ooms", torch.ooms),
+    OPTIONAL("torch.live_peak_bytes", torch.live_peak_bytes, MERGE_MOST),
+    OPTIONAL("torch.wanted_bytes", torch.wanted_bytes, MERGE_MOST),
+    OPTIONAL("torch.ooms", torch.ooms, MERGE_SUM),
     OPTIONAL("refusal.unmet", refusal.unmet),
     OPTIONAL("refusal.first_unmet_bytes", refusal.first_unmet_bytes),
     OPTIONAL("refusal.unmet_rounds", refusal.unmet_rounds),
@@ -84,9 +83,10 @@ const struct field observation_fields[] = {
     OPTIONAL("refusal.neighbour", refusal.neighbour),
     OPTIONAL("memory.floor_bytes", memory.floor_bytes),
     OPTIONAL("memory.high_floor_bytes", memory.high_floor_bytes),
-    OPTIONAL("memory.managed_bytes", memory.managed_bytes),
-    OPTIONAL("memory.asked_free", memory.asked_free),
-    OPTIONAL("memory.is_growing", memory.is_growing),
+    OPTIONAL("memory.managed_bytes", memory.managed_bytes, MERGE_MOST),
+    OPTIONAL("memory.asked_free", memory.asked_free, MERGE_MOST),
+    OPTIONAL("memory.is_growing", memory.is_growing, MERGE_MOST),
+    OPTIONAL("memory.uneven.spread", memory.uneven.spread, MERGE_MOST),
     OPTIONAL("memory.uneven.low_bytes", memory.uneven.low_bytes),
     OPTIONAL("memory.uneven.high_bytes", memory.uneven.high_bytes),
     OPTIONAL("memory.uneven.most_bytes", memory.uneven.most_bytes),
@@ -94,10 +94,10 @@ const struct field observation_fields[] = {
     OPTIONAL("memory.reserved_bytes", memory.reserved_bytes),
     OPTIONAL("memory.step_peak_bytes", memory.step_peak_bytes),
     OPTIONAL("memory.largest_bytes", memory.largest_bytes),
-    OPTIONAL("memory.outside_bytes", memory.outside_bytes),
-    OPTIONAL("memory.pass_peak_bytes", memory.pass_peak_bytes),
-    OPTIONAL("memory.requested_peak_bytes", memory.requested_peak_bytes),
-    OPTIONAL("memory.largest_request_bytes", memory.largest_request_bytes),
+    OPTIONAL("memory.outside_bytes", memory.outside_bytes, MERGE_FIRST),
+    OPTIONAL("memory.pass_peak_bytes", memory.pass_peak_bytes, MERGE_MOST),
+    OPTIONAL("memory.requested_peak_bytes", memory.requested_peak_bytes, MERGE_MOST),
+    OPTIONAL("memory.largest_request_bytes", memory.largest_request_bytes, MERGE_MOST),
     OPTIONAL("holders.count", holders.count),
     OPTIONAL("holders.is_crowded", holders.is_crowded),
     OPTIONAL("early_writes.bytes", early_writes.bytes),
@@ -113,22 +113,24 @@ const struct field observation_fields[] = {
     {0},
 };
 
-#define COPY(member) snprintf(total->member, sizeof total->member, "%s", node->member)
-#define KEEP_FIRST(member) ((void)(*total->member || COPY(member)))
-
-static void merge_torch(struct torch_seen *total, const struct torch_seen *node)
+/* The process that is furthest behind speaks, and the slowest. */
+static void merge_steps(struct observation *total, const struct observation *node)
 {
-    total->is_seen |= node->is_seen;
-    total->is_blind |= node->is_blind;
-    total->sees_tensors |= node->sees_tensors;
-    total->ooms += node->ooms;
-    total->live_peak_bytes = MAX(total->live_peak_bytes, node->live_peak_bytes);
-    total->wanted_bytes = MAX(total->wanted_bytes, node->wanted_bytes);
-    bool is_behind = node->backward_passes && node->backward_passes < total->backward_passes;
-    if (is_behind || (!total->backward_passes && (node->backward_passes || node->updates))) {
-        total->backward_passes = node->backward_passes;
-        total->optimizer_steps = node->optimizer_steps;
-        total->updates = node->updates;
+    uint64_t passes = node->torch.backward_passes;
+    if (total->torch.backward_passes ? passes && passes < total->torch.backward_passes
+                                     : passes || node->torch.updates) {
+        total->torch.backward_passes = passes;
+        total->torch.optimizer_steps = node->torch.optimizer_steps;
+        total->torch.updates = node->torch.updates;
+    }
+    if (node->steps && (!total->steps || node->steps < total->steps)) {
+        total->steps = node->steps;
+        total->launches_per_step = node->launches_per_step;
+    }
+    if (node->step_seconds > total->step_seconds) {
+        total->step_seconds = node->step_seconds;
+        total->step_spread = node->step_spread;
+        total->speed_error = node->speed_error;
     }
 }
 
@@ -154,86 +156,38 @@ static void merge_refusal(struct refusal_seen *total, const struct refusal_seen 
 }
 
 /* One that leaks faster speaks first, then one that is uneven, then the fuller. */
-static void merge_memory(struct observation *total, const struct observation *node)
+static bool has_worse_memory(const struct observation *node, const struct observation *total)
 {
-    struct memory_seen *kept = &total->memory, other = node->memory;
-    bool is_worse = node->rise_bytes_per_step != total->rise_bytes_per_step
-                        ? node->rise_bytes_per_step > total->rise_bytes_per_step
-                    : other.uneven.most_bytes != kept->uneven.most_bytes
-                        ? other.uneven.most_bytes > kept->uneven.most_bytes
-                        : other.floor_bytes > kept->floor_bytes;
-    if (is_worse) {
-        other = *kept;
-        *kept = node->memory;
-        total->rise_bytes_per_step = node->rise_bytes_per_step;
-    }
-    kept->managed_bytes = MAX(kept->managed_bytes, other.managed_bytes);
-    kept->outside_bytes = kept->outside_bytes ?: other.outside_bytes; /* with no step to go by */
-    kept->pass_peak_bytes = MAX(kept->pass_peak_bytes, other.pass_peak_bytes);
-    kept->requested_peak_bytes = MAX(kept->requested_peak_bytes, other.requested_peak_bytes);
-    kept->largest_request_bytes = MAX(kept->largest_request_bytes, other.largest_request_bytes);
-    kept->asked_free |= other.asked_free;
-    kept->is_growing |= other.is_growing;
+    const struct memory_seen *own = &node->memory, *kept = &total->memory;
+    if (node->rise_bytes_per_step != total->rise_bytes_per_step)
+        return node->rise_bytes_per_step > total->rise_bytes_per_step;
+    return own->uneven.most_bytes != kept->uneven.most_bytes
+               ? own->uneven.most_bytes > kept->uneven.most_bytes
+               : own->floor_bytes > kept->floor_bytes;
 }
 
 void observation_merge(struct observation *total, const struct observation *node)
 {
+    struct observation other = *node;
+    if (has_worse_memory(node, total)) {
+        other.memory = total->memory;
+        total->memory = node->memory;
+        total->rise_bytes_per_step = node->rise_bytes_per_step;
+    }
+    fields_merge(observation_fields, total, &other);
+    merge_steps(total, node);
+    merge_refusal(&total->refusal, &node->refusal);
     if (node->early_writes.bytes > total->early_writes.bytes)
         total->early_writes = node->early_writes;
-    merge_torch(&total->torch, &node->torch);
-    merge_memory(total, node);
     bool is_fuller = node->peak_bytes > total->peak_bytes;
-    merge_refusal(&total->refusal, &node->refusal);
     if (node->holders.count &&
         (*total->refusal.device ? strcmp(total->refusal.device, node->refusal.device) == 0
                                 : is_fuller))
         total->holders = node->holders;
-    if (!total->status)
-        total->status = node->status;
-    if (!total->start_code)
-        total->start_code = node->start_code;
-    total->attached += node->attached;
-    total->workers += node->workers;
-    total->allocations += node->allocations;
-    total->refusals += node->refusals;
-    total->driver_refusals += node->driver_refusals;
-    total->left_refused += node->left_refused;
-    total->activity += node->activity;
-    total->launches += node->launches;
-    total->idle_steps += node->idle_steps;
-    total->ran_enough |= node->ran_enough;
-    total->slow_lines += node->slow_lines;
-    total->survivors += node->survivors;
-    total->holding |= node->holding;
-    total->died_refused |= node->died_refused;
-    total->detected |= node->detected;
-    total->notes.byte_read |= node->notes.byte_read;
-    total->notes.guess_read |= node->notes.guess_read;
-    total->notes.static_runtime |= node->notes.static_runtime;
-    total->memory_missing |= node->memory_missing;
     if (is_fuller) {
         total->peak_bytes = node->peak_bytes;
-        COPY(device);
+        memcpy(total->device, node->device, sizeof node->device);
     }
-    if (node->steps && (!total->steps || node->steps < total->steps)) {
-        total->steps = node->steps;
-        total->launches_per_step = node->launches_per_step;
-    }
-    if (node->step_seconds > total->step_seconds) {
-        total->step_seconds = node->step_seconds;
-        total->step_spread = node->step_spread;
-        total->speed_error = node->speed_error;
-    }
-    KEEP_FIRST(start_error);
-    KEEP_FIRST(messages.gpu_oom);
-    KEEP_FIRST(messages.any_oom);
-    KEEP_FIRST(messages.mention);
-    KEEP_FIRST(messages.error);
-    KEEP_FIRST(messages.killed);
-    KEEP_FIRST(notes.framework);
-    KEEP_FIRST(notes.unsupported);
-    KEEP_FIRST(notes.not_modelled);
-    KEEP_FIRST(notes.data_dependent);
 }
 
 bool observation_is_final(struct observation *seen, struct deadline *deadline, uint64_t now_ns)

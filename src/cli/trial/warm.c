@@ -26,30 +26,47 @@ struct warm *warm_open(const struct request *request, const char *folder)
     struct error ignored; /* the first trial meets the same, and reports it */
     struct warm *warm = xcalloc(1, sizeof *warm);
     /* They get the trials' libraries, but no trace, and write through to nothing of the user's. */
-    struct guard_options guard = request->guard;
-    guard.settings.text[SETTING_TRACE].length = 0;
-    if (!writes_are_off(&guard.writes))
-        guard.writes.through = NULL;
+    warm->guard = request->guard;
+    warm->guard.settings.text[SETTING_TRACE].length = 0;
+    if (!writes_are_off(&warm->guard.writes))
+        warm->guard.writes.through = NULL;
     char *site = paths_own(OWN_STARTUP, &ignored);
     warm->site = site ? alias_for_loader(site, &ignored) : NULL;
     warm->given = request->env;
     warm->log_path = xasprintf("%s/" WARM_LOG_FILE, folder);
     free(site);
     if (warm->site && descendants_can_be_found() &&
-        !job_open_with(&warm->job, &guard, request->env, &ignored) &&
-        job_make_trial(&warm->job, &ignored) &&
-        (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
-        !private_apply(&warm->job, "", &guard.writes, warm->layer, (struct private_places){0},
-                       &ignored))
+        (warm->folder = scratch_make(NULL, "warm", &ignored)))
         return warm;
     warm_close(warm);
     return NULL;
 }
 
+/* Not before a parent is wanted, since a ledger takes shared memory that the program may need. */
+static bool open_job(struct warm *warm)
+{
+    struct error ignored;
+    struct private_places own = {NULL, warm->folder};
+    if (!warm->job.file.ledger)
+        warm->is_ready =
+            !job_open_with(&warm->job, &warm->guard, warm->given, &ignored) &&
+            job_make_trial(&warm->job, &ignored) &&
+            (layer_is_inherited() || (warm->layer = layer_make(NULL, false, &ignored))) &&
+            !private_apply(&warm->job, "", &warm->guard.writes, warm->layer, own, &ignored);
+    return warm->is_ready;
+}
+
 void warm_join(const struct warm *warm, struct env *env)
 {
     env_prepend(env, "PYTHONPATH", warm->site);
-    env_set(env, setting_table[SETTING_WARM].variable, "%s", warm->job.rings);
+    env_set(env, setting_table[SETTING_WARM].variable, "%s", warm->folder);
+}
+
+void warm_note_stop(const char *rings)
+{
+    char *path = xasprintf("%s/stopped", rings);
+    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
+    free(path);
 }
 
 static bool holds(char *const *entries, const char *entry)
@@ -76,6 +93,7 @@ static void remove_leftovers(const void *context)
     const struct warm *warm = context;
     job_remove_leftovers(&warm->job);
     scratch_remove(warm->layer);
+    scratch_remove(warm->folder);
 }
 
 /* The file holds the working folder, the command, an empty word and the variables. */
@@ -113,14 +131,14 @@ void warm_poll(struct warm *warm)
 {
     if (!warm)
         return;
-    DIR *list = opendir(warm->job.rings);
+    DIR *list = opendir(warm->folder);
     for (struct dirent *entry; list && warm->count < WARM_MOST_PARENTS && (entry = readdir(list));) {
         char path[PATH_MAX], name[sizeof entry->d_name + 8];
-        snprintf(path, sizeof path, "%s/%s", warm->job.rings, entry->d_name);
+        snprintf(path, sizeof path, "%s/%s", warm->folder, entry->d_name);
         snprintf(name, sizeof name, "%s.socket", entry->d_name);
         /* That fails from the second time on. */
-        int fd = fnmatch("*.start", entry->d_name, 0) ? -1 : adopted_listen(warm->job.rings, name, SOCK_STREAM);
-        if (fd >= 0)
+        int fd = fnmatch("*.start", entry->d_name, 0) ? -1 : adopted_listen(warm->folder, name, SOCK_STREAM);
+        if (fd >= 0 && open_job(warm))
             start_parent(warm, path, fd);
         sys_close(fd);
     }
@@ -145,6 +163,8 @@ void warm_close(struct warm *warm)
     if (warm->job.file.ledger)
         job_close(&warm->job);
     layer_drop(warm->layer);
+    scratch_remove(warm->folder);
+    free(warm->folder);
     free(warm->layer);
     free(warm->site);
     free(warm->log_path);

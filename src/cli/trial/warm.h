@@ -14,7 +14,10 @@
 #define WARM_MOST_PARENTS 4
 
 struct warm {
+    char *folder; /* where trials and parents meet */
+    struct guard_options guard;
     struct job job;
+    bool is_ready;
     char *const *given; /* the variables that are the user's */
     char *site, *layer, *log_path;
     struct child parents[WARM_MOST_PARENTS];
@@ -31,6 +34,9 @@ void warm_poll(struct warm *warm);
 
 /* Has the Pythons of a trial with `env` look for a parent. */
 void warm_join(const struct warm *warm, struct env *env);
+
+/* Tells the Pythons of the trial with this folder of rings that nobody waits for their exit. */
+void warm_note_stop(const char *rings);
 
 /* Ends the parents and all that they have forked, and waits for that. `warm` may be NULL. */
 void warm_close(struct warm *warm);

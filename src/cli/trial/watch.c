@@ -24,7 +24,6 @@ struct watch {
     struct rings rings;
     struct memory_wait memory;
 
-    const char *scratch;
     struct layer_weight early_writes;
     bool has_weighed, is_full;
     uint64_t next_disk_look_ns;
@@ -79,22 +78,22 @@ static void release(struct trial_run *run)
 
 static void remove_leftovers(const void *context)
 {
-    const struct watch *watch = context;
-    job_remove_leftovers(&watch->job);
-    scratch_remove(watch->scratch);
+    const struct trial_run *run = context;
+    job_remove_leftovers(&((const struct watch *)run->state)->job);
+    scratch_remove(run->request.scratch);
+    scratch_remove(run->warm ? run->warm->folder : NULL);
 }
 
 static int start(struct trial_run *run, struct error *error)
 {
     struct watch *watch = run->state = xcalloc(1, sizeof *watch);
     const struct request *request = &run->request;
-    struct private_places own = {request->tmp, run->warm ? run->warm->job.rings : NULL};
+    struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
                   private_apply(&watch->job, *request->argv, &request->guard.writes, request->layer,
                                 own, error);
-    watch->scratch = request->scratch;
     if (run->warm && !failed)
         warm_join(run->warm, &watch->job.env);
     struct child_spec spec = {
@@ -104,7 +103,7 @@ static int start(struct trial_run *run, struct error *error)
         .on_output = request->counts_steps ? transcript_take : transcript_keep,
         .context = &run->transcript,
         .on_orphaned = remove_leftovers,
-        .orphan_context = watch,
+        .orphan_context = run,
         .fence = watch->job.fence,
         .adopts_in = run->warm ? watch->job.rings : NULL,
         .is_weighed = run->is_weighed,
@@ -314,6 +313,8 @@ static void stop(struct trial_run *run)
     watch_complete(run);
     if (run->request.layer && !run->request.is_launched)
         layer_note_stop(run->request.layer);
+    if (run->warm)
+        warm_note_stop(((struct watch *)run->state)->job.rings);
     child_stop(&run->child);
 }
 

@@ -1,0 +1,24 @@
+"""Spares a failed or stopped trial the second that Python takes to dismantle PyTorch."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+
+def is_dying_of_exception() -> bool:
+    """Debuggers and test runners keep exceptions there too, but not from the outermost frame."""
+    traceback = getattr(sys, "last_traceback", None)
+    if not traceback or traceback.tb_frame.f_back or sys.last_type is KeyboardInterrupt:
+        return False
+    return traceback.tb_frame.f_globals.get("__name__") in ("__main__", "runpy")
+
+
+def leave() -> None:
+    """To be called at exit, after all else. src/cli/trial/warm.c makes the file."""
+    if is_dying_of_exception() or os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped"):
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(1)
