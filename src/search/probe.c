@@ -27,6 +27,7 @@
 #define RECOVERED_PROBE_FACTOR 2
 /* A size that is sure to fit is worth a trial if it is this many times the last. */
 #define WORTHWHILE_GAIN 1.5
+#define LATE_FAILURE_SHARE 0.8
 /* With no failure yet, the edge is taken to lie below this many times the line's. */
 #define OPEN_RANGE 4
 /* A line is followed from afar if more than this share of the way to its edge is still to go. The
@@ -109,9 +110,11 @@ static uint64_t blind_probe(const struct bracket *bracket, const struct forecast
     double batch = bracket_linear_size(bracket, passed->batch), safe = forecast->safe;
     bool has_slope = forecast->line.known || forecast->tensors.known;
     if (bracket->failed) {
-        bool is_worthwhile = safe >= WORTHWHILE_GAIN * batch && safe < forecast->belief.high;
-        return !has_slope && forecast->memory_decides && is_worthwhile ? rank_near(bracket, safe)
-                                                                       : 0;
+        /* One refused late, after a backward pass, was not far above the edge. */
+        double share = bracket->failed->steps ? LATE_FAILURE_SHARE : 0;
+        double aim = fmax(safe, share * forecast->belief.high);
+        bool is_worthwhile = aim >= WORTHWHILE_GAIN * batch && aim < forecast->belief.high;
+        return !has_slope && forecast->memory_decides && is_worthwhile ? rank_near(bracket, aim) : 0;
     }
     if (bracket->is_curved)
         return blind_curved_probe(bracket, forecast, limit_bytes);

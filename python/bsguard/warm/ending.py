@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -22,3 +23,4 @@ def leave() -> None:
             sys.stderr.flush()
         finally:
             os._exit(1)
+    gc.unfreeze()  # or libraries complain of leaks

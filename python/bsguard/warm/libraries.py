@@ -5,8 +5,10 @@ in turn must be here too, or they are left to each trial."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
+import sys
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 HARMFUL = {"antigravity", "this", "idlelib", "sitecustomize", "usercustomize"}
@@ -48,6 +50,17 @@ KNOWN = set(
     _cffi_backend pycparser cryptography boto3 botocore s3transfer jmespath wandb sentry_sdk
     """.split()
 )
+
+# These hash their library's own files, once in each process.
+CHECKSUMS = {"triton.runtime.cache": "triton_key", "triton.compiler.compiler": "triton_key"}
+
+
+def compute_checksums() -> None:
+    for module, name in CHECKSUMS.items():
+        function = getattr(sys.modules.get(module), name, None)
+        if function and hasattr(function, "cache_info"):
+            with contextlib.suppress(OSError):
+                function()
 
 
 def may_import(name: str) -> bool:

@@ -143,7 +143,18 @@ class Parent:
             self.deadline = 2 * time.monotonic() - self.start + SPARE_SECONDS
         elif ready:
             return trial.fork_on_request(self.requests, attempts, self.variables, self.files)
+        elif not attempts:
+            libraries.compute_checksums()
         return False
+
+
+def leave_imports_uncollected(young: int, middle: int, old: int) -> None:
+    """Trainers call gc.collect(), which would spend half a second on what the imports have made.
+
+    Python makes a full collection of its own only when the objects have grown by a share. With most
+    of them out of sight, it would free a program's cyclic garbage sooner than after a cold start."""
+    gc.freeze()
+    gc.set_threshold(young, middle, max(old, gc.get_freeze_count() // max(young * middle, 1)))
 
 
 def serve(place: str, given: str) -> None:
@@ -165,13 +176,10 @@ def serve(place: str, given: str) -> None:
         requests.close()
         while True:
             signal.pause()
-    threshold = gc.get_threshold()[0]
+    thresholds = gc.get_threshold()
     gc.set_threshold(0)  # with no collections, it keeps up with the first trial
     parent = Parent(place, requests, files)
     while not parent.turn():
         pass
     if not gc.get_threshold()[0]:
-        # Or else the first collection would go through all that the imports have made.
-        gc.freeze()
-        gc.unfreeze()
-        gc.set_threshold(threshold)
+        leave_imports_uncollected(*thresholds)

@@ -27,9 +27,13 @@ class Variables:
     def note_reads(self, refuse: Callable[[str], NoReturn]) -> None:
         """Until `stop`."""
         variables = self
+        in_turn: list[str] = []  # the names that a copy of them all has yet to ask for, last first
 
         class Noting(Plain):  # type: ignore[misc]
             def __getitem__(self, name: str) -> Any:
+                if in_turn[-1:] == [name]:
+                    return super().__getitem__(in_turn.pop())
+                in_turn.clear()
                 if name.startswith(OF_ONE_RANK) and name in variables.at_start:
                     refuse(f"reads ${name}")
                 variables.were_read.add(name)
@@ -38,8 +42,10 @@ class Variables:
                 return super().__getitem__(name)
 
             # Whoever takes them all hands them on, or looks for a prefix of its own.
-            def copy(self) -> Any:
-                return journal.variables()
+            def __iter__(self) -> Any:
+                names = list(super().__iter__())
+                in_turn[:] = reversed(names)
+                return iter(names)
 
             def items(self) -> Any:
                 return journal.variables().items()
