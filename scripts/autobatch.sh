@@ -73,7 +73,7 @@ summarize() {
     awk -F, -v batch="$1" '
         { sub(/\r$/, "") }
         NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i }
-        $column["batch"] == batch && $column["verdict"] != "predicted" {
+        $column["batch"] == batch {
             peak = $column["peak_bytes"]; speed = $column["samples_per_second"]
         }
         END {

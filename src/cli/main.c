@@ -60,8 +60,9 @@ int main(int argc, char **argv)
             print_help(stdout);
             return output_finish(0);
         }
+        char *flag = strcmp(argv[1], "-h") ? "--help" : "-h";
         argv[1] = argv[2];
-        argv[2] = "--help";
+        argv[2] = flag;
     }
     if (!strcmp(argv[1], NODE_COMMAND))
         return node_main(argc - 1, argv + 1);

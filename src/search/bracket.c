@@ -1,6 +1,7 @@
 #include "search/bracket.h"
 
 #include "search/noise.h"
+#include "search/usage.h"
 
 #include <sys/param.h>
 
@@ -98,25 +99,13 @@ bool bracket_is_open(const struct bracket *bracket, uint64_t batch)
            !samples_latest(bracket->trusted, batch) && !bracket_rejection_of(bracket, batch);
 }
 
-const struct sample *bracket_clean_up_to(const struct bracket *bracket, double batch)
+const struct sample *bracket_flat_from(const struct bracket *bracket, bool by_usage)
 {
-    const struct sample *best = NULL;
-    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
-        if (sample->verdict == VERDICT_FITS && (double)sample->batch <= batch &&
-            (!best || sample->batch > best->batch))
-            best = sample;
-    return best;
-}
-
-const struct sample *bracket_flat_from(const struct bracket *bracket)
-{
-    const struct sample *from = bracket->passed;
-    if (!from)
-        return NULL;
-    double peak_bytes = (double)from->peak_bytes;
+    const struct sample *passed = bracket->passed, *from = passed;
     for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
         if (verdict_passed(sample->verdict) && sample->batch < from->batch &&
-            sample_bytes_agree(peak_bytes, (double)sample->peak_bytes))
+            (by_usage ? usage_is_same(passed, sample)
+                      : sample_bytes_agree((double)passed->peak_bytes, (double)sample->peak_bytes)))
             from = sample;
     return from;
 }

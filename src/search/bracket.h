@@ -42,8 +42,5 @@ bool bracket_is_open(const struct bracket *bracket, uint64_t batch);
 /* Walks the trusted trials that no later one overrides. Start with NULL; ends with NULL. */
 const struct sample *bracket_next(const struct bracket *bracket, const struct sample *previous);
 
-/* The largest size of at most `batch` that was never refused, or NULL. */
-const struct sample *bracket_clean_up_to(const struct bracket *bracket, double batch);
-
-/* The smallest size that passed with the same peak as the largest did: often that one itself. */
-const struct sample *bracket_flat_from(const struct bracket *bracket);
+/* The smallest pass with the same peak, or usage, as the largest: often that one itself. */
+const struct sample *bracket_flat_from(const struct bracket *bracket, bool by_usage);

@@ -52,7 +52,7 @@ static struct curve curve_through(struct point low, struct point middle, struct 
 
 static bool fit(struct samples samples, struct curve *curve)
 {
-    const struct sample *high = usage_up_to(samples, INFINITY);
+    const struct sample *high = samples_up_to(samples, INFINITY, usage_is_known);
     const struct sample *middle = high ? usage_below(samples, high) : NULL;
     if (!middle)
         return false;
@@ -70,7 +70,7 @@ static bool fit(struct samples samples, struct curve *curve)
 
 struct curve curve_fit(struct samples samples)
 {
-    const struct sample *largest = usage_up_to(samples, INFINITY);
+    const struct sample *largest = samples_up_to(samples, INFINITY, usage_is_known);
     struct curve curve;
     return fit(samples, &curve) ? curve
                                 : (struct curve){largest ? (double)largest->batch : 1, 1, 2};

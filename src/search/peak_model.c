@@ -35,16 +35,6 @@ static const double past_slack_share = 0.3;
 /* Round sizes fill their pages and show no slack, so this share of the edge is assumed. */
 static const double least_slack_share = 0.005;
 
-/* The largest clean size that is well below `near`, or failing that the smallest. */
-static const struct sample *far_from(const struct bracket *bracket, const struct sample *near)
-{
-    const struct sample *far = near, *lower;
-    while ((double)far->batch > WELL_BELOW * (double)near->batch &&
-           (lower = bracket_clean_up_to(bracket, (double)far->batch - 1)))
-        far = lower;
-    return far;
-}
-
 /* How much more than its requests the program held, in the sizes that were never refused. */
 struct overhead {
     double least_bytes, most_bytes;
@@ -93,8 +83,9 @@ static void follow_requests(struct peak_model *line, const struct sample *near,
 
 struct peak_model peak_model_of(const struct bracket *bracket, double limit_bytes)
 {
-    const struct sample *near = bracket_clean_up_to(bracket, INFINITY);
-    const struct sample *far = near ? far_from(bracket, near) : NULL;
+    const struct sample *near = samples_up_to(bracket->trusted, INFINITY, sample_is_clean);
+    const struct sample *far =
+        near ? samples_below(bracket->trusted, near, WELL_BELOW, sample_is_clean) : NULL;
     if (!far || far->peak_bytes >= near->peak_bytes)
         return (struct peak_model){0};
 

@@ -53,7 +53,7 @@ static bool ran_out(const struct bracket *bracket)
 static const struct sample *flat_ending(const struct plan_options *options,
                                         const struct bracket *bracket)
 {
-    const struct sample *passed = bracket->passed, *from = bracket_flat_from(bracket);
+    const struct sample *passed = bracket->passed, *from = bracket_flat_from(bracket, false);
     bool off_the_scale = bracket->low == bracket->allowed->count && !options->allowed->capped &&
                          !options->prefer && passed->batch > BATCH_MAX / 2;
     bool is_wide = !bracket->is_curved && passed->batch / from->batch >= PLAN_FLAT_RANGE;
@@ -90,7 +90,8 @@ struct plan plan_next(const struct plan_options *options, struct samples samples
                            ? fastest_next(&bracket, options->patience ?: PLAN_DEFAULT_PATIENCE)
                            : largest_next(options, &whole, &bracket);
     if (plan.state == PLAN_FOUND) {
-        const struct sample *clean = bracket_clean_up_to(&bracket, (double)BATCH_MAX);
+        const struct sample *clean =
+            samples_up_to(bracket.trusted, (double)BATCH_MAX, sample_is_clean);
         plan.clean_batch = clean ? clean->batch : 0;
         plan.flat_from = ran_out(&bracket) ? NULL : plateau_suspected(&bracket);
         rejected_conclude(&whole, &bracket, &plan);

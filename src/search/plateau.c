@@ -21,16 +21,6 @@
 /* For a curved size at the top of those allowed, this share of it is far enough down. */
 #define TOP_PART 0.75
 
-const struct sample *plateau_start(const struct bracket *bracket)
-{
-    const struct sample *from = bracket->passed;
-    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));)
-        if (verdict_passed(sample->verdict) && sample->batch < from->batch &&
-            usage_is_same(bracket->passed, sample))
-            from = sample;
-    return from;
-}
-
 static uint64_t horizon_of(const struct bracket *bracket)
 {
     return MAX(PLATEAU_HORIZON, LIVE_RANGE * sizes_at(bracket->allowed, 1));
@@ -75,7 +65,7 @@ static bool watches_batch(const struct plan_options *options, const struct brack
 {
     return options->goal == GOAL_MAX && !options->allowed->capped &&
            bracket->passed->live.is_tensors && usage_is_live(bracket->passed) &&
-           rise_to(bracket, plateau_start(bracket)) > 0;
+           rise_to(bracket, bracket_flat_from(bracket, true)) > 0;
 }
 
 /* The size up to which memory must stay as it is at `from`. */
@@ -105,11 +95,12 @@ const struct sample *plateau_proven(const struct plan_options *options,
 {
     if (!is_open_ended(options, bracket))
         return NULL;
-    const struct sample *passed = bracket->passed, *from = plateau_start(bracket);
+    const struct sample *passed = bracket->passed, *from = bracket_flat_from(bracket, true);
     if (passed->batch >= proof_of(bracket, from))
         return from;
     /* Shuffled data never takes quite the same memory twice. */
-    const struct sample *far = usage_up_to(bracket->trusted, (double)passed->batch / HORIZON_RANGE);
+    const struct sample *far =
+        samples_up_to(bracket->trusted, (double)passed->batch / HORIZON_RANGE, usage_is_known);
     bool wanders = bracket->is_curved && passed->batch >= horizon_of(bracket) && far &&
                    pace_from(bracket, far) < STALLED_SLOPE;
     return wanders ? far : NULL;
@@ -125,8 +116,7 @@ static uint64_t suspect_up_to(const struct bracket *bracket)
 
 const struct sample *plateau_suspected(const struct bracket *bracket)
 {
-    const struct sample *from =
-        bracket->is_curved ? plateau_start(bracket) : bracket_flat_from(bracket);
+    const struct sample *from = bracket_flat_from(bracket, bracket->is_curved);
     return from->batch <= suspect_up_to(bracket) ? from : NULL;
 }
 
@@ -135,7 +125,7 @@ uint64_t plateau_restrain(const struct plan_options *options, const struct brack
 {
     if (!is_open_ended(options, bracket))
         return wanted;
-    const struct sample *passed = bracket->passed, *from = plateau_start(bracket);
+    const struct sample *passed = bracket->passed, *from = bracket_flat_from(bracket, true);
     if (from->batch <= passed->batch / 2)
         return MIN(wanted, rank_from(bracket, proof_of(bracket, from)));
     uint64_t horizon = rank_from(bracket, horizon_of(bracket));
@@ -157,7 +147,8 @@ uint64_t plateau_check_top(const struct bracket *bracket)
     if (!rank || !bracket_is_open(bracket, sizes_at(bracket->allowed, rank)))
         return 0;
     /* A larger size with less memory has settled it. */
-    const struct sample *below = usage_up_to(bracket->trusted, (double)bracket->passed->batch - 1);
+    const struct sample *below =
+        samples_up_to(bracket->trusted, (double)bracket->passed->batch - 1, usage_is_known);
     bool is_settled = below && below->batch >= sizes_at(bracket->allowed, rank) &&
                       !usage_is_same(bracket->passed, below);
     return is_settled ? 0 : rank;

@@ -7,9 +7,6 @@
 /* No length goes beyond this unless its memory is seen to grow. */
 #define PLATEAU_HORIZON 131072
 
-/* The smallest pass that took the same memory as the largest: often that one itself. */
-const struct sample *plateau_start(const struct bracket *bracket);
-
 /* Where the plateau begins, if the search should end because of it; or NULL. */
 const struct sample *plateau_proven(const struct plan_options *options,
                                     const struct bracket *bracket);

@@ -93,7 +93,7 @@ static uint64_t blind_curved_probe(const struct bracket *bracket, const struct f
                                    double limit_bytes)
 {
     double batch = (double)bracket->passed->batch,
-           flat_from = (double)plateau_start(bracket)->batch;
+           flat_from = (double)bracket_flat_from(bracket, true)->batch;
     if ((forecast->line.known || forecast->tensors.known) && flat_from > FLAT_SHARE * batch)
         return 0;
     bool is_flat = bracket->passed->verdict == VERDICT_FITS && flat_from <= batch / 2;
@@ -106,7 +106,7 @@ static uint64_t blind_curved_probe(const struct bracket *bracket, const struct f
 static uint64_t blind_probe(const struct bracket *bracket, const struct forecast *forecast,
                             double limit_bytes)
 {
-    const struct sample *passed = bracket->passed, *flat_from = bracket_flat_from(bracket);
+    const struct sample *passed = bracket->passed, *flat_from = bracket_flat_from(bracket, false);
     double batch = bracket_linear_size(bracket, passed->batch), safe = forecast->safe;
     bool has_slope = forecast->line.known || forecast->tensors.known;
     if (bracket->failed) {
@@ -114,7 +114,8 @@ static uint64_t blind_probe(const struct bracket *bracket, const struct forecast
         double share = bracket->failed->steps ? LATE_FAILURE_SHARE : 0;
         double aim = fmax(safe, share * forecast->belief.high);
         bool is_worthwhile = aim >= WORTHWHILE_GAIN * batch && aim < forecast->belief.high;
-        return !has_slope && forecast->memory_decides && is_worthwhile ? rank_near(bracket, aim) : 0;
+        return !has_slope && forecast->memory_decides && is_worthwhile ? rank_near(bracket, aim)
+                                                                       : 0;
     }
     if (bracket->is_curved)
         return blind_curved_probe(bracket, forecast, limit_bytes);
@@ -219,7 +220,7 @@ uint64_t probe_next(const struct bracket *bracket, uint64_t limit_bytes)
 uint64_t probe_for_clean(const struct bracket *bracket, uint64_t limit_bytes)
 {
     struct peak_model line = peak_model_of(bracket, (double)limit_bytes);
-    const struct sample *clean = bracket_clean_up_to(bracket, INFINITY);
+    const struct sample *clean = samples_up_to(bracket->trusted, INFINITY, sample_is_clean);
     if (!clean || (!line.known && !tensor_model_of(bracket, (double)limit_bytes).known))
         return 0;
     uint64_t refused = bracket->passed->batch;

@@ -42,6 +42,32 @@ const struct sample *samples_latest(struct samples samples, uint64_t batch)
     return NULL;
 }
 
+bool sample_is_clean(const struct sample *sample)
+{
+    return sample->verdict == VERDICT_FITS;
+}
+
+const struct sample *samples_up_to(struct samples samples, double batch, sample_test *counts)
+{
+    const struct sample *best = NULL;
+    for (EACH_SAMPLE(sample, samples))
+        if (counts(sample) && (double)sample->batch <= batch &&
+            (!best || sample->batch > best->batch) &&
+            samples_latest(samples, sample->batch) == sample)
+            best = sample;
+    return best;
+}
+
+const struct sample *samples_below(struct samples samples, const struct sample *near, double share,
+                                   sample_test *counts)
+{
+    const struct sample *far = near, *lower;
+    while ((double)far->batch > share * (double)near->batch &&
+           (lower = samples_up_to(samples, (double)far->batch - 1, counts)))
+        far = lower;
+    return far == near ? NULL : far;
+}
+
 size_t samples_trusted_from(struct samples samples)
 {
     size_t from = 0;

@@ -71,6 +71,15 @@ struct samples {
 /* The last trial of this size, or NULL. */
 const struct sample *samples_latest(struct samples samples, uint64_t batch);
 
+typedef bool sample_test(const struct sample *sample);
+sample_test sample_is_clean; /* it passed, and was never refused */
+
+/* Of the sizes that count: the largest up to `batch`; and the largest up to a share of `near`, or
+ * failing that the smallest below it. Each may be NULL. */
+const struct sample *samples_up_to(struct samples samples, double batch, sample_test *counts);
+const struct sample *samples_below(struct samples samples, const struct sample *near, double share,
+                                   sample_test *counts);
+
 /*
  * Where the trials that can still be believed begin. When a size that had passed fails on being
  * run again, the conditions have become harder, and no pass from before then proves anything.

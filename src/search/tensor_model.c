@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-/* Sizes closer than this give a slope that is mostly the allocator's rounding. */
-#define WELL_BELOW 0.8
 /* A tensor that grew by less is the same one, in another block. */
 #define SAME_TENSOR_BYTES (2 << 20)
 /* The allocator may ask the driver for this much more than the tensor that it needs. */
@@ -59,42 +57,6 @@ double tensor_model_usable_bytes(const struct bracket *bracket, double limit_byt
     return usable_bytes;
 }
 
-/* The largest size that is well below `near`, or failing that the smallest; or NULL. */
-static const struct sample *far_from(const struct bracket *bracket, const struct sample *near)
-{
-    const struct sample *far = NULL;
-    double most = WELL_BELOW * (double)near->batch;
-    for (const struct sample *sample = NULL; (sample = bracket_next(bracket, sample));) {
-        if (!has_tensors(sample) || sample->batch >= near->batch)
-            continue;
-        if (!far || ((double)far->batch > most
-                         ? sample->batch < far->batch
-                         : sample->batch > far->batch && (double)sample->batch <= most))
-            far = sample;
-    }
-    return far;
-}
-
-/* At small sizes the optimizer's step hides the passes, so each has a line of its own. */
-struct slopes {
-    double peak_bytes, pass_bytes;
-};
-
-static struct slopes slopes_of(const struct bracket *bracket)
-{
-    const struct sample *near = bracket->passed;
-    const struct sample *far = has_tensors(near) ? far_from(bracket, near) : NULL;
-    if (!far)
-        return (struct slopes){0};
-    double span =
-        bracket_linear_size(bracket, near->batch) - bracket_linear_size(bracket, far->batch);
-    struct slopes slopes = {
-        .peak_bytes = ((double)near->live.peak_bytes - (double)far->live.peak_bytes) / span};
-    if (near->live.pass_bytes && far->live.pass_bytes)
-        slopes.pass_bytes = ((double)near->live.pass_bytes - (double)far->live.pass_bytes) / span;
-    return slopes;
-}
-
 static void keep_lower(struct tensor_model *line, double batch, double room_bytes,
                        double sample_bytes)
 {
@@ -108,16 +70,23 @@ static void keep_lower(struct tensor_model *line, double batch, double room_byte
 struct tensor_model tensor_model_of(const struct bracket *bracket, double limit_bytes)
 {
     const struct sample *near = bracket->passed;
-    struct slopes slopes = slopes_of(bracket);
+    const struct sample *far = samples_below(bracket->trusted, near, USAGE_WELL_BELOW, has_tensors);
     struct tensor_model line = {0};
+    if (!far || !has_tensors(near))
+        return line;
     double batch = bracket_linear_size(bracket, near->batch);
-    keep_lower(&line, batch, limit_bytes - (double)near->live.peak_bytes, slopes.peak_bytes);
-    keep_lower(&line, batch, limit_bytes - (double)near->live.pass_bytes, slopes.pass_bytes);
+    double span = batch - bracket_linear_size(bracket, far->batch);
+    keep_lower(&line, batch, limit_bytes - (double)near->live.peak_bytes,
+               ((double)near->live.peak_bytes - (double)far->live.peak_bytes) / span);
+    /* At small sizes the optimizer's step hides the passes, so they have a line of their own. */
+    if (near->live.pass_bytes && far->live.pass_bytes)
+        keep_lower(&line, batch, limit_bytes - (double)near->live.pass_bytes,
+                   ((double)near->live.pass_bytes - (double)far->live.pass_bytes) / span);
     if (!line.known)
         return line;
     /* A weight does not grow with the batch, and an activation does so in proportion. */
     double largest_bytes = (double)near->live.largest_bytes;
-    if (near->live.largest_bytes > far_from(bracket, near)->live.largest_bytes + SAME_TENSOR_BYTES)
+    if (near->live.largest_bytes > far->live.largest_bytes + SAME_TENSOR_BYTES)
         largest_bytes *= line.ceiling / batch;
     line.block = largest_bytes / line.sample_bytes;
     return line;

@@ -3,6 +3,9 @@
 
 #include "search/sample.h"
 
+/* Sizes closer than this give a slope that is mostly the allocator's rounding. */
+#define USAGE_WELL_BELOW 0.8
+
 /* The driver hands memory out in these. */
 #define PAGE_BYTES (2.0 * 1024 * 1024)
 
@@ -15,10 +18,8 @@ double usage_bytes(const struct sample *sample);
 /* Whether two passes took the same memory, as nearly as two runs of one size do. */
 bool usage_is_same(const struct sample *one, const struct sample *other);
 
-/* Each of these leaves out failures, and peaks that were only cut down to the limit. */
+/* Whether its bytes are what it needed, and not what a refusal left it. */
+sample_test usage_is_known;
 
-/* The largest pass of at most this size, or NULL. */
-const struct sample *usage_up_to(struct samples samples, double batch);
-
-/* The largest pass that is well below `near`, or failing that the smallest below it; or NULL. */
+/* As samples_below, among those. */
 const struct sample *usage_below(struct samples samples, const struct sample *near);

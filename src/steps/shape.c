@@ -134,8 +134,8 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
     size_t above = count / 4;
     double low = needs[above], high = needs[count - 1 - above], most = needs[count - 1];
     bool is_wide = high > UNEVEN_RATIO * low;
-    if ((!is_wide && high - low <= LEAST_SPREAD * (high + (double)shape_floor(run))) || (is_blurred && !low) ||
-        (is_blurred && are_alike(needs[count - MEETINGS_OF_A_CAP], most)))
+    if ((!is_wide && high - low <= LEAST_SPREAD * (high + (double)shape_floor(run))) ||
+        (is_blurred && !low) || (is_blurred && are_alike(needs[count - MEETINGS_OF_A_CAP], most)))
         return (struct unevenness){0};
     double spread = 1 - low / high;
     if (count < LEAST_FOR_UNEVEN || !is_wide)

@@ -34,7 +34,8 @@ bool shape_is_growing(struct stretches run);
 
 /* What steps need above their floor. All zero for a run that is even, or that repeats itself. */
 struct unevenness {
-    double spread; /* between the quartiles, as a share. The rest needs a wide one, and more steps. */
+    double
+        spread; /* between the quartiles, as a share. The rest needs a wide one, and more steps. */
     uint64_t low_bytes, high_bytes; /* the quartiles */
     uint64_t most_bytes;
     uint64_t expected_bytes; /* the most to expect within SHAPE_HORIZON_STEPS */

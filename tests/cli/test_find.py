@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from finding import EDGE, EXACT, REGEX, only, verdicts, warned
+from finding import last_line, EDGE, EXACT, REGEX, only, verdicts, warned
 from harness import MIB, wait_until
 from pacing import TIMEOUT
 
@@ -17,7 +17,7 @@ def test_stdout_holds_the_batch_alone_and_stderr_the_table(find):
     result = find.run(*EXACT, *find.trainee("print=steps"))
     assert (result.returncode, result.stdout) == (0, f"{EDGE}\n")
     assert "peak memory" in result.stderr and "samples/s" in result.stderr
-    assert f"Batch {EDGE} was confirmed over" in result.stderr
+    assert re.match(f"bsguard: Use batch {EDGE} .* was confirmed over", last_line(result.stderr))
     assert "\033" not in result.stderr and "loss" not in result.stderr
 
 
@@ -100,8 +100,10 @@ def test_a_crash_shows_the_end_of_the_output_and_where_it_is_kept(find):
     report = find.report(*EXACT, *find.shell(script), code=125)
     trial = report["trials"][0]
     assert (report["batch"], trial["verdict"]) == (None, "error")
-    assert "--multiple-of" in report["error"] and "--min-batch" in report["error"]
-    assert "exited with code 3" in report["error"]
+    assert [trial["verdict"] for trial in report["trials"]].count("error") == 2
+    assert "--multiple-of or --min-batch" in report["stderr"]
+    assert report["error"].endswith("exited with code 3: KeyError: lr")
+    assert last_line(report["stderr"]).endswith(report["error"])
     assert "KeyError: lr" in report["stderr"] and trial["log"] in report["stderr"]
     assert "\n1\n2\n" in Path(trial["log"]).read_text()
 
@@ -318,16 +320,19 @@ def test_every_form_gives_a_trial_the_same_verdict_and_peak(find, settings, code
     flags = ["--sim", "68M", "--headroom", 0, "--overhead", "4M", "--csv", "r.csv"]
     report = find.report(*flags, *find.trainee(*settings), code=code)
     with open(find.gpu.folder / "r.csv", newline="") as table:
-        rows = [row for row in csv.DictReader(table) if row["verdict"] != "predicted"]
+        rows = list(csv.DictReader(table))
     trials = sorted(report["trials"], key=lambda trial: trial["batch"])
     keys = ["batch", "verdict", "peak_bytes", "steps", "detail"]
     assert [[row[key] for key in keys] for row in rows] == [
         [str(trial[key]) for key in keys] for trial in trials
     ]
     shown = re.findall(r"^ +(\d+)  (\w+) +([\d.]+) MiB", report["stderr"], re.M)
-    assert shown == [(str(t["batch"]), t["verdict"], str(t["peak_bytes"] >> 20)) for t in trials]
+    assert set(shown) <= {
+        (str(t["batch"]), t["verdict"], str(t["peak_bytes"] >> 20)) for t in trials
+    }
     if code == 0:
         (answer,) = [row for row in rows if row["remark"] == "the answer"]
+        assert (answer["batch"], answer["verdict"], str(int(answer["peak_bytes"]) >> 20)) in shown
         passes = [t for t in trials if t["batch"] == report["batch"] and t["confirming"]]
         is_recovered = any(trial["verdict"] == "recovered" for trial in passes)
         assert (answer["verdict"] == "recovered") == is_recovered

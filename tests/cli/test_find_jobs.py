@@ -1,4 +1,4 @@
-"""--jobs: trials side by side, on the simulator or each on a card of its own; and the time left."""
+"""--jobs: trials side by side, on the simulator or each on a card of its own."""
 
 import itertools
 import json
@@ -24,9 +24,13 @@ PROGRAM = Path(__file__).parent / "programs/crowded.py"
 def command(gpu):
     """With company, the trials after the first wait until so many are under way at once."""
 
+    libraries = gpu.folder / "site-packages"
+    libraries.mkdir()
+    (libraries / "six.py").touch()
+
     def words(*habits, company=1):
         flags = [*EXACT, *REGEX, "--confirm-steps", 20]
-        flags += ["--env", f"PYTHONPATH={ROOT / 'tests/support'}"]
+        flags += ["--env", f"PYTHONPATH={ROOT / 'tests/support'}:{libraries}"]
         program = [PROGRAM, "{batch}", EDGE, company, f"tag={gpu.folder}/", *habits]
         return [*flags, "--", sys.executable, "-B", *program]
 
@@ -59,7 +63,7 @@ def test_trials_run_side_by_side_and_end_at_the_edge(gpu, find, command, start):
     assert any(trial["start"] == "warm" for trial in report["trials"]) == (start == "auto")
 
 
-def test_one_job_is_the_default(gpu, find, command):
+def test_trials_that_write_through_go_one_at_a_time_by_default(gpu, find, command):
     assert_edge(gpu, find.report(*SIM, *command()))
     assert most_at_once(gpu) == 1
 
@@ -186,12 +190,10 @@ def test_what_cannot_work_is_refused(find, flags, cause):
     assert cause in find.fails(*flags, *find.trainee())
 
 
-def test_each_trial_tells_the_time_spent_and_left(find, clock, command):
+def test_each_trial_tells_the_time_spent(find, clock, command):
     report = find.report(*SIM, *command("takes-a-while"), **clock.env())
     lines = [line for line in report["stderr"].splitlines() if re.match(r"bsguard: batch \d", line)]
-    duration = r"([\d.]+) (s|min)"
-    times = [re.search(rf"; {duration} spent(, about {duration} left)?$", line) for line in lines]
-    assert [bool(time[3]) for time in times] == [True] * (len(report["trials"]) - 1) + [False]
+    times = [re.search(r"; ([\d.]+) (s|min) spent$", line) for line in lines]
     # The text is rounded down, and the command itself takes some time between trials.
     sums = itertools.accumulate(trial["seconds"] for trial in report["trials"])
     for count, (total, time) in enumerate(zip(sums, times, strict=True), 1):

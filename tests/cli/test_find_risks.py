@@ -50,7 +50,7 @@ def healthy(loop, kind):
 )
 def test_a_healthy_program_draws_no_risk(find, kind):
     report = find.report(*ROOMY, "--strict", *find.script(healthy, kind))
-    assert report["risks"] == [] and f"Batch {report['batch']} was confirmed" in report["stderr"]
+    assert report["risks"] == [] and "it was confirmed over" in report["notes"][0]
 
 
 def leaks(loop, steps=None):

@@ -20,5 +20,6 @@ def test_an_edge_that_pages_decide_is_not_bisected(find, gpu, card, width):
 )
 def test_only_an_answer_that_read_a_guessed_flag_is_confirmed_twice(find, reads, ways):
     report = find.report(*SMALL_CARD, *find.shell(f"if {reads}; then $T if_one=0; else $T; fi"))
-    assert sum(trial["confirming"] for trial in report["trials"]) == ways
+    answers = [trial for trial in report["trials"] if trial["batch"] == report["batch"]]
+    assert sum(trial["confirming"] for trial in answers) == ways
     assert warned(report, "both ways") == (ways == 2)

@@ -29,7 +29,7 @@ def test_messages_use_the_name_and_nothing_is_said_of_samples(find, gpu):
     flags = ["--limit", "2G", "--search", "seq", *REGEX, "--html", "page.html"]
     report = find.report(*flags, *taking(find, "s * s"))
     said = report["stderr"] + (gpu.folder / "page.html").read_text()
-    assert f"seq {report['batch']} was confirmed" in said and "seq  verdict" in said
+    assert f"Use seq {report['batch']} on" in said and "seq  verdict" in said
     assert not any(words in said for words in ("batch 9", "Batch", "a sample", "samples/s"))
     assert report["effective_batch"] is None
     assert all(trial["samples_per_second"] is None for trial in report["trials"])

@@ -42,7 +42,7 @@ def test_a_programs_own_marks_override_detection(find):
 
 def test_a_trial_is_stopped_once_it_has_run_its_steps(find):
     """The trainee runs at most nine steps ahead of what the command has read."""
-    report = find.report("--sim", "64M", "--prefer", 4, *find.trainee("mark=1", "step_us=0"))
+    report = find.report("--sim", "64M", "--max-batch", 4, *find.trainee("mark=1", "step_us=0"))
     short, confirming = (trial["steps"] for trial in report["trials"])
     assert 13 <= short <= 13 + 2 * 9 and 103 <= confirming <= 103 + 2 * 9
 
@@ -73,7 +73,7 @@ def test_memory_first_taken_after_a_short_trial_lowers_the_answer(find, flags):
 def test_what_comes_after_the_confirming_run_is_named_as_not_covered(find):
     command = find.trainee("late_step=300", "late=8", "steps=300")
     report = find.report(*EXACT, "--prefer", EDGE, *command)
-    assert report["batch"] == EDGE and "evaluation or saving, is not covered" in report["stderr"]
+    assert report["batch"] == EDGE and "evaluation or saving is not covered" in report["stderr"]
     assert find.report(*EXACT, "--steps", 0, *command, "step_us=0")["batch"] == 24
 
 

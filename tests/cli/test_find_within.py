@@ -14,8 +14,9 @@ def assert_is_within(report, share):
     batch, failed = report["batch"], report["failed_batch"]
     assert batch + 1 < failed <= batch * (1 + share)
     assert (verdicts(report)[batch], verdicts(report)[failed]) == ("fits", "oom")
-    (closing,) = (note for note in report["notes"] if note.startswith(f"Batch {batch} ("))
-    assert f"{ROUGH}: {failed} failed" in closing and closing in report["stderr"]
+    closing = report["notes"][0]
+    assert closing.startswith(f"Use batch {batch} ") and closing in report["stderr"]
+    assert f"{failed} did not fit ({ROUGH}" in closing
 
 
 @pytest.mark.parametrize("text, share", [("5%", 0.05), ("2.5%", 0.025), ("100%", 1)])
@@ -72,10 +73,10 @@ def test_the_answer_is_confirmed_and_lowered_if_that_fails(find):
     assert "failed its confirming run" in report["stderr"]
 
 
-def test_an_answer_that_needs_retries_says_that_the_clean_batch_is_rough_too(find):
+def test_an_answer_that_needs_retries_claims_only_the_clean_batch_that_was_run(find):
     report = find.report(*EXACT, *FIVE, *find.trainee("steps=0", "cache=16"))
     assert report["clean_batch"] < report["batch"]
-    assert "--within did not look for a larger one" in risks(report)["retries"]
+    assert "the largest that ran without them" in risks(report)["retries"]
 
 
 def test_a_search_can_be_resumed_with_a_finer_share(find):

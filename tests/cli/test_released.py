@@ -99,7 +99,7 @@ def test_a_saved_search_goes_on_from_its_trials(gpu, cut_short):
     assert_holds(report["trials"][:kept], then["trials"][:kept], but={"log"})
     assert (len(report["trials"]) > kept) == cut_short
     assert_holds(
-        report, then, but={"trials", "output_dir", *["confirmed_steps", "notes"] * cut_short}
+        report, then, but={"trials", "output_dir", "notes", *["confirmed_steps"] * cut_short}
     )
 
 
@@ -128,7 +128,9 @@ SEARCHES = {
     "pytorch": ("torch.updates", ["--sim", "1G", "--", "python", "train.py", "{batch}", 2, 1000]),
     "need": ("gradients", ["--sim", "1G", "--", "python", "train.py", "{batch}", 20, 1000]),
 }
-PLACES = {"log", "output_dir"}
+PLACES_AND_WORDS = {"log", "output_dir", "notes"}
+# They served the time left and the comparison of warm with cold, and no result holds them.
+UNUSED_KEYS = {"startup_ns", "step_ns", "took_less", "near", "why_cold"}
 
 
 @pytest.fixture(params=SEARCHES)
@@ -152,7 +154,7 @@ def test_a_finished_search_gives_the_same_result_with_no_trial(saved):
     path, then, resume = saved
     result = resume()
     assert result.returncode == (0 if then["batch"] else 1), result.stderr
-    assert_holds(json.loads(result.stdout), then, but=PLACES)
+    assert_holds(json.loads(result.stdout), then, but=PLACES_AND_WORDS)
     assert not list(path.parent.glob("*-batch-*"))
 
 
@@ -167,7 +169,7 @@ def test_every_stored_value_is_saved_again(saved):
     again = json.loads(path.read_text())
     assert len(again["trials"]) > len(stored["trials"]), said
     del again["trials"][len(stored["trials"]) :]
-    assert_holds(again, stored, but=set())
+    assert_holds(again, stored, but=UNUSED_KEYS)
 
 
 def test_a_sweep_gives_the_same_table_and_takes_another_row(gpu, sweep):
@@ -175,7 +177,7 @@ def test_a_sweep_gives_the_same_table_and_takes_another_row(gpu, sweep):
     flags = ["--resume", "sweep", "--sim", "64M,128M", "--headroom", 0]
     command = ["--", "./trainee", "batch={batch}", "fixed={f}"]
     then = printed("1b5aecd", "sweep")
-    assert_holds(sweep.report(*flags, "--vary", "f=8,100", *command), then, but=PLACES)
+    assert_holds(sweep.report(*flags, "--vary", "f=8,100", *command), then, but=PLACES_AND_WORDS)
     assert not list(gpu.folder.glob("sweep/*/*-batch-*"))
     rows = sweep.report(*flags, "--vary", "f=8,100,16", *command)["rows"]
     assert [row["batch"] for row in rows] == [28, 60, None, 14, 24, 56]

@@ -204,9 +204,15 @@ def test_version_and_help(gpu):
     for command in commands:
         text = gpu.bsguard(command, "--help").stdout
         assert "--json" in text and "Examples:" in text
-        for words in [(command, "-h"), ("-h", command), (command, "--json", "-", "-h")]:
+        short = gpu.bsguard(command, "-h").stdout
+        if command in ("find", "sweep"):
+            assert len(short.splitlines()) <= 40 and short.count(f"  bsguard {command} ") == 3
+            assert "--sim" in short and "--help" in short and "--skip-steps" in text
+        else:
+            assert short == text
+        for words in [("-h", command), (command, "--json", "-", "-h")]:
             result = gpu.bsguard(*words)
-            assert (result.returncode, result.stdout) == (0, text)
+            assert (result.returncode, result.stdout) == (0, short)
     assert gpu.bsguard("-h").stdout == gpu.bsguard("help", "-h").stdout != ""
     assert gpu.bsguard("run", "echo", "-h").stdout == "-h\n"
     assert "--batch" in gpu.run(gpu.build / "workloads/mlp", "-h", guarded=False).stdout

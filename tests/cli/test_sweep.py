@@ -41,8 +41,8 @@ def test_each_row_has_its_own_edge_and_later_rows_take_fewer_runs(sweep):
         assert row["peak_bytes"] == int(row["card"][:-1]) * MIB
         assert verdicts(row)[row["batch"] + 1] == "oom" and row["trials"][-1]["confirming"]
         assert (row["needed_bytes"], row["samples_per_second"], row["risks"]) == (None, None, [])
-    assert [len(row["trials"]) for row in rows[1::2]] == [3] * 4
-    assert all(row["trials"][0]["batch"] > 2 for row in rows[1:]) and report["simulated"]
+    assert all(len(row["trials"]) <= 4 for row in rows[1::2]) and report["simulated"]
+    assert all(row["trials"][1]["batch"] > 0.9 * row["batch"] for row in rows[1::2])
 
 
 def test_standard_output_is_the_table(sweep):
@@ -216,28 +216,31 @@ def test_all_rows_fork_from_one_parent_and_an_empty_value_drops_its_word(sweep, 
     report = sweep.report(*flags, *command, PYTHONPATH=path)
     assert batches(report) == [28, 60, 12, 44]
     _, *trials = [trial for row in report["rows"] for trial in row["trials"]]
-    assert all((trial["start"] == "cold") == trial["confirming"] for trial in trials)
-    cold = 1 + sum(trial["confirming"] for trial in trials)
-    assert len((gpu.ledgers / "imports").read_text()) <= cold + 1 + (jobs - 1)
+    assert {trial["start"] for trial in trials} == {"warm"}
+    assert (gpu.ledgers / "imports").read_text() == "xx"
 
 
-@pytest.mark.parametrize("odd_rows, last_start", [("2", "warm"), ("2 3", "cold")])
-def test_one_row_that_must_go_cold_leaves_the_rest_warm(sweep, gpu, odd_rows, last_start):
-    script = f"""
-import os, sys, scipy
-from loop import Loop
-is_odd = sys.argv[1] in {odd_rows!r} and scipy.PID != os.getpid()
-loop = Loop(int(sys.argv[2]))
-loop.start(model=2 if is_odd else 8)
-loop.train(line="step {{}}\\n")
-"""
-    (gpu.folder / "train.py").write_text(script)
-    path = with_library(gpu, "import os\nPID = os.getpid()")
-    command = ["--", sys.executable, "-B", "train.py", "{n}", "{batch}"]
-    flags = ["--vary", "n=1,2,3,4", "--sim", "64M", *QUICK]
-    report = sweep.report(*flags, *command, PYTHONPATH=path)
-    assert batches(report) == [28] * 4 and "row 2: Trials start cold" in report["stderr"]
-    assert report["rows"][3]["trials"][0]["start"] == last_start
+def test_only_the_rows_that_change_what_a_library_read_start_cold(sweep, gpu):
+    (gpu.folder / "train.py").write_text(SCRIPT.replace("sys.argv[1:-1] else", "scipy.BIG else"))
+    path = with_library(gpu, "import os\ndict(os.environ)\nBIG = os.environ['BIG'] == 'yes'")
+    flags = ["--vary", "big=no,yes", "--vary", "n=1,2", "--env", "BIG={big}", "--env", "N={n}"]
+    command = ["--", sys.executable, "-B", "train.py", "{batch}"]
+    report = sweep.report(*flags, "--sim", "64M", *QUICK, *command, PYTHONPATH=path)
+    assert batches(report) == [28, 28, 12, 12]
+    assert [row["trials"][-1]["start"] for row in report["rows"]] == ["warm"] * 2 + ["cold"] * 2
+
+
+def test_quotes_in_a_value_reach_the_program(sweep, gpu):
+    command = sweep.shell('printf "%s\\n" "$V" >>seen; $T print=steps')
+    sweep.report("--vary", """v='a',"b c" """, "--env", "V={v}", "--sim", "64M", *QUICK, *command)
+    assert set((gpu.folder / "seen").read_text().splitlines()) == {"'a'", '"b c"'}
+
+
+def test_a_fixed_batch_is_judged_as_find_judges_it(sweep):
+    """From 20 up it gives up with no word and exit code 0, which only a small batch shows."""
+    command = sweep.shell("if [ {batch} -lt 20 ]; then $T steps=5; else $T steps=0; fi")
+    rows = sweep.report("--vary", "batch=10,25", "--sim", "64M", "--headroom", 0, *command)["rows"]
+    assert [verdicts(row)[size] for row, size in zip(rows, (10, 25))] == ["fits", "empty"]
 
 
 def test_jobs_run_rows_side_by_side_and_never_two_on_a_real_card(sweep, gpu):

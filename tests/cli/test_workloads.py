@@ -138,6 +138,8 @@ def test_autobatch_names_a_bad_argument(gpu, args, cause):
 @pytest.mark.sim_only("compares with the simulator's cards")
 def test_two_neighbouring_sizes_predict_no_distant_card(gpu):
     argv = [gpu.build / "workloads/transformer", "--steps", 2, "--batch", "{batch}"]
-    few = gpu.bsguard("find", "--sim", "24G", "--max-batch", 3, *argv, TMPDIR=gpu.folder)
-    many = gpu.bsguard("find", "--sim", "24G", *argv, TMPDIR=gpu.folder)
-    assert few.stdout == "3\n" and "h200" not in few.stderr and "h200" in many.stderr
+    _, few = gpu.bsguard_json("find", "--sim", "24G", "--max-batch", 3, *argv, TMPDIR=gpu.folder)
+    said, many = gpu.bsguard_json("find", "--sim", "a100-40g", *argv, TMPDIR=gpu.folder)
+    predicted = {one["card"]: one["batch"] for one in many["predictions"]}
+    assert (few["batch"], few["predictions"]) == (3, []) and "h200" not in said.stderr
+    assert predicted["t4"] < predicted["a100-40g"] == many["batch"] < predicted["h200"]

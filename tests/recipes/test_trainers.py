@@ -45,9 +45,8 @@ def assert_sound(report):
     assert all(0 < trial["live_peak_bytes"] <= trial["peak_bytes"] for trial in passed), said
     last = [trial for trial in passed if trial["confirming"]][-1]
     assert last["batch"] == report["batch"] and last["optimizer_steps"] >= 3, said
-    # Whether trials stay warm depends on the shape that PyTorch's cache happens to take, and how
-    # far one runs past its steps on the machine's load.
-    assert "(warm)" in said and last["start"] == "cold" and last["backward_passes"] >= 103, said
+    # How far a trial runs past its steps depends on the machine's load.
+    assert last["start"] == "warm" and last["backward_passes"] >= 103, said
     assert not FALSE_ALARMS & {risk["kind"] for risk in report["risks"]}, report["risks"]
 
 

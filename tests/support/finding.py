@@ -67,6 +67,10 @@ def verdicts(report):
     return {trial["batch"]: trial["verdict"] for trial in report["trials"]}
 
 
+def last_line(text):
+    return text.splitlines()[-1]
+
+
 def warned(report, words):
     return any(words in warning for warning in report["warnings"])
 

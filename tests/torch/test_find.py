@@ -48,4 +48,5 @@ def test_under_torchrun_the_worst_rank_decides_and_none_is_left(gpu, torch_pytho
     report = json.loads(result.stdout)
     assert verdicts(report) == {1024: "fits", 2048: "oom"}, result.stderr
     assert (report["batch"], report["processes"]) == (1024, 2)
+    assert [trial["start"] for trial in report["trials"]] == ["cold", "warm"]
     assert not processes_with(str(script))

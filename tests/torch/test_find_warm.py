@@ -1,4 +1,4 @@
-"""Warm trials of real PyTorch give the peaks and the answer that cold ones give."""
+"""Trials of real PyTorch start warm. tests/recipes/test_warm.py compares them with cold ones."""
 
 import textwrap
 from pathlib import Path
@@ -31,9 +31,9 @@ def search(gpu, torch_python):
             "find", *flags, "--", torch_python, script, "{batch}", TMPDIR=gpu.folder
         )
         assert report["batch"] and not processes_with(str(script)), result.stderr
-        warm, cold = (trial for trial in report["trials"] if trial["batch"] == report["batch"])
-        assert (warm["start"], cold["start"]) == ("warm", "cold"), result.stderr
-        assert warm["live_peak_bytes"] == cold["live_peak_bytes"]
+        cold, warm, *_ = report["trials"]
+        assert {trial["start"] for trial in report["trials"][1:]} == {"warm"}, result.stderr
+        assert cold["start"] == "cold" and warm["verdict"] == "fits"
         return Path(warm["log"]).read_text(), (
             Path(report["output_dir"]) / "warm-parent.log"
         ).read_text()
@@ -74,43 +74,11 @@ def test_a_worker_that_is_spawned(search):
     assert log.startswith("True\nFalse\n")
 
 
-# Its tensors are the same each time, but some cold runs have less room for them.
-UNLUCKY = """
-import os, sys
-is_cold = "torch" not in sys.modules
-import torch
-if is_cold and int(sys.argv[1]) > 16 and len(os.listdir("unlucky")) < int(sys.argv[2]):
-    os.mkdir(f"unlucky/{os.getpid()}")
-    torch.cuda.set_per_process_memory_fraction(0.4)
-"""
-
-
-def test_a_cache_of_another_shape_is_no_disagreement(search):
-    search(
-        "is_cold = 'torch' not in sys.modules\nimport torch",
-        # A stream's cache is of no use to another.
-        "with torch.cuda.stream(torch.cuda.Stream()):\n"
-        "    torch.empty(is_cold * 64 << 20, dtype=torch.uint8, device='cuda')\n"
-        "train(int(sys.argv[1]) if int(sys.argv[1]) <= 32 else 256)",
+def test_cyclic_garbage_that_holds_tensors_is_freed_no_sooner_than_after_a_cold_start(search):
+    """With the imports' objects out of its sight, Python would collect old objects more often."""
+    log, _ = search(
+        "import gc, torch\nfull = gc.get_stats()[2]['collections']\n"
+        "for _ in range(20):\n    kept = [[] for _ in range(10_000)]\n"
+        "print('full:', gc.get_stats()[2]['collections'] - full, flush=True)"
     )
-
-
-@pytest.mark.parametrize(
-    "times, goes_cold", [(1, False), pytest.param(2, True, marks=pytest.mark.slow)]
-)
-def test_a_size_that_fails_cold_with_the_same_tensors(gpu, torch_python, times, goes_cold):
-    (gpu.folder / "unlucky").mkdir()
-    gpu.writes_through = True
-    (gpu.folder / "train.py").write_text(f"{UNLUCKY}{TRAINING}train(int(sys.argv[1]))")
-    flags = [*gpu.sim_flags(), "--limit", "2G", "--multiple-of", 16, "--confirm-steps", 20]
-    result, report = gpu.bsguard_json(
-        "find", *flags, "--", torch_python, "train.py", "{batch}", times, TMPDIR=gpu.folder
-    )
-    assert result.stderr.count("by chance; the cold run counts") == 1, result.stderr
-    assert ("Trials start cold" in result.stderr) == goes_cold, result.stderr
-    last = [(t["batch"], t["start"], t["verdict"] == "oom") for t in report["trials"][-2:]]
-    assert goes_cold or last == [
-        (report["batch"] + 16, "cold", True),
-        (report["batch"], "cold", False),
-    ]
-    assert report["trials"][-1]["confirming"]
+    assert log.startswith("full: 0\n")

@@ -80,14 +80,14 @@ START_TEST(a_line_that_would_take_for_ever_is_given_up_and_the_next_is_read)
     struct printed_steps printed;
     struct error error;
     ck_assert_int_eq(printed_open(&printed, "^(?:\\w+ ?)+: (\\d+)$", 0, &error), 0);
-    printed.pattern.spare_ns = MS_NS;
+    printed.pattern.spare_steps = 50000;
     printed_take(&printed, "step: 1", 1, 1);
     for (int i = 0; i < 100; i++)
         printed_take(&printed, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!: 9",
                      2, 1);
     printed_take(&printed, "step: 4", 3, 1);
     ck_assert_uint_eq(printed.pattern.slow_lines, 100);
-    ck_assert_uint_eq(printed.pattern.spare_ns, 0);
+    ck_assert_uint_eq(printed.pattern.spare_steps, 0);
     ck_assert_uint_eq(printed.steps, 4);
     printed_close(&printed);
 }

@@ -53,7 +53,7 @@ static void render(writer *write)
 START_TEST(the_table_is_sorted_and_marks_the_answer)
 {
     render(write_table);
-    assert_has(text, "4321    2.1%  <- the answer\n        51  oom");
+    assert_has(text, "4321    2.1%  <- the answer\n   51  oom");
     assert_has(result.closing.message,
                "Use batch 50 on Card: it was confirmed over 103 steps, and 51 did not fit.");
 }
@@ -93,14 +93,13 @@ START_TEST(a_card_like_the_one_searched_is_predicted_the_answer)
     ck_assert(result.batch == 1900 && result.predictions[0].batch == 1900);
 }
 
-START_TEST(predictions_keep_the_headroom_and_the_multiple_but_not_the_maximum)
+START_TEST(an_answer_that_memory_did_not_bound_predicts_nothing)
 {
-    allow((struct batch_rules){.max = 50, .multiple_of = 2});
-    terms.options.headroom.millionths = 500000;
+    allow((struct batch_rules){.max = 50});
     review_anew();
     render(result_write_html);
-    ck_assert_uint_eq(result.predictions[0].batch,
-                      (sim_cards[0].memory_mib / 2 - 500) / 10 / 2 * 2);
+    ck_assert(result.batch == 50 && !result.prediction_count);
+    assert_lacks(text, "predicted");
 }
 
 START_TEST(a_simulated_search_claims_no_speed)
@@ -165,7 +164,7 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_long_table_keeps_the_sizes_around_the_answer);
     tcase_add_loop_test(tests, only_the_page_has_predictions, 0, 3);
     tcase_add_test(tests, a_card_like_the_one_searched_is_predicted_the_answer);
-    tcase_add_test(tests, predictions_keep_the_headroom_and_the_multiple_but_not_the_maximum);
+    tcase_add_test(tests, an_answer_that_memory_did_not_bound_predicts_nothing);
     tcase_add_loop_test(tests, a_simulated_search_claims_no_speed, 0, 3);
     tcase_add_loop_test(tests, a_search_with_no_answer_shows_none, 0, 3);
     tcase_add_test(tests, the_page_keeps_users_text_as_text);

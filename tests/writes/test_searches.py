@@ -22,11 +22,17 @@ shutil.rmtree("logs")
 """
 
 
+def with_library(home):
+    """A script's first lines. With no well-known library, no trial would start warm."""
+    home.write("site-packages/six.py", "")
+    return f"import sys; sys.path.append('{home.work}/site-packages'); import six"
+
+
 @pytest.fixture
 def saved(home):
     home.write("out/step1/model.pt", "precious")
     home.write("logs/old.txt", "precious")
-    home.write("train.py", SAVES, TRAIN)
+    home.write("train.py", with_library(home), SAVES, TRAIN)
     return home
 
 
@@ -43,6 +49,50 @@ def test_trials_start_warm_where_bsguards_own_files_are_not_in_shared_memory(sav
     with saved.unchanged():
         report = saved.find(BSGUARD_DIR=saved.home / "ledgers")
     assert report["batch"] == EDGE and report["trials"][1]["start"] == "warm"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+def test_rows_run_side_by_side_by_default(home):
+    """Once the first trial has shown what one needs, each row waits here for the other."""
+    meets = f"""
+    import os, pathlib, sys, time
+    place = pathlib.Path("{home.gpu.ledgers}")
+    is_first = not list(place.glob("row-*"))
+    (place / f"row-{{sys.argv[2]}}").touch()
+    while not is_first and len(list(place.glob("row-*"))) < 2:
+        time.sleep(0.01)
+    """
+    home.write("train.py", meets, TRAIN)
+    flags = ["--sim", "64M", "--headroom", 0, "--vary", "n=1,2", "--json", "-"]
+    result = home.bsguard("sweep", *flags, "--", sys.executable, "train.py", "{batch}", "{n}")
+    assert [row["batch"] for row in json.loads(result.stdout)["rows"]] == [EDGE, EDGE]
+
+
+@pytest.mark.parametrize("changed", ["train.py", "sizes.py", "conf/model.txt", None])
+def test_a_resumed_search_notices_that_the_program_has_changed(home, changed):
+    """Each of the files holds the number 1, and the model takes 8 MiB for their product."""
+    start = TRAIN.replace("start()", "start(model=8 * 1 * sizes.N * int(open(CONF).read()))")
+    home.write("train.py", "import sizes; CONF = 'conf/model.txt'", start)
+    home.write("sizes.py", "N = 1")
+    home.write("conf/model.txt", "1")
+    first = home.find("--output-dir", "saved")
+    if changed:
+        path = home.work / changed
+        before, _, after = path.read_text().rpartition("1")
+        path.write_text(f"{before}2{after}")
+    home.write("notes.txt", "a new file changes nothing")
+    again = home.find("--resume", "saved")
+    assert (first["batch"], again["batch"]) == (EDGE, EDGE - 4 if changed else EDGE)
+    assert f"{changed} has changed" in again["stderr"] or again["trials"] == first["trials"]
+
+
+def test_a_resumed_search_notices_another_folder(home):
+    home.write("train.py", TRAIN)
+    home.write("other/train.py", TRAIN.replace("start()", "start(model=16)"))
+    saved = home.home / "saved"
+    home.find("--output-dir", saved)
+    home.work /= "other"
+    assert home.find("--resume", saved)["batch"] == EDGE - 4
 
 
 def test_a_sweep_and_a_torture_too(saved):
@@ -232,7 +282,7 @@ def test_a_template_stands_at_its_own_path(home, named):
     base, sys.argv[1] = config.read_text().split()
     assert (config.parent / base).read_text() == "8"
     """
-    home.write("train.py", reads, TRAIN)
+    home.write("train.py", with_library(home), reads, TRAIN)
     flags = ["--sim", "64M", "--headroom", 0, "--template", "configs/nets/small.txt"]
     with home.unchanged():
         result = home.bsguard("find", *flags, "--", sys.executable, "train.py", named)

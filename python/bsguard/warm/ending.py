@@ -16,7 +16,7 @@ def is_dying_of_exception() -> bool:
 
 
 def leave() -> None:
-    """To be called at exit, after all else. src/cli/trial/warm.c makes the file."""
+    """To be called at exit, after all else. src/cli/trial/warm.h names the file."""
     if is_dying_of_exception() or os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped"):
         try:
             sys.stdout.flush()

@@ -13,6 +13,7 @@ READ_NATIVELY = tuple(
     POLARS_ PYTORCH_ TORCH_ ATEN_ C10_ CAFFE2_ GLOG_ CUBLAS CUDNN_ NCCL_ TRITON_ TF_ XLA_ JAX_ HDF5_
     """.split()
 )
+FILES = ("limits", "cgroup", "uid_map")
 STATUS_LINES = ("Uid", "Gid", "Groups", "Cpus_allowed", "Mems_allowed")
 
 
@@ -30,14 +31,16 @@ def command() -> list[str] | None:
 
 
 def name(words: list[str]) -> str:
+    # In gVisor the user namespace has a new number at each look, so its map stands for it.
+    namespaces = sorted(set(os.listdir("/proc/self/ns")) - {"user"})
     facts = [
         words,
         os.getcwd(),
         sys.path,
         sorted(item for item in os.environ.items() if item[0].startswith(READ_NATIVELY)),
         [line for line in read("status").split("\n") if line.startswith(STATUS_LINES)],
-        [os.readlink(f"/proc/self/ns/{kind}") for kind in sorted(os.listdir("/proc/self/ns"))],
-        [read(kind) for kind in ("limits", "cgroup") if os.path.exists(f"/proc/self/{kind}")],
+        [os.readlink(f"/proc/self/ns/{kind}") for kind in namespaces],
+        [read(kind) for kind in FILES if os.path.exists(f"/proc/self/{kind}")],
         os.nice(0),
     ]
     return source_hash(ascii(facts).encode()).hex()

@@ -1,6 +1,7 @@
 #include "cli/base/fields.h"
 
 #include "cli/base/files.h"
+#include "cli/base/memory.h"
 #include "cli/base/text.h"
 #include "common/size.h"
 #include "common/sys.h"
@@ -20,6 +21,10 @@ static json_t *pack_one(const struct field *field, const void *value)
         return json_real(*(const double *)value);
     case FIELD_FLAG:
         return json_boolean(*(const bool *)value);
+    case FIELD_STRING:
+        return json_string(*(const char *const *)value);
+    case FIELD_WORDS:
+        return fields_pack_words(*(char **const *)value);
     default:
         return text_json(value);
     }
@@ -57,6 +62,14 @@ json_t *fields_pack(const struct field *fields, const void *record)
     return object;
 }
 
+static char **unpack_words(const json_t *list)
+{
+    char **words = xcalloc(json_array_size(list) + 1, sizeof *words);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        words[i] = (char *)json_string_value(json_array_get(list, i));
+    return words;
+}
+
 static bool unpack_one(const struct field *field, const json_t *json, void *value)
 {
     if (field->type == FIELD_NUMBER && json_is_integer(json) && json_integer_value(json) >= 0)
@@ -67,6 +80,10 @@ static bool unpack_one(const struct field *field, const json_t *json, void *valu
         *(bool *)value = json_is_true(json);
     else if (field->type == FIELD_TEXT && json_is_string(json))
         snprintf(value, field->size, "%s", json_string_value(json));
+    else if (field->type == FIELD_STRING && json_is_string(json))
+        *(const char **)value = json_string_value(json);
+    else if (field->type == FIELD_WORDS && json_is_array(json))
+        *(char ***)value = unpack_words(json);
     else
         return false;
     return true;

@@ -13,6 +13,8 @@ enum field_type {
     FIELD_REAL,
     FIELD_FLAG,
     FIELD_TEXT,
+    FIELD_STRING, /* these two point into the JSON that they were unpacked from */
+    FIELD_WORDS,
 };
 
 /* How a field of two records makes one. The most of two flags is whether either is set. */
@@ -33,7 +35,8 @@ struct field {
 };
 
 #define FIELD_TYPE(value) \
-    _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT)
+    _Generic(value, uint64_t: FIELD_NUMBER, double: FIELD_REAL, bool: FIELD_FLAG, char *: FIELD_TEXT, \
+ const char *: FIELD_STRING, char **: FIELD_WORDS)
 #define FIELD_AS(record, key, optional, member, merge, ...)               \
     {                                                                     \
         key, FIELD_TYPE(((record *)0)->member), offsetof(record, member), \

@@ -1,8 +1,10 @@
 #include "cli/base/files.h"
 
 #include "cli/base/memory.h"
+#include "common/size.h"
 #include "common/sys.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,4 +75,30 @@ int files_write_json(const char *path, unsigned how, const json_t *document, siz
     json_dumpf(document, file.stream, layout);
     fputc('\n', file.stream);
     return files_finish(&file, error);
+}
+
+void files_touch(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
+    free(path);
+}
+
+char *files_read_text(const char *path, size_t most_bytes, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    char *text = xcalloc(most_bytes + 2, 1);
+    size_t length = file ? fread(text, 1, most_bytes + 1, file) : 0;
+    int failed = 0;
+    if (!file || ferror(file))
+        failed = error_set(error, "cannot read '%s': %s", path, strerror(errno));
+    else if (length > most_bytes)
+        failed = error_set(error, "'%s' is larger than %s", path, size_text(most_bytes).text);
+    else if (strlen(text) < length)
+        failed = error_set(error, "'%s' is UTF-16 or binary; save it as UTF-8", path);
+    if (file)
+        fclose(file);
+    if (failed)
+        free(text);
+    return failed ? NULL : text;
 }

@@ -1,4 +1,4 @@
-/* Writes a file, and says why if that fails. */
+/* Reads or writes a file, and says why if that fails. */
 #pragma once
 
 #include "common/error.h"
@@ -24,6 +24,12 @@ int files_finish(struct out_file *file, struct error *error);
 
 int files_write_json(const char *path, unsigned how, const json_t *document, size_t layout,
                      struct error *error);
+
+/* Makes an empty file as a sign to another process, if it can. */
+void files_touch(const char *folder, const char *name);
+
+/* The whole of one that holds no zero byte, or NULL. The caller frees it. */
+char *files_read_text(const char *path, size_t most_bytes, struct error *error);
 
 /* Finds out before an hour's search, and leaves an existing file as it is. */
 int files_check_writable(const char *path, struct error *error);

@@ -1,8 +1,10 @@
 #include "cli/base/fingerprint.h"
 
 #include "cli/base/env.h"
+#include "cli/base/fields.h"
 #include "cli/base/flags.h"
 #include "cli/base/memory.h"
+#include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "common/hash.h"
 #include "common/sys.h"
@@ -14,6 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define KIND "bsguard program files"
+#define PATH_FORMAT "%s/program.json"
 #define FOLDER_KEY "the working folder"
 #define PACKAGES "/../lib/python*/site-packages/*.dist-info"
 #define MOST_FILES 2000
@@ -127,7 +131,7 @@ static void add_program(json_t *stamps, const char *name, const char *search_pat
     free(path);
 }
 
-json_t *fingerprint_take(char *const *command, char *const *env, char *const *more_words)
+static json_t *take_stamps(char *const *command, char *const *env, char *const *more_words)
 {
     json_t *stamps = json_object(), *folders = json_pack("[s]", ".");
     const struct env given = {.entries = (char **)env};
@@ -148,21 +152,30 @@ json_t *fingerprint_take(char *const *command, char *const *env, char *const *mo
     return stamps;
 }
 
-const char *fingerprint_first_change(json_t *stamps)
+static bool has_changed(const char *key, const json_t *then)
+{
+    json_t *now = stamp_of(key);
+    bool is_same = json_equal(now, then) || flags_is_output(key);
+    json_decref(now);
+    return !is_same;
+}
+
+static const char *first_change(json_t *stamps)
 {
     const char *key;
     json_t *then;
-    json_object_foreach (stamps, key, then) {
-        json_t *now = stamp_of(key);
-        bool is_same = json_equal(now, then) || flags_is_output(key);
-        json_decref(now);
-        if (!is_same)
+    json_object_foreach (stamps, key, then)
+        if (has_changed(key, then))
             return strstr(key, PACKAGES) ? "the list of Python's packages" : key;
-    }
     return NULL;
 }
 
-const char *fingerprint_first_newer(json_t *stamps, const char *than)
+static bool is_code(const char *key)
+{
+    return !access(key, X_OK) || !fnmatch("*.@(py|sh|y?(a)ml|toml|dist-info)", key, FNM_EXTMATCH);
+}
+
+static const char *first_newer(json_t *stamps, const char *than)
 {
     struct stat saved, status;
     const char *key;
@@ -170,9 +183,49 @@ const char *fingerprint_first_newer(json_t *stamps, const char *than)
     if (stat(than, &saved))
         return NULL;
     json_object_foreach (stamps, key, unused)
-        if (!stat(key, &status) && status.st_mtime > saved.st_mtime &&
-            (status.st_mode & S_IXUSR ||
-             fnmatch("*.@(py|sh|y?(a)ml|toml)", key, FNM_EXTMATCH) == 0))
+        if (!stat(key, &status) && status.st_mtime > saved.st_mtime && is_code(key))
             return key;
     return NULL;
+}
+
+uint64_t fingerprint_save(const char *folder, const char *kind, char *const *command,
+                          char *const *env, char *const *more_words)
+{
+    char *path = xasprintf(PATH_FORMAT, folder), *own = xasprintf("%s/%s.json", folder, kind);
+    struct error error;
+    json_t *saved = access(own, F_OK) ? NULL : fields_load(path, KIND, &error);
+    json_t *now = take_stamps(command, env, more_words), *then = json_object_get(saved, "files");
+    json_int_t revision = json_integer_value(json_object_get(saved, "revision"));
+    /* Where no list was saved, a file's age is all that there is to go by. */
+    const char *changed = then ? first_change(then) : first_newer(now, own);
+    if (changed)
+        output_warn("%s has changed since the %s was saved, so its trials are run again", changed,
+                    kind);
+    else
+        json_object_update(now, then);
+    if (fields_save(path, KIND,
+                    json_pack("{sI so}", "revision", revision += changed != NULL, "files", now),
+                    true, &error))
+        output_warn("%s; --resume will miss changes to the program", error.message);
+    json_decref(saved);
+    free(own);
+    free(path);
+    return (uint64_t)revision;
+}
+
+void fingerprint_forget_outputs(const char *folder)
+{
+    char *path = xasprintf(PATH_FORMAT, folder);
+    struct error ignored; /* the whole list then stands */
+    json_t *saved = fields_load(path, KIND, &ignored), *stamps = json_object_get(saved, "files");
+    const char *key;
+    json_t *then;
+    void *next;
+    json_object_foreach_safe (stamps, next, key, then)
+        if (!is_code(key) && fnmatch("*.@(json|cfg|ini|gin)", key, FNM_EXTMATCH) &&
+            has_changed(key, then))
+            json_object_del(stamps, key);
+    if (saved)
+        fields_save(path, KIND, saved, true, &ignored);
+    free(path);
 }

@@ -14,6 +14,9 @@ void text_write(FILE *out, const char *text, const char *(*escape)(uint32_t lett
 /* The escape for one line of a terminal: a control character becomes a space. */
 const char *text_on_one_line(uint32_t letter);
 
+/* Adds our own words to a string that is being built, after "; " unless they are its first. */
+#define text_clause(out, ...) (fputs(ftell(out) ? "; " : "", out), fprintf(out, __VA_ARGS__))
+
 json_t *text_json(const char *text);
 
 /* For jansson, whose integers are signed. */

@@ -2,9 +2,9 @@
 
 #include "cli/base/files.h"
 #include "cli/base/output.h"
+#include "cli/base/pattern.h"
 #include "cli/base/redact.h"
 #include "cli/render/advice.h"
-#include "cli/trial/pattern.h"
 #include "common/sys.h"
 
 #include <stdlib.h>
@@ -13,6 +13,7 @@
 
 #define STEPS_MAX 1000000000
 #define PATIENCE_MAX 30
+#define TEMPLATE_MAX_BYTES (16 * MIB)
 
 static struct find_options given = {
     .headroom = {.millionths = FIND_DEFAULT_HEADROOM_MILLIONTHS},
@@ -83,7 +84,8 @@ static int read_template(const struct flag *flag, char *text, struct error *erro
 {
     if (given.config.path)
         output_die("--%s was given twice; {config} names one file", flag->name);
-    return workspace_read_template(&given.config, text, error);
+    given.config = (struct config_template){text, files_read_text(text, TEMPLATE_MAX_BYTES, error)};
+    return given.config.text ? 0 : -1;
 }
 
 static int read_launcher(const struct flag *flag, char *text, struct error *error)

@@ -1,5 +1,6 @@
 #include "cli/finder/scheduler.h"
 
+#include "cli/base/fingerprint.h"
 #include "cli/base/memory.h"
 #include "cli/finder/jobs.h"
 #include "cli/finder/judge.h"
@@ -219,5 +220,6 @@ void scheduler_run(const struct queue *queue)
     while (scheduler.begun < queue->count)
         close_search(queue, queue->searches[scheduler.begun++]);
     warm_close(scheduler.warm);
+    fingerprint_forget_outputs(queue->folder);
     free(jobs->cards);
 }

@@ -1,13 +1,11 @@
 #include "cli/finder/search.h"
 
-#include "cli/base/output.h"
 #include "cli/finder/next.h"
 #include "cli/finder/result/build.h"
 #include "cli/finder/review.h"
 #include "cli/finder/store.h"
 #include "cli/process/interrupt.h"
 
-#include <stdarg.h>
 #include <unistd.h>
 
 void search_review(struct search *search)
@@ -46,16 +44,6 @@ void search_close(struct search *search)
     if (next_order(&search->evidence, &order))
         search->evidence.plan = plan_to_run(order.batch);
     result_build(&search->result, &search->evidence, search->folder);
-}
-
-void search_note(const struct search *search, const char *format, ...)
-{
-    char message[2 * sizeof(struct error)];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    output_note("%s%s", search->label, message);
 }
 
 void search_give_up(const struct search *search)

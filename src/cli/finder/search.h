@@ -1,6 +1,7 @@
 /* One search, from its opening to its result. */
 #pragma once
 
+#include "cli/base/output.h"
 #include "cli/finder/result/result.h"
 #include "cli/trial/remote/launcher.h"
 
@@ -28,8 +29,7 @@ void search_save(const struct search *search);
 void search_close(struct search *search);
 
 /* As output_note, after the label. */
-__attribute__((format(printf, 2, 3))) void search_note(const struct search *search,
-                                                       const char *format, ...);
+#define search_note(search, format, ...) output_note("%s" format, (search)->label, __VA_ARGS__)
 
 /* Ends the command before any trial. A folder of our own naming goes, unless it holds a log. */
 __attribute__((noreturn)) void search_give_up(const struct search *search);

@@ -1,11 +1,10 @@
 #include "cli/finder/store.h"
 
-#include "cli/base/fingerprint.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
+#include "cli/base/pattern.h"
 #include "cli/render/quote.h"
-#include "cli/trial/pattern.h"
 #include "common/secrets.h"
 #include "common/sys.h"
 
@@ -17,7 +16,6 @@
 #include <sys/param.h>
 
 #define KIND "bsguard search"
-#define PROGRAM_KIND "bsguard program files"
 #define PATH_FORMAT "%s/" STORE_FILE
 
 #define F(key, member) FIELD(struct trial, key, member)
@@ -178,32 +176,6 @@ int store_open(const struct find_options *options, const char *kind, json_t *ide
     free(format);
     free(path);
     return result ? error_prefix(error, "%s", flag) : 0;
-}
-
-uint64_t store_revision(const struct find_options *options, const char *kind, const char *folder,
-                        char *const *more_words)
-{
-    char *path = xasprintf("%s/program.json", folder), *own = xasprintf("%s/%s.json", folder, kind);
-    struct error error;
-    json_t *saved = options->resume ? fields_load(path, PROGRAM_KIND, &error) : NULL;
-    json_t *now = fingerprint_take(options->command, options->env.entries, more_words);
-    json_t *then = json_object_get(saved, "files");
-    json_int_t revision = json_integer_value(json_object_get(saved, "revision"));
-    /* Where no list was saved, a file's age is all that there is to go by. */
-    const char *changed = then ? fingerprint_first_change(then) : fingerprint_first_newer(now, own);
-    if (changed)
-        output_warn("%s has changed since the %s was saved, so its trials are run again", changed,
-                    kind);
-    else
-        json_object_update(now, then);
-    if (fields_save(path, PROGRAM_KIND,
-                    json_pack("{sI so}", "revision", revision += changed != NULL, "files", now),
-                    true, &error))
-        output_warn("%s; --resume will miss changes to the program", error.message);
-    json_decref(saved);
-    free(own);
-    free(path);
-    return (uint64_t)revision;
 }
 
 static int match_cards(const struct cards *saved, const struct find_options *options,

@@ -10,11 +10,6 @@
 int store_open(const struct find_options *options, const char *kind, json_t *identity,
                char **folder, struct error *error);
 
-/* Which version of the program's files this is. It says so if they have changed since the folder
- * was last used. `more_words` may name further files, and may be NULL. */
-uint64_t store_revision(const struct find_options *options, const char *kind, const char *folder,
-                        char *const *more_words);
-
 /* What must stay the same for saved trials to count. */
 json_t *store_identity(const struct find_options *options);
 

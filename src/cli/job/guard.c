@@ -1,5 +1,6 @@
 #include "cli/job/guard.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/job/sim.h"
 
@@ -49,4 +50,15 @@ struct guard_options guard_from_flags(void)
     settings_warn_unknown(output_warn);
     given.writes = writes_from_flags();
     return given;
+}
+
+char *guard_trace_below(struct guard_options *guard, const char *name)
+{
+    struct span chosen = guard->settings.text[SETTING_TRACE];
+    if (!chosen.length)
+        return NULL;
+    mkdir(strndupa(chosen.start, chosen.length), 0777);
+    char *path = xasprintf("%.*s/%s", (int)chosen.length, chosen.start, name);
+    guard_set(guard, SETTING_TRACE, path);
+    return path;
 }

@@ -24,3 +24,7 @@ struct guard_options guard_from_flags(void);
 /* Changes a setting as its flag would, such as one trial's limit. `value` must stay alive. A bad
  * value ends the command with a usage error. */
 void guard_set(struct guard_options *options, enum setting id, const char *value);
+
+/* Traces of several runs in one folder would read as one program, so this moves --trace to a folder
+ * inside. Returns its path, which must last as long as the options; or NULL with no --trace. */
+char *guard_trace_below(struct guard_options *guard, const char *name);

@@ -1,8 +1,8 @@
 /* Counts and times the steps that a program reports in its output, by --step-regex. */
 #pragma once
 
+#include "cli/base/pattern.h"
 #include "cli/trial/backing.h"
-#include "cli/trial/pattern.h"
 #include "steps/timing.h"
 
 struct printed_steps {

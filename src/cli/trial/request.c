@@ -11,7 +11,10 @@
 #define PATH_FORMAT "%s/request.json"
 
 #define F(key, member) FIELD(struct request, key, member)
+#define OPTIONAL(key, member) OPTIONAL_FIELD(struct request, key, member)
 static const struct field fields[] = {
+    F("argv", argv),
+    F("env", env),
     F("skip_steps", skip_steps),
     F("steps", steps),
     F("timed_steps", timed_steps),
@@ -23,6 +26,11 @@ static const struct field fields[] = {
     F("awaited", awaited),
     F("is_known_to_train", is_known_to_train),
     F("uploads", guard.writes.uploads),
+    F("write_through", guard.writes.through),
+    OPTIONAL("layer", layer),
+    OPTIONAL("tmp", tmp),
+    OPTIONAL("sim", guard.sim),
+    OPTIONAL("step_regex", step_regex),
     {0},
 };
 
@@ -59,17 +67,8 @@ int request_save(const struct request *request, const char *folder, struct error
         return -1;
     char *here = get_current_dir_name(), *path = xasprintf(PATH_FORMAT, folder);
     json_t *document = fields_pack(fields, request);
-    json_object_set_new(document, "argv", fields_pack_words(request->argv));
-    json_object_set_new(document, "env", fields_pack_words(request->env));
     json_object_set_new(document, "settings", pack_settings(&request->guard));
     json_object_set_new(document, "cards", cards_pack(&request->cards));
-    json_object_set_new(document, "write_through",
-                        fields_pack_words(request->guard.writes.through));
-    /* Each of these is left out if it is NULL. */
-    json_object_set_new(document, "layer", json_string(request->layer));
-    json_object_set_new(document, "tmp", json_string(request->tmp));
-    json_object_set_new(document, "sim", json_string(request->guard.sim));
-    json_object_set_new(document, "step_regex", json_string(request->step_regex));
     json_object_set_new(document, "working_folder", json_string(here));
     int result = fields_save(path, KIND, document, true, error);
     free(path);
@@ -82,14 +81,6 @@ static const char *text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-static char **unpack_words(const json_t *list)
-{
-    char **words = xcalloc(json_array_size(list) + 1, sizeof *words);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        words[i] = (char *)json_string_value(json_array_get(list, i));
-    return words;
-}
-
 int request_load(struct request *request, const char *folder, struct error *error)
 {
     static json_t *document;
@@ -100,16 +91,9 @@ int request_load(struct request *request, const char *folder, struct error *erro
     if (!document || fields_unpack(fields, document, request, error) ||
         cards_unpack(&request->cards, json_object_get(document, "cards"), error))
         return -1;
-    request->argv = unpack_words(json_object_get(document, "argv"));
-    request->env = unpack_words(json_object_get(document, "env"));
     redact_learn_command(request->argv);
     for (char **entry = request->env; *entry; entry++)
         redact_learn_variable(*entry);
-    request->guard.writes.through = unpack_words(json_object_get(document, "write_through"));
-    request->layer = text_at(document, "layer");
-    request->tmp = text_at(document, "tmp");
-    request->step_regex = text_at(document, "step_regex");
-    request->guard.sim = text_at(document, "sim");
     for (enum setting id = 0; id < SETTING_COUNT; id++) {
         const char *flag = setting_table[id].flag;
         const char *value = flag ? text_at(json_object_get(document, "settings"), flag) : NULL;

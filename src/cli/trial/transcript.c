@@ -85,7 +85,7 @@ static void read_messages(struct transcript *transcript, const char *line)
     keep_first(messages->gpu_oom, sizeof messages->gpu_oom, line);
 }
 
-/* A trial that skips Python's last search for garbage ends in a page of these, as with Triton. */
+/* A program that leaves objects of Triton's or JAX's behind ends in a page of these. */
 static bool is_leak_report(const char *line)
 {
     return HAS_ANY(line, "nanobind: leaked ", "nanobind: this is likely", "nanobind.readthedocs",

@@ -28,20 +28,15 @@ struct training_text verdict_training_text(const struct torch_seen *torch)
     return out;
 }
 
+static const char *unless_harmless(const char *line, struct verdict_rules rules)
+{
+    return *line && strcmp(line, rules.harmless_line ?: "") != 0 ? line : NULL;
+}
+
 /* What it said of running out, after it had been refused; or NULL. */
 static const char *complaint(const struct observation *seen, struct verdict_rules rules)
 {
-    const char *line = seen->messages.any_oom;
-    bool is_harmless = rules.harmless_line && strcmp(line, rules.harmless_line) == 0;
-    return seen->refusals && *line && !is_harmless ? line : NULL;
-}
-
-/* A framework that keeps to a pool of its own runs out with no refusal. */
-static const char *last_words(const struct observation *seen, struct verdict_rules rules)
-{
-    const char *line = seen->messages.gpu_oom;
-    bool is_harmless = rules.harmless_line && strcmp(line, rules.harmless_line) == 0;
-    return *line && !is_harmless ? line : NULL;
+    return seen->refusals ? unless_harmless(seen->messages.any_oom, rules) : NULL;
 }
 
 bool verdict_went_without(const struct observation *seen)
@@ -91,8 +86,9 @@ static enum verdict judge_completed(const struct observation *seen, struct verdi
         return BECAUSE(VERDICT_OOM, "was refused %s, and carried on without it",
                        refusal->first_unmet_bytes ? size_text(refusal->first_unmet_bytes).text
                                                   : "a context");
-    if (seen->exited && rules.expects_no_message && last_words(seen, rules))
-        return BECAUSE(VERDICT_OOM, "ended after: %s", last_words(seen, rules));
+    /* A framework that keeps to a pool of its own runs out with no refusal. */
+    if (seen->exited && rules.expects_no_message && unless_harmless(seen->messages.gpu_oom, rules))
+        return BECAUSE(VERDICT_OOM, "ended after: %s", seen->messages.gpu_oom);
     return judge_work(seen, rules, why);
 }
 
@@ -163,7 +159,7 @@ static enum verdict judge_failed(const struct observation *seen, struct verdict_
     struct status_text ending = child_status_text((int)seen->status);
     bool was_refused = seen->refusals || refusal->unmet;
     bool is_recent = was_refused && !refusal->is_long_past && !refusal->only_backed_off;
-    const char *words = last_words(seen, rules);
+    const char *words = unless_harmless(seen->messages.gpu_oom, rules);
     bool blames_gpu =
         seen->left_refused || words || (is_recent && (refusal->unmet || complaint(seen, rules)));
     if (!blames_gpu && host_killed_it(seen))

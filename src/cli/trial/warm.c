@@ -62,13 +62,6 @@ void warm_join(const struct warm *warm, struct env *env)
     env_set(env, setting_table[SETTING_WARM].variable, "%s", warm->folder);
 }
 
-void warm_note_stop(const char *rings)
-{
-    char *path = xasprintf("%s/stopped", rings);
-    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
-    free(path);
-}
-
 static bool holds(char *const *entries, const char *entry)
 {
     while (*entries && strcmp(*entries, entry) != 0)
@@ -132,12 +125,15 @@ void warm_poll(struct warm *warm)
     if (!warm)
         return;
     DIR *list = opendir(warm->folder);
-    for (struct dirent *entry; list && warm->count < WARM_MOST_PARENTS && (entry = readdir(list));) {
+    for (struct dirent *entry;
+         list && warm->count < WARM_MOST_PARENTS && (entry = readdir(list));) {
         char path[PATH_MAX], name[sizeof entry->d_name + 8];
         snprintf(path, sizeof path, "%s/%s", warm->folder, entry->d_name);
         snprintf(name, sizeof name, "%s.socket", entry->d_name);
         /* That fails from the second time on. */
-        int fd = fnmatch("*.start", entry->d_name, 0) ? -1 : adopted_listen(warm->folder, name, SOCK_STREAM);
+        int fd = fnmatch("*.start", entry->d_name, 0)
+                     ? -1
+                     : adopted_listen(warm->folder, name, SOCK_STREAM);
         if (fd >= 0 && open_job(warm))
             start_parent(warm, path, fd);
         sys_close(fd);

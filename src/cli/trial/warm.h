@@ -9,6 +9,8 @@
 #include "cli/trial/request.h"
 #include "cli/trial/transcript.h"
 
+/* Among a trial's rings, it tells the Pythons that nobody waits for their exit. */
+#define WARM_STOP_FILE "stopped"
 #define WARM_LOG_FILE "warm-parent.log"
 /* Enough for a launcher, its workers with one card and with several, and a script before them. */
 #define WARM_MOST_PARENTS 4
@@ -34,9 +36,6 @@ void warm_poll(struct warm *warm);
 
 /* Has the Pythons of a trial with `env` look for a parent. */
 void warm_join(const struct warm *warm, struct env *env);
-
-/* Tells the Pythons of the trial with this folder of rings that nobody waits for their exit. */
-void warm_note_stop(const char *rings);
 
 /* Ends the parents and all that they have forked, and waits for that. `warm` may be NULL. */
 void warm_close(struct warm *warm);

@@ -1,6 +1,7 @@
 #include "cli/trial/watch.h"
 
 #include "cli/base/command.h"
+#include "cli/base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/scratch.h"
 #include "cli/job/private.h"
@@ -57,8 +58,8 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
         watch->printed.work = run->transcript.work;
         run->transcript.printed = &watch->printed;
     }
-    watch->rings.launch_folder = watch->rings.torch_folder = job_make_trial(&watch->job, error);
-    return watch->rings.launch_folder ? 0 : -1;
+    watch->rings.folder = job_make_trial(&watch->job, error);
+    return watch->rings.folder ? 0 : -1;
 }
 
 static void release(struct trial_run *run)
@@ -314,7 +315,7 @@ static void stop(struct trial_run *run)
     if (run->request.layer && !run->request.is_launched)
         layer_note_stop(run->request.layer);
     if (run->warm)
-        warm_note_stop(((struct watch *)run->state)->job.rings);
+        files_touch(((struct watch *)run->state)->job.rings, WARM_STOP_FILE);
     child_stop(&run->child);
 }
 

@@ -14,26 +14,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define TEMPLATE_MAX_BYTES (16 * MIB)
-
-int workspace_read_template(struct config_template *config, const char *path, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return error_set(error, "cannot read '%s': %s", path, strerror(errno));
-    *config = (struct config_template){path, xcalloc(TEMPLATE_MAX_BYTES + 2, 1)};
-    size_t length = fread(config->text, 1, TEMPLATE_MAX_BYTES + 1, file);
-    int cause = ferror(file) ? errno : 0;
-    fclose(file);
-    if (cause)
-        return error_set(error, "cannot read '%s': %s", path, strerror(cause));
-    if (length > TEMPLATE_MAX_BYTES)
-        return error_set(error, "'%s' is larger than %s", path, size_text(TEMPLATE_MAX_BYTES).text);
-    if (strlen(config->text) < length)
-        return error_set(error, "'%s' is UTF-16 or binary; save it as UTF-8", path);
-    return 0;
-}
-
 static char *make_numbered_folder(const char *parent, const char *label, struct error *error)
 {
     unsigned long last = 0;
@@ -130,19 +110,6 @@ static int make_layer(struct workspace *space, bool is_launched, struct error *e
     return 0;
 }
 
-/* Traces of several trials in one folder would read as one program. */
-static void separate_trace(struct workspace *space, struct guard_options *guard)
-{
-    struct span chosen = guard->settings.text[SETTING_TRACE];
-    if (!chosen.length)
-        return;
-    char *parent = xasprintf("%.*s", (int)chosen.length, chosen.start);
-    mkdir(parent, 0777);
-    space->trace = xasprintf("%s/%s", parent, basename(space->folder));
-    guard_set(guard, SETTING_TRACE, space->trace);
-    free(parent);
-}
-
 int workspace_fill(struct workspace *space, struct point point,
                    const struct config_template *config, struct request *request, bool is_launched,
                    struct error *error)
@@ -170,7 +137,7 @@ int workspace_fill(struct workspace *space, struct point point,
 
     request->argv = space->argv = point_fill_words(point, request->argv);
     request->env = space->env = point_fill_words(point, request->env);
-    separate_trace(space, &request->guard);
+    space->trace = guard_trace_below(&request->guard, basename(space->folder));
     int result = config->path ? write_config(space, point, config->text, keeps_path, error) : 0;
     xfree_words(texts);
     free(values);

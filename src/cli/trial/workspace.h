@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* Both are NULL without --template. */
+/* Both are NULL without --template. The bytes are kept as they are, byte order mark included. */
 struct config_template {
     const char *path;
     char *text;
@@ -17,9 +17,6 @@ struct workspace {
     FILE *log;
     char **argv, **env;
 };
-
-/* The bytes are kept as they are, line ends and byte order mark included. */
-int workspace_read_template(struct config_template *config, const char *path, struct error *error);
 
 /* Makes a folder in `parent` named NUMBER-`label`, with the next number. Close it even on failure.
  */

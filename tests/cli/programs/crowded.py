@@ -10,6 +10,7 @@ import sys
 import time
 
 import pacing
+import six  # noqa: F401 - with no well-known library, no trial would start warm
 from loop import Loop
 
 batch, edge, company = map(int, sys.argv[1:4])

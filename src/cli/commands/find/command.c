@@ -1,4 +1,5 @@
 /* `bsguard find`: runs a program at several batch sizes, and prints the one to use. */
+#include "cli/base/fingerprint.h"
 #include "cli/base/output.h"
 #include "cli/commands/find/closing.h"
 #include "cli/finder/flags.h"
@@ -24,7 +25,8 @@ static int find_main(char **words)
                    &search.result.failure) ||
         !runner_probe(&search))
         search_give_up(&search);
-    search.terms.revision = store_revision(options, "search", search.folder, NULL);
+    search.terms.revision =
+        fingerprint_save(search.folder, "search", words, options->env.entries, NULL);
     if (!search_open(&search))
         search_give_up(&search);
     job_announce_simulator(&options->guard);

@@ -2,8 +2,8 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/commands/sweep/cells.h"
 #include "cli/commands/sweep/forms.h"
+#include "cli/commands/sweep/table.h"
 #include "cli/finder/result/build.h"
 #include "search/fastest.h"
 
@@ -11,12 +11,12 @@
 
 static void mark_fastest(const struct sweep *sweep)
 {
-    const char *unit = cells_speed_unit(sweep);
+    const char *unit = sweep_speed_unit(sweep);
     struct sweep_row *best = sweep->rows;
     for (EACH_ROW(row, sweep))
-        best = cells_speed(unit, row) > cells_speed(unit, best) ? row : best;
+        best = sweep_speed(unit, row) > sweep_speed(unit, best) ? row : best;
     for (EACH_ROW(row, sweep))
-        if (fastest_is_tied(cells_speed(unit, row), row->speed_error, cells_speed(unit, best),
+        if (fastest_is_tied(sweep_speed(unit, row), row->speed_error, sweep_speed(unit, best),
                             best->speed_error))
             row->pace = row == best ? PACE_FASTEST : PACE_AS_FAST;
 }
@@ -85,10 +85,10 @@ int sweep_close(struct sweep *sweep)
     written &= output_report(sweep->options.html, sweep_write_page, sweep);
     tell_of_rows(sweep);
     fputc('\n', stderr);
-    sweep_write_table(output_wants_text() ? stdout : stderr, sweep);
+    table_write_text(output_wants_text() ? stdout : stderr, sweep_table(sweep));
     fflush(stdout);
     fputc('\n', stderr);
-    const char **notes = cells_footnotes(sweep);
+    const char **notes = sweep_footnotes(sweep);
     for (const char **note = notes; *note; note++)
         output_note("%s", *note);
     free(notes);

@@ -67,6 +67,7 @@ const struct command sweep_command = {
            "  bsguard sweep --sim l4,a100-40g --vary flag=--lora, -- ./train {flag} {batch}\n"
            "  bsguard sweep --sim h100:2,h100:8 -- torchrun --nproc-per-node {gpus} t.py",
     .flags = flags,
+    .common_flags = "vary sim limit headroom multiple-of max-batch search template csv html json",
     .main = sweep_main,
     .takes_program = true,
 };

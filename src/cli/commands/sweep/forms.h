@@ -3,7 +3,6 @@
 
 #include "cli/commands/sweep/sweep.h"
 
-void sweep_write_table(FILE *out, const struct sweep *sweep);
 json_t *sweep_json(const struct sweep *sweep);
 
 /* These two are for output_report. */

@@ -1,8 +1,8 @@
 /* A sweep as one HTML page that needs no other file and runs no script. */
 #include "cli/base/memory.h"
-#include "cli/commands/sweep/cells.h"
 #include "cli/commands/sweep/forms.h"
 #include "cli/commands/sweep/row.h"
+#include "cli/commands/sweep/table.h"
 #include "cli/finder/result/forms.h"
 #include "cli/render/bars.h"
 #include "cli/render/html.h"
@@ -38,7 +38,7 @@ static void measure_memory(const struct sweep_row *row, const char *unit, struct
 
 static void measure_speed(const struct sweep_row *row, const char *unit, struct bar *bar)
 {
-    bar->value = cells_speed(unit, row);
+    bar->value = sweep_speed(unit, row);
     if (row->status == ROW_FITS)
         snprintf(bar->text, sizeof bar->text, "%s%s", result_rate_text(bar->value).text,
                  row->pace == PACE_FASTEST ? " (fastest)" : "");
@@ -52,7 +52,7 @@ static void write_plot(FILE *out, const struct sweep *sweep, const char *title,
                                          [ROW_FITS] = "",
                                          [ROW_NOTHING_FITS] = "does not fit",
                                          [ROW_ERROR] = "error"};
-    const char *unit = cells_speed_unit(sweep);
+    const char *unit = sweep_speed_unit(sweep);
     struct bar *bars = xcalloc(sweep->row_count, sizeof *bars);
     for (EACH_ROW(row, sweep)) {
         struct bar *bar = &bars[row->index];
@@ -75,7 +75,7 @@ static void write_plot(FILE *out, const struct sweep *sweep, const char *title,
 static void write_plots(FILE *out, const struct sweep *sweep)
 {
     const struct find_options *options = &sweep->options;
-    const char *unit = cells_speed_unit(sweep);
+    const char *unit = sweep_speed_unit(sweep);
     char title[64];
     fputs("<div class=\"plots\">\n", out);
     if (options->searched) {
@@ -96,22 +96,9 @@ static void write_plots(FILE *out, const struct sweep *sweep)
 
 static void write_table(FILE *out, const struct sweep *sweep)
 {
-    struct cells cells = cells_of(sweep);
-    fputs("<h2>Rows</h2>\n<div class=\"wide\"><table>\n", out);
-    for (size_t line = 0; line < cells.line_count; line++) {
-        fputs(line && sweep->rows[line - 1].pace == PACE_FASTEST ? "<tr class=\"answer\">" : "<tr>",
-              out);
-        for (size_t column = 0; column < cells.column_count; column++)
-            html_element(out, line ? "td" : "th",
-                         column + 1 == cells.column_count        ? "text"
-                         : column && column < cells.first_number ? "word"
-                                                                 : NULL,
-                         cells_at(&cells, line, column));
-        fputs("</tr>\n", out);
-    }
-    fputs("</table></div>\n", out);
-    cells_free(&cells);
-    const char **notes = cells_footnotes(sweep);
+    html_element(out, "h2", NULL, "Rows");
+    table_write_html(out, sweep_table(sweep));
+    const char **notes = sweep_footnotes(sweep);
     for (const char **note = notes; *note; note++)
         html_element(out, "p", "soft", *note);
     free(notes);

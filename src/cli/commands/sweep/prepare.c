@@ -1,5 +1,6 @@
 #include "cli/commands/sweep/prepare.h"
 
+#include "cli/base/fingerprint.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/finder/flags.h"
@@ -132,7 +133,8 @@ static uint64_t revision_of(const struct sweep *sweep)
     for (size_t axis = 0; axis < sweep->grid.axis_count; axis++)
         for (size_t i = 0; i < sweep->grid.axes[axis].count; i++)
             env_append(&values, sweep->grid.axes[axis].values[i]);
-    uint64_t revision = store_revision(&sweep->options, "sweep", sweep->folder, values.entries);
+    uint64_t revision = fingerprint_save(sweep->folder, "sweep", sweep->options.command,
+                                         sweep->options.env.entries, values.entries);
     env_free(&values);
     return revision;
 }

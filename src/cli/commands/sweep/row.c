@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/base/text.h"
 #include "cli/finder/store.h"
 #include "common/text.h"
 
@@ -29,18 +30,6 @@ static char *folder_name(const struct sweep_row *row, const char *card)
     return name;
 }
 
-/* Its trials' folders have the same names as other rows'. */
-static void separate_trace(struct guard_options *guard, const char *name)
-{
-    struct span chosen = guard->settings.text[SETTING_TRACE];
-    if (!chosen.length)
-        return;
-    char *parent = xasprintf("%.*s", (int)chosen.length, chosen.start);
-    mkdir(parent, 0777);
-    guard_set(guard, SETTING_TRACE, xasprintf("%s/%s", parent, name));
-    free(parent);
-}
-
 bool row_open(void *context, struct search *search)
 {
     struct sweep *sweep = context;
@@ -56,7 +45,7 @@ bool row_open(void *context, struct search *search)
     char *saved = xasprintf("%s/" STORE_FILE, search->folder);
     options->resume = access(saved, F_OK) ? NULL : options->resume;
     mkdir(search->folder, 0777);
-    separate_trace(&options->guard, name);
+    guard_trace_below(&options->guard, name);
     free(saved);
     free(name);
     free(title);
@@ -173,8 +162,8 @@ char *row_remark(const struct sweep_row *row)
     FILE *out = xtext_open(&text);
     fputs(paces[row->pace], out);
     if (*bound_remark(result))
-        fprintf(out, "%s%s", ftell(out) ? "; " : "", bound_remark(result));
+        text_clause(out, "%s", bound_remark(result));
     if (result->risk_count)
-        fprintf(out, "%srisk: %s", ftell(out) ? "; " : "", result_risks_text(result).text);
+        text_clause(out, "risk: %s", result_risks_text(result).text);
     return xtext_close(&text);
 }

@@ -1,50 +1,88 @@
-/* A sweep as a table for the terminal. */
+#include "cli/commands/sweep/table.h"
+
 #include "cli/base/memory.h"
-#include "cli/base/text.h"
-#include "cli/commands/sweep/cells.h"
-#include "cli/commands/sweep/forms.h"
+#include "cli/commands/sweep/row.h"
 
-#include <limits.h>
+#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-/* A longer value is shown whole, and pushes the rest of its own line along. */
-#define WIDEST_COLUMN 48
+#define MOST_FOOTNOTES 4
 
-static int width_of(const char *text)
+static const char samples_unit[] = "samples/s", steps_unit[] = "steps/s";
+
+const char *sweep_speed_unit(const struct sweep *sweep)
 {
-    return text_write_visible(NULL, text, INT_MAX);
-}
-
-static void write_line(FILE *out, const struct cells *cells, size_t line, const int *widths)
-{
-    size_t last = cells->column_count - 1;
-    for (size_t column = 0; column < last; column++) {
-        const char *text = cells_at(cells, line, column);
-        int spare = MAX(widths[column] - width_of(text), 0);
-        bool is_number = !column || column >= cells->first_number;
-        fprintf(out, "%*s", (column ? 2 : 0) + (is_number ? spare : 0), "");
-        text_write_visible(out, text, INT_MAX);
-        fprintf(out, "%*s", is_number ? 0 : spare, "");
+    const char *unit = NULL;
+    for (EACH_ROW(row, sweep)) {
+        if (row->samples_per_second > 0)
+            return samples_unit;
+        /* Steps of different sizes cannot be compared. */
+        if (row->steps_per_second > 0 && !sweep->options.searched)
+            unit = steps_unit;
     }
-    if (*cells_at(cells, line, last))
-        fputs("  ", out);
-    text_write(out, cells_at(cells, line, last), text_on_one_line);
-    fputc('\n', out);
+    return unit;
 }
 
-void sweep_write_table(FILE *out, const struct sweep *sweep)
+double sweep_speed(const char *unit, const struct sweep_row *row)
 {
-    struct cells cells = cells_of(sweep);
-    int *widths = xcalloc(cells.column_count, sizeof *widths);
-    for (size_t line = 0; line < cells.line_count; line++) {
-        for (size_t column = 0; column < cells.column_count; column++) {
-            int width = width_of(cells_at(&cells, line, column));
-            widths[column] = MAX(widths[column], MIN(width, WIDEST_COLUMN));
+    return unit == samples_unit ? row->samples_per_second : unit ? row->steps_per_second : 0;
+}
+
+static void add_size(struct table *table, const char *heading, uint64_t bytes)
+{
+    table_add(table, heading, TABLE_NUMBER, "%s", bytes ? size_text(bytes).text : "-");
+}
+
+struct table sweep_table(const struct sweep *sweep)
+{
+    bool has_needs = false;
+    for (EACH_ROW(row, sweep))
+        has_needs |= row->search.result.need.bytes > 0;
+    const char *unit = sweep_speed_unit(sweep), *searched = sweep->options.searched;
+    struct table table = {0};
+    for (EACH_ROW(row, sweep)) {
+        table_row(&table, row->pace == PACE_FASTEST ? "answer" : NULL);
+        table_add(&table, "row", TABLE_NUMBER, "%zu", row->index + 1);
+        for (size_t i = 0; i < row->values.count; i++) {
+            const struct point_value *value = &row->values.values[i];
+            table_add(&table, value->name, TABLE_WORD, "%s", *value->text ? value->text : "(none)");
         }
+        table_add(&table, "card", TABLE_WORD, "%s", row->card);
+        if (searched)
+            table_add(&table, searched, TABLE_NUMBER, row->batch ? "%" PRIu64 : "-", row->batch);
+        add_size(&table, "peak", row->peak_bytes);
+        if (has_needs)
+            add_size(&table, "needs", row->search.result.need.bytes);
+        if (unit)
+            table_add(&table, unit, TABLE_NUMBER, "%s",
+                      result_rate_text(sweep_speed(unit, row)).text);
+        char *remark = row_remark(row);
+        table_add(&table, "", TABLE_TEXT, "%s", remark);
+        free(remark);
     }
-    for (size_t line = 0; line < cells.line_count; line++)
-        write_line(out, &cells, line, widths);
-    free(widths);
-    cells_free(&cells);
+    return table;
+}
+
+const char **sweep_footnotes(const struct sweep *sweep)
+{
+    bool is_estimated = false, has_ranks = false, had_company = false;
+    for (EACH_ROW(row, sweep)) {
+        has_ranks |= row->search.result.processes > 1;
+        had_company |= row->steps_per_second > 0 && row->search.terms.has_own_cards;
+        for (EACH_TRIAL(trial, &row->search.evidence))
+            is_estimated |= row->steps_per_second > 0 && trial->seen.detected;
+    }
+    const char **notes = xcalloc(MOST_FOOTNOTES + 1, sizeof *notes), **next = notes;
+    if (sweep->grid.cards.count)
+        *next++ = result_simulated_text;
+    if (is_estimated)
+        *next++ = result_estimated_text;
+    if (had_company)
+        *next++ =
+            "Rows ran side by side, and may have slowed each other; without --jobs they do not.";
+    if (has_ranks && sweep->options.batch_is == BATCH_OF_PROCESS)
+        *next++ = sweep_speed_unit(sweep) == samples_unit
+                      ? "A batch is one process's and memory one card's; samples/s are of all."
+                      : "A batch is one process's, and memory one card's.";
+    return notes;
 }

@@ -67,17 +67,17 @@ static uint64_t round_down(const struct sizes *allowed, double batch)
     return rank ? sizes_at(allowed, rank) : 0;
 }
 
-/* An answer that memory has bounded fills its card, so a card like it gets the same. */
+/* Only an answer that memory has bounded says what a card holds. A card like it gets the same. */
 static void predict(struct result *result)
 {
     const struct evidence *evidence = result->evidence;
     const struct plan *plan = &evidence->plan;
-    bool is_full = plan->bound && plan->bound->verdict == VERDICT_OOM && !plan->fastest;
-    uint64_t own_bytes = is_full ? result->card->trial_bytes : plan->sample->peak_bytes;
+    if (!plan->bound || plan->bound->verdict != VERDICT_OOM || plan->fastest)
+        return;
     result->predictions = xcalloc(sim_card_count, sizeof *result->predictions);
     for (const struct sim_card *card = sim_cards; card < sim_cards + sim_card_count; card++) {
         double batch =
-            cost_scale(result->cost, plan->batch, own_bytes, need_room_on(evidence, card));
+            cost_scale(result->cost, plan->batch, result->card->trial_bytes, need_room_on(evidence, card));
         result->predictions[result->prediction_count++] = (struct prediction){
             card->name, card->memory_mib * MIB, round_down(&evidence->options->allowed, batch)};
     }

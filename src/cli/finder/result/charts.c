@@ -8,11 +8,6 @@
 /* A failure this many times above the largest pass would squeeze the rest into a corner. */
 #define FURTHEST_FAILURE 2
 
-const char *charts_class(enum verdict verdict)
-{
-    return verdict_passed(verdict) ? verdict_name(verdict) : "failed";
-}
-
 static void mark_row(const struct plot *plot, const struct result *result, const struct row *row,
                      double y, const char *value)
 {
@@ -20,8 +15,10 @@ static void mark_row(const struct plot *plot, const struct result *result, const
     char tooltip[128];
     snprintf(tooltip, sizeof tooltip, "%s %" PRIu64 ": %s, %s", result->evidence->options->searched,
              trial->order.batch, verdict_name(trial->verdict), value);
-    plot_mark(plot, verdict_passed(trial->verdict) ? MARK_DOT : MARK_CROSS,
-              charts_class(trial->verdict), (double)trial->order.batch, y, tooltip);
+    bool passed = verdict_passed(trial->verdict);
+    plot_mark(plot, passed ? MARK_DOT : MARK_CROSS,
+              passed ? verdict_name(trial->verdict) : "failed", (double)trial->order.batch, y,
+              tooltip);
     if (row->is_answer)
         plot_mark(plot, MARK_RING, "answer", (double)trial->order.batch, y, tooltip);
 }

@@ -9,6 +9,3 @@ void charts_write_memory(FILE *out, const struct result *result);
 
 /* Needs result->timed. */
 void charts_write_speed(FILE *out, const struct result *result);
-
-/* The style class of a verdict: "fits", "recovered" or "failed". */
-const char *charts_class(enum verdict verdict);

@@ -2,24 +2,15 @@
 
 #include "cli/base/command.h"
 #include "cli/base/memory.h"
+#include "cli/base/text.h"
 #include "cli/finder/result/need.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* Smaller requests are often the same by chance, being an allocator's usual block. */
 #define LARGE_SHARE 0.05
-
-__attribute__((format(printf, 2, 3))) static void say(FILE *out, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    fputs(ftell(out) ? "; " : "", out);
-    vfprintf(out, format, args);
-    va_end(args);
-}
 
 static const char *noun_of(const struct evidence *evidence)
 {
@@ -44,10 +35,11 @@ struct error failure_of_flatness(const struct evidence *evidence)
 
 static void name_crowd(FILE *out, const struct card *card, const struct holders_seen *holders)
 {
-    say(out,
-        "GPU %" PRIu64 " is the one that binds: %" PRIu64 " of the program's processes hold "
-        "memory on it, the largest and %" PRIu64 " other%s (PID",
-        card->ordinal, holders->count, holders->count - 1, holders->count == 2 ? "" : "s");
+    text_clause(out,
+                "GPU %" PRIu64 " is the one that binds: %" PRIu64
+                " of the program's processes hold "
+                "memory on it, the largest and %" PRIu64 " other%s (PID",
+                card->ordinal, holders->count, holders->count - 1, holders->count == 2 ? "" : "s");
     for (size_t i = 0; i < MIN(holders->count, HOLDERS_NAMED); i++)
         fprintf(out, "%s %" PRIu64 ": %s", i ? "," : "", holders->items[i].pid,
                 size_text(holders->items[i].peak_bytes).text);
@@ -77,13 +69,15 @@ char *failure_beside_the_batch(const struct evidence *evidence)
     if (seen->holders.is_crowded)
         name_crowd(out, card, &seen->holders);
     if (seen->refusal.is_managed || seen->memory.managed_bytes)
-        say(out,
+        text_clause(
+            out,
             "the program asked for %s of managed memory, which counts against the limit although "
             "the driver can page it out; if it is meant to exceed the card, give --managed ignore",
             size_text(seen->refusal.is_managed ? seen->refusal.bytes : seen->memory.managed_bytes)
                 .text);
     if (caps_itself(trial, card))
-        say(out,
+        text_clause(
+            out,
             "%s ran out with only %s of %s in use, so the program caps itself, as "
             "with torch.cuda.set_per_process_memory_fraction or XLA_PYTHON_CLIENT_MEM_FRACTION",
             options_name(evidence->options, trial->order.batch).text,
@@ -97,18 +91,18 @@ static void name_neighbours(FILE *out, const struct evidence *evidence,
     const struct card *card = evidence_binding_card(evidence);
     bool is_mostly_taken = card->free_bytes < card->total_bytes / 2;
     if (seen->refusal.is_context)
-        say(out, "GPU %" PRIu64 " had no room for the context that the program made there",
-            card->ordinal);
+        text_clause(out, "GPU %" PRIu64 " had no room for the context that the program made there",
+                    card->ordinal);
     if (*seen->refusal.neighbour)
-        say(out, "%s", seen->refusal.neighbour);
+        text_clause(out, "%s", seen->refusal.neighbour);
     else if (*card->neighbours || is_mostly_taken)
-        say(out, "a neighbour holds GPU %" PRIu64 ": %s left %s of its %s free", card->ordinal,
-            *card->neighbours ? card->neighbours : "other programs",
-            size_text(card->free_bytes).text, size_text(card->total_bytes).text);
+        text_clause(out, "a neighbour holds GPU %" PRIu64 ": %s left %s of its %s free",
+                    card->ordinal, *card->neighbours ? card->neighbours : "other programs",
+                    size_text(card->free_bytes).text, size_text(card->total_bytes).text);
     else
         return;
     if (evidence->cards->count > 1)
-        say(out, "CUDA_VISIBLE_DEVICES keeps a program off a card");
+        text_clause(out, "CUDA_VISIBLE_DEVICES keeps a program off a card");
 }
 
 /* Gradients that fill the card layer by layer look like a leak, until there is room to finish. */
@@ -140,22 +134,25 @@ static void name_pattern(FILE *out, const struct evidence *evidence, const struc
         (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) || (double)bytes > limit_bytes;
     bool is_rising = all_rose && rose_far && !has_settled_with_room(evidence);
     if (is_rising && last->steps)
-        say(out,
+        text_clause(
+            out,
             "memory rose with every step, by %s, until it reached the limit at step %" PRIu64
             ", so %s is not the cause: something is kept on the GPU, such as every step's "
             "results",
             size_text((uint64_t)last->rise_bytes_per_step).text, last->steps, noun_of(evidence));
     else if (is_rising)
-        say(out, "memory rose steadily to the limit before any step was seen, so either one step "
+        text_clause(
+            out, "memory rose steadily to the limit before any step was seen, so either one step "
                  "needs that much, or something is kept on the GPU, such as every step's results");
     else if (all_asked_the_same && is_fixed && least_steps > 1)
-        say(out,
-            "every size ran %" PRIu64 " steps and then failed on the same request for %s, so "
-            "%s is not the cause: look at what the program does then, such as evaluation",
-            least_steps, size_text(bytes).text, noun_of(evidence));
+        text_clause(out,
+                    "every size ran %" PRIu64
+                    " steps and then failed on the same request for %s, so "
+                    "%s is not the cause: look at what the program does then, such as evaluation",
+                    least_steps, size_text(bytes).text, noun_of(evidence));
     else if (all_asked_the_same && is_fixed && sizes > 1)
-        say(out, "every size failed on the same request for %s, so %s is not the cause",
-            size_text(bytes).text, noun_of(evidence));
+        text_clause(out, "every size failed on the same request for %s, so %s is not the cause",
+                    size_text(bytes).text, noun_of(evidence));
 }
 
 static int explain_nothing_fits(const struct evidence *evidence, const struct trial *trial,
@@ -177,10 +174,10 @@ static int explain_nothing_fits(const struct evidence *evidence, const struct tr
     if (needed_bytes)
         fprintf(out, ", and needs %s", size_text(needed_bytes).text);
     if (trial->adaptation)
-        say(out, "it %s", trial->why.message);
+        text_clause(out, "it %s", trial->why.message);
     char *beside = failure_beside_the_batch(evidence);
     if (*beside)
-        say(out, "%s", beside);
+        text_clause(out, "%s", beside);
     else
         name_pattern(out, evidence, &trial->seen);
     name_neighbours(out, evidence, &trial->seen);

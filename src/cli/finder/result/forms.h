@@ -2,9 +2,12 @@
 #pragma once
 
 #include "cli/finder/result/result.h"
+#include "cli/render/table.h"
 
 /* The sizes nearest to the answer, in at most `most_lines`. */
 void result_write_table(FILE *out, const struct result *result, size_t most_lines);
+
+struct table result_whole_table(const struct result *result);
 
 /* These two are for output_report. */
 void result_write_csv(FILE *out, const void *result);

@@ -85,56 +85,25 @@ static void write_plots(FILE *out, const struct result *result)
     fputs("</section>\n</div>\n", out);
 }
 
-static void write_trials(FILE *out, const struct result *result)
-{
-    fprintf(out,
-            "<h2>Trials</h2>\n<div class=\"wide\"><table>\n<tr><th>%s</th>"
-            "<th class=\"word\">Verdict</th><th>Peak memory</th><th>Steps</th>%s"
-            "<th class=\"text\">Remark</th></tr>\n",
-            result->evidence->rules.is_curved ? result->evidence->options->searched : "Batch",
-            result->timed ? "<th>Samples/s</th><th>Spread</th>" : "");
-    for (EACH_ROW(row, result)) {
-        const struct trial *trial = row->trial;
-        const char *failure = verdict_passed(trial->verdict) ? "" : trial->why.message;
-        fprintf(out,
-                "<tr%s><td>%" PRIu64 "</td><td class=\"word %s\">%s</td><td>%s</td><td>%" PRIu64
-                "</td>",
-                row->is_answer ? " class=\"answer\""
-                : row->stands  ? ""
-                               : " class=\"soft\"",
-                trial->order.batch, charts_class(trial->verdict), verdict_name(trial->verdict),
-                size_text(trial->seen.peak_bytes).text, trial->seen.steps);
-        if (result->timed)
-            fprintf(out, "<td>%s</td><td>%s</td>", result_rate_text(row->samples_per_second).text,
-                    result_spread_text(row).text);
-        fprintf(out, "<td class=\"text\">%s%s", row->remark, *row->remark && *failure ? ": " : "");
-        html_text(out, failure);
-        fputs("</td></tr>\n", out);
-    }
-    fputs("</table></div>\n", out);
-}
-
 static void write_predictions(FILE *out, const struct result *result)
 {
     struct cost cost = result->cost;
-    fprintf(
-        out,
-        "<h2>Other cards (predicted)</h2>\n<p>Memory is about %s fixed + %s a sample (fitted to "
-        "%u sizes, within %s).</p>\n<p class=\"soft\">Scaled from the answer with the same "
-        "headroom, not run; another card may use other kernels.</p>\n<table>\n<tr>"
-        "<th class=\"word\">Card</th><th>Memory</th><th>Predicted batch</th></tr>\n",
+    fprintf(out, "<p>Memory is about %s fixed + %s a sample (fitted to %u sizes, within %s).</p>\n",
         size_text((uint64_t)cost.fixed_bytes).text, size_text((uint64_t)cost.sample_bytes).text,
         cost.sizes, size_text((uint64_t)cost.worst_miss_bytes).text);
+    if (result->prediction_count)
+        fputs("<h2>Other cards (predicted)</h2>\n<p class=\"soft\">Scaled from the answer with the same "
+        "headroom, not run; another card may use other kernels.</p>\n", out);
+    struct table table = {0};
     for (size_t i = 0; i < result->prediction_count; i++) {
-        const struct prediction *prediction = &result->predictions[i];
-        fprintf(out, "<tr><td class=\"word\">%s</td><td>%s</td>", prediction->card,
-                size_text(prediction->memory_bytes).text);
-        if (prediction->batch)
-            fprintf(out, "<td>~%" PRIu64 "</td></tr>\n", prediction->batch);
-        else
-            fputs("<td>none</td></tr>\n", out);
+        const struct prediction *one = &result->predictions[i];
+        table_row(&table, NULL);
+        table_add(&table, "card", TABLE_WORD, "%s", one->card);
+        table_add(&table, "memory", TABLE_NUMBER, "%s", size_text(one->memory_bytes).text);
+        table_add(&table, "predicted batch", TABLE_NUMBER, one->batch ? "~%" PRIu64 : "none",
+                  one->batch);
     }
-    fputs("</table>\n", out);
+    table_write_html(out, table);
 }
 
 void result_write_html(FILE *out, const void *data)
@@ -147,7 +116,8 @@ void result_write_html(FILE *out, const void *data)
     write_summary(out, result);
     if (result->row_count) {
         write_plots(out, result);
-        write_trials(out, result);
+        html_element(out, "h2", NULL, "Trials");
+        table_write_html(out, result_whole_table(result));
     }
     if (result->cost.known)
         write_predictions(out, result);

@@ -1,8 +1,5 @@
 #include "cli/finder/result/result.h"
 
-#include "cli/base/memory.h"
-
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,13 +14,9 @@ const char *const result_risk_names[RISK_KINDS] = {
     [RISK_UNMODELLED] = "unmodelled",   [RISK_GUESSED_VALUES] = "guessed-values",
 };
 
-/* Returns the list's copy. Risks are added first, so the list has room for them. */
-__attribute__((format(printf, 2, 0))) static const char *add(char **list, const char *format,
-                                                             va_list args)
+/* Risks are added first, so the list has room for them. */
+const char *result_add(char **list, char *remark)
 {
-    struct xtext text;
-    vfprintf(xtext_open(&text), format, args);
-    char *remark = xtext_close(&text);
     size_t count = 0;
     while (list[count] && strcmp(list[count], remark) != 0)
         count++;
@@ -31,36 +24,19 @@ __attribute__((format(printf, 2, 0))) static const char *add(char **list, const 
         free(remark);
     else
         list[count] = remark;
-    return list[count];
+    return list[count] ?: "";
 }
 
-const char *result_note(struct result *result, const char *format, ...)
+struct risk *result_add_risk(struct result *result, enum risk_kind kind, char *message)
 {
-    va_list args;
-    va_start(args, format);
-    const char *note = add(result->notes, format, args);
-    va_end(args);
-    return note ?: "";
-}
-
-void result_warn(struct result *result, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    add(result->warnings, format, args);
-    va_end(args);
-}
-
-struct risk *result_risk(struct result *result, enum risk_kind kind, const char *format, ...)
-{
-    for (size_t i = 0; i < result->risk_count; i++)
-        if (result->risks[i].kind == kind)
+    for (size_t i = 0; i < result->risk_count; i++) {
+        if (result->risks[i].kind == kind) {
+            free(message);
             return &result->risks[i];
+        }
+    }
     struct risk *risk = &result->risks[result->risk_count++];
-    va_list args;
-    va_start(args, format);
-    *risk = (struct risk){kind, .message = add(result->warnings, format, args)};
-    va_end(args);
+    *risk = (struct risk){kind, .message = result_add(result->warnings, message)};
     return risk;
 }
 
@@ -82,14 +58,6 @@ struct short_text result_rate_text(double speed)
                  : speed >= 10 ? 1
                                : 3,
                  speed);
-    return text;
-}
-
-struct short_text result_spread_text(const struct row *row)
-{
-    struct short_text text = {"-"};
-    if (row->samples_per_second > 0 && row->trial->seen.step_spread > 0)
-        snprintf(text.text, sizeof text.text, "%.1f%%", 100 * row->trial->seen.step_spread);
     return text;
 }
 

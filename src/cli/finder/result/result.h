@@ -1,6 +1,7 @@
 /* The one result of a search, from which the table, the CSV, the page and the JSON are written. */
 #pragma once
 
+#include "cli/base/memory.h"
 #include "cli/finder/evidence.h"
 #include "search/cost.h"
 
@@ -95,16 +96,14 @@ struct sentence {
     char text[256];
 };
 
-/* A repeat is dropped. So is a second risk of a kind; each risk is a warning too. */
-#define RESULT_PRINTF(first) __attribute__((format(printf, first, (first) + 1)))
-RESULT_PRINTF(2) const char *result_note(struct result *result, const char *format, ...);
-RESULT_PRINTF(2) void result_warn(struct result *result, const char *format, ...);
-RESULT_PRINTF(3)
-struct risk *result_risk(struct result *result, enum risk_kind kind, const char *format, ...);
+/* Each takes the text. A repeat is dropped, and so is a second risk of a kind. */
+const char *result_add(char **list, char *remark);
+struct risk *result_add_risk(struct result *result, enum risk_kind kind, char *message);
+#define result_note(result, ...) result_add((result)->notes, xasprintf(__VA_ARGS__))
+#define result_warn(result, ...) result_add((result)->warnings, xasprintf(__VA_ARGS__))
 
 struct sentence result_risks_text(const struct result *result); /* "rising, uneven" */
 struct short_text result_rate_text(double speed);               /* "1234.5", or "-" */
-struct short_text result_spread_text(const struct row *row);    /* "2.1%", or "-" */
 
 /* In samples a second; zero if there is none to show. */
 double result_speed_of(const struct result *result, const struct trial *trial);

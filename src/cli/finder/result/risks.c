@@ -20,7 +20,7 @@
 /* Uneven steps are no risk to a batch that is this many times below one that allows for them. */
 #define AMPLE_MARGIN 2
 
-#define RISK(kind, ...) result_risk(result, kind, __VA_ARGS__)
+#define RISK(kind, ...) result_add_risk(result, kind, xasprintf(__VA_ARGS__))
 
 static void check_neighbours(const struct evidence *evidence, struct result *result)
 {
@@ -241,7 +241,7 @@ static void check_retries(const struct evidence *evidence, const struct observat
     char clean[96] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
         snprintf(clean, sizeof clean,
-                 "clean_batch, the largest that was run without them, is %" PRIu64,
+                 "clean_batch, the largest that ran without them, is %" PRIu64,
                  plan->clean_batch);
     RISK(RISK_RETRIES, "%s fits only by allocator retries, which are slow and can fail later; %s",
          options_name(evidence->options, plan->batch).text, clean);

@@ -1,4 +1,4 @@
-/* The result as a table for the terminal. */
+/* The result's trials as a table. */
 #include "cli/finder/result/forms.h"
 
 #include <inttypes.h>
@@ -6,16 +6,34 @@
 
 #define MOST_ROWS 5
 
-static void write_row(FILE *out, const struct result *result, const struct row *row)
+static void add_row(struct table *table, const struct result *result, const struct row *row)
 {
     const struct trial *trial = row->trial;
-    fprintf(out, "%10" PRIu64 "  %-11s %11s %6" PRIu64, trial->order.batch,
-            verdict_name(trial->verdict), size_text(trial->seen.peak_bytes).text,
-            trial->seen.steps);
-    if (result->timed)
-        fprintf(out, " %10s %7s", result_rate_text(row->samples_per_second).text,
-                result_spread_text(row).text);
-    fputs(row->is_answer ? "  <- the answer\n" : "\n", out);
+    table_row(table, row->is_answer ? "answer" : row->stands ? NULL : "soft");
+    table_add(table, result->evidence->options->searched, TABLE_NUMBER, "%" PRIu64,
+              trial->order.batch);
+    table_add(table, "verdict", TABLE_WORD, "%s", verdict_name(trial->verdict));
+    table_add(table, "peak memory", TABLE_NUMBER, "%s", size_text(trial->seen.peak_bytes).text);
+    table_add(table, "steps", TABLE_NUMBER, "%" PRIu64, trial->seen.steps);
+    if (!result->timed)
+        return;
+    table_add(table, "samples/s", TABLE_NUMBER, "%s",
+              result_rate_text(row->samples_per_second).text);
+    bool has_spread = row->samples_per_second > 0 && trial->seen.step_spread > 0;
+    table_add(table, "spread", TABLE_NUMBER, has_spread ? "%.1f%%" : "-",
+              100 * trial->seen.step_spread);
+}
+
+struct table result_whole_table(const struct result *result)
+{
+    struct table table = {0};
+    for (EACH_ROW(row, result)) {
+        const char *failure = verdict_passed(row->trial->verdict) ? "" : row->trial->why.message;
+        add_row(&table, result, row);
+        table_add(&table, "remark", TABLE_TEXT, "%s%s%s", row->remark,
+                  *row->remark && *failure ? ": " : "", failure);
+    }
+    return table;
 }
 
 void result_write_table(FILE *out, const struct result *result, size_t most_lines)
@@ -30,11 +48,14 @@ void result_write_table(FILE *out, const struct result *result, size_t most_line
         return;
     /* The answer, the size above it, and those below. */
     size_t first = excess(MIN(answer + 2, count), room), index = 0;
-    fprintf(out, "%10s  %-11s %11s %6s%s\n", result->evidence->options->searched, "verdict",
-            "peak memory", "steps", result->timed ? "  samples/s  spread" : "");
-    for (EACH_ROW(row, result))
-        if (row->stands && index++ >= first && index <= first + room)
-            write_row(out, result, row);
+    struct table table = {0};
+    for (EACH_ROW(row, result)) {
+        if (!row->stands || index++ < first || table.rows == room)
+            continue;
+        add_row(&table, result, row);
+        table_add(&table, "", TABLE_TEXT, "%s", row->is_answer ? "<- the answer" : "");
+    }
+    table_write_text(out, table);
     if (result->speed_estimated)
         fprintf(out, "%s\n", result_estimated_text);
 }

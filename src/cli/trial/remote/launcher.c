@@ -1,6 +1,7 @@
 #include "cli/trial/remote/launcher.h"
 
 #include "cli/base/command.h"
+#include "cli/base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
 #include "cli/base/scratch.h"
@@ -38,21 +39,17 @@ static void remove_scratch(const void *folder)
 
 static int start(struct trial_run *run, struct error *error)
 {
-    char *const *words = launcher_in(run)->words;
     char *self = paths_own(OWN_COMMAND, error);
     if (!self || request_save(&run->request, run->folder, error)) {
         free(self);
         return EXIT_OWN_ERROR;
     }
-    size_t count = 0;
-    while (words[count])
-        count++;
-    char **argv = xcalloc(count + 4, sizeof *argv);
-    memcpy(argv, words, count * sizeof *argv);
-    argv[count] = self;
-    argv[count + 1] = NODE_COMMAND;
-    argv[count + 2] = (char *)run->folder;
-    struct child_spec spec = {argv,
+    struct env argv;
+    env_init(&argv, launcher_in(run)->words);
+    env_append(&argv, self);
+    env_append(&argv, NODE_COMMAND);
+    env_append(&argv, run->folder);
+    struct child_spec spec = {argv.entries,
                               environ,
                               .on_output = transcript_take,
                               .context = &run->transcript,
@@ -61,7 +58,7 @@ static int start(struct trial_run *run, struct error *error)
     int result = child_start(&run->child, &spec, error);
     if (!result)
         run->state = xcalloc(1, sizeof(struct launch));
-    free(argv);
+    env_free(&argv);
     free(self);
     return result;
 }
@@ -195,9 +192,7 @@ static void stop(struct trial_run *run)
 {
     if (run->request.layer)
         layer_note_stop(run->request.layer);
-    char *path = xasprintf("%s/" NODE_STOP_FILE, run->folder);
-    sys_close(sys_openat(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600));
-    free(path);
+    files_touch(run->folder, NODE_STOP_FILE);
     ((struct launch *)run->state)->stop_ns = awake_now_ns() + STOP_NS;
 }
 

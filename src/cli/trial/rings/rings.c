@@ -55,9 +55,9 @@ static struct worker *worker_for(struct rings *rings, uint32_t pid, bool is_torc
     return &rings->workers[rings->count++];
 }
 
-static void discover_in(struct rings *rings, const char *path)
+static void discover(struct rings *rings)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = opendir(rings->folder);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         struct ring_head *ring;
@@ -71,13 +71,6 @@ static void discover_in(struct rings *rings, const char *path)
     }
     if (folder)
         closedir(folder);
-}
-
-static void discover(struct rings *rings)
-{
-    discover_in(rings, rings->launch_folder);
-    if (strcmp(rings->torch_folder, rings->launch_folder) != 0)
-        discover_in(rings, rings->torch_folder);
 }
 
 struct gpu_work rings_work(void *context)

@@ -4,9 +4,9 @@
 #include "cli/trial/printed.h"
 #include "cli/trial/rings/worker.h"
 
-/* Zero it, and then set the first three. */
+/* Zero it, and then set the first two. */
 struct rings {
-    const char *launch_folder, *torch_folder;
+    const char *folder;
     const struct request *request;
     struct worker *workers;
     size_t count, capacity;

@@ -14,7 +14,7 @@ struct pattern {
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *context;
-    uint64_t spare_ns;
+    uint64_t spare_steps;
 };
 
 int pattern_open(struct pattern *pattern, const char *text, struct error *error);

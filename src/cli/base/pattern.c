@@ -1,18 +1,16 @@
-#include "cli/trial/pattern.h"
+#include "cli/base/pattern.h"
 
 #include "cli/base/memory.h"
-#include "common/sys.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define PATTERN_MAX_BYTES 1024
-/* A line may take this much of the processor for each byte, and some of the trial's spare time. */
-#define BYTE_NS 5000
-#define SPARE_NS (2 * SECOND_NS)
-#define SPARE_FOR_LINE_NS (100 * MS_NS)
-#define STEPS_BETWEEN_CLOCKS 1024
+/* A line may take so many of PCRE2's steps for each byte, and some of the trial's spare ones. */
+#define STEPS_A_BYTE 200
+#define SPARE_STEPS 100000000
+#define SPARE_FOR_LINE 5000000
 
 #ifndef PCRE2_MATCH_INVALID_UTF /* before 10.34, a line that is not UTF-8 matches nothing */
 #define PCRE2_MATCH_INVALID_UTF 0
@@ -83,7 +81,7 @@ int pattern_open(struct pattern *pattern, const char *text, struct error *error)
         .code = code,
         .data = xchecked(pcre2_match_data_create(2, NULL)),
         .context = xchecked(pcre2_match_context_create(NULL)),
-        .spare_ns = SPARE_NS,
+        .spare_steps = SPARE_STEPS,
     };
     return 0;
 }
@@ -103,33 +101,22 @@ void pattern_close(struct pattern *pattern)
     pcre2_code_free(pattern->code);
 }
 
-struct attempt {
-    uint64_t steps, start_ns, spent_ns, allowed_ns;
-};
-
-/* PCRE2 calls this at every step. Its own limit counts anew from each place in the line. */
-static int on_step(pcre2_callout_block *step, void *context)
+/* PCRE2's own limit counts anew from each place in the line. */
+static int on_step(pcre2_callout_block *step, void *steps_left)
 {
     (void)step;
-    struct attempt *attempt = context;
-    if (++attempt->steps % STEPS_BETWEEN_CLOCKS)
-        return 0;
-    uint64_t now_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    attempt->start_ns = attempt->start_ns ?: now_ns;
-    attempt->spent_ns = now_ns - attempt->start_ns;
-    return attempt->spent_ns > attempt->allowed_ns ? PCRE2_ERROR_CALLOUT : 0;
+    return --*(uint64_t *)steps_left ? 0 : PCRE2_ERROR_CALLOUT;
 }
 
 bool pattern_match(struct pattern *pattern, const char *line, struct span *group)
 {
     size_t length = strlen(line);
-    uint64_t own_ns = length * BYTE_NS;
-    struct attempt attempt = {.allowed_ns = own_ns + MIN(pattern->spare_ns, SPARE_FOR_LINE_NS)};
-    pcre2_set_callout(pattern->context, on_step, &attempt);
+    uint64_t lent = MIN(pattern->spare_steps, SPARE_FOR_LINE);
+    uint64_t steps_left = (length + 1) * STEPS_A_BYTE + lent;
+    pcre2_set_callout(pattern->context, on_step, &steps_left);
     int result =
         pcre2_match(pattern->code, (PCRE2_SPTR)line, length, 0, 0, pattern->data, pattern->context);
-    if (attempt.spent_ns > own_ns)
-        pattern->spare_ns -= MIN(pattern->spare_ns, attempt.spent_ns - own_ns);
+    pattern->spare_steps -= lent - MIN(lent, steps_left);
     pattern->slow_lines += result < 0 && result != PCRE2_ERROR_NOMATCH;
     const size_t *at = pcre2_get_ovector_pointer(pattern->data);
     bool took_part = result >= 0 && result != 1 && at[2] != PCRE2_UNSET;
