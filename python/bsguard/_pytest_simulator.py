@@ -6,7 +6,6 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -17,11 +16,6 @@ from . import _installation, _shim
 _CARD_VARIABLE = "PYTEST_BSGUARD_SIM"
 # What the simulator leaves in its folder for the command to read.
 _REPORTS = ("notes", "guesses")
-_SHORTFALLS = {
-    "unsupported": "called, but not modelled",
-    "not-modelled": "only estimated",
-    "data-dependent": "sizes were guessed in",
-}
 
 
 def enter(config: pytest.Config, card: str) -> None:
@@ -50,18 +44,11 @@ def enter(config: pytest.Config, card: str) -> None:
         raise pytest.UsageError(f"--bsguard-sim: {error}") from None
 
 
-def summary(card: str) -> Iterator[str]:
+def summary(card: str) -> str:
     line = f"the GPU was simulated: {os.environ.get('BSSIM_NAME', card)}"
     if os.environ.get(_CARD_VARIABLE) != card:
         line += f", as chosen outside pytest; --bsguard-sim {card} was not applied"
-    yield line
-    # The simulator has said these on stderr, which pytest throws away when a test passes.
-    with contextlib.suppress(OSError):
-        notes = (_folder() / "notes").read_text(errors="replace")
-        for note in dict.fromkeys(notes.splitlines()):
-            kind, _, detail = note.partition(" ")
-            if kind in _SHORTFALLS:
-                yield f"{_SHORTFALLS[kind]}: {detail}"
+    return line
 
 
 def _folder() -> Path:

@@ -62,8 +62,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     if card := config.getoption("bsguard_sim"):
         from ._pytest_simulator import summary
 
-        for line in summary(card):
-            terminalreporter.write_line(f"bsguard: {line}")
+        terminalreporter.write_line(f"bsguard: {summary(card)}")
 
 
 def _uses_fixture(item: pytest.Item) -> bool:

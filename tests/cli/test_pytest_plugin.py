@@ -272,7 +272,7 @@ def test_each_xdist_worker_has_the_card_to_itself(gpu):
     )
     result = run_suite(gpu, *SIM, "-p", "xdist.plugin", "-n", 2, "--dist", "each")
     assert result.returncode == 0 and "2 passed" in result.stdout, result.text
-    assert result.stdout.count("bsguard: called, but not modelled: cufftCreate") == 1
+    assert result.text.count("the program called cufftCreate, which") == 1
 
 
 def test_ctrl_c_interrupts_the_session_once(gpu):

@@ -27,14 +27,17 @@ def test_the_make_commands_exist(gpu):
     assert commands == ["demo", "check"] and set(commands) <= set(targets)
 
 
-def test_the_search_prints_what_is_shown(gpu, tmp_path):
-    command, *shown, answer = block_after("```console")
+@pytest.mark.parametrize("page", ["README.md", "docs/sweep.md"])
+def test_the_search_prints_what_is_shown(gpu, tmp_path, page):
+    text = (ROOT / page).read_text()
+    command, *shown = re.search(r"```console\n\$ (.*?)```", text, re.S)[1].splitlines()
     (tmp_path / "build").symlink_to(gpu.build)
-    result = shell(gpu, command.removeprefix("$ "), BSSIM_DIR=None)
-    assert (result.returncode, result.stdout) == (0, answer + "\n"), result.stderr
-    for line in shown:
-        # How many steps a trial gets through before it is stopped is a matter of timing.
-        assert line == "..." or re.sub(r"(GiB) +\d+.*", r"\1", line) in result.stderr
+    result = shell(gpu, f"{command} 2>&1", BSSIM_DIR=None)
+    # How many steps a trial gets through before it is stopped is a matter of timing.
+    steps = r"(?<=GiB) +\d+.*|(?<=\): it ).*(?=, and \d)"
+    printed = re.sub(steps, "", result.stdout).splitlines()
+    assert all(line == "..." or re.sub(steps, "", line) in printed for line in shown), printed
+    assert result.returncode == 0 and printed[-1] == re.sub(steps, "", shown[-1])
 
 
 def test_each_example_runs(gpu, tmp_path):

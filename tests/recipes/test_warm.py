@@ -11,7 +11,7 @@ from offline import PROGRAMS, WORDS, sentences, write_texts
 pytestmark = pytest.mark.sim_only("is sized for simulated cards")
 
 SFT = (
-    "-m trl.scripts.sft --model_name_or_path llama --dataset_name text --use_peft --max_steps 3 "
+    "-m trl.scripts.sft --model_name_or_path llama --dataset_name data --use_peft --max_steps 3 "
     "--gradient_checkpointing --per_device_train_batch_size 4 --output_dir out"
 )
 TRAINER = f"{PROGRAMS}/trainer.py --max_steps 5 --per_device_train_batch_size 8 --output_dir out"
@@ -47,13 +47,14 @@ def test_a_warm_run_agrees_with_a_cold_one(gpu, offline, torch_python, name):
     card, arguments = RECIPES[name]
     if "trl" in arguments:
         offline(torch_python, PROGRAMS / "make_llama.py", "llama", WORDS, "small")
-        write_texts(gpu.folder / "text", 64, 256)
+        write_texts(gpu.folder / "data", 64, 256)
     (gpu.folder / "wikitext-2.txt").write_text("\n".join(sentences(256, 255)))
     command = [str(torch_python), *arguments.split()]
     if "shell" in name:
         (gpu.folder / "train.sh").write_text(f"set -e\nexport A=1\n{shlex.join(command)} | cat\n")
         command = ["bash", "-o", "pipefail", "train.sh"]
     flags = ["--sim", card, "--vary", "n=1,2", "--env", "ROW={n}", "--steps", 0, "--jobs", 1]
+    flags += ["--overhead", "300M"]  # which is otherwise measured now and then, by the clock
     result = offline(gpu.build / "bsguard", "sweep", *flags, "--json", "-", "--", *command)
     cold, warm = (row["trials"][0] for row in json.loads(result.stdout)["rows"])
     assert (cold["start"], warm["start"]) == ("cold", "warm"), result.stderr

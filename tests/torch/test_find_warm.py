@@ -74,6 +74,15 @@ def test_a_worker_that_is_spawned(search):
     assert log.startswith("True\nFalse\n")
 
 
+def test_what_is_imported_under_another_default_device_is_left_to_each_trial(search):
+    log, _ = search(
+        "import torch\nwith torch.device('cuda'):\n"
+        "    print('torch.utils.benchmark' in sys.modules, flush=True)\n"
+        "    import torch.utils.benchmark"
+    )
+    assert log.startswith("False\n")
+
+
 def test_cyclic_garbage_that_holds_tensors_is_freed_no_sooner_than_after_a_cold_start(search):
     """With the imports' objects out of its sight, Python would collect old objects more often."""
     log, _ = search(

@@ -53,6 +53,13 @@ def set_variables(changes: dict[str, str | None]) -> None:
             os.environb.pop(os.fsencode(name), None)
 
 
+def has_changed_tensor_defaults() -> bool:
+    """Under `with torch.device("cuda")`, even the tensors that an import makes go on the card."""
+    native = getattr(sys.modules.get("torch._C"), "__dict__", {})
+    modes, dtype = native.get("_len_torch_function_stack"), native.get("get_default_dtype")
+    return bool(modes and dtype and (modes() or str(dtype()) != "torch.float32"))
+
+
 class Writer:
     def __init__(self, place: str, command: list[str]) -> None:
         self.place, self.at_start = place, variables()
@@ -82,6 +89,8 @@ class Writer:
             return
         self.names.add(name)
         try:
+            if has_changed_tensor_defaults():
+                return
             if self.last != (raw_variables(), sys.path):
                 self.last = (raw_variables().copy(), list(sys.path))
                 folders = [folder for folder in sys.path if type(folder) is str]
