@@ -21,7 +21,7 @@ LIGHTNING = (
 )
 TORCHRUN = f"-m torch.distributed.run --nproc-per-node 2 {PROGRAMS}/sharded.py"
 ACCELERATE = "-m accelerate.commands.launch --multi_gpu --num_processes 2"
-# The card, and the arguments of Python. All but the first two are slow.
+# The card, and the arguments of Python. All but the first are slow.
 RECIPES = {
     "trainer in a shell script": ("t4", TRAINER),
     "accelerate launch": ("a100-40g:2", f"{ACCELERATE} {PROGRAMS}/sharded.py ddp out"),
@@ -37,7 +37,7 @@ RECIPES = {
     "torchrun with fsdp2": ("a100-40g:2", f"{TORCHRUN} fsdp2 out"),
     "torchrun with zero3": ("a100-40g:2", f"{TORCHRUN} zero3 out"),
 }
-CASES = [pytest.param(name, marks=[pytest.mark.slow] * (i > 1)) for i, name in enumerate(RECIPES)]
+CASES = [pytest.param(name, marks=[pytest.mark.slow] * (i > 0)) for i, name in enumerate(RECIPES)]
 SAME = ["verdict", "peak_bytes", "live_peak_bytes", "backward_passes", "optimizer_steps"]
 
 

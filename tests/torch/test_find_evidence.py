@@ -43,7 +43,7 @@ def test_a_long_evaluation_does_not_pass_for_training(search, run, request, rele
 
 
 def test_a_deep_accumulation_is_awaited_and_confirmed_by_passes(search):
-    report = search("accumulates_deeply", "--prefer", 4)
+    report = search("accumulates_deeply", "--max-batch", 4)
     first, last = report["trials"]
     assert first["optimizer_steps"] >= 2 and first["backward_passes"] >= 96
     assert last["optimizer_steps"] == 3 and not report["risks"]

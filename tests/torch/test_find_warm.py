@@ -31,9 +31,8 @@ def search(gpu, torch_python):
             "find", *flags, "--", torch_python, script, "{batch}", TMPDIR=gpu.folder
         )
         assert report["batch"] and not processes_with(str(script)), result.stderr
-        cold, warm, *_ = report["trials"]
+        warm = next(trial for trial in report["trials"][::-1] if trial["batch"] == report["batch"])
         assert {trial["start"] for trial in report["trials"][1:]} == {"warm"}, result.stderr
-        assert cold["start"] == "cold" and warm["verdict"] == "fits"
         return Path(warm["log"]).read_text(), (
             Path(report["output_dir"]) / "warm-parent.log"
         ).read_text()

@@ -19,6 +19,7 @@
 #define ROUNDING_PER_ROOT_BYTE 768
 /* An optimizer's state lands in the holes of a step, which moves ResNet-50's floor by 2.5%. */
 #define KEPT_LESS_SHARE_IN_TRAINING 0.06
+#define MOST_SHARE_OF_INPUTS 0.125
 /* A run that reads ones may take this many times the launches of one that trained, and some more.
  */
 #define STALLED_FACTOR 4
@@ -170,14 +171,14 @@ static double slack_of(const struct torch_seen *torch, double floor_bytes)
 }
 
 /* What lasts from step to step includes a batch's inputs and outputs, unless an epoch ends there. A
- * smaller batch's are at most its share of all that a step needs. */
+ * smaller batch's are at most its share of all that a step needs, and never a large part of it. */
 static double bytes_for_batch(const struct trial *trial, uint64_t batch)
 {
     const struct observation *seen = &trial->seen;
     uint64_t peak_bytes =
         seen->torch.live_peak_bytes ?: seen->memory.requested_peak_bytes ?: seen->peak_bytes;
-    return (double)excess(peak_bytes, seen->memory.floor_bytes) * (double)batch /
-           (double)trial->order.batch;
+    return (double)excess(peak_bytes, seen->memory.floor_bytes) *
+           fmin((double)batch / (double)trial->order.batch, MOST_SHARE_OF_INPUTS);
 }
 
 /* The smaller size at which more lasted from step to step, or NULL. With `beyond_doubt`, by more

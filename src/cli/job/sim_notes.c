@@ -99,12 +99,12 @@ char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note)
     return NULL;
 }
 
-void sim_notes_tell(const struct sim_notes *notes, void (*repeat)(const char *format, ...))
+void sim_notes_tell(const struct sim_notes *notes)
 {
     for (enum sim_note note = 0; note < SIM_NOTE_COUNT; note++) {
         char *sentence = sim_notes_sentence(notes, note);
         if (sentence)
-            (note == SIM_NOTE_NOT_MODELLED ? output_warn : repeat)("%s", sentence);
+            output_warn("%s", sentence);
         free(sentence);
     }
 }

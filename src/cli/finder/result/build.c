@@ -76,8 +76,8 @@ static void predict(struct result *result)
         return;
     result->predictions = xcalloc(sim_card_count, sizeof *result->predictions);
     for (const struct sim_card *card = sim_cards; card < sim_cards + sim_card_count; card++) {
-        double batch =
-            cost_scale(result->cost, plan->batch, result->card->trial_bytes, need_room_on(evidence, card));
+        double batch = cost_scale(result->cost, plan->batch, result->card->trial_bytes,
+                                  need_room_on(evidence, card));
         result->predictions[result->prediction_count++] = (struct prediction){
             card->name, card->memory_mib * MIB, round_down(&evidence->options->allowed, batch)};
     }

@@ -89,11 +89,13 @@ static void write_predictions(FILE *out, const struct result *result)
 {
     struct cost cost = result->cost;
     fprintf(out, "<p>Memory is about %s fixed + %s a sample (fitted to %u sizes, within %s).</p>\n",
-        size_text((uint64_t)cost.fixed_bytes).text, size_text((uint64_t)cost.sample_bytes).text,
-        cost.sizes, size_text((uint64_t)cost.worst_miss_bytes).text);
+            size_text((uint64_t)cost.fixed_bytes).text, size_text((uint64_t)cost.sample_bytes).text,
+            cost.sizes, size_text((uint64_t)cost.worst_miss_bytes).text);
     if (result->prediction_count)
-        fputs("<h2>Other cards (predicted)</h2>\n<p class=\"soft\">Scaled from the answer with the same "
-        "headroom, not run; another card may use other kernels.</p>\n", out);
+        fputs("<h2>Other cards (predicted)</h2>\n<p class=\"soft\">Scaled from the answer with the "
+              "same "
+              "headroom, not run; another card may use other kernels.</p>\n",
+              out);
     struct table table = {0};
     for (size_t i = 0; i < result->prediction_count; i++) {
         const struct prediction *one = &result->predictions[i];

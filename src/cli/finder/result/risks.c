@@ -240,8 +240,7 @@ static void check_retries(const struct evidence *evidence, const struct observat
         return;
     char clean[96] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
-        snprintf(clean, sizeof clean,
-                 "clean_batch, the largest that ran without them, is %" PRIu64,
+        snprintf(clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64,
                  plan->clean_batch);
     RISK(RISK_RETRIES, "%s fits only by allocator retries, which are slow and can fail later; %s",
          options_name(evidence->options, plan->batch).text, clean);
