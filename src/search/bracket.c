@@ -3,6 +3,7 @@
 #include "search/noise.h"
 #include "search/usage.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 const struct sample *bracket_next(const struct bracket *bracket, const struct sample *previous)
@@ -79,6 +80,20 @@ bool bracket_is_narrow(const struct bracket *bracket, uint64_t low, uint64_t hig
     uint64_t small = sizes_at(bracket->allowed, low);
     return high == low + 1 ||
            sizes_at(bracket->allowed, high) <= small + small * bracket->within_millionths / MILLION;
+}
+
+uint64_t bracket_keep_apart(const struct bracket *bracket, uint64_t low, uint64_t high,
+                            uint64_t rank)
+{
+    const struct sizes *allowed = bracket->allowed;
+    double reach = 1 + (double)bracket->within_millionths / MILLION;
+    uint64_t above = sizes_rank_near(allowed, reach * (double)sizes_at(allowed, low));
+    if (rank < above)
+        return MIN(above, high - 1);
+    if (high > bracket->top)
+        return rank;
+    return MIN(rank,
+               sizes_rank_near(allowed, ceil((double)sizes_at(allowed, high) / reach) - 1) + 1);
 }
 
 const struct sample *bracket_failed_confirmation(const struct bracket *bracket)

@@ -30,6 +30,10 @@ double bracket_linear_size(const struct bracket *bracket, uint64_t batch);
 /* Whether a pass at the rank `low` and a failure at `high` would leave nothing to run between. */
 bool bracket_is_narrow(const struct bracket *bracket, uint64_t low, uint64_t high);
 
+/* `rank`, or if that is near one of the two, the furthest from it that can still end the search. */
+uint64_t bracket_keep_apart(const struct bracket *bracket, uint64_t low, uint64_t high,
+                            uint64_t rank);
+
 /* The trial that set the earlier ones aside, or NULL. */
 const struct sample *bracket_failed_confirmation(const struct bracket *bracket);
 

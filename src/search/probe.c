@@ -187,27 +187,14 @@ static uint64_t round_ceiling(const struct bracket *bracket)
     return passed & (passed - 1) ? 0 : bracket->low + 1;
 }
 
-/* Near an end of the bracket, it takes the furthest size that can still end the search. */
-static uint64_t even_probe(const struct bracket *bracket, const struct belief *belief)
-{
-    uint64_t rank = belief_split(belief, bracket, 0.5);
-    double reach = 1 + (double)bracket->within_millionths / MILLION;
-    uint64_t above = sizes_rank_near(bracket->allowed, reach * (double)bracket->passed->batch);
-    if (rank < above)
-        return MIN(above, bracket->high - 1);
-    if (!bracket->failed)
-        return rank;
-    double least = ceil((double)bracket->failed->batch / reach);
-    return MIN(rank, sizes_rank_near(bracket->allowed, least - 1) + 1);
-}
-
 uint64_t probe_next(const struct bracket *bracket, uint64_t limit_bytes)
 {
     struct forecast forecast = forecast_of(bracket, (double)limit_bytes);
     uint64_t rank = bracket->is_curved && !forecast.memory_decides ? round_ceiling(bracket) : 0;
     rank = rank ?: blind_probe(bracket, &forecast, (double)limit_bytes);
     if (!rank) {
-        uint64_t even = even_probe(bracket, &forecast.belief);
+        uint64_t even = bracket_keep_apart(bracket, bracket->low, bracket->high,
+                                           belief_split(&forecast.belief, bracket, 0.5));
         uint64_t furthest = furthest_probe(bracket, &forecast);
         rank = MIN(even, furthest);
     }

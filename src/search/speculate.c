@@ -79,7 +79,8 @@ bool speculate_next(const struct plan_options *options, struct samples samples,
         if (chance <= best)
             continue;
         if (!bracket_is_narrow(&bracket, low, high)) {
-            uint64_t rank = MAX(MIN(belief_split(&belief, &bracket, middle), high - 1), low + 1);
+            uint64_t rank = MIN(belief_split(&belief, &bracket, middle), high - 1);
+            rank = MAX(bracket_keep_apart(&bracket, low, high, rank), low + 1);
             if (high > bracket.top)
                 rank = MIN(rank, FURTHEST_FACTOR * low);
             guess = confirm_order(options, samples, sizes_at(bracket.allowed, rank),

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from finding import last_line, EDGE, EXACT, REGEX, only, verdicts, warned
+from finding import EDGE, EXACT, REGEX, last_line, only, verdicts, warned
 from harness import MIB, wait_until
 from pacing import TIMEOUT
 

@@ -283,7 +283,8 @@ def test_a_shell_scripts_python_starts_warm_with_what_the_script_gave_it(project
     project.script(
         """
         import scipy
-        assert (os.environ["SIZE"], os.umask(0), os.path.basename(os.getcwd())) == (sys.argv[1], 0o27, "job")
+        assert (os.environ["SIZE"], os.umask(0)) == (sys.argv[1], 0o27)
+        assert os.path.basename(os.getcwd()) == "job"
         assert (sys.stdin.read(), os.read(7, 9), os.isatty(1)) == ("piped\\n", b"seven", False)
         """,
         name="job/train.py",

@@ -1,7 +1,7 @@
 """The files through which trials show a parent how to start and what to import.
 
-PLACE.imports lists the imports as they begin. PLACE.start, for src/cli/trial/warm.c, holds the working
-folder, the command, an empty word and the variables, each ending with a zero."""
+PLACE.imports lists the imports as they begin. PLACE.start, for src/cli/trial/warm.c, holds the
+working folder, the command, an empty word and the variables, each ending with a zero."""
 
 from __future__ import annotations
 

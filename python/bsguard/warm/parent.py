@@ -152,7 +152,7 @@ def leave_imports_uncollected(young: int, middle: int, old: int) -> None:
     """Trainers call gc.collect(), which would spend half a second on what the imports have made.
 
     Python makes a full collection of its own only when the objects have grown by a share. With most
-    of them out of sight, it would free a program's cyclic garbage sooner than after a cold start."""
+    of them out of sight, it would free a program's cyclic garbage sooner than a cold run does."""
     gc.freeze()
     gc.set_threshold(young, middle, max(old, gc.get_freeze_count() // max(young * middle, 1)))
 

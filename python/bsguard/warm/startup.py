@@ -3,7 +3,7 @@ import. Either way, the program gets what a cold start would give it."""
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
+import _signal
 import _socket
 import atexit
 import marshal
@@ -16,8 +16,8 @@ TYPE_CHECKING = False  # importing typing would double the time that Python take
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# Each hands the hook on to the Pythons that it starts. Any other program's helpers start cold, since
-# they may count on being its children.
+# Each hands the hook on to the Pythons that it starts. Any other program's helpers start cold,
+# since they may count on being its children.
 LAUNCHERS = set(
     """
     torchrun torch.distributed.run torch.distributed.launch accelerate accelerate-launch

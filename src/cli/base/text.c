@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 
 #include <limits.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,4 +91,14 @@ void text_write_padded(FILE *out, const char *text, int columns)
 {
     int used = text_write_visible(out, text, columns);
     fprintf(out, "%*s", columns - used, "");
+}
+
+struct phrase text_phrase(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, args);
+    va_end(args);
+    return phrase;
 }

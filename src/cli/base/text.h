@@ -5,6 +5,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* Our own words, returned by value. */
+struct phrase {
+    char text[256];
+};
+
+__attribute__((format(printf, 1, 2))) struct phrase text_phrase(const char *format, ...);
+
 /* Each byte that is not part of UTF-8 is read as this letter. */
 #define TEXT_REPLACEMENT 0xfffd
 

@@ -22,13 +22,11 @@ static bool varies(const struct find_options *options, const char *text)
            point_is_named_in(options->searched ?: POINT_BATCH, text);
 }
 
-struct size_name options_name(const struct find_options *options, uint64_t size)
+struct phrase options_name(const struct find_options *options, uint64_t size)
 {
-    struct size_name name = {"this setting"};
-    if (options->searched || options_fixed_batch(options))
-        snprintf(name.text, sizeof name.text, "%s %" PRIu64, options->searched ?: POINT_BATCH,
-                 size);
-    return name;
+    if (!options->searched && !options_fixed_batch(options))
+        return text_phrase("this setting");
+    return text_phrase("%s %" PRIu64, options->searched ?: POINT_BATCH, size);
 }
 
 uint64_t options_fixed_batch(const struct find_options *options)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/base/env.h"
+#include "cli/base/text.h"
 #include "cli/job/guard.h"
 #include "cli/render/accumulation.h"
 #include "cli/trial/workspace.h"
@@ -75,11 +76,7 @@ struct short_text options_headroom_text(const struct find_options *options);
 bool options_use(const struct find_options *options, const char *name);
 
 /* "batch 8" or "seq 512", or words that do without a size if none is searched. */
-struct size_name {
-    char text[POINT_NAME_MAX + 24];
-};
-
-struct size_name options_name(const struct find_options *options, uint64_t size);
+struct phrase options_name(const struct find_options *options, uint64_t size);
 
 /* The number that a sweep has given {batch}, or zero. */
 uint64_t options_fixed_batch(const struct find_options *options);

@@ -16,10 +16,6 @@ static struct {
     bool drawn, has_hinted;
 } progress;
 
-struct phrase {
-    char text[128];
-};
-
 void progress_announce(const struct search *search, const struct jobs *jobs, const char *folder)
 {
     const struct find_options *options = &search->terms.options;
@@ -48,26 +44,21 @@ void progress_announce(const struct search *search, const struct jobs *jobs, con
 static struct phrase label_of(const struct running *running)
 {
     const struct trial *trial = &running->trial;
-    struct phrase label;
-    snprintf(label.text, sizeof label.text, "%s%s%s", running->search->label,
-             options_name(&running->search->terms.options, trial->order.batch).text,
-             trial->order.is_on_larger_card ? " (on a larger card)"
-             : trial->order.confirming      ? " (confirming)"
-             : trial->is_warm               ? " (warm)"
-                                            : "");
-    return label;
+    return text_phrase("%s%s%s", running->search->label,
+                       options_name(&running->search->terms.options, trial->order.batch).text,
+                       trial->order.is_on_larger_card ? " (on a larger card)"
+                       : trial->order.confirming      ? " (confirming)"
+                       : trial->is_warm               ? " (warm)"
+                                                      : "");
 }
 
 /* "103 steps", or for PyTorch its passes and optimizer steps. */
 static struct phrase work_text(const struct observation *seen)
 {
-    struct phrase work;
     if (seen->torch.backward_passes)
-        snprintf(work.text, sizeof work.text, "%s", verdict_training_text(&seen->torch).text);
-    else
-        snprintf(work.text, sizeof work.text, "%" PRIu64 " steps%s", seen->steps,
-                 observation_sees_passes(&seen->torch) ? ", no backward pass" : "");
-    return work;
+        return text_phrase("%s", verdict_training_text(&seen->torch).text);
+    return text_phrase("%" PRIu64 " steps%s", seen->steps,
+                       observation_sees_passes(&seen->torch) ? ", no backward pass" : "");
 }
 
 static void hint_if_waiting(const struct trial *trial, const struct trial_run *run)
@@ -96,20 +87,19 @@ void progress_show(const struct running *running, size_t others)
         return;
     progress.shown_ns = now_ns;
     progress.drawn = fancy;
-    char line[512], beside[32] = "";
-    if (others)
-        snprintf(beside, sizeof beside, " and %zu more", others);
-    snprintf(line, sizeof line, "bsguard: %s spent; %s%s: running for %s, %s, %s",
-             duration_text(now_ns - progress.start_ns).text, label_of(running).text, beside,
-             duration_text(trial->elapsed_ns).text, work_text(&run->seen).text,
-             size_text(run->seen.peak_bytes).text);
+    struct phrase line =
+        text_phrase("bsguard: %s spent; %s%s: running for %s, %s, %s",
+                    duration_text(now_ns - progress.start_ns).text, label_of(running).text,
+                    others ? text_phrase(" and %zu more", others).text : "",
+                    duration_text(trial->elapsed_ns).text, work_text(&run->seen).text,
+                    size_text(run->seen.peak_bytes).text);
     /* A line that wraps cannot be drawn over. */
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     if (fancy)
-        fprintf(stderr, "\r%.*s\033[K", size.ws_col - 1, line);
+        fprintf(stderr, "\r%.*s\033[K", size.ws_col - 1, line.text);
     else
-        fprintf(stderr, "%s\n", line);
+        fprintf(stderr, "%s\n", line.text);
 }
 
 void progress_clear(void)

@@ -48,7 +48,7 @@ static bool must_run_again(struct evidence *evidence, const struct trial *trial)
 {
     const struct trial *before = run_before(evidence->log, trial, &trial->order, trial->session);
     const char *neighbour = trial->seen.refusal.neighbour;
-    struct size_name name = options_name(evidence->options, trial->order.batch);
+    struct phrase name = options_name(evidence->options, trial->order.batch);
     bool simulated = evidence->options->guard.sim;
     /* A second time, it counts, and is a risk. */
     if (trial_was_disturbed(trial, simulated) &&

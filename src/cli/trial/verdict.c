@@ -18,14 +18,11 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-struct training_text verdict_training_text(const struct torch_seen *torch)
+struct phrase verdict_training_text(const struct torch_seen *torch)
 {
-    struct training_text out;
-    snprintf(out.text, sizeof out.text,
-             "%" PRIu64 " backward pass%s and %" PRIu64 " optimizer step%s", torch->backward_passes,
-             torch->backward_passes == 1 ? "" : "es", torch->optimizer_steps,
-             plural(torch->optimizer_steps));
-    return out;
+    return text_phrase("%" PRIu64 " backward pass%s and %" PRIu64 " optimizer step%s",
+                       torch->backward_passes, torch->backward_passes == 1 ? "" : "es",
+                       torch->optimizer_steps, plural(torch->optimizer_steps));
 }
 
 static const char *unless_harmless(const char *line, struct verdict_rules rules)

@@ -1,6 +1,7 @@
 /* Turns what was seen of a trial into its verdict. */
 #pragma once
 
+#include "cli/base/text.h"
 #include "cli/trial/observation.h"
 #include "cli/trial/request.h"
 #include "search/sample.h"
@@ -33,9 +34,5 @@ bool verdict_may_be_rejection(const struct observation *seen);
 /* The same for errors that differ only in their numbers. Zero for one that names the size. */
 uint64_t verdict_error_id(const struct observation *seen, uint64_t size);
 
-struct training_text {
-    char text[96];
-};
-
 /* "32 backward passes and 2 optimizer steps" */
-struct training_text verdict_training_text(const struct torch_seen *torch);
+struct phrase verdict_training_text(const struct torch_seen *torch);

@@ -5,6 +5,6 @@
 
 json_t *sweep_json(const struct sweep *sweep);
 
-/* These two are for output_report. */
-void sweep_write_csv(FILE *out, const void *sweep);
-void sweep_write_page(FILE *out, const void *sweep);
+/* These two are for output_report, with the sweep as its data. */
+void sweep_write_csv(FILE *out, const void *data);
+void sweep_write_page(FILE *out, const void *data);

@@ -217,7 +217,7 @@ static void explain_failed(const struct evidence *evidence, const struct trial *
 {
     const struct sample *alike = evidence->plan.alike;
     const char *start = evidence->options->searched ? "no size has passed: " : "";
-    struct size_name name = options_name(evidence->options, trial->order.batch);
+    struct phrase name = options_name(evidence->options, trial->order.batch);
     char other[48] = "";
     if (alike)
         snprintf(other, sizeof other, " and at %" PRIu64 " alike", alike->batch);
@@ -235,7 +235,7 @@ int failure_explain(const struct evidence *evidence, struct error *message)
     const struct trial *trial = evidence_trial(evidence, plan->sample);
     const struct observation *seen = &trial->seen;
     uint64_t batch = plan->sample->batch;
-    struct size_name name = options_name(evidence->options, batch);
+    struct phrase name = options_name(evidence->options, batch);
     switch (plan->state) {
     case PLAN_NOTHING_FITS:
         return explain_nothing_fits(evidence, trial, message);

@@ -9,9 +9,9 @@ void result_write_table(FILE *out, const struct result *result, size_t most_line
 
 struct table result_whole_table(const struct result *result);
 
-/* These two are for output_report. */
-void result_write_csv(FILE *out, const void *result);
-void result_write_html(FILE *out, const void *result);
+/* These two are for output_report, with the result as its data. */
+void result_write_csv(FILE *out, const void *data);
+void result_write_html(FILE *out, const void *data);
 
 void result_write_messages(FILE *out, const struct result *result); /* as paragraphs of a page */
 json_t *result_json(const struct result *result);

@@ -72,8 +72,9 @@ uint64_t need_room_on(const struct evidence *evidence, const struct sim_card *ca
     struct sim_spec spec = sim_spec_of(sim);
     uint64_t own_bytes = spec.context_bytes + (spec.count > 1 ? spec.nccl_bytes : 0);
     uint64_t its_bytes = (card->context_mib + (spec.count > 1 ? card->nccl_mib : 0)) * MIB;
-    uint64_t processes = (run_of(evidence) ?: evidence_deciding(evidence))->seen.holders.count;
-    return excess(usable_bytes, MAX(processes, 1) * excess(its_bytes, own_bytes));
+    const struct trial *trial = run_of(evidence) ?: evidence_deciding(evidence);
+    uint64_t processes = trial ? MAX(trial->seen.holders.count, 1) : 1;
+    return excess(usable_bytes, processes * excess(its_bytes, own_bytes));
 }
 
 /* Smallest first, and ending with NULL: those that have room for `bytes`, but not for `below`. */

@@ -114,23 +114,21 @@ static void tell_of_run(const struct evidence *evidence, const struct trial *tri
              options_name(evidence->options, trial->order.batch).text, seen->messages.gpu_oom);
 }
 
-static struct sentence work_text(const struct observation *seen)
+static struct phrase work_text(const struct observation *seen)
 {
     const struct torch_seen *torch = &seen->torch;
-    struct sentence work;
     if (torch->backward_passes || torch->optimizer_steps)
-        snprintf(work.text, sizeof work.text, "%s%s", verdict_training_text(torch).text,
-                 seen->detected && seen->steps > torch->backward_passes
-                     ? ", and replays of a CUDA graph, in which neither can be seen"
-                     : "");
-    else if (!seen->steps)
-        snprintf(work.text, sizeof work.text, "as long as its memory took to settle");
-    else
-        snprintf(work.text, sizeof work.text, "%" PRIu64 " steps%s", seen->steps,
-                 !seen->detected  ? ""
-                 : torch->is_seen ? ", counted from kernel launches"
-                                  : ", counted from kernel launches since no PyTorch was seen");
-    return work;
+        return text_phrase("%s%s", verdict_training_text(torch).text,
+                           seen->detected && seen->steps > torch->backward_passes
+                               ? ", and replays of a CUDA graph, in which neither can be seen"
+                               : "");
+    if (!seen->steps)
+        return text_phrase("as long as its memory took to settle");
+    return text_phrase("%" PRIu64 " steps%s", seen->steps,
+                       !seen->detected ? ""
+                       : torch->is_seen
+                           ? ", counted from kernel launches"
+                           : ", counted from kernel launches since no PyTorch was seen");
 }
 
 static void tell_what_ran(FILE *out, const struct result *result, const struct trial *trial)

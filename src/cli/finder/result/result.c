@@ -40,9 +40,9 @@ struct risk *result_add_risk(struct result *result, enum risk_kind kind, char *m
     return risk;
 }
 
-struct sentence result_risks_text(const struct result *result)
+struct phrase result_risks_text(const struct result *result)
 {
-    struct sentence names = {""};
+    struct phrase names = {""};
     char *end = names.text;
     for (size_t i = 0; i < result->risk_count; i++)
         end = stpcpy(stpcpy(end, i ? ", " : ""), result_risk_names[result->risks[i].kind]);

@@ -92,18 +92,14 @@ struct result {
     name < (list)->rows + (list)->row_count;    \
     name++
 
-struct sentence {
-    char text[256];
-};
-
 /* Each takes the text. A repeat is dropped, and so is a second risk of a kind. */
 const char *result_add(char **list, char *remark);
 struct risk *result_add_risk(struct result *result, enum risk_kind kind, char *message);
 #define result_note(result, ...) result_add((result)->notes, xasprintf(__VA_ARGS__))
 #define result_warn(result, ...) result_add((result)->warnings, xasprintf(__VA_ARGS__))
 
-struct sentence result_risks_text(const struct result *result); /* "rising, uneven" */
-struct short_text result_rate_text(double speed);               /* "1234.5", or "-" */
+struct phrase result_risks_text(const struct result *result); /* "rising, uneven" */
+struct short_text result_rate_text(double speed);             /* "1234.5", or "-" */
 
 /* In samples a second; zero if there is none to show. */
 double result_speed_of(const struct result *result, const struct trial *trial);

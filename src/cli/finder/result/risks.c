@@ -211,10 +211,9 @@ static void check_unevenness(const struct evidence *evidence, const struct trial
         return;
     uint64_t rank = sizes_rank(allowed, (uint64_t)fmin(safe, batch));
     uint64_t safe_batch = rank ? sizes_at(allowed, rank) : 0;
-    char advice[96] = "no allowed size is sure to allow";
-    if (rank)
-        snprintf(advice, sizeof advice, "%s should allow",
-                 options_name(evidence->options, safe_batch).text);
+    struct phrase advice =
+        rank ? text_phrase("%s should allow", options_name(evidence->options, safe_batch).text)
+             : text_phrase("no allowed size is sure to allow");
     struct risk *risk = RISK(
         RISK_UNEVEN,
         "the need varies from step to step at %s: beyond what lasts, the middle "
@@ -222,7 +221,7 @@ static void check_unevenness(const struct evidence *evidence, const struct trial
         "the largest to be expected in %d steps, as would a cap on the samples' size",
         options_name(evidence->options, trial->order.batch).text,
         size_text(memory->uneven.low_bytes).text, size_text(memory->uneven.high_bytes).text,
-        size_text(memory->uneven.most_bytes).text, advice, SHAPE_HORIZON_STEPS);
+        size_text(memory->uneven.most_bytes).text, advice.text, SHAPE_HORIZON_STEPS);
     risk->batch = risk->batch ?: safe_batch;
 }
 
