@@ -474,6 +474,14 @@ def test_workers_of_multiprocessing(project, method):
     assert_stayed_warm(project.search(TMPDIR="/dev/shm/" + project.find.gpu.ledgers.name))
 
 
+def test_where_cuda_does_not_start_in_a_fork_the_search_goes_on_cold(project):
+    project.module("scipy", "import os; PID = os.getpid()")
+    project.script("import scipy", "assert scipy.PID == os.getpid(), 'no CUDA in a fork'")
+    report = project.search()
+    assert report["batch"] == EDGE and set(starts(report)) == {"cold"}
+    assert report["stderr"].count("does the same cold") == 1
+
+
 def test_an_error_of_the_programs_own_leaves_later_trials_warm(project):
     project.script("assert batch % 4 == 0")
     report = project.search()

@@ -38,6 +38,18 @@ START_TEST(an_answer_is_run_long_once_whether_it_was_warm_or_cold)
     ck_assert(!wanted().batch && evidence.plan.batch == 50);
 }
 
+START_TEST(a_first_warm_trial_that_never_reaches_the_gpu_is_run_again_cold)
+{
+    struct trial trial = failing(30, "RuntimeError: CUDA driver initialization failed");
+    append(passing(2, 10));
+    trial.is_warm = true;
+    append(trial);
+    ck_assert(evidence.count == 1 && evidence.starts_cold);
+    trial.is_warm = false;
+    append(_i ? passing(30, 10) : trial);
+    ck_assert(evidence.count == 2 && evidence.starts_cold == _i);
+}
+
 START_TEST(reviewing_changes_nothing_in_the_log)
 {
     find_the_edge();
@@ -201,6 +213,8 @@ const char *unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin_log, NULL);
     tcase_add_test(tests, an_answer_is_run_long_once_whether_it_was_warm_or_cold);
+    tcase_add_loop_test(tests, a_first_warm_trial_that_never_reaches_the_gpu_is_run_again_cold, 0,
+                        2);
     tcase_add_test(tests, reviewing_changes_nothing_in_the_log);
     tcase_add_loop_test(tests, a_failure_beside_others_counts_only_if_it_recurs_alone, 0, 2);
     tcase_add_test(tests, running_out_and_a_known_error_are_believed_in_company);

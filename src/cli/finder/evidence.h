@@ -26,6 +26,7 @@ struct evidence {
     const struct trial *stalled; /* one that made-up values kept from its work; or NULL */
     struct error why_set_aside;  /* of the log's last trial, if it is to be run again; or "" */
     struct error clash;          /* how a size fared beside other trials and alone; or "" */
+    bool starts_cold;            /* warm trials may not work here */
 
     struct samples samples; /* of those trials whose sizes are allowed */
     struct plan_options rules;

@@ -44,6 +44,18 @@ bool review_wants_alone(const struct evidence *evidence, const struct order *ord
         log, run_before(log, log->trials + log->count, order, evidence->terms->session));
 }
 
+/* A driver may not start in a fork. One warm trial that has allocated shows that this one does. */
+static bool may_blame_fork(const struct evidence *evidence, const struct trial *trial)
+{
+    bool has_run_cold = false;
+    for (EACH_TRIAL(other, evidence)) {
+        if (other->seen.allocations && other->is_warm)
+            return false;
+        has_run_cold |= other->seen.allocations > 0;
+    }
+    return has_run_cold && trial->is_warm && !trial->seen.allocations && !trial->seen.refusals;
+}
+
 static bool must_run_again(struct evidence *evidence, const struct trial *trial)
 {
     const struct trial *before = run_before(evidence->log, trial, &trial->order, trial->session);
@@ -55,6 +67,9 @@ static bool must_run_again(struct evidence *evidence, const struct trial *trial)
         !(before && trial_was_disturbed(before, simulated)))
         return error_set(&evidence->why_set_aside, "%s; trying %s once more",
                          *neighbour ? neighbour : "the driver refused memory below the limit",
+                         name.text);
+    if (!trial->seen.allocations && (evidence->starts_cold = may_blame_fork(evidence, trial)))
+        return error_set(&evidence->why_set_aside, "that counts only if %s does the same cold",
                          name.text);
     if (may_blame_company(evidence->log, trial))
         return error_set(&evidence->why_set_aside, "that counts only if %s does the same alone",

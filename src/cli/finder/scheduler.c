@@ -67,7 +67,7 @@ static void start(struct scheduler *scheduler, struct search *search, struct ord
 {
     struct running *running = xcalloc(1, sizeof *running);
     *running = (struct running){search, jobs_take_card(&scheduler->jobs), .trial.order = order};
-    running->run.warm = scheduler->warm;
+    running->run.warm = search->evidence.starts_cold ? NULL : scheduler->warm;
     running->run.is_weighed = scheduler->jobs.most > 1;
     if (!runner_start(running, &scheduler->pool)) {
         jobs_release(&scheduler->jobs, running->card, &running->run);

@@ -5,6 +5,6 @@
 
 extern const struct executor watch_executor;
 
-/* Adds what costs too much to work out at every poll: the memory trend and the simulator's notes.
+/* Adds what costs too much to work out at every poll: how memory moved, and the simulator's notes.
  * Stopping does this too. */
 void watch_complete(struct trial_run *run);
