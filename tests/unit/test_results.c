@@ -44,6 +44,10 @@ static void render(writer *write)
     size_t size;
     free(text);
     FILE *out = open_memstream(&text, &size);
+    free(result.rows);
+    free(result.predictions);
+    for (char **note = result.notes; *note; note++)
+        free(*note);
     result = (struct result){0};
     result_build(&result, &evidence, "/logs");
     write(out, &result);
