@@ -99,12 +99,12 @@ char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note)
     return NULL;
 }
 
-void sim_notes_tell(const struct sim_notes *notes)
+void sim_notes_tell(const struct sim_notes *notes, void (*repeat)(const char *format, ...))
 {
     for (enum sim_note note = 0; note < SIM_NOTE_COUNT; note++) {
         char *sentence = sim_notes_sentence(notes, note);
         if (sentence)
-            output_warn("%s", sentence);
+            (note >= SIM_NOTE_UNSUPPORTED ? output_warn : repeat)("%s", sentence);
         free(sentence);
     }
 }

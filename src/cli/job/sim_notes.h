@@ -30,9 +30,8 @@ enum sim_note {
 /* NULL if that was not noted. The caller frees it. */
 char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note);
 
-/* Warns of every note, since what the simulator has said may be long gone, or have been captured.
- */
-void sim_notes_tell(const struct sim_notes *notes);
+/* Warns of every note. Those with which the simulator has just ended a program go to `repeat`. */
+void sim_notes_tell(const struct sim_notes *notes, void (*repeat)(const char *format, ...));
 
 /* What to add to the news that the program failed: "" unless it had read a guessed value. */
 const char *sim_notes_excuse(const struct sim_notes *notes);

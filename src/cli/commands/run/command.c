@@ -96,7 +96,7 @@ static void warn_of_idle_rules(struct span text, uint64_t fired)
 static void tell_of_simulator(const struct sim_notes *notes, const struct usage *usage,
                               int exit_code)
 {
-    sim_notes_tell(notes);
+    sim_notes_tell(notes, output_keep_warning);
     bool was_stopped = exit_code == 128 + SIGINT || exit_code == 128 + SIGTERM;
     bool was_refused = usage->refusals || usage->driver_refusals || usage->injected;
     if (exit_code && !was_stopped && !was_refused && *sim_notes_excuse(notes))

@@ -79,7 +79,7 @@ static int start(const struct torture *torture, struct pool *pool, struct tortur
 
 static void read_ending(const struct trial_run *run, struct torture_case *one)
 {
-    sim_notes_tell(&run->seen.notes);
+    sim_notes_tell(&run->seen.notes, output_warn);
     one->status = run->child.status;
     one->timed_out = run->seen.timed_out;
     one->elapsed_ns = run->elapsed_ns;
