@@ -28,7 +28,7 @@ void belief_add_band(struct belief *belief, double weight, double start, double 
 void belief_add_stairs(struct belief *belief, double weight, double start, double width,
                        double stair);
 
-/* The weight of the edges below `load`, which are those at which it would fail. */
+/* The weight of the edges below `linear`, which are those at which it would fail. */
 double belief_weight_below(const struct belief *belief, double linear);
 
 /* The open rank whose chance of passing is nearest to `chance`, given the bracket. */

@@ -21,13 +21,13 @@ static struct bracket bracket_among(const struct plan_options *options, const st
 {
     uint32_t noise = noise_millionths(samples);
     uint64_t prefer = options->prefer;
-    size_t from = samples_trusted_from(samples);
+    struct samples trusted = samples_trusted(samples);
     struct bracket bracket = {
         .allowed = allowed,
         .factor = factor,
         .top = prefer ? sizes_rank(allowed, prefer) ?: 1 : allowed->count,
-        .trusted = {from ? samples.items + from : samples.items, samples.count - from},
-        .set_aside = {samples.items, from},
+        .trusted = trusted,
+        .set_aside = {samples.items, samples.count - trusted.count},
         .all = samples,
         .within_millionths = MAX(options->within_millionths, noise),
         .is_curved = options->is_curved,

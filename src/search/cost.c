@@ -4,14 +4,13 @@
 
 static bool usable(struct samples samples, const struct sample *sample)
 {
-    return sample->verdict == VERDICT_FITS && samples_latest(samples, sample->batch) == sample;
+    return sample_is_clean(sample) && samples_latest(samples, sample->batch) == sample;
 }
 
 struct cost cost_fit(struct samples samples)
 {
     double count = 0, mean_batch = 0, mean_peak = 0, variance = 0, covariance = 0;
-    size_t from = samples_trusted_from(samples);
-    samples = (struct samples){samples.items + from, samples.count - from};
+    samples = samples_trusted(samples);
     for (EACH_SAMPLE(sample, samples)) {
         if (!usable(samples, sample))
             continue;

@@ -40,8 +40,7 @@ static struct point pool(struct samples samples, const struct sample *latest)
 {
     struct point point = {.sample = latest};
     double weights = 0, sum = 0, squares = 0, variance = 0, pooled = 0;
-    for (size_t i = 0; i < samples.count; i++) {
-        const struct sample *run = &samples.items[i];
+    for (EACH_SAMPLE(run, samples)) {
         point.runs += run->batch == latest->batch;
         if (!verdict_passed(latest->verdict) || !poolable(run, latest))
             continue;

@@ -77,17 +77,16 @@ uint64_t rejected_guess(const struct bracket *bracket, uint64_t first_batch)
 
 uint64_t rejected_factor(struct samples samples)
 {
-    const struct sample *end = samples.items + samples.count;
     uint64_t factor = 0, smallest = UINT64_MAX;
-    for (const struct sample *sample = samples.items; sample < end; sample++) {
+    for (EACH_SAMPLE(sample, samples)) {
         if (verdict_passed(sample->verdict)) {
             factor = sizes_common_factor(factor, sample->batch);
             smallest = MIN(smallest, sample->batch);
         }
     }
     /* Below every pass, the program may only have a minimum. */
-    for (const struct sample *sample = samples.items; factor && sample < end; sample++)
-        if (sample->rejected && sample->batch > smallest && sample->batch % factor)
+    for (EACH_SAMPLE(sample, samples))
+        if (factor && sample->rejected && sample->batch > smallest && sample->batch % factor)
             return factor;
     return 1;
 }
@@ -97,11 +96,9 @@ static unsigned count_rejected(const struct bracket *whole, uint64_t small, uint
                                uint64_t factor)
 {
     unsigned count = 0;
-    for (size_t i = 0; i < whole->all.count; i++) {
-        const struct sample *sample = &whole->all.items[i];
+    for (EACH_SAMPLE(sample, whole->all))
         count += sample->batch > small && sample->batch < large && sample->batch % factor == 0 &&
                  bracket_rejection_of(whole, sample->batch) == sample;
-    }
     return count;
 }
 

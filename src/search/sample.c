@@ -82,3 +82,9 @@ size_t samples_trusted_from(struct samples samples)
     }
     return from;
 }
+
+struct samples samples_trusted(struct samples samples)
+{
+    size_t from = samples_trusted_from(samples);
+    return from ? (struct samples){samples.items + from, samples.count - from} : samples;
+}

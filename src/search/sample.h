@@ -86,6 +86,7 @@ const struct sample *samples_below(struct samples samples, const struct sample *
  * This is the index of the last such failure, or zero.
  */
 size_t samples_trusted_from(struct samples samples);
+struct samples samples_trusted(struct samples samples); /* those from there on */
 
 /* What goes in a `for` over them. */
 #define EACH_SAMPLE(name, samples)               \

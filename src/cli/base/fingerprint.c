@@ -13,6 +13,7 @@
 #include <fnmatch.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,13 +58,17 @@ static uint64_t hash_of_names(const char *pattern)
     return hash;
 }
 
+static uint64_t hash_of_working_folder(void)
+{
+    char path[PATH_MAX];
+    return hash_text(0, realpath(".", path) ?: "");
+}
+
 static json_t *stamp_of(const char *key)
 {
-    char *here = realpath(".", NULL);
-    uint64_t hash = strcmp(key, FOLDER_KEY) == 0 ? hash_text(0, here ?: "")
+    uint64_t hash = strcmp(key, FOLDER_KEY) == 0 ? hash_of_working_folder()
                     : strstr(key, PACKAGES)      ? hash_of_names(key)
                                                  : hash_of_file(key);
-    free(here);
     return json_sprintf("%016" PRIx64, hash);
 }
 

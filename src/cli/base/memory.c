@@ -67,6 +67,14 @@ char *xtext_close(struct xtext *text)
     return xchecked(fclose(text->stream) ? NULL : text->text);
 }
 
+size_t words_count(char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    return count;
+}
+
 void xfree_words(char **words)
 {
     for (char **word = words; word && *word; word++)

@@ -11,6 +11,9 @@ void *xreallocarray(void *items, size_t count, size_t size);
 char *xstrdup(const char *text);
 __attribute__((format(printf, 1, 2))) char *xasprintf(const char *format, ...);
 
+/* Of a list that ends with NULL. */
+size_t words_count(char *const *words);
+
 /* Frees a list that ends with NULL, and its words. It may be NULL. */
 void xfree_words(char **words);
 

@@ -70,9 +70,7 @@ char *point_fill(struct point point, const char *text)
 
 char **point_fill_words(struct point point, char *const *words)
 {
-    size_t count = 0;
-    while (words[count])
-        count++;
+    size_t count = words_count(words);
     char **filled = xcalloc(count + 1, sizeof *filled);
     for (size_t i = 0, kept = 0; i < count; i++) {
         char *word = point_fill(point, words[i]);

@@ -1,5 +1,6 @@
 #include "cli/commands/find/closing.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/finder/result/forms.h"
 #include "cli/trial/transcript.h"
@@ -12,22 +13,14 @@
 #define FIXED_LINES 3
 #define LEAST_TAIL_LINES 5
 
-static size_t count_of(char *const *lines)
-{
-    size_t count = 0;
-    while (lines[count])
-        count++;
-    return count;
-}
-
 /* Warnings come before notes, and those before the table. The JSON has them all. */
 static void tell_the_rest(const struct result *result)
 {
     char *const *notes = result->notes;
-    size_t room = MOST_LINES - FIXED_LINES - count_of(result->need.lines);
+    size_t room = MOST_LINES - FIXED_LINES - words_count(result->need.lines);
     size_t kept = result->failed_log ? LEAST_TAIL_LINES : 0;
-    size_t warning_count = count_of(result->warnings), warned = MIN(warning_count, room - kept);
-    size_t noted = MIN(count_of(notes), room - kept - warned);
+    size_t warning_count = words_count(result->warnings), warned = MIN(warning_count, room - kept);
+    size_t noted = MIN(words_count(notes), room - kept - warned);
     fputc('\n', stderr);
     if (result->failed_log)
         transcript_show_tail(result->failed_log, room - warned - noted);

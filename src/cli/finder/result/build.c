@@ -35,8 +35,7 @@ static const struct sample *speaker_for(const struct evidence *evidence, uint64_
 static void list_rows(struct result *result)
 {
     const struct evidence *evidence = result->evidence;
-    const struct sample *trusted =
-        evidence->samples.items + samples_trusted_from(evidence->samples);
+    const struct sample *trusted = samples_trusted(evidence->samples).items;
     result->rows = xcalloc(evidence->samples.count, sizeof *result->rows);
     for (EACH_SAMPLE(sample, evidence->samples)) {
         const struct sample *speaker = speaker_for(evidence, sample->batch);

@@ -67,8 +67,7 @@ char *sim_line_of(const struct evidence *evidence)
     const struct find_options *options = evidence->options;
     struct xtext text;
     FILE *out = xtext_open(&text);
-    /* Only a sweep runs a program with no size to evidence, or fills other names into a template.
-     */
+    /* Only a sweep runs a program with no size to search, or fills other names into a template. */
     const char *template = options->config.text ?: "";
     bool is_sweep = !options->searched || point_shows_in(options->values, template);
     fprintf(out, "bsguard %s", is_sweep ? "sweep" : "find");
