@@ -43,6 +43,8 @@ class Trial:
 @dataclasses.dataclass(frozen=True)
 class FindResult:
     batch: int
+    edge_batch: int  # the largest size that passed
+    covered: tuple[str, ...]  # the parts of the real run that `batch` was put through
     clean_batch: int | None  # the largest size that was never refused
     peak_bytes: int  # the highest of the trials that passed at `batch`
     limit_bytes: int
@@ -75,6 +77,8 @@ def find(
     jobs: int | None = None,
     timeout: float | str | None = None,
     strict: bool = False,
+    accept: Sequence[str] = (),
+    run_steps: int | None = None,
     env: Mapping[str, Word] | None = None,
     template: str | os.PathLike[str] | None = None,
     output_dir: str | os.PathLike[str] | None = None,
@@ -85,7 +89,7 @@ def find(
     cwd: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> FindResult:
-    """Finds the largest batch that fits, by running `command` with "{batch}" filled in.
+    """Finds the largest batch that lasts, by running `command` with "{batch}" filled in.
 
     Keywords are the flags of `bsguard find`, and `flags` takes any other, as in
     `["--launcher", "srun -N2"]`. `env` is added to the trials' environment. Progress goes to
@@ -108,6 +112,8 @@ def find(
         "expect": expect,
         "steps": steps,
         "confirm-steps": confirm_steps,
+        "run-steps": run_steps,
+        "accept": ",".join(_words("accept", accept)) or None,
         "start": start,
         "jobs": jobs,
         "timeout": timeout,
@@ -206,6 +212,8 @@ def _result(document: dict[str, Any], cwd: Path) -> FindResult:
     passed = [one for one in trials if one.batch == batch and one.verdict in ("fits", "recovered")]
     return FindResult(
         batch=batch,
+        edge_batch=document["edge_batch"],
+        covered=tuple(document["covered"]),
         clean_batch=document["clean_batch"],
         peak_bytes=max(one.peak_bytes for one in passed),
         limit_bytes=document["limit_bytes"],

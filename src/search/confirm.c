@@ -40,18 +40,17 @@ struct order confirm_order(const struct plan_options *options, struct samples sa
     struct order order = {batch, .steps = options->confirm.steps};
     if (noise_spread(samples) > 0)
         order.steps = long_steps(&options->confirm);
+    bool is_long = is_last;
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &samples.items[i];
-        const struct sample *before =
-            samples_latest((struct samples){samples.items, i}, sample->batch);
-        if (verdict_passed(sample->verdict) || !before || !verdict_passed(before->verdict))
+        if (!samples_contradicted((struct samples){samples.items, i}, sample))
             continue;
-        if (sample->read_byte == order.read_byte)
-            order.steps = long_steps(&options->confirm);
+        is_long |= sample->read_byte == order.read_byte;
         order.read_byte = sample->read_byte;
     }
-    order.confirming = is_last && long_steps(&options->confirm) != options->confirm.steps;
-    order.steps = is_last ? long_steps(&options->confirm) : order.steps;
+    order.steps = is_long ? long_steps(&options->confirm) : order.steps;
+    order.goes_on = is_long && order.steps && options->confirm.goes_on;
+    order.confirming = is_last && (order.steps != options->confirm.steps || order.goes_on);
     return order;
 }
 
@@ -59,7 +58,7 @@ static bool is_confirmed(struct samples samples, struct order order)
 {
     const struct sample *pass = confirm_pass(samples, order.batch, order.read_byte);
     return pass && (pass->finished || !pass->asked_steps ||
-                    (order.steps && pass->asked_steps >= order.steps));
+                    (order.steps && pass->asked_steps >= order.steps && pass->went_on >= order.goes_on));
 }
 
 size_t confirm_lacking(const struct plan_options *options, struct samples samples, uint64_t batch,

@@ -8,6 +8,7 @@ struct order {
     uint64_t steps;     /* after the skipped ones; zero lets it finish */
     uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
     bool confirming;
+    bool goes_on; /* past its steps, to meet what comes later in the run */
     bool is_speculative;    /* as in struct sample */
     bool is_on_larger_card; /* to measure what would fit, when nothing does */
 };
@@ -17,6 +18,11 @@ static inline bool confirm_is_same_point(const struct order *one, const struct o
 {
     return one->batch == other->batch && one->read_byte == other->read_byte &&
            one->is_on_larger_card == other->is_on_larger_card;
+}
+
+static inline bool confirm_is_same_length(const struct order *one, const struct order *other)
+{
+    return one->steps == other->steps && one->goes_on == other->goes_on;
 }
 
 /* A trial of this size. One that would be the answer if it passed is confirmed in the same run. */

@@ -4,6 +4,7 @@
 #include "search/noise.h"
 #include "search/rejected.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 /* A batch of 1 breaks batch normalisation and takes other code paths, so it is a last resort. */
@@ -11,6 +12,8 @@
 /* Programs reject tiny lengths and sides, and fixed costs hide their growth. */
 #define FIRST_CURVED_SIZE 64
 #define CURVED_RETREAT 4
+#define UNLUCKY_SHARE 0.97
+#define HALVINGS 5
 
 static uint64_t first_batch(const struct bracket *bracket)
 {
@@ -67,6 +70,20 @@ static struct plan step_below(const struct plan_options *options, const struct b
                          .is_last = true};
 }
 
+/* How far to step down after a run that went on has run out. A small size is a long run, and says
+ * little. The cache may only have been unlucky, unless the program was in another phase. */
+static double late_step(const struct plan_options *options, const struct bracket *bracket)
+{
+    const struct sample *failed = bracket->failed;
+    double failures = (double)bracket->trusted.count + bracket->trusted.items->failed_in_phase;
+    double share = failures > HALVINGS ? 0.25 : failures > 1 ? 0.5 : UNLUCKY_SHARE;
+    double floor_bytes = (double)failed->live.floor_bytes;
+    double wanted_bytes = (double)failed->live.wanted_bytes, limit_bytes = (double)options->limit_bytes;
+    if (wanted_bytes > limit_bytes && limit_bytes > floor_bytes)
+        share = fmin(share, (limit_bytes - floor_bytes) / (wanted_bytes - floor_bytes));
+    return 1 - share;
+}
+
 struct plan first_size_next(const struct plan_options *options, const struct bracket *bracket)
 {
     const struct sample *failed = bracket->failed, *rejection = first_rejection(bracket);
@@ -80,6 +97,9 @@ struct plan first_size_next(const struct plan_options *options, const struct bra
         return plan;
     if (failed->verdict == VERDICT_OOM && bracket->high > 1 && noise_step(bracket->all) > 0)
         return step_below(options, bracket, noise_step(bracket->all));
+    if (failed->verdict == VERDICT_OOM && bracket->high > 1 && failed->went_on &&
+        bracket->set_aside.count)
+        return step_below(options, bracket, late_step(options, bracket));
     if (rejection) {
         uint64_t batch = rejected_guess(bracket, first_batch(bracket));
         return batch ? plan_to_run(batch) : plan_to_end(PLAN_FAILED, rejection);

@@ -18,6 +18,7 @@ enum goal {
 struct confirm_options {
     uint64_t steps, confirm_steps;
     bool to_the_end; /* the confirming run is not stopped at all */
+    bool goes_on;    /* it goes on past its steps, within a budget */
     bool zeros_only; /* the program does not work with bytes read as ones */
 };
 
@@ -36,6 +37,7 @@ struct plan_options {
     unsigned patience;    /* for GOAL_FASTEST; zero for the default */
     /* For GOAL_MAX: how far above the answer, as a share of it, the size that failed may lie. */
     uint32_t within_millionths;
+    bool wants_edge; /* and no remedy */
     bool is_curved; /* the size is not a batch, so memory may grow faster than in proportion */
     struct seed seed;
     struct confirm_options confirm;
@@ -63,13 +65,16 @@ struct plan {
     bool is_last;                   /* with PLAN_RUN: if `batch` passes, it is the answer */
 
     /* The rest is set with PLAN_FOUND. */
+    uint64_t edge_batch;  /* the largest size that passed; remedies may put `batch` below it */
+    bool has_margin, has_safe_size, avoids_retries; /* what it was lowered for */
+    bool lacks_margin, lacks_safe_size;             /* no size is small enough for those */
     uint64_t clean_batch; /* the largest size that ran and was never refused, or zero */
     /*
      * The failure that stopped the search from going higher: warn unless it is `oom`. NULL if it
      * stopped at the top of the allowed sizes, at `prefer`, or for lack of gain in speed.
      */
     const struct sample *bound;
-    bool is_rough;    /* sizes between `batch` and `bound` were left open */
+    bool is_rough;    /* sizes between `edge_batch` and `bound` were left open */
     bool is_in_noise; /* they were because luck decides there, and not for `within` */
     /* Every size that passed was a multiple of this, and others were rejected; or zero. `bound` is
      * then none of those rejections. */

@@ -31,8 +31,9 @@ static double share_of_chance(struct samples samples)
         return 0;
     const struct sample *failed = &samples.items[from];
     const struct sample *passed =
-        samples_latest((struct samples){samples.items, from}, failed->batch);
-    if (failed->verdict != VERDICT_OOM || failed->read_byte != passed->read_byte)
+        samples_contradicted((struct samples){samples.items, from}, failed);
+    if (failed->verdict != VERDICT_OOM || failed->read_byte != passed->read_byte ||
+        failed->failed_in_phase)
         return 0;
     return fmax(noise_spread(samples), failed->steps < passed->steps ? CACHE_SHARE : 0);
 }

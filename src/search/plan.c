@@ -7,6 +7,7 @@
 #include "search/plateau.h"
 #include "search/probe.h"
 #include "search/rejected.h"
+#include "search/remedy.h"
 #include "search/seed.h"
 
 /* A rejection that bounds nothing has told us nothing of the edge, and is not held against it. */
@@ -29,14 +30,16 @@ static struct plan largest_next(const struct plan_options *options, const struct
         rank = plateau_restrain(options, bracket, rank);
         rank = budget_clamp(bracket->top, bracket->low, bracket->high, used, rank);
         bool is_last = bracket_is_narrow(bracket, rank, bracket->high) &&
-                       !(bracket->failed && bracket->failed->rejected);
+                       !(bracket->failed && bracket->failed->rejected) &&
+                       !remedy_is_due(options, bracket->passed);
         return (struct plan){PLAN_RUN, sizes_at(bracket->allowed, rank), .is_last = is_last};
     }
     uint64_t check = rejected_check_edge(whole, bracket);
     if (check)
         return plan_to_run(check);
     uint64_t extra = options->prefer ? 0 : plateau_check_top(bracket);
-    if (!extra && !bracket->within_millionths)
+    /* Where every trial is a long one, a small size is the longest. */
+    if (!extra && !bracket->within_millionths && !(bracket->set_aside.count && bracket->passed->went_on))
         extra = probe_for_clean(bracket, options->limit_bytes);
     if (extra && used < budget_runs(bracket->top, bracket->low))
         return plan_to_run(sizes_at(bracket->allowed, extra));
@@ -98,6 +101,7 @@ struct plan plan_next(const struct plan_options *options, struct samples samples
         plan.is_rough = options->goal == GOAL_MAX && bracket.high > bracket.low + 1;
         plan.is_in_noise = bracket.within_millionths > options->within_millionths;
         plan.bound = plan.is_rough ? bracket.failed : plan.bound;
+        return remedy_apply(options, &bracket, plan);
     }
     return plan;
 }

@@ -68,17 +68,27 @@ const struct sample *samples_below(struct samples samples, const struct sample *
     return far == near ? NULL : far;
 }
 
+const struct sample *samples_contradicted(struct samples before, const struct sample *failed)
+{
+    const struct sample *found = NULL;
+    for (EACH_SAMPLE(pass, before)) {
+        bool was_easier = failed->went_on && !pass->went_on && !pass->finished;
+        if (verdict_passed(pass->verdict) && !verdict_passed(failed->verdict) &&
+            (pass->batch == failed->batch || (pass->batch > failed->batch && was_easier)) &&
+            (!found || pass->batch <= found->batch))
+            found = pass;
+    }
+    return found;
+}
+
 size_t samples_trusted_from(struct samples samples)
 {
     size_t from = 0;
     for (size_t i = 1; i < samples.count; i++) {
         const struct sample *sample = &samples.items[i];
-        if (verdict_passed(sample->verdict) || samples_latest(samples, sample->batch) != sample)
-            continue;
-        struct samples before = {samples.items + from, i - from};
-        for (size_t j = 0; j < before.count; j++)
-            if (before.items[j].batch == sample->batch && verdict_passed(before.items[j].verdict))
-                from = i;
+        if (!verdict_passed(sample->verdict) && samples_latest(samples, sample->batch) == sample &&
+            samples_contradicted((struct samples){samples.items + from, i - from}, sample))
+            from = i;
     }
     return from;
 }

@@ -57,6 +57,13 @@ struct sample {
     bool is_speculative; /* it ran beside the planner's own choice, and is outside the budget */
     bool finished;       /* the program ended by itself */
     bool byte_read;      /* it read a byte that no kernel had computed */
+    bool went_on;        /* as in struct order, and it was not stopped to be made again */
+    bool failed_in_phase; /* such as evaluation */
+
+    /* For remedies. */
+    bool has_steady_retries;
+    double safe_size;      /* the size that allows for what it could not meet; or zero */
+    uint64_t margin_bytes; /* to keep free beyond the headroom, for memory that is only estimated */
 };
 
 /* Whether two runs of one size could have given these two figures. */
@@ -80,9 +87,12 @@ const struct sample *samples_up_to(struct samples samples, double batch, sample_
 const struct sample *samples_below(struct samples samples, const struct sample *near, double share,
                                    sample_test *counts);
 
+/* The pass among the trials `before` that this failure contradicts, or NULL. */
+const struct sample *samples_contradicted(struct samples before, const struct sample *failed);
+
 /*
- * Where the trials that can still be believed begin. When a size that had passed fails on being
- * run again, the conditions have become harder, and no pass from before then proves anything.
+ * Where the trials that can still be believed begin. When a size fails its confirming run after it
+ * or a larger one had passed, the conditions have become harder, and no pass from before then proves anything.
  * This is the index of the last such failure, or zero.
  */
 size_t samples_trusted_from(struct samples samples);

@@ -2,6 +2,7 @@
 
 #include "search/plan.h"
 #include "search/probe.h"
+#include "search/remedy.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -19,11 +20,12 @@ bool speculate_matters(const struct plan_options *options, struct samples sample
     if (!confirm_next(options, samples, &plan, &wanted))
         return false;
     if (plan.state == PLAN_FOUND || (bracket.passed && order->batch == bracket.passed->batch))
-        return order->batch == plan.batch || (plan.state == PLAN_RUN && order->confirming);
+        return order->batch == plan.batch ||
+               (plan.state == PLAN_RUN && order->confirming && !plan.edge_batch);
     bool is_inside = bracket.passed && order->batch > bracket.passed->batch &&
                      (!bracket.failed || order->batch < bracket.failed->batch);
     struct order like = confirm_order(options, samples, order->batch, order->confirming);
-    return order->steps == like.steps && order->read_byte == like.read_byte &&
+    return confirm_is_same_length(order, &like) && order->read_byte == like.read_byte &&
            (is_inside || order->batch == plan.batch);
 }
 
@@ -67,6 +69,7 @@ bool speculate_next(const struct plan_options *options, struct samples samples,
     if (!belief.count && least_chance > SLIGHT_CHANCE)
         return false;
 
+    bool may_be_answer = !remedy_is_due(options, bracket.passed);
     double best = least_chance, above_low = 1;
     for (uint64_t low = bracket.low, high; low < bracket.high; low = high) {
         high = rank_running_above(&bracket, running, low);
@@ -84,8 +87,8 @@ bool speculate_next(const struct plan_options *options, struct samples samples,
             if (high > bracket.top)
                 rank = MIN(rank, FURTHEST_FACTOR * low);
             guess = confirm_order(options, samples, sizes_at(bracket.allowed, rank),
-                                  bracket_is_narrow(&bracket, rank, high));
-        } else if (low > bracket.low ||
+                                  may_be_answer && bracket_is_narrow(&bracket, rank, high));
+        } else if (low > bracket.low || !may_be_answer ||
                    !confirmation_of(options, samples, bracket.passed->batch, running, &guess)) {
             continue;
         }

@@ -20,7 +20,9 @@
 #define STRAY_SHARE 0.1
 /* A top that was met this often is a cap, such as the optimizer's step, and no rare draw. */
 #define MEETINGS_OF_A_CAP 3
-#define TAIL_DAMPING 0.9
+#define CAP_RATIO 1.003
+/* Sorted samples start again with each epoch. */
+#define SORTED_STRAY_SHARE 0.05
 
 /* Part `index` of `parts` equal ones, as one stretch. */
 static struct stretch part_of(struct stretches run, size_t index, size_t parts)
@@ -120,15 +122,56 @@ static int compare_needs(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
+/* Of the latest stretches. Returns how many. */
+static size_t list_needs(struct stretches run, double needs[MOST_FOR_UNEVEN])
 {
-    double needs[MOST_FOR_UNEVEN];
     size_t count = run.count < MOST_FOR_UNEVEN ? run.count : MOST_FOR_UNEVEN;
     for (size_t i = 0; i < count; i++) {
         const struct stretch *stretch = &run.items[run.count - count + i];
         needs[i] = (double)(stretch->peak_bytes - stretch->floor_bytes);
     }
-    if (count < LEAST_FOR_SPREAD || repeats_itself(needs, count))
+    return count;
+}
+
+struct needs shape_needs(struct stretches run)
+{
+    double needs[MOST_FOR_UNEVEN];
+    size_t count = list_needs(run, needs);
+    if (!count)
+        return (struct needs){0};
+    qsort(needs, count, sizeof *needs, compare_needs);
+    return (struct needs){(uint64_t)needs[count / 4], (uint64_t)needs[count - 1]};
+}
+
+/* Hardly a need is below the last, or above it if `sign` is negative. */
+static bool is_sorted(const double *needs, size_t count, double sign)
+{
+    size_t strays = 0;
+    for (size_t i = 1; i < count; i++)
+        strays += sign * (needs[i] - needs[i - 1]) < 0 && !are_alike(needs[i], needs[i - 1]);
+    return (double)strays <= SORTED_STRAY_SHARE * (double)count;
+}
+
+double shape_need_climb(struct stretches run)
+{
+    double needs[MOST_FOR_UNEVEN];
+    size_t count = list_needs(run, needs), quarter = count / 4;
+    if (count < LEAST_FOR_RISE || !is_sorted(needs, count, 1))
+        return 0;
+    for (size_t i = 1; i < 4; i++)
+        if (needs[i * quarter] <= SAME_RATIO * needs[(i - 1) * quarter])
+            return 0;
+    const struct stretch *items = run.items + run.count - count;
+    uint64_t steps = items[count - 2].step - items[3 * quarter].step;
+    return steps ? fmax(0, needs[count - 2] - needs[3 * quarter]) / (double)steps : 0;
+}
+
+struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
+{
+    double needs[MOST_FOR_UNEVEN];
+    size_t count = list_needs(run, needs);
+    if (count < LEAST_FOR_SPREAD || repeats_itself(needs, count) || is_sorted(needs, count, 1) ||
+        is_sorted(needs, count, -1))
         return (struct unevenness){0};
     qsort(needs, count, sizeof *needs, compare_needs);
     size_t above = count / 4;
@@ -141,15 +184,19 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
     if (count < LEAST_FOR_UNEVEN || !is_wide)
         return (struct unevenness){.spread = spread};
 
-    /* Hill's estimate: the top quarter is taken as the start of a power law. Real lengths thin out
-     * faster, or are cut off at some maximum, so even damped it errs on the safe side. */
-    double tail = 0;
-    for (size_t i = count - above; i < count; i++)
-        tail += log(needs[i] / high) / (double)above;
+    /* Hill's estimate: the largest few are taken as the start of a power law. Real lengths thin out
+     * faster, so it errs on the safe side. */
+    size_t top = (size_t)fmin((double)above, ceil(sqrt((double)count)));
+    double start = needs[count - 1 - top], tail = 0;
+    for (size_t i = count - top; i < count; i++)
+        tail += log(needs[i] / start) / (double)top;
     /* Blurred stretches are fewer, and the largest of several steps each, which makes the tail look
      * thin. They get one standard error more. */
-    tail *= TAIL_DAMPING + (is_blurred ? 1 / sqrt((double)above) : 0);
-    double expected = fmax(most, high * pow(SHAPE_HORIZON_STEPS / 4.0, tail));
+    tail *= 1 + (is_blurred ? 1 / sqrt((double)top) : 0);
+    if (needs[count - MEETINGS_OF_A_CAP] * CAP_RATIO >= most)
+        tail = 0;
+    double expected =
+        fmax(most, start * pow(SHAPE_HORIZON_STEPS * (double)top / (double)count, tail));
     return (struct unevenness){spread, (uint64_t)low, (uint64_t)high, (uint64_t)most,
-                               (uint64_t)fmin(expected, 1e18)};
+                               (uint64_t)fmin(expected, 1e18), tail};
 }

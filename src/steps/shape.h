@@ -32,13 +32,24 @@ double shape_climb(struct stretches run);
 /* For a run with no steps to go by. Too few stretches to tell count as growing. */
 bool shape_is_growing(struct stretches run);
 
-/* What steps need above their floor. All zero for a run that is even, or that repeats itself. */
+/* What steps need above their floor: the lower quartile, and the most. */
+struct needs {
+    uint64_t usual_bytes, most_bytes;
+};
+
+struct needs shape_needs(struct stretches run);
+
+/* Bytes a step by which that need has lately risen, if it only rises, as with sorted data. */
+double shape_need_climb(struct stretches run);
+
+/* How it varies. All zero for a run that is even, that repeats itself, or that is sorted. */
 struct unevenness {
     double
         spread; /* between the quartiles, as a share. The rest needs a wide one, and more steps. */
     uint64_t low_bytes, high_bytes; /* the quartiles */
     uint64_t most_bytes;
     uint64_t expected_bytes; /* the most to expect within SHAPE_HORIZON_STEPS */
+    double tail;             /* that grows with this power of the steps */
 };
 
 #define SHAPE_HORIZON_STEPS 10000

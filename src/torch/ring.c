@@ -4,6 +4,7 @@
 #include "common/settings.h"
 #include "common/standard_fds.h"
 #include "common/sys.h"
+#include "torch/abi.h"
 #include "torch/sight.h"
 
 #include <errno.h>
@@ -60,6 +61,25 @@ void ring_add_span(struct torch_ring *ring, const struct torch_span *span)
     slot->reserved_bytes = span->reserved_bytes;
     slot->largest_bytes = span->largest_bytes;
     atomic_store(&slot->number, position + 1);
+}
+
+EXPORT uint64_t bsguard_torch_passes(void)
+{
+    struct torch_ring *ring = atomic_load(&ring_current);
+    return ring ? atomic_load(&ring->backward_passes) : 0;
+}
+
+EXPORT uint64_t bsguard_torch_ooms(void)
+{
+    struct torch_ring *ring = atomic_load(&ring_current);
+    return ring ? atomic_load(&ring->ooms) : 0;
+}
+
+EXPORT void bsguard_torch_forget_ooms(uint64_t count)
+{
+    struct torch_ring *ring = atomic_load(&ring_current);
+    if (ring)
+        atomic_store(&ring->ooms, count);
 }
 
 /* The mapping stays, since a hook further up this thread's stack may hold its address. */

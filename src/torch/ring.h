@@ -11,6 +11,12 @@ extern atomic_bool ring_is_decided;
 
 struct torch_ring *ring_make(void);
 
+/* For python/bsguard/miniature. */
+uint64_t bsguard_torch_passes(void);
+uint64_t bsguard_torch_ooms(void);
+/* Those since that count were made good: the same work was done in pieces. */
+void bsguard_torch_forget_ooms(uint64_t count);
+
 /* PyTorch is using CUDA. Returns the ring or NULL. */
 static inline struct torch_ring *ring_start(void)
 {

@@ -28,6 +28,7 @@ was_touched = bind(_library, "bssim_was_touched", c_bool, c_uint64, c_uint64, c_
 graph_writes = bind(_library, "bssim_graph_writes", None, c_uint64)
 answer_copies = bind(_library, "bssim_answer_copies", None, c_bool)
 _note = bind(_library, "bssim_note", None, c_char_p, c_char_p)
+trial_passes = getattr(ctypes.PyDLL(None), "bsguard_torch_passes", lambda: 0)
 
 
 def note(kind: str, detail: str = "") -> None:

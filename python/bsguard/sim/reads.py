@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from typing import Any
 
 import torch
@@ -13,6 +15,9 @@ from .replay import Replay, stand_in
 from .store import CHOSEN, COUNTED, GUESSED, STOPPING, Known
 
 A_COUNT = "an integer sum or another count"
+# Programs skip the backward pass of a loss that is zero.
+A_LOSS = 0.5
+SCALERS = re.compile(r"(grad|loss)_scaler\.py$")
 
 
 def read(tensor: Tensor) -> Known | None:
@@ -28,7 +33,15 @@ def is_hidden() -> bool:
     return thread.outer is not None and not thread.outer.is_open
 
 
+def is_scoring() -> bool:
+    """In a trial's evaluation, a count is of right answers. One that sizes anything does so in
+    training too."""
+    return not torch.is_grad_enabled() and driver.trial_passes() > 0
+
+
 def note_size(operation: str) -> None:
+    if operation == A_COUNT and thread.outer is None and is_scoring():
+        return
     is_inside = thread.outer is not None and thread.outer.name in ("bincount", "repeat_interleave")
     driver.note("data-dependent", thread.outer.name if thread.outer and is_inside else operation)
 
@@ -48,6 +61,16 @@ def note_unknown(tensor: Tensor) -> None:
         note_size(A_COUNT)
 
 
+def is_like_a_loss(tensor: Tensor) -> bool:
+    """A number by itself, but not GradScaler's count of infinities, which must stay zero."""
+    if tensor.numel() != 1 or not tensor.is_floating_point() or thread.outer is not None:
+        return False
+    frame: Any = sys._getframe()
+    while frame and not SCALERS.search(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame is None
+
+
 class Item(Operation):
     insists = True
 
@@ -60,7 +83,7 @@ class Item(Operation):
             result = self.launch(keyset, args, kwargs)
         if known is None:
             note_unknown(tensor)
-            return result
+            return A_LOSS if is_like_a_loss(tensor) else result
         with on_host():
             value, grade = known[0].item(), known[1]
         if tensor.dtype == torch.bool:
@@ -124,6 +147,9 @@ class Copy(Replay):
             return result
         if known is None:
             note_unknown(source)
+            if is_like_a_loss(source):
+                with on_host():
+                    target.fill_(A_LOSS)
             return result
         values, grade = known
         with on_host():

@@ -1,4 +1,4 @@
-"""Starts `warm`, and lets `sim` and `uploads` act as the program imports a library."""
+"""Starts `warm`, and lets the other parts act as the program imports a library."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Chooser = Callable[[str], Optional[Callable[[Any], None]]]
 
 # Each package, and the variable that asks for it.
-PARTS = {"sim": "BSSIM_PYTHON", "uploads": "BSGUARD_UPLOADS"}
+PARTS = {"sim": "BSSIM_PYTHON", "uploads": "BSGUARD_UPLOADS", "miniature": "BSGUARD_MINIATURE"}
 
 
 def load(package: str | None, name: str) -> ModuleType:

@@ -26,6 +26,8 @@ struct evidence {
     const struct trial *stalled; /* one that made-up values kept from its work; or NULL */
     struct error why_set_aside;  /* of the log's last trial, if it is to be run again; or "" */
     struct error clash;          /* how a size fared beside other trials and alone; or "" */
+    /* For each change that the program does not bear, the trial that showed it; or NULL. */
+    const struct trial *given_up_for[CHANGE_COUNT];
     bool starts_cold;            /* warm trials may not work here */
 
     struct samples samples; /* of those trials whose sizes are allowed */

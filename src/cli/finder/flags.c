@@ -12,6 +12,7 @@
 #include <wordexp.h>
 
 #define STEPS_MAX 1000000000
+#define NOT_GIVEN UINT64_MAX
 #define PATIENCE_MAX 30
 #define TEMPLATE_MAX_BYTES (16 * MIB)
 
@@ -19,7 +20,7 @@ static struct find_options given = {
     .headroom = {.millionths = FIND_DEFAULT_HEADROOM_MILLIONTHS},
     .steps = FIND_DEFAULT_STEPS,
     .skip_steps = 3,
-    .confirm_steps = FIND_DEFAULT_CONFIRM_STEPS,
+    .confirm_steps = NOT_GIVEN,
     .timeout_ns = 600 * SECOND_NS,
 };
 
@@ -50,7 +51,24 @@ static int read_within(const struct flag *flag, char *text, struct error *error)
     if (!strchr(text, '%') && strcmp(text, "0") != 0)
         return error_set(error, "'%.80s' is not a percentage such as 5%%, or 0 for the exact edge",
                          text);
+    given.has_within = true;
     return amount_parse(span_of(text), SIZE_ZERO_OK, &given.within, error);
+}
+
+static int read_accepted(const struct flag *flag, char *text, struct error *error)
+{
+    (void)flag;
+    for (struct span rest = span_of(text); rest.start;) {
+        struct span word = span_trim(span_split(&rest, ','));
+        char all[160] = "", *end = all;
+        enum risk_kind kind = 0;
+        for (; kind < RISK_KINDS && !span_equals_any_case(word, risk_names[kind]); kind++)
+            end = stpcpy(stpcpy(end, kind ? ", " : ""), risk_names[kind]);
+        if (kind == RISK_KINDS)
+            return error_set(error, "'%.*s' is no risk; they are %s", SPAN_ARGS(word), all);
+        given.accepts[kind] = true;
+    }
+    return 0;
 }
 
 static int check_regex(const struct flag *flag, char *text, struct error *error)
@@ -114,15 +132,15 @@ const struct flag finder_flags[] = {
      "Search {NAME}, such as {seq}, in place of {batch}; memory may be quadratic in it",
      .text = &given.searched, .read = check_name},
     {"headroom", "SIZE",
-     "Part of the limit kept back in every trial: 5% (the default), a size, or 0",
+     "Part of the limit kept back in every trial: 5% (the default), a size, or 0 for the bare edge",
      .amount = &given.headroom},
     {"goal", "GOAL", "max (the default), or fastest: the smallest size within 2% of the best speed",
      .read = read_goal},
     {"patience", "N", "With --goal fastest, doublings with no gain (3)", .number = &given.patience,
      1, PATIENCE_MAX},
     {"within", "SHARE",
-     "Stop once a size that passed is this close to one that failed, as in 5%; 0 (the default) "
-     "finds the exact edge",
+     "Stop once a size that passed is this close to one that failed, as in 5%; 0 finds the "
+     "exact edge",
      .read = read_within},
     {"prefer", "N", "Keep this size if it fits; otherwise only go down", .number = &given.prefer, 1,
      BATCH_MAX},
@@ -136,6 +154,10 @@ const struct flag finder_flags[] = {
      .choice = &given.batch_is, batch_meanings},
     {"strict", NULL, "Print no batch, and exit with 125, if the answer has a risk",
      .on = &given.strict},
+    {"accept", "KIND,...", "Print the batch despite these risks, such as no-training or rising",
+     .read = read_accepted},
+    {"run-steps", "N", "The real run's length, where the program does not show it (100000)",
+     .number = &given.run_steps, 1, STEPS_MAX},
     {.help = "How each trial runs:"},
     {"expect", "WORK",
      "For PyTorch: training (a trial needs two optimizer steps), inference, or auto (the default), "
@@ -148,7 +170,7 @@ const struct flag finder_flags[] = {
     {"step-regex", "REGEX",
      "Count steps in the output, not in the kernel launches; a first group is the step number",
      .text = &given.step_regex, .read = check_regex},
-    {"confirm-steps", "N", "Run the answer for N steps, and lower it if it fails (100)",
+    {"confirm-steps", "N", "Run the answer for N steps (100) and its short later epochs; by default, a program with no loader goes on towards its end",
      .number = &given.confirm_steps, 0, STEPS_MAX},
     {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
      .duration_ns = &given.timeout_ns},
@@ -204,6 +226,9 @@ struct find_options finder_from_flags(char **command)
     given.guard = guard_from_flags();
     given.advice = advice_from_flags();
     given.command = command;
+    given.has_confirm_steps = given.confirm_steps != NOT_GIVEN;
+    if (!given.has_confirm_steps)
+        given.confirm_steps = FIND_DEFAULT_CONFIRM_STEPS;
     if (!given.env.entries)
         env_init(&given.env, (char *[]){NULL});
     return given;

@@ -1,5 +1,6 @@
 #include "cli/finder/judge.h"
 
+#include "cli/finder/shortening.h"
 #include "cli/trial/verdict.h"
 
 #include <math.h>
@@ -99,7 +100,7 @@ struct confirm_options judge_confirm_options(const struct evidence *evidence)
     bool to_the_end = options->expect == EXPECT_AUTO && shown.never_updates && shown.ends &&
                       options->confirm_steps;
     return (struct confirm_options){options->steps, options->confirm_steps, to_the_end,
-                                    evidence->stalled != NULL};
+                                    shortening_goes_on(evidence), evidence->stalled != NULL};
 }
 
 static struct verdict_rules rules_for(const struct evidence *evidence, const struct trial *trial)

@@ -38,7 +38,7 @@ static bool need_order(const struct evidence *evidence, struct order *order)
     uint64_t steps = plan->sample->asked_steps;
     *order = (struct order){plan->sample->batch,
                             steps ? MAX(steps, evidence->options->confirm_steps) : 0,
-                            plan->sample->read_byte, .is_on_larger_card = true};
+                            plan->sample->read_byte, .goes_on = plan->sample->went_on, .is_on_larger_card = true};
     return true;
 }
 
@@ -71,6 +71,6 @@ bool next_matters(const struct evidence *evidence, const struct order *order)
 {
     struct order wanted;
     return next_order(evidence, &wanted) &&
-           ((confirm_is_same_point(order, &wanted) && order->steps == wanted.steps) ||
+           ((confirm_is_same_point(order, &wanted) && confirm_is_same_length(order, &wanted)) ||
             speculate_matters(&evidence->rules, evidence->samples, order));
 }

@@ -3,6 +3,7 @@
 
 #include "cli/base/env.h"
 #include "cli/base/text.h"
+#include "cli/finder/risk.h"
 #include "cli/job/guard.h"
 #include "cli/render/accumulation.h"
 #include "cli/trial/workspace.h"
@@ -30,6 +31,7 @@ enum start {
 #define FIND_DEFAULT_HEADROOM_MILLIONTHS 50000
 #define FIND_DEFAULT_STEPS 10
 #define FIND_DEFAULT_CONFIRM_STEPS 100
+#define FIND_DEFAULT_RUN_STEPS 100000
 
 extern const char *const find_expect_names[];
 
@@ -49,10 +51,14 @@ struct find_options {
     uint64_t patience;
     uint64_t prefer;
     struct amount within;
+    bool has_within; /* it was given */
     unsigned batch_is; /* enum batch_meaning */
     bool strict;
+    bool accepts[RISK_KINDS];
 
     uint64_t steps, skip_steps, confirm_steps;
+    bool has_confirm_steps; /* they were given */
+    uint64_t run_steps;     /* zero if not given */
     const char *step_regex;
     bool step_regex_has_group;
     uint64_t timeout_ns;
@@ -83,6 +89,11 @@ uint64_t options_fixed_batch(const struct find_options *options);
 
 /* Of the simulated card on which a program that does not fit is measured. */
 uint64_t options_larger_card_bytes(const struct find_options *options);
+
+static inline bool options_want_edge(const struct find_options *options)
+{
+    return !options->searched || (!options->headroom.bytes && !options->headroom.millionths);
+}
 
 static inline bool options_search_batch(const struct find_options *options)
 {

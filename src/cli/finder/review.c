@@ -1,9 +1,14 @@
 #include "cli/finder/review.h"
 
 #include "cli/base/memory.h"
+#include "cli/finder/allowance.h"
 #include "cli/finder/judge.h"
+#include "cli/finder/shortening.h"
 
 #include <stdlib.h>
+
+/* Each trial is a whole miniature once one has failed, and the headroom is wider than this. */
+#define WITHIN_MILLIONTHS_OF_MINIATURES 30000
 
 /* The last run of the same point before `end`, since the search was last resumed; or NULL. */
 static const struct trial *run_before(const struct trial_log *log, const struct trial *end,
@@ -77,7 +82,12 @@ static bool must_run_again(struct evidence *evidence, const struct trial *trial)
     if (may_blame_company(evidence->log, before) && outcome_of(before) != outcome_of(trial))
         error_set(&evidence->clash, "%s gave '%s' beside others and '%s' alone", name.text,
                   verdict_name(outcome_of(before)), verdict_name(trial->verdict));
-    return false;
+    enum change change = shortening_to_blame(evidence, trial);
+    if (change == CHANGE_COUNT)
+        return false;
+    evidence->given_up_for[change] = evidence->given_up_for[change] ?: trial;
+    return error_set(&evidence->why_set_aside, "running %s again, %s", name.text,
+                     shortening_without(change));
 }
 
 /* A release that did not save the timeout may have had any. */
@@ -107,11 +117,22 @@ static void make_samples(struct evidence *evidence)
     for (EACH_TRIAL(trial, evidence)) {
         struct sample sample = trial_sample(trial);
         sample.index = (size_t)(trial - evidence->trials);
+        allowance_fill(evidence, trial, &sample);
         if (!sizes_allow(&evidence->options->allowed, sample.batch))
             continue;
         items[evidence->samples.count] = confirm_worse_way(evidence->samples, sample);
         evidence->samples.count++;
     }
+}
+
+static uint32_t within_millionths(const struct evidence *evidence)
+{
+    const struct find_options *options = evidence->options;
+    for (EACH_TRIAL(trial, evidence))
+        if (trial->seen.miniature.changed[CHANGE_EPOCHS] && trial->verdict == VERDICT_OOM &&
+            samples_trusted_from(evidence->samples) && !options_want_edge(options) && !options->has_within)
+            return WITHIN_MILLIONTHS_OF_MINIATURES;
+    return options->within.millionths;
 }
 
 static void conclude(struct evidence *evidence)
@@ -125,7 +146,8 @@ static void conclude(struct evidence *evidence)
         .goal = options->goal,
         .limit_bytes = evidence_card(evidence)->trial_bytes,
         .prefer = options->prefer,
-        .within_millionths = options->within.millionths,
+        .within_millionths = within_millionths(evidence),
+        .wants_edge = options_want_edge(options),
         .patience = (unsigned)options->patience,
         .is_curved = !options_search_batch(options),
         .seed = evidence->terms->seed,

@@ -3,15 +3,18 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/finder/judge.h"
+#include "cli/finder/shortening.h"
 #include "cli/job/sim.h"
 #include "cli/process/awake.h"
 #include "cli/process/interrupt.h"
+#include "cli/trial/verdict.h"
 #include "cli/trial/watch.h"
 #include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 /* What every trial of the search is asked, with its placeholders still in it. */
 static struct request request_of(const struct search *search)
@@ -121,6 +124,23 @@ static void choose_limit(struct running *running)
     guard_set(&request->guard, SETTING_LIMIT, running->limit);
 }
 
+/* Another size than the batch may change the samples. */
+static void choose_miniature(struct running *running)
+{
+    const struct search *search = running->search;
+    const struct order *order = &running->trial.order;
+    if (!order->steps)
+        return;
+    char *all = xasprintf("%s/" SEARCH_MEASURES, search->folder);
+    running->measures =
+        xasprintf("%s/%" PRIu64, all, search->evidence.rules.is_curved ? order->batch : 0);
+    mkdir(all, 0700);
+    mkdir(running->measures, 0700);
+    free(all);
+    running->run.request.miniature = shortening_request(&search->evidence, order);
+    running->run.request.miniature.folder = running->measures;
+}
+
 static int start_at(struct point point, const char *label, struct running *running,
                     struct pool *pool, struct error *error)
 {
@@ -135,6 +155,7 @@ static int start_at(struct point point, const char *label, struct running *runni
     request->read_byte = order->read_byte;
     judge_prepare(&search->evidence, order, request);
     choose_limit(running);
+    choose_miniature(running);
     if (workspace_fill(&running->space, point, &options->config, request, options->launcher, error))
         return EXIT_OWN_ERROR;
     /* With no trace, the need is still measured. Other nodes could not see its folder. */
@@ -154,6 +175,7 @@ static void release(struct running *running)
     env_free(&running->env);
     free(running->limit);
     free(running->larger_card);
+    free(running->measures);
 }
 
 bool runner_start(struct running *running, struct pool *pool)
@@ -165,6 +187,7 @@ bool runner_start(struct running *running, struct pool *pool)
     running->trial = (struct trial){order, terms->session, terms->revision, terms->has_own_cards,
                                     .timeout_ns = options->timeout_ns};
     running->run.owner = running;
+    running->start_ns = awake_now_ns();
 
     char batch[24];
     snprintf(batch, sizeof batch, "%" PRIu64, order.batch);
@@ -186,7 +209,7 @@ bool runner_start(struct running *running, struct pool *pool)
 
 void runner_follow(struct running *running)
 {
-    running->trial.elapsed_ns = awake_now_ns() - running->run.deadline.start_ns;
+    running->trial.elapsed_ns = awake_now_ns() - running->start_ns;
     running->trial.is_warm = running->run.child.has_adopted;
     if (running->is_traced && sys_now_ns() >= running->next_read_ns)
         running->next_read_ns = follower_read(&running->follower);
@@ -209,12 +232,52 @@ static struct breakdown uses_of(struct follower *follower, uint64_t peak_bytes)
     return uses;
 }
 
+bool runner_resume(struct running *running, struct pool *pool)
+{
+    const struct evidence *evidence = &running->search->evidence;
+    struct trial_run *run = &running->run;
+    struct trial *trial = &running->trial;
+    if (running->is_resuming || running->why_dropped || interrupt_signal() || run->seen.start_code)
+        return false;
+    trial->seen = run->seen;
+    judge(evidence, trial);
+    if (!verdict_passed(trial->verdict) || !shortening_tries_resuming(evidence, trial))
+        return false;
+    running->is_resuming = true;
+    fputs("\nbsguard: starting it again, on the files that it has left\n", running->space.log);
+    struct request request = run->request;
+    request.is_second_run = true;
+    request.steps = request.timed_steps;
+    request.timed = request.miniature.may_change[CHANGE_RUN] = false;
+    miniature_add_loaders(request.miniature.loaders, trial->seen.miniature.loaders);
+    *run = (struct trial_run){run->executor, request, .transcript.log = running->space.log,
+                              .folder = run->folder, .owner = running, .warm = run->warm,
+                              .is_weighed = run->is_weighed};
+    return !pool_start(pool, run);
+}
+
+/* Only a lack of memory counts: a program may refuse a folder in use, or have nothing left to do. */
+static struct observation with_resumed(struct observation first, struct observation second)
+{
+    bool has_run_out = verdict_of(&second, (struct verdict_rules){0}, &(struct error){0}) == VERDICT_OOM && !first.refusal.unmet;
+    bool has_loaded = second.miniature.loads > first.miniature.loads;
+    first.miniature.was_run_again = true;
+    first.miniature.has_resumed = has_run_out || (has_loaded && second.torch.updates);
+    if (!has_run_out) {
+        first.peak_bytes = MAX(first.peak_bytes, second.peak_bytes);
+        return first;
+    }
+    second.miniature = first.miniature;
+    strcpy(second.miniature.failed_in, "resuming");
+    return second;
+}
+
 bool runner_finish(struct running *running)
 {
     struct trial *trial = &running->trial;
     struct result *result = &running->search->result;
     runner_follow(running);
-    trial->seen = running->run.seen;
+    trial->seen = running->is_resuming ? with_resumed(trial->seen, running->run.seen) : running->run.seen;
     snprintf(trial->folder, sizeof trial->folder, "%s", basename(running->space.folder));
     if (running->is_traced)
         trial->uses = uses_of(&running->follower, trial->seen.peak_bytes);

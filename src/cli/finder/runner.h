@@ -23,10 +23,11 @@ struct running {
     struct trial_run run;
     struct workspace space;
     struct env env;
-    char *limit, *larger_card;
+    char *limit, *larger_card, *measures;
+    bool is_resuming; /* `trial` then has what was seen of its first run */
     bool is_traced; /* a run on a larger card is, for what its memory is used for */
     struct follower follower;
-    uint64_t next_read_ns;
+    uint64_t start_ns, next_read_ns;
 };
 
 /* False if the search's failure has been set. There is then nothing to finish. */
@@ -35,5 +36,8 @@ bool runner_start(struct running *running, struct pool *pool);
 /* Call it after each turn of the pool. */
 void runner_follow(struct running *running);
 
-/* Once its run is over: completes the trial, all but the verdict. False as above. */
+/* Once its run is over. True if it has been started again, on the checkpoint that it left. */
+bool runner_resume(struct running *running, struct pool *pool);
+
+/* Once that is over too: completes the trial, all but the verdict. False as above. */
 bool runner_finish(struct running *running);

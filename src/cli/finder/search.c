@@ -1,11 +1,13 @@
 #include "cli/finder/search.h"
 
+#include "cli/base/paths.h"
 #include "cli/finder/next.h"
 #include "cli/finder/result/build.h"
 #include "cli/finder/review.h"
 #include "cli/finder/store.h"
 #include "cli/process/interrupt.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 void search_review(struct search *search)
@@ -14,9 +16,19 @@ void search_review(struct search *search)
     search->evidence = review(&search->terms, &search->log);
 }
 
+/* They may hold samples of the user's data, which may also change before the search is resumed. */
+static void forget_measures(const struct search *search)
+{
+    char *path = search->folder ? xasprintf("%s/" SEARCH_MEASURES, search->folder) : NULL;
+    if (path)
+        paths_remove_tree(path);
+    free(path);
+}
+
 bool search_open(struct search *search)
 {
     struct result *result = &search->result;
+    forget_measures(search);
     bool is_resumed = !result->code && search->terms.options.resume;
     if (is_resumed && store_load(search->folder, &search->terms, &search->log, &result->failure)) {
         error_prefix(&result->failure, "--resume");
@@ -39,6 +51,7 @@ void search_save(const struct search *search)
 void search_close(struct search *search)
 {
     struct order order;
+    forget_measures(search);
     search_review(search);
     /* An answer that was not confirmed is no answer. */
     if (next_order(&search->evidence, &order))

@@ -5,6 +5,9 @@
 #include "cli/finder/result/result.h"
 #include "cli/trial/remote/launcher.h"
 
+/* In its folder while it runs: what trials have measured of the samples. */
+#define SEARCH_MEASURES ".samples"
+
 struct search {
     struct terms terms;
     char *folder; /* absolute */

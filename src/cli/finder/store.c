@@ -27,6 +27,7 @@ static const struct field fields[] = {
     F("order.confirming", order.confirming),
     F("why.message", why.message),
     F("folder", folder),
+    OPTIONAL("order.goes_on", order.goes_on),
     OPTIONAL("adaptation", adaptation),
     OPTIONAL("timeout_ns", timeout_ns),
     OPTIONAL("is_warm", is_warm),

@@ -2,10 +2,12 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "common/size.h"
 #include "common/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static void add_name(char *list, size_t size, const char *name)
@@ -48,17 +50,19 @@ void sim_notes_read(const char *state_dir, struct sim_notes *notes)
 /* docs/accuracy.md has the measurements behind these figures. */
 static const struct {
     const char *name, *advice;
+    double margin_share; /* of the limit */
+    uint64_t most_margin_bytes;
 } estimates[] = {
     {"cuDNN workspaces for convolutions",
      "are estimated: about 1 net in 20 comes out over 10% low, and --headroom 10% covered every "
-     "published case that ran out of memory"},
+     "published case that ran out of memory", 0.1, UINT64_MAX},
     {"NCCL buffers for each communicator",
      "are estimated: other links or releases take up to about 2 GiB more, which --headroom 3G "
-     "covers; BSSIM_NCCL sets a size that you have measured"},
+     "covers; BSSIM_NCCL sets a size that you have measured", 0.2, 3 * GIB},
     {"cuDNN's recurrent layers",
      "are given an upper estimate, of about 14 times their output for each layer in training; a "
-     "real GPU probably fits a larger batch"},
-    {"cuDNN's attention", "is given no workspace, so a real GPU may need somewhat more"},
+     "real GPU probably fits a larger batch", 0, 0},
+    {"cuDNN's attention", "is given no workspace, so a real GPU may need somewhat more", 0.1, UINT64_MAX},
 };
 
 /* A search saved by another release may name what this one counts. */
@@ -75,6 +79,24 @@ static char *word_estimates(const char *names)
         fprintf(out, "%.*s %s%s", SPAN_ARGS(name), advice, rest.start ? ". " : "");
     }
     return xtext_close(&text);
+}
+
+struct sim_margin sim_notes_margin(const struct sim_notes *notes, uint64_t limit_bytes)
+{
+    struct sim_margin margin = {.covers_all = true};
+    for (struct span rest = span_of(notes->not_modelled); rest.start && rest.length;) {
+        struct span name = span_trim(span_split(&rest, ','));
+        bool is_known = false;
+        for (size_t i = 0; i < sizeof estimates / sizeof *estimates; i++) {
+            uint64_t bytes = (uint64_t)(estimates[i].margin_share * (double)limit_bytes);
+            if (!span_equals(name, estimates[i].name))
+                continue;
+            is_known = true;
+            margin.bytes = MAX(margin.bytes, MIN(bytes, estimates[i].most_margin_bytes));
+        }
+        margin.covers_all &= is_known;
+    }
+    return margin;
 }
 
 char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Each list has commas between its names, and no repeats. */
 struct sim_notes {
@@ -29,6 +30,14 @@ enum sim_note {
 
 /* NULL if that was not noted. The caller frees it. */
 char *sim_notes_sentence(const struct sim_notes *notes, enum sim_note note);
+
+/* What to keep free of a limit for the memory that is only estimated. */
+struct sim_margin {
+    uint64_t bytes;
+    bool covers_all; /* nothing is left out for which no margin is known */
+};
+
+struct sim_margin sim_notes_margin(const struct sim_notes *notes, uint64_t limit_bytes);
 
 /* Warns of every note. Those with which the simulator has just ended a program go to `repeat`. */
 void sim_notes_tell(const struct sim_notes *notes, void (*repeat)(const char *format, ...));

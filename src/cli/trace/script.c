@@ -21,6 +21,7 @@ static const struct {
     enum script_owner owner;
 } owners[] = {
     {"*/bsguard/sim/*", "*", SCRIPT_PLUMBING},
+    {"*/bsguard/miniature/*", "*", SCRIPT_PLUMBING},
     {"*/bsguard/startup/*", "*", SCRIPT_PLUMBING},
     {"<frozen *>", "*", SCRIPT_PLUMBING},
     {"*/torch/nn/modules/module.py", "*_call_impl", SCRIPT_PLUMBING},

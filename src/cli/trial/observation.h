@@ -3,6 +3,7 @@
 
 #include "cli/base/fields.h"
 #include "cli/job/sim_notes.h"
+#include "cli/trial/miniature.h"
 #include "cli/writes/layer.h"
 #include "steps/shape.h"
 
@@ -43,7 +44,7 @@ struct refusal_seen {
     uint64_t first_unmet_bytes;
     uint64_t unmet_rounds; /* as in struct ring_refusals */
     bool only_backed_off;
-    bool recurs; /* they went on after PyTorch's first steps, in which its cache takes shape */
+    bool recurs; /* in most steps after the first, in which a cache takes shape */
 
     /* The last one. */
     uint64_t bytes;        /* zero for a context */
@@ -63,6 +64,8 @@ struct memory_seen {
     bool asked_free;
     bool is_growing; /* and the trial was not stopped because of that */
     struct unevenness uneven;
+    bool is_climbing; /* what rises is the steps' own need, as with sorted data, and not the floor */
+    struct needs needs;
     /* Of PyTorch's allocator alone: its cache, what the last step needed of that, the block by
      * which it must grow, and what others took beside it. */
     uint64_t reserved_bytes, step_peak_bytes, largest_bytes, outside_bytes;
@@ -122,6 +125,7 @@ struct observation {
     struct holders_seen holders;
     struct messages messages;
     struct sim_notes notes;
+    struct miniature_seen miniature;
 
     struct layer_weight early_writes; /* what it had written when it began to use the GPU */
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/trial/cards.h"
+#include "cli/trial/miniature.h"
 
 /* What a PyTorch program must have done before its trial is stopped. */
 enum awaited {
@@ -24,6 +25,7 @@ struct request {
     const char *tmp;     /* a folder in which they are real, or NULL */
     const char *scratch; /* goes, with those two, if we are killed; or NULL */
     bool is_launched;    /* this is one task of a launcher's */
+    bool is_second_run; /* in the layer, which holds what the first has written */
     bool has_job_peak;   /* the peak is that of the named job, which a node's other tasks share */
 
     /* Without this, the program is left alone until it ends, and the rest is unused. */
@@ -38,6 +40,7 @@ struct request {
     uint64_t read_byte;     /* what the simulator's unknown one-byte reads return */
     /* It times out if it has not begun to train within so many; or zero. Nodes do not get it. */
     uint64_t most_untrained_launches;
+    struct miniature_request miniature;
 };
 
 int request_save(const struct request *request, const char *folder, struct error *error);

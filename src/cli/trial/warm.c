@@ -46,7 +46,7 @@ struct warm *warm_open(const struct request *request, const char *folder)
 static bool open_job(struct warm *warm)
 {
     struct error ignored;
-    struct private_places own = {NULL, warm->folder};
+    struct private_places own = {.journal = warm->folder};
     if (!warm->job.file.ledger)
         warm->is_ready =
             !job_open_with(&warm->job, &warm->guard, warm->given, &ignored) &&

@@ -6,6 +6,7 @@
 #include "cli/base/scratch.h"
 #include "cli/job/private.h"
 #include "cli/process/awake.h"
+#include "cli/trial/going_on.h"
 #include "cli/trial/rings/rings.h"
 #include "common/sys.h"
 
@@ -24,6 +25,8 @@ struct watch {
     struct printed_steps printed;
     struct rings rings;
     struct memory_wait memory;
+    struct miniature_notes miniature;
+    struct going_on going_on;
 
     struct layer_weight early_writes;
     bool has_weighed, is_full;
@@ -50,6 +53,7 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
     struct env *env = &watch->job.env;
     if (request->guard.sim)
         env_set(env, "BSSIM_READ_BYTE", "%" PRIu64, request->read_byte);
+    miniature_pass_on(&request->miniature, env);
     run->transcript.totals = &watch->job.file.ledger->totals;
     run->transcript.work = (struct work_source){rings_work, &watch->rings};
     if (request->step_regex) {
@@ -72,6 +76,7 @@ static void release(struct trial_run *run)
     if (watch->shared.ledger)
         ledger_close(&watch->shared);
     rings_close(&watch->rings);
+    miniature_close(&watch->miniature);
     if (watch->job.file.ledger)
         job_close(&watch->job);
     series_free(&watch->peaks);
@@ -89,7 +94,7 @@ static int start(struct trial_run *run, struct error *error)
 {
     struct watch *watch = run->state = xcalloc(1, sizeof *watch);
     const struct request *request = &run->request;
-    struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL};
+    struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL, request->miniature.folder};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
@@ -221,6 +226,10 @@ static void read_steps(struct trial_run *run)
     rings_read(&watch->rings, watch->job.file.ledger, printed ? &told : NULL, seen);
     if (printed)
         read_printed(printed, &run->request, seen);
+    if (run->request.miniature.folder)
+        miniature_read(&watch->miniature, watch->rings.folder);
+    seen->miniature = watch->miniature.seen;
+    going_on_decide(&watch->going_on, &run->request, awake_now_ns() - run->deadline.start_ns, seen);
     seen->reached |= seen->torch.ooms >= OOMS_WITHOUT_HOPE;
     /* Among several processes, the work may be another's. */
     if (watch->most_living <= 1 && seen->activity - (printed ? printed->all_steps : 0) >
@@ -255,7 +264,7 @@ static void look_at_writes(struct trial_run *run)
                                                : watch->job.file.ledger->totals.processes;
     if (!layer)
         return;
-    if (has_begun && !watch->has_weighed)
+    if (has_begun && !watch->has_weighed && !run->request.is_second_run)
         watch->early_writes = layer_weigh(layer);
     watch->has_weighed |= has_begun;
     if (awake_now_ns() < watch->next_disk_look_ns && !seen->exited && !seen->reached)
@@ -301,6 +310,9 @@ void watch_complete(struct trial_run *run)
         (seen->rise_bytes_per_step = shape_climb(series_after(&watch->peaks, 0))) > 0) {
         seen->memory.reserved_bytes = 0; /* it is not in PyTorch's cache */
     }
+    /* Trials that are given their worst batch repeat themselves, however the others vary. */
+    if (seen->miniature.has_met_largest)
+        seen->memory.uneven = (struct unevenness){0};
     sim_notes_read(watch->job.sim_state, &run->seen.notes);
     seen->early_writes = watch->early_writes;
     if (watch->is_full) {

@@ -1,6 +1,7 @@
 #include "cli/finder/result/build.h"
 
 #include "cli/base/memory.h"
+#include "cli/finder/result/coverage.h"
 #include "cli/finder/result/failure.h"
 #include "cli/finder/result/need.h"
 #include "cli/finder/result/notes.h"
@@ -46,7 +47,9 @@ static void list_rows(struct result *result)
                          sample->batch == evidence->plan.batch;
         row->stands = sample == speaker && !set_aside;
         row->samples_per_second = result_speed_of(result, row->trial);
+        bool is_edge = row->stands && evidence->plan.state == PLAN_FOUND && sample->batch == evidence->plan.edge_batch;
         row->remark = row->is_answer     ? "the answer"
+                      : is_edge          ? "the edge"
                       : sample < speaker ? "repeated below"
                       : sample > speaker ? "the lighter way"
                       : set_aside        ? "set aside"
@@ -90,20 +93,36 @@ int result_interrupted(const char *folder, struct error *message)
     return 128 + interrupt_signal();
 }
 
+/* No size can be vouched for with either of these. */
+static bool is_refused_for_risks(const struct find_options *options, struct result *result)
+{
+    bool has_any = false;
+    for (const struct risk *risk = result->risks; risk < result->risks + result->risk_count; risk++) {
+        if (options->accepts[risk->kind])
+            continue;
+        has_any = true;
+        if (risk->kind == RISK_NO_TRAINING || risk->kind == RISK_RISING)
+            return error_set(&result->failure, "no size can be vouched for (%s): %.600s%s; --accept %s prints one anyway",
+                             risk_names[risk->kind], risk->message,
+                             risk->kind == RISK_RISING ? "; --run-steps gives the length of a shorter run" : "",
+                             risk_names[risk->kind]);
+    }
+    const struct plan *plan = &result->evidence->plan;
+    return has_any && options->strict && plan->state == PLAN_FOUND &&
+           error_set(&result->failure, "--strict gives no answer, because %s may not last: %s",
+                     options_name(options, plan->batch).text, result_risks_text(result).text);
+}
+
 /* Returns the exit code, and says why if it is not zero. */
 static int explain(const struct evidence *evidence, struct result *result)
 {
     const struct plan *plan = &evidence->plan;
     if (plan->state == PLAN_RUN)
         return result_interrupted(result->folder, &result->failure);
-    if (plan->state == PLAN_FOUND && !(evidence->options->strict && result->risk_count))
-        return 0;
-    if (plan->state == PLAN_FOUND) {
-        error_set(&result->failure, "--strict gives no answer, because %s may not last: %s",
-                  options_name(evidence->options, plan->batch).text,
-                  result_risks_text(result).text);
+    if (is_refused_for_risks(evidence->options, result))
         return EXIT_OWN_ERROR;
-    }
+    if (plan->state == PLAN_FOUND)
+        return 0;
     if (plan->state != PLAN_FLAT)
         result->failed_log = trial_log_path(result->folder, evidence_trial(evidence, plan->sample));
     return failure_explain(evidence, &result->failure);
@@ -119,6 +138,8 @@ void result_build(struct result *result, const struct evidence *evidence, const 
     risks_collect(evidence, result);
     result->code = result->code ?: explain(evidence, result);
     result->batch = result->code ? 0 : evidence->plan.batch;
+    if (result->batch)
+        coverage_collect(evidence, result);
     notes_collect(evidence, result);
     /* A search that ended badly must not leave numbers that look like answers. */
     if (result->batch && !evidence->plan.flat_from && !evidence->rules.is_curved)

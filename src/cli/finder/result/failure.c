@@ -112,27 +112,45 @@ static bool has_settled_with_room(const struct evidence *evidence)
     return seen && !(seen->rise_bytes_per_step > 0) && (!seen->exited || seen->torch.updates);
 }
 
+bool failure_is_of_rising(const struct evidence *evidence)
+{
+    const struct observation *last = &evidence_trial(evidence, evidence->plan.sample)->seen;
+    bool all_rose = !last->memory.is_climbing;
+    /* A size that died sooner may have had too few steps to show a rise. */
+    for (EACH_TRIAL(trial, evidence))
+        all_rose &= trial->verdict != VERDICT_OOM || trial->seen.rise_bytes_per_step > 0 ||
+                    trial->seen.steps < last->steps;
+    double limit_bytes = (double)evidence_binding_card(evidence)->trial_bytes;
+    bool rose_far = last->rise_bytes_per_step * (double)MAX(last->steps, 1) >=
+                    MAX((double)last->refusal.bytes, LARGE_SHARE * limit_bytes);
+    return all_rose && rose_far && !has_settled_with_room(evidence);
+}
+
+/* With room to go on, a program shows what it was about to do. */
+static const char *phase_of_failure(const struct evidence *evidence, const struct observation *seen)
+{
+    uint64_t passes = seen->torch.backward_passes;
+    bool was_to_save = evidence->need && passes && evidence->need->seen.miniature.saved_at == passes;
+    return *seen->miniature.failed_in ? seen->miniature.failed_in : was_to_save ? "saving" : NULL;
+}
+
 /* What every size that ran out did alike. */
 static void name_pattern(FILE *out, const struct evidence *evidence, const struct observation *last)
 {
     uint64_t sizes = 0, least_steps = UINT64_MAX, bytes = last->refusal.bytes;
-    bool all_rose = true, all_asked_the_same = true;
+    bool all_asked_the_same = true;
     for (EACH_TRIAL(trial, evidence)) {
-        const struct observation *seen = &trial->seen;
         if (trial->verdict != VERDICT_OOM)
             continue;
         sizes++;
-        least_steps = MIN(least_steps, seen->steps);
-        all_asked_the_same &= seen->refusal.bytes == bytes;
-        /* A size that died sooner may have had too few steps to show a rise. */
-        all_rose &= seen->rise_bytes_per_step > 0 || seen->steps < last->steps;
+        least_steps = MIN(least_steps, trial->seen.steps);
+        all_asked_the_same &= trial->seen.refusal.bytes == bytes;
     }
     double limit_bytes = (double)evidence_binding_card(evidence)->trial_bytes;
-    bool rose_far = last->rise_bytes_per_step * (double)MAX(last->steps, 1) >=
-                    MAX((double)bytes, LARGE_SHARE * limit_bytes);
     bool is_fixed =
         (sizes > 1 && (double)bytes >= LARGE_SHARE * limit_bytes) || (double)bytes > limit_bytes;
-    bool is_rising = all_rose && rose_far && !has_settled_with_room(evidence);
+    bool is_rising = failure_is_of_rising(evidence);
+    const char *phase = phase_of_failure(evidence, last);
     if (is_rising && last->steps)
         text_clause(
             out,
@@ -144,6 +162,8 @@ static void name_pattern(FILE *out, const struct evidence *evidence, const struc
         text_clause(
             out, "memory rose steadily to the limit before any step was seen, so either one step "
                  "needs that much, or something is kept on the GPU, such as every step's results");
+    else if (phase)
+        text_clause(out, "it trains, but %s does not fit at any size", strcmp(phase, "saving") ? phase : "saving (what it gathers on the GPU to save)");
     else if (all_asked_the_same && is_fixed && least_steps > 1)
         text_clause(out,
                     "every size ran %" PRIu64
@@ -153,6 +173,9 @@ static void name_pattern(FILE *out, const struct evidence *evidence, const struc
     else if (all_asked_the_same && is_fixed && sizes > 1)
         text_clause(out, "every size failed on the same request for %s, so %s is not the cause",
                     size_text(bytes).text, noun_of(evidence));
+    else if (last->miniature.changed[CHANGE_RUN])
+        text_clause(out, "it ran %" PRIu64 " steps first: look at what the program does then, such "
+                    "as evaluation or saving", last->steps);
 }
 
 static int explain_nothing_fits(const struct evidence *evidence, const struct trial *trial,

@@ -14,3 +14,6 @@ char *failure_beside_the_batch(const struct evidence *evidence);
 
 /* For a plan that is neither running nor found. Returns the exit code. */
 int failure_explain(const struct evidence *evidence, struct error *message);
+
+/* When nothing fits: whether that is because memory rose with every step, at every size. */
+bool failure_is_of_rising(const struct evidence *evidence);

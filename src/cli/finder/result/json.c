@@ -1,6 +1,7 @@
 /* The result as JSON, with the trials in the order in which they ran. */
 #include "cli/base/fields.h"
 #include "cli/base/text.h"
+#include "cli/finder/result/coverage.h"
 #include "cli/finder/result/forms.h"
 #include "cli/render/explanation.h"
 
@@ -16,12 +17,21 @@ static json_t *risks_json(const struct result *result)
     json_t *list = json_array();
     for (const struct risk *risk = result->risks; risk < result->risks + result->risk_count;
          risk++) {
-        json_t *json = json_pack("{ss so}", "kind", result_risk_names[risk->kind], "message",
+        json_t *json = json_pack("{ss so}", "kind", risk_names[risk->kind], "message",
                                  text_json(risk->message));
         if (risk->kind == RISK_UNEVEN)
             json_object_set_new(json, "batch", fields_count(risk->batch));
         json_array_append_new(list, json);
     }
+    return list;
+}
+
+static json_t *covered_json(const struct result *result)
+{
+    json_t *list = json_array();
+    for (enum covered kind = 0; kind < COVERED_KINDS; kind++)
+        if (result->covered[kind])
+            json_array_append_new(list, json_string(coverage_names[kind]));
     return list;
 }
 
@@ -100,6 +110,8 @@ json_t *result_json(const struct result *result)
         json_t *value;
     } entries[] = {
         {"batch", fields_count(found ? plan->batch : 0)},
+        {"edge_batch", fields_count(found ? plan->edge_batch : 0)},
+        {"covered", covered_json(result)},
         {"searched", text_if(options->searched)},
         {"clean_batch", fields_count(found ? plan->clean_batch : 0)},
         {"failed_batch", fields_count(found && plan->bound ? plan->bound->batch : 0)},

@@ -2,6 +2,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/finder/result/failure.h"
+#include "cli/finder/shortening.h"
 #include "cli/render/advice.h"
 #include "cli/trial/verdict.h"
 
@@ -59,7 +60,7 @@ static void tell_of_bound(const struct evidence *evidence, struct result *result
             NOTE("A run of very few steps shows none to detection; --step-regex counts them all.");
     } else if (options->prefer) {
         NOTE("The preferred %s, %" PRIu64 ", %s.", options->searched, options->prefer,
-             plan->batch == options->prefer ? "fits" : "does not fit");
+             plan->batch == options->prefer ? "fits" : plan->edge_batch == options->prefer ? "leaves too little room" : "does not fit");
     } else if (plan->batch == sizes_at(&options->allowed, options->allowed.count)) {
         NOTE("That is the largest %s allowed; a larger one may fit too.", options->searched);
     }
@@ -114,60 +115,15 @@ static void tell_of_run(const struct evidence *evidence, const struct trial *tri
              options_name(evidence->options, trial->order.batch).text, seen->messages.gpu_oom);
 }
 
-static struct phrase work_text(const struct observation *seen)
+/* Whole evaluations and saves cover no less. */
+static void tell_of_fallback(const struct trial *trial, enum change change, struct result *result)
 {
-    const struct torch_seen *torch = &seen->torch;
-    if (torch->backward_passes || torch->optimizer_steps)
-        return text_phrase("%s%s", verdict_training_text(torch).text,
-                           seen->detected && seen->steps > torch->backward_passes
-                               ? ", and replays of a CUDA graph, in which neither can be seen"
-                               : "");
-    if (!seen->steps)
-        return text_phrase("as long as its memory took to settle");
-    return text_phrase("%" PRIu64 " steps%s", seen->steps,
-                       !seen->detected ? ""
-                       : torch->is_seen
-                           ? ", counted from kernel launches"
-                           : ", counted from kernel launches since no PyTorch was seen");
-}
-
-static void tell_what_ran(FILE *out, const struct result *result, const struct trial *trial)
-{
-    const struct observation *seen = &trial->seen;
-    bool is_confirmed =
-        trial->order.steps > result->evidence->options->steps && !result->risk_count;
-    if (!seen->exited)
-        fprintf(out, "it %s %s", is_confirmed ? "was confirmed over" : "ran for",
-                work_text(seen).text);
-    else if (seen->steps || seen->torch.backward_passes)
-        fprintf(out, "it ran to the program's end, over %s", work_text(seen).text);
-    else
-        fputs("it ran to the program's end", out);
-}
-
-static void close_with_answer(struct result *result, const struct trial *trial)
-{
-    const struct find_options *options = result->evidence->options;
-    const struct plan *plan = &result->evidence->plan;
-    struct xtext text;
-    FILE *out = xtext_open(&text);
-    fprintf(out, "Use %s%s%s", options_name(options, plan->batch).text,
-            *result->card->name ? " on " : "", result->card->name);
-    if (result->risk_count)
-        fprintf(out, ", though it may not last (risk%s: %s)", result->risk_count > 1 ? "s" : "",
-                result_risks_text(result).text);
-    fputs(": ", out);
-    tell_what_ran(out, result, trial);
-    if (plan->bound && !plan->fastest)
-        fprintf(out, ", and %" PRIu64 " %s", plan->bound->batch,
-                plan->bound->verdict == VERDICT_OOM ? "did not fit" : "failed");
-    if (plan->is_rough)
-        fputs(plan->is_in_noise ? " (not an exact edge: between those, fitting is a matter of luck)"
-                                : " (not an exact edge: --within left the sizes between open)",
-              out);
-    fputs(trial->seen.exited ? "." : ". Later evaluation or saving is not covered.", out);
-    error_set(&result->closing, "%s", xtext_close(&text));
-    free(text.text);
+    if (!trial || verdict_passed(trial->verdict) || change == CHANGE_TRIMS)
+        return;
+    char *log = trial_log_path(result->folder, trial);
+    WARN("after %" PRIu64 " steps, and not for lack of memory, the program %.300s, so it was run %s; see %s",
+         trial->seen.steps, trial->why.message, shortening_without(change), log);
+    free(log);
 }
 
 static void tell_of_coverage(const struct evidence *evidence, const struct trial *trial,
@@ -194,8 +150,12 @@ static void tell_of_coverage(const struct evidence *evidence, const struct trial
     const struct trial *failed = evidence_trial(evidence, &evidence->samples.items[from]);
     if (from)
         NOTE("At %s the program passed at first but failed its confirming run after %" PRIu64
-             " steps, so the answer was lowered.",
-             options_name(evidence->options, failed->order.batch).text, failed->seen.steps);
+             " steps%s%s, so the answer was lowered.",
+             options_name(evidence->options, failed->order.batch).text, failed->seen.steps,
+             failed->verdict == VERDICT_OOM && *failed->seen.miniature.failed_in ? ", in " : "",
+             failed->verdict == VERDICT_OOM ? failed->seen.miniature.failed_in : "");
+    for (enum change change = 0; change < CHANGE_COUNT; change++)
+        tell_of_fallback(evidence->given_up_for[change], change, result);
 }
 
 void notes_collect(const struct evidence *evidence, struct result *result)
@@ -206,8 +166,6 @@ void notes_collect(const struct evidence *evidence, struct result *result)
     if (plan->state != PLAN_FOUND)
         return;
     const struct trial *trial = evidence_trial(evidence, plan->sample);
-    if (result->batch && options->searched)
-        close_with_answer(result, trial);
     tell_of_coverage(evidence, trial, result);
     tell_of_run(evidence, trial, result);
     if (options->searched)

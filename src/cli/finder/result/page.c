@@ -15,7 +15,7 @@ static char *headline(const struct result *result)
     const struct evidence *evidence = result->evidence;
     const char *name = evidence->rules.is_curved ? evidence->options->searched : NULL;
     enum plan_state state = evidence->plan.state;
-    if (state == PLAN_FOUND)
+    if (result->batch)
         return xasprintf(result->risk_count ? "%s %" PRIu64 " (at risk: %s)" : "%s %" PRIu64 "%s",
                          name ?: "Batch size", evidence->plan.batch,
                          result_risks_text(result).text);

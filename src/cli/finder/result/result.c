@@ -7,13 +7,6 @@ const char result_estimated_text[] =
     "Speeds are estimates: each pass that was detected is taken to be one batch.";
 const char result_simulated_text[] = "Simulated GPU: kernels did not run, so there are no speeds.";
 
-const char *const result_risk_names[RISK_KINDS] = {
-    [RISK_NO_TRAINING] = "no-training", [RISK_RISING] = "rising",
-    [RISK_UNEVEN] = "uneven",           [RISK_ADAPTS] = "adapts",
-    [RISK_RETRIES] = "retries",         [RISK_NEIGHBOUR] = "neighbour",
-    [RISK_UNMODELLED] = "unmodelled",   [RISK_GUESSED_VALUES] = "guessed-values",
-};
-
 /* Risks are added first, so the list has room for them. */
 const char *result_add(char **list, char *remark)
 {
@@ -45,7 +38,7 @@ struct phrase result_risks_text(const struct result *result)
     struct phrase names = {""};
     char *end = names.text;
     for (size_t i = 0; i < result->risk_count; i++)
-        end = stpcpy(stpcpy(end, i ? ", " : ""), result_risk_names[result->risks[i].kind]);
+        end = stpcpy(stpcpy(end, i ? ", " : ""), risk_names[result->risks[i].kind]);
     return names;
 }
 

@@ -9,20 +9,16 @@ enum {
     RESULT_MOST_REMARKS = 32
 };
 
-/* Each is a reason that the answer may not last. */
-enum risk_kind {
-    RISK_NO_TRAINING,
-    RISK_RISING,
-    RISK_UNEVEN,
-    RISK_ADAPTS,
-    RISK_RETRIES,
-    RISK_NEIGHBOUR,
-    RISK_UNMODELLED,
-    RISK_GUESSED_VALUES,
-    RISK_KINDS,
+/* The parts of the real run that the answer was put through. */
+enum covered {
+    COVERED_LARGEST_SAMPLE,
+    COVERED_EVALUATION,
+    COVERED_SAVING,
+    COVERED_ALL_EPOCHS,
+    COVERED_RESUME,
+    COVERED_END,
+    COVERED_KINDS,
 };
-
-extern const char *const result_risk_names[RISK_KINDS];
 
 struct risk {
     enum risk_kind kind;
@@ -68,10 +64,11 @@ struct result {
     char *failed_log;     /* of the trial whose output shows that; or NULL */
     struct need need;
 
-    uint64_t batch;       /* the answer, or zero; like the next four */
+    uint64_t batch;       /* the answer, or zero; like the next five */
     struct error closing; /* which size to use, and what was run to show it */
     struct advice advice;
     uint64_t processes, confirmed_steps;
+    bool covered[COVERED_KINDS];
     uint64_t limit_step; /* where rising memory would reach the limit, or zero */
 
     /* Both end with NULL. */

@@ -1,6 +1,9 @@
 #include "cli/finder/result/risks.h"
 
+#include "cli/finder/allowance.h"
+#include "cli/finder/result/failure.h"
 #include "cli/finder/result/need.h"
+#include "cli/finder/shortening.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,15 +15,17 @@
 #define FARTHEST_STEP 1e6
 /* Nor is any accumulation this deep. */
 #define PASSES_BEYOND_ACCUMULATION 1024
-/* PyTorch's true edge lies up to 13% below where its tensors alone would meet the limit. */
-#define SHARE_FOR_TENSORS 0.87
-/* With tensors below this share, a retry only empties a cache that had grown for want of a limit.
- */
-#define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
 /* Uneven steps are no risk to a batch that is this many times below one that allows for them. */
 #define AMPLE_MARGIN 2
 
 #define RISK(kind, ...) result_add_risk(result, kind, xasprintf(__VA_ARGS__))
+
+/* Whether the answer has been lowered for a risk of this kind, if it had to be. */
+static bool is_remedied(const struct evidence *evidence, enum risk_kind kind)
+{
+    return evidence->plan.state == PLAN_FOUND && !evidence->rules.wants_edge &&
+           !evidence->options->accepts[kind];
+}
 
 static void check_neighbours(const struct evidence *evidence, struct result *result)
 {
@@ -63,12 +68,19 @@ static void check_simulator(const struct evidence *evidence, struct result *resu
         observation_merge(&all, &trial->seen);
     if (need_bytes(evidence))
         observation_merge(&all, &evidence->need->seen);
+    const struct card *card = evidence_binding_card(evidence);
+    struct sim_margin margin = sim_notes_margin(&all.notes, card->limit_bytes);
     char *left_out = sim_notes_sentence(&all.notes, SIM_NOTE_NOT_MODELLED);
     char *guessed = sim_notes_sentence(&all.notes, SIM_NOTE_DATA_DEPENDENT);
     /* Only a saved search can say this. They are a few MiB at any batch, well within the headroom.
      */
     if (strcmp(all.notes.not_modelled, "cuBLAS's own buffers") == 0)
         result_warn(result, "%s", left_out);
+    else if (left_out && is_remedied(evidence, RISK_UNMODELLED) && margin.covers_all &&
+             !evidence->plan.lacks_margin)
+        result_note(result, "The simulator only estimates %s, so the answer keeps %s of the limit free.",
+                    all.notes.not_modelled,
+                    size_text(MAX(margin.bytes, card->limit_bytes - card->trial_bytes)).text);
     else if (left_out)
         RISK(RISK_UNMODELLED, "%s", left_out);
     if (guessed)
@@ -119,11 +131,12 @@ static void check_training(const struct evidence *evidence, const struct observa
         result_warn(result, "--expect training could not be checked: no PyTorch was seen");
     if (!torch->is_seen || torch->updates >= 2 || (is_inference && !torch->backward_passes))
         return;
-    bool has_ended = seen->exited;
+    bool has_ended = seen->exited, may_have_skipped = false;
     uint64_t most_passes = 0;
     for (EACH_TRIAL(trial, evidence)) {
         const struct observation *other = &trial->seen;
         has_ended |= other->exited && verdict_passed(trial->verdict);
+        may_have_skipped |= other->miniature.has_optimizer && other->notes.guess_read;
         most_passes = MAX(most_passes, other->torch.backward_passes);
     }
     if (torch->is_blind)
@@ -135,6 +148,11 @@ static void check_training(const struct evidence *evidence, const struct observa
         RISK(RISK_NO_TRAINING,
              "only one optimizer step was seen, and the second, which has the optimizer's state "
              "beside it from the start, often needs more; let the program run longer");
+    else if (!most_passes && may_have_skipped)
+        RISK(RISK_NO_TRAINING,
+             "the program made an optimizer and ran no backward pass, after reading values that "
+             "the simulator can only guess; if they decide whether it trains, use a real card, and "
+             "if it never does, give --expect inference");
     else if (!torch->backward_passes && has_ended)
         result_note(result, "The program ended with no backward pass, so the answer is for "
                             "inference and not for training.");
@@ -171,43 +189,54 @@ static void check_rising(const struct evidence *evidence, const struct trial *tr
 {
     const struct observation *seen = &trial->seen;
     const struct torch_seen *torch = &seen->torch;
-    /* Results and a generation's cache grow by design, and here they have fitted. */
-    bool has_fitted = seen->exited && torch->sees_tensors && !torch->backward_passes;
+    /* What rose has fitted to the end. */
+    bool has_fitted = shortening_ran_whole(seen) && !evidence->options->run_steps;
     if (!(seen->rise_bytes_per_step > 0) || has_fitted || result->limit_step)
         return;
     uint64_t limit_bytes = cards_find(evidence->cards, seen->device)->limit_bytes;
     double step = (double)seen->steps + room_to_rise(seen, limit_bytes) / seen->rise_bytes_per_step;
     double updates_a_step = (double)torch->updates / (double)MAX(seen->steps, 1);
-    if (step * (updates_a_step ?: 1) > FARTHEST_STEP)
+    bool outlasts_run = step > (double)shortening_run_steps(evidence->options, seen);
+    if (outlasts_run && step * (updates_a_step ?: 1) > FARTHEST_STEP)
         return;
     result->limit_step = (uint64_t)step + 1;
     char in_updates[64] = "";
     if (updates_a_step && updates_a_step < 0.75)
         snprintf(in_updates, sizeof in_updates, " (optimizer step %.0f)", step * updates_a_step);
-    RISK(RISK_RISING,
-         "memory was still rising at %s, by %s a step; at that rate it reaches "
-         "the limit at about step %" PRIu64 "%s",
-         options_name(evidence->options, trial->order.batch).text,
-         size_text((uint64_t)seen->rise_bytes_per_step).text, result->limit_step, in_updates);
+    char *words = xasprintf("memory was still rising at %s, by %s a step; at that rate it reaches "
+                            "the limit at about step %" PRIu64 "%s",
+                            options_name(evidence->options, trial->order.batch).text,
+                            size_text((uint64_t)seen->rise_bytes_per_step).text, result->limit_step, in_updates);
+    if (outlasts_run)
+        result_note(result, "The run ends in time, but %s.", words);
+    else
+        RISK(RISK_RISING, "%s", words);
+    free(words);
+}
+
+static struct phrase what_varies(const struct observation *seen, bool is_evaluation)
+{
+    const struct unevenness *uneven = &seen->memory.uneven;
+    if (is_evaluation)
+        return text_phrase("evaluation took %s before the optimizer had its state, and was not seen again",
+                           size_text(seen->miniature.early_evaluation_bytes).text);
+    if (!uneven->most_bytes)
+        return text_phrase("there are too many samples to measure them all");
+    return text_phrase("beyond what lasts, the middle half of the steps took %s to %s and the largest %s",
+                       size_text(uneven->low_bytes).text, size_text(uneven->high_bytes).text,
+                       size_text(uneven->most_bytes).text);
 }
 
 static void check_unevenness(const struct evidence *evidence, const struct trial *trial,
                              struct result *result)
 {
-    const struct observation *seen = &trial->seen;
-    const struct memory_seen *memory = &seen->memory;
     const struct sizes *allowed = &evidence->options->allowed;
-    if (!memory->uneven.most_bytes)
-        return;
-    double limit_bytes = (double)cards_find(evidence->cards, seen->device)->trial_bytes;
-    double room_bytes =
-        seen->torch.sees_tensors
-            ? SHARE_FOR_TENSORS *
-                  (limit_bytes - (double)(memory->outside_bytes + memory->floor_bytes))
-            : limit_bytes - (double)seen->peak_bytes + (double)memory->uneven.most_bytes;
-    double batch = (double)trial->order.batch;
-    double safe = batch * fmax(room_bytes, 0) / (double)memory->uneven.expected_bytes;
-    if (safe >= AMPLE_MARGIN * batch)
+    double batch = (double)trial->order.batch, safe = allowance_for_rare_steps(evidence, trial);
+    double for_evaluation = allowance_for_evaluation(evidence, trial);
+    bool is_evaluation = for_evaluation && for_evaluation < fmin(batch, safe ?: batch);
+    safe = is_evaluation ? for_evaluation : safe;
+    if (!safe || safe >= AMPLE_MARGIN * batch ||
+        (is_remedied(evidence, RISK_UNEVEN) && !evidence->plan.lacks_safe_size))
         return;
     uint64_t rank = sizes_rank(allowed, (uint64_t)fmin(safe, batch));
     uint64_t safe_batch = rank ? sizes_at(allowed, rank) : 0;
@@ -216,27 +245,16 @@ static void check_unevenness(const struct evidence *evidence, const struct trial
              : text_phrase("no allowed size is sure to allow");
     struct risk *risk = RISK(
         RISK_UNEVEN,
-        "the need varies from step to step at %s: beyond what lasts, the middle "
-        "half of the steps took %s to %s and the largest %s, so a rarer one may not fit; %s for "
-        "the largest to be expected in %d steps, as would a cap on the samples' size",
+        "the need varies from step to step at %s: %s, so a later one may not fit; %s for "
+        "the largest to be expected in the run",
         options_name(evidence->options, trial->order.batch).text,
-        size_text(memory->uneven.low_bytes).text, size_text(memory->uneven.high_bytes).text,
-        size_text(memory->uneven.most_bytes).text, advice.text, SHAPE_HORIZON_STEPS);
+        what_varies(&trial->seen, is_evaluation).text, advice.text);
     risk->batch = risk->batch ?: safe_batch;
 }
 
-static void check_retries(const struct evidence *evidence, const struct observation *seen,
-                          struct result *result)
+static void check_retries(const struct evidence *evidence, struct result *result)
 {
     const struct plan *plan = &evidence->plan;
-    double room_bytes = (double)cards_find(evidence->cards, seen->device)->trial_bytes -
-                        (double)seen->memory.outside_bytes;
-    /* Those in the first steps give the cache its shape. */
-    if (seen->torch.sees_tensors &&
-        (!seen->refusal.recurs ||
-         (seen->holders.count == 1 &&
-          (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes)))
-        return;
     char clean[96] = "no size ran without them, so there is no clean_batch";
     if (plan->clean_batch)
         snprintf(clean, sizeof clean, "clean_batch, the largest that ran without them, is %" PRIu64,
@@ -245,11 +263,26 @@ static void check_retries(const struct evidence *evidence, const struct observat
          options_name(evidence->options, plan->batch).text, clean);
 }
 
+/* The smallest size has got through its steps, and has then been filled by what it leaks. */
+static void check_late_leak(const struct evidence *evidence, struct result *result)
+{
+    const struct trial *trial = evidence_trial(evidence, evidence->plan.sample);
+    const struct observation *seen = &trial->seen;
+    if (!seen->miniature.changed[CHANGE_RUN] || !failure_is_of_rising(evidence))
+        return;
+    result->limit_step = seen->steps + 1;
+    RISK(RISK_RISING, "even at %s memory rose by %s a step, and reached the limit at step %" PRIu64,
+         options_name(evidence->options, trial->order.batch).text,
+         size_text((uint64_t)seen->rise_bytes_per_step).text, result->limit_step);
+}
+
 void risks_collect(const struct evidence *evidence, struct result *result)
 {
     const struct plan *plan = &evidence->plan;
     check_neighbours(evidence, result);
     check_simulator(evidence, result);
+    if (plan->state == PLAN_NOTHING_FITS)
+        check_late_leak(evidence, result);
     if (plan->state != PLAN_FOUND)
         return;
     check_training(evidence, &evidence_trial(evidence, plan->sample)->seen, result);
@@ -263,7 +296,7 @@ void risks_collect(const struct evidence *evidence, struct result *result)
         const struct trial *trial = evidence_trial(evidence, pass);
         check_rising(evidence, trial, result);
         check_unevenness(evidence, trial, result);
-        if (trial->verdict == VERDICT_RECOVERED && trial->seen.refusals)
-            check_retries(evidence, &trial->seen, result);
+        if (allowance_has_steady_retries(evidence, trial))
+            check_retries(evidence, result);
     }
 }

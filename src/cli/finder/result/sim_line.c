@@ -81,7 +81,7 @@ char *sim_line_of(const struct evidence *evidence)
         add_flag(out, "--headroom", options_headroom_text(options).text);
     if (options->steps != FIND_DEFAULT_STEPS)
         fprintf(out, " --steps %" PRIu64, options->steps);
-    if (options->confirm_steps != FIND_DEFAULT_CONFIRM_STEPS)
+    if (options->has_confirm_steps)
         fprintf(out, " --confirm-steps %" PRIu64, options->confirm_steps);
     if (options->expect)
         add_flag(out, "--expect", find_expect_names[options->expect]);

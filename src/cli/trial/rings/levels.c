@@ -106,5 +106,7 @@ void levels_describe(const struct levels *levels, uint64_t launches, uint64_t st
     seen->memory.floor_bytes = shape_floor(run);
     seen->memory.uneven = shape_unevenness(run, true);
     seen->rise_bytes_per_step = shape_rise(run);
+    if (!seen->rise_bytes_per_step)
+        seen->memory.is_climbing = (seen->rise_bytes_per_step = shape_need_climb(run)) > 0;
     series_free(&stretches);
 }

@@ -172,6 +172,9 @@ void passes_describe(const struct passes *passes, uint64_t steps, struct observa
     struct stretches run = device->pass_count
                                ? training_of(device, &may_rise)
                                : series_after(&device->ticks, device->ticks.count / 4);
+    while (device->pass_count && passes->plain_passes && run.count > 1 &&
+           run.items[run.count - 1].step > passes->plain_passes)
+        run.count--;
     struct memory_seen *memory = &seen->memory;
     memory->pass_peak_bytes = device->pass_peak_bytes;
     if (device->updates.count) {
@@ -197,6 +200,9 @@ void passes_describe(const struct passes *passes, uint64_t steps, struct observa
     seen->rise_bytes_per_step = may_rise ? shape_rise(run) : 0;
     if (device->pass_count) {
         memory->uneven = shape_unevenness(run, false);
+        memory->needs = shape_needs(run);
+        if (!seen->rise_bytes_per_step && !passes->plain_passes)
+            memory->is_climbing = (seen->rise_bytes_per_step = shape_need_climb(run)) > 0;
         seen->rise_bytes_per_step *= (double)device->pass_count / (double)MAX(steps, 1);
         return;
     }

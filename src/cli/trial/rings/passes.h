@@ -14,6 +14,8 @@ struct passes {
     uint64_t tensors;
     uint64_t first_oom_bytes, last_oom_bytes, last_oom_launch;
 
+    uint64_t plain_passes; /* if not zero, later ones are in epochs that are far too short */
+
     uint64_t taken;
     struct device_passes *devices[TORCH_DEVICES];
     struct device_passes *fullest; /* or NULL */

@@ -77,8 +77,9 @@ void refusals_add(const struct worker *worker, const struct request *request, bo
     struct refusal_seen *out = &own.refusal;
     count_unmet(worker, is_over || worker->ended_ns, out);
     out->only_backed_off &= !out->unmet;
-    out->recurs = worker->progress.updates ? refusals->count >= worker->warm_up_refusals + 2
-                                           : refusals->count > WARM_UP_RETRIES;
+    uint64_t updates = worker->progress.updates;
+    uint64_t later = excess(refusals->count, updates ? worker->warm_up_refusals : WARM_UP_RETRIES);
+    out->recurs = later >= MAX(updates ? 2 : 1, excess(updates ?: worker->unit.passes, 2) / 2);
     const struct ring_device *device = refusals->count
                                            ? &memory->devices[refusals->device % LEDGER_DEVICES]
                                            : fullest_device(memory);

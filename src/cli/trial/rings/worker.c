@@ -73,6 +73,9 @@ void worker_read(struct worker *worker, const struct request *request,
                  const struct told_steps *told, uint64_t peak_bytes, bool is_alive)
 {
     uint64_t now_ns = awake_now_ns();
+    const struct miniature_request *miniature = &request->miniature;
+    if (miniature->may_change[CHANGE_EPOCHS] && *miniature->loaders)
+        worker->passes.plain_passes = miniature->first_batches;
     if (worker->torch_ring)
         passes_take(&worker->passes, worker->torch_ring);
     if (worker->ring) {

@@ -1,0 +1,106 @@
+#include "cli/finder/allowance.h"
+
+#include "cli/finder/shortening.h"
+#include "common/size.h"
+
+#include <math.h>
+
+/* PyTorch's true edge lies up to 13% below where its tensors alone would meet the limit. */
+#define SHARE_FOR_TENSORS 0.87
+/* With tensors below this share, a retry only empties a cache that had grown for want of a limit.
+ */
+#define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
+/* A run that was seen whole may draw other samples the next time. */
+#define RUNS_ALLOWED_FOR 10
+/* The headroom takes care of less. */
+#define LEAST_RATIO 1.02
+#define LEAST_GAP_SHARE 0.05
+
+static const struct card *card_of(const struct evidence *evidence, const struct trial *trial)
+{
+    return cards_find(evidence->cards, trial->seen.device);
+}
+
+static double room_for_tensors(const struct evidence *evidence, const struct trial *trial,
+                               uint64_t floor_bytes)
+{
+    uint64_t fixed_bytes = trial->seen.memory.outside_bytes + floor_bytes;
+    return SHARE_FOR_TENSORS * (double)excess(card_of(evidence, trial)->trial_bytes, fixed_bytes);
+}
+
+/* From a usual batch to the worst that was met, and as far again as the samples may go. So a cap
+ * that most batches reach leaves nothing. */
+static double expected_of_unseen(const struct observation *seen)
+{
+    const struct needs *needs = &seen->memory.needs;
+    double most_bytes = (double)needs->most_bytes;
+    double gap_share = fmax(1 - seen->miniature.usual_share, LEAST_GAP_SHARE);
+    double varying_bytes = fmin(most_bytes, (most_bytes - (double)needs->usual_bytes) / gap_share);
+    return most_bytes + varying_bytes * fmax(0, seen->miniature.unseen_factor - 1);
+}
+
+static double expected_of_steps(const struct evidence *evidence, const struct observation *seen)
+{
+    const struct unevenness *uneven = &seen->memory.uneven;
+    double steps = (double)shortening_run_steps(evidence->options, seen);
+    steps *= shortening_ran_whole(seen) ? RUNS_ALLOWED_FOR : 1;
+    return (double)uneven->expected_bytes * pow(steps / SHAPE_HORIZON_STEPS, uneven->tail);
+}
+
+double allowance_for_rare_steps(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct observation *seen = &trial->seen;
+    const struct memory_seen *memory = &seen->memory;
+    double most_bytes = (double)(memory->uneven.most_bytes ?: memory->needs.most_bytes);
+    double expected_bytes =
+        memory->uneven.most_bytes ? expected_of_steps(evidence, seen) : expected_of_unseen(seen);
+    if (expected_bytes <= LEAST_RATIO * most_bytes)
+        return 0;
+    double room_bytes =
+        seen->torch.sees_tensors
+            ? fmax(most_bytes, room_for_tensors(evidence, trial, memory->floor_bytes))
+            : (double)excess(card_of(evidence, trial)->trial_bytes, seen->peak_bytes) + most_bytes;
+    return (double)trial->order.batch * room_bytes / expected_bytes;
+}
+
+double allowance_for_evaluation(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct observation *seen = &trial->seen;
+    double bytes = (double)seen->miniature.early_evaluation_bytes;
+    if (!bytes || seen->miniature.has_evaluated || seen->exited)
+        return 0;
+    double room_bytes = room_for_tensors(evidence, trial, seen->memory.high_floor_bytes);
+    return (double)trial->order.batch * fmax(1, room_bytes) / bytes;
+}
+
+bool allowance_has_steady_retries(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct observation *seen = &trial->seen;
+    double room_bytes =
+        (double)excess(card_of(evidence, trial)->trial_bytes, seen->memory.outside_bytes);
+    bool is_harmless = seen->torch.sees_tensors && seen->holders.count == 1 &&
+                       (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes;
+    return trial->verdict == VERDICT_RECOVERED && seen->refusal.recurs && !is_harmless &&
+           trial->adaptation != ADAPTED_ALWAYS;
+}
+
+uint64_t allowance_margin_bytes(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct card *card = card_of(evidence, trial);
+    return excess(sim_notes_margin(&trial->seen.notes, card->limit_bytes).bytes,
+                  card->limit_bytes - card->trial_bytes);
+}
+
+void allowance_fill(const struct evidence *evidence, const struct trial *trial,
+                    struct sample *sample)
+{
+    const bool *accepts = evidence->options->accepts;
+    sample->has_steady_retries =
+        !accepts[RISK_RETRIES] && allowance_has_steady_retries(evidence, trial);
+    sample->margin_bytes = accepts[RISK_UNMODELLED] ? 0 : allowance_margin_bytes(evidence, trial);
+    if (accepts[RISK_UNEVEN])
+        return;
+    double rare = allowance_for_rare_steps(evidence, trial);
+    double evaluation = allowance_for_evaluation(evidence, trial);
+    sample->safe_size = fmin(rare ?: evaluation, evaluation ?: rare);
+}
