@@ -1,7 +1,7 @@
 # The benchmarks.
 
 .PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-values \
-        bench-find bench-sweep bench-writes bench-a100 bench-accuracy
+        bench-find bench-miniature bench-sweep bench-writes bench-a100 bench-accuracy
 
 # What the shim adds to driver calls.
 
@@ -41,6 +41,11 @@ bench: bench-find
 
 bench-find: torch-ready ## find beside Lightning's Tuner and accelerate; fails if slower than the Tuner
 	@$(TORCH_PYTHON) -B bench/find/wait.py $(BUILD)
+
+bench: bench-miniature
+
+bench-miniature: torch-ready ## what measuring samples and the run in miniature add; fails above half
+	@$(TORCH_PYTHON) -B bench/find/miniature.py $(BUILD)
 
 bench: bench-sweep
 

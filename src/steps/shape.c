@@ -20,6 +20,8 @@
 #define STRAY_SHARE 0.1
 /* A top that was met this often is a cap, such as the optimizer's step, and no rare draw. */
 #define MEETINGS_OF_A_CAP 3
+#define TAIL_DAMPING 0.9
+#define ENOUGH_FOR_A_TAIL 25
 #define CAP_RATIO 1.003
 /* Sorted samples start again with each epoch. */
 #define SORTED_STRAY_SHARE 0.05
@@ -185,14 +187,14 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
         return (struct unevenness){.spread = spread};
 
     /* Hill's estimate: the largest few are taken as the start of a power law. Real lengths thin out
-     * faster, so it errs on the safe side. */
-    size_t top = (size_t)fmin((double)above, ceil(sqrt((double)count)));
+     * faster, so even damped it errs on the safe side. */
+    size_t top = (size_t)fmin((double)above, fmax(ENOUGH_FOR_A_TAIL, sqrt((double)count)));
     double start = needs[count - 1 - top], tail = 0;
     for (size_t i = count - top; i < count; i++)
         tail += log(needs[i] / start) / (double)top;
     /* Blurred stretches are fewer, and the largest of several steps each, which makes the tail look
      * thin. They get one standard error more. */
-    tail *= 1 + (is_blurred ? 1 / sqrt((double)top) : 0);
+    tail *= TAIL_DAMPING + (is_blurred ? 1 / sqrt((double)top) : 0);
     if (needs[count - MEETINGS_OF_A_CAP] * CAP_RATIO >= most)
         tail = 0;
     double expected =

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from finding import EDGE, EXACT, only, risks, verdicts, warned
+from finding import EDGE, EXACT, only, last_line, risks, verdicts, warned
 from harness import MIB
 from loop import itertools, sys
 
@@ -62,7 +62,7 @@ def leaks(loop, steps=None):
 
 
 def test_a_leak_is_a_risk_and_its_step_of_death_is_right(find, gpu):
-    report = find.report(*ROOMY, "--prefer", 512, *find.script(leaks))
+    report = find.report(*ROOMY, "--prefer", 512, "--accept", "rising", *find.script(leaks))
     assert list(risks(report)) == ["rising"]
     assert "may not last (risk: rising)" in report["stderr"] and "confirmed" not in report["stderr"]
     program = [word.replace("{batch}", "512") for word in find.script(leaks)[1:]]
@@ -79,17 +79,36 @@ def draws_lengths(loop, steps=None):
         loop.step(loop.batch * lengths.lognormvariate(1, 0.4))
 
 
-def test_uneven_steps_are_a_risk_and_the_batch_that_allows_for_them_lasts(find, gpu):
-    report = find.report(*ROOMY, *find.script(draws_lengths))
+def test_a_leak_that_reaches_the_limit_within_the_run_gives_no_batch(find):
+    command = ["--prefer", 512, *find.script(leaks)]
+    said = last_line(find.fails(*ROOMY, *command))
+    assert "no size can be vouched for (rising)" in said and "--accept rising" in said
+    short = find.report(*ROOMY, "--run-steps", 200, "--strict", *command)
+    assert short["batch"] == 512 and not short["risks"] and short["limit_step"] > 200
+
+
+def test_a_risk_that_does_not_exist_cannot_be_accepted(find):
+    said = find.fails("--accept", "rising, leak", *find.trainee())
+    assert "'leak' is no risk; they are no-training, rising" in said
+
+
+def test_uneven_steps_are_a_risk_at_the_edge(find):
+    report = find.report(*ROOMY, "--headroom", 0, "--confirm-steps", 100, *find.script(draws_lengths))
     (risk,) = report["risks"]
     assert risk["kind"] == "uneven" and f"batch {risk['batch']} should allow" in risk["message"]
-    assert report["batch"] / 8 < risk["batch"] < report["batch"]
+    assert risk["batch"] < report["batch"] == report["edge_batch"]
+
+
+def test_the_batch_allows_for_uneven_steps_and_lasts(find, gpu):
+    report = find.report(*ROOMY, "--run-steps", 30_000, *find.script(draws_lengths))
+    assert not report["risks"] and "leaves room for rarer steps" in last_line(report["stderr"])
+    assert report["edge_batch"] / 4 < report["batch"] < report["edge_batch"]
 
     def lasts(batch):
         program = [w.replace("{batch}", str(batch)) for w in find.script(draws_lengths, 3000)[1:]]
         return gpu.run(*program, BSGUARD_LIMIT="2G", BSSIM_CONTEXT=0).returncode == 0
 
-    assert lasts(risk["batch"]) and not lasts(report["batch"])
+    assert lasts(report["batch"]) and not lasts(report["edge_batch"])
 
 
 def test_uneven_steps_far_below_the_limit_are_no_risk(find):

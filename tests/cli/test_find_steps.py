@@ -42,9 +42,33 @@ def test_a_programs_own_marks_override_detection(find):
 
 def test_a_trial_is_stopped_once_it_has_run_its_steps(find):
     """The trainee runs at most nine steps ahead of what the command has read."""
-    report = find.report("--sim", "64M", "--max-batch", 4, *find.trainee("mark=1", "step_us=0"))
+    flags = ["--sim", "64M", "--max-batch", 4, "--confirm-steps", 100]
+    report = find.report(*flags, *find.trainee("mark=1", "step_us=0"))
     short, confirming = (trial["steps"] for trial in report["trials"])
     assert 13 <= short <= 13 + 2 * 9 and 103 <= confirming <= 103 + 2 * 9
+
+
+def test_the_confirming_run_goes_on_to_the_end_and_runs_no_small_size_there(find):
+    report = find.report(*EXACT, *find.trainee("late_step=300", "late=8", "steps=300", "step_us=0"))
+    assert (report["batch"], report["covered"]) == (24, ["end"])
+    assert min(trial["batch"] for trial in report["trials"] if trial["steps"] >= 299) >= 12
+
+
+def test_the_confirming_run_of_an_endless_program_ends_within_its_budget(find):
+    report = find.report(*EXACT, "--prefer", 4, "--run-steps", 400, *find.trainee("mark=1", "step_us=0"))
+    assert 400 <= report["confirmed_steps"] <= 400 + 2 * 9 and report["covered"] == []
+
+
+def test_a_late_error_that_is_not_of_memory_leaves_the_answer_of_the_first_steps(find):
+    script = "$T steps=300 step_us=0 && sleep 0.2 && echo ValueError: no metric && exit 3"
+    report = find.report(*EXACT, "--prefer", 4, *find.shell(script))
+    assert report["batch"] == 4 and report["covered"] == []
+    assert warned(report, "ValueError: no metric, so it was run for its first steps alone")
+
+
+def test_the_batch_is_one_that_needs_no_retries(find):
+    report = find.report("--limit", "66M", "--headroom", "2M", *find.trainee("cache=12", "steps=200"))
+    assert (report["batch"], report["edge_batch"], report["risks"]) == (22, EDGE, [])
 
 
 def test_the_regex_overrides_detection(find):
@@ -72,16 +96,22 @@ def test_memory_first_taken_after_a_short_trial_lowers_the_answer(find, flags):
 
 def test_what_comes_after_the_confirming_run_is_named_as_not_covered(find):
     command = find.trainee("late_step=300", "late=8", "steps=300")
-    report = find.report(*EXACT, "--prefer", EDGE, *command)
+    report = find.report(*EXACT, "--prefer", EDGE, "--confirm-steps", 100, *command)
     assert report["batch"] == EDGE and "evaluation or saving is not covered" in report["stderr"]
     assert find.report(*EXACT, "--steps", 0, *command, "step_us=0")["batch"] == 24
 
 
 def test_rising_memory_is_flagged_with_the_step_at_which_it_runs_out(find):
     command = find.trainee("leak=2", "print=steps")
-    report = find.report("--limit", "1G", "--prefer", 8, *REGEX, *command)
+    report = find.report("--limit", "1G", "--prefer", 8, "--accept", "rising", *REGEX, *command)
     assert warned(report, f"about step {report['limit_step']}")
     assert report["limit_step"] == pytest.approx((1024 - 24) / 2, rel=0.15)
+
+
+def test_a_leak_that_fills_the_card_at_every_size_gives_no_batch(find):
+    command = find.trainee("leak=2", "print=steps", "step_us=0")
+    said = find.fails("--limit", "1G", "--prefer", 8, *REGEX, *command)
+    assert "no size can be vouched for (rising): even at batch 1" in said
 
 
 def test_slow_steps_shorten_the_confirming_run_but_do_not_fail_it(find, clock):

@@ -21,11 +21,8 @@ LLAMA_8B = {
 }
 
 
-def run_offline(gpu, *argv, code=0):
-    """Runs a command that must end so, with no network and its caches in the test's folder."""
-    result = in_own_network(
-        gpu,
-        *argv,
+def offline_env(gpu):
+    return dict(
         BSGUARD_OVERHEAD=None,
         TMPDIR=gpu.folder,
         TRITON_CACHE_DIR=gpu.folder / "triton",
@@ -41,6 +38,11 @@ def run_offline(gpu, *argv, code=0):
         YOLO_CONFIG_DIR=gpu.folder,
         PYTHONPATH=gpu.build / "python",
     )
+
+
+def run_offline(gpu, *argv, code=0):
+    """Runs a command that must end so, with no network and its caches in the test's folder."""
+    result = in_own_network(gpu, *argv, **offline_env(gpu))
     assert result.returncode == code, result.stdout + result.stderr
     return result
 

@@ -40,7 +40,7 @@ static inline void begin_log(void)
 static inline struct trial passing(uint64_t batch, uint64_t steps)
 {
     uint64_t peak_bytes = (500 + 10 * batch) * MIB;
-    return (struct trial){{batch, steps, .confirming = steps > 10},
+    return (struct trial){{batch, steps, .confirming = steps > 10, .goes_on = steps > 10},
                           .seen = {.reached = true,
                                    .attached = 1,
                                    .allocations = 1,
@@ -52,7 +52,7 @@ static inline struct trial passing(uint64_t batch, uint64_t steps)
 
 static inline struct trial running_out(uint64_t batch, uint64_t steps)
 {
-    return (struct trial){{batch, steps, .confirming = steps > 10},
+    return (struct trial){{batch, steps, .confirming = steps > 10, .goes_on = steps > 10},
                           .seen = {true, W_EXITCODE(1, 0), .attached = 1, .allocations = 1,
                                    .refusals = 1, .left_refused = 1, .peak_bytes = 990 * MIB}};
 }

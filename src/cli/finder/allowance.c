@@ -78,10 +78,12 @@ bool allowance_has_steady_retries(const struct evidence *evidence, const struct 
     const struct observation *seen = &trial->seen;
     double room_bytes =
         (double)excess(card_of(evidence, trial)->trial_bytes, seen->memory.outside_bytes);
-    bool is_harmless = seen->torch.sees_tensors && seen->holders.count == 1 &&
-                       (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes;
-    return trial->verdict == VERDICT_RECOVERED && seen->refusal.recurs && !is_harmless &&
-           trial->adaptation != ADAPTED_ALWAYS;
+    bool is_harmless =
+        seen->torch.sees_tensors &&
+        (!seen->refusal.recurs ||
+         (seen->holders.count == 1 &&
+          (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes));
+    return trial->verdict == VERDICT_RECOVERED && seen->refusals && !is_harmless;
 }
 
 uint64_t allowance_margin_bytes(const struct evidence *evidence, const struct trial *trial)
@@ -95,6 +97,8 @@ void allowance_fill(const struct evidence *evidence, const struct trial *trial,
                     struct sample *sample)
 {
     const bool *accepts = evidence->options->accepts;
+    if (trial->is_settled)
+        return;
     sample->has_steady_retries =
         !accepts[RISK_RETRIES] && allowance_has_steady_retries(evidence, trial);
     sample->margin_bytes = accepts[RISK_UNMODELLED] ? 0 : allowance_margin_bytes(evidence, trial);

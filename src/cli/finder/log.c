@@ -28,6 +28,13 @@ static struct live live_of(const struct observation *seen)
     };
 }
 
+static bool went_on(const struct trial *trial)
+{
+    if (!verdict_passed(trial->verdict))
+        return trial->order.goes_on;
+    return trial->is_settled || (trial->order.goes_on && !trial->seen.miniature.has_only_learnt);
+}
+
 struct sample trial_sample(const struct trial *trial)
 {
     const struct observation *seen = &trial->seen;
@@ -51,7 +58,7 @@ struct sample trial_sample(const struct trial *trial)
         .read_byte = trial->order.read_byte,
         .is_speculative = trial->order.is_speculative,
         .finished = seen->exited && !(seen->miniature.has_only_learnt && seen->miniature.changed[CHANGE_EPOCHS]),
-        .went_on = trial->order.goes_on && !(seen->miniature.has_only_learnt && verdict_passed(trial->verdict)),
+        .went_on = went_on(trial),
         .failed_in_phase = trial->verdict == VERDICT_OOM && *seen->miniature.failed_in,
         .byte_read = seen->notes.byte_read,
     };

@@ -19,6 +19,7 @@ struct trial {
     uint64_t session, revision; /* as in struct terms, like the next */
     bool has_own_card;
     bool is_warm, had_company;
+    bool is_settled; /* saved by a release with no miniature and no remedies, whose answer stands */
     uint64_t timeout_ns, elapsed_ns;
     char folder[64]; /* inside the output folder */
     struct observation seen;

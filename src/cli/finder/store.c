@@ -28,6 +28,7 @@ static const struct field fields[] = {
     F("why.message", why.message),
     F("folder", folder),
     OPTIONAL("order.goes_on", order.goes_on),
+    OPTIONAL("is_settled", is_settled), /* or else it is */
     OPTIONAL("adaptation", adaptation),
     OPTIONAL("timeout_ns", timeout_ns),
     OPTIONAL("is_warm", is_warm),
@@ -211,7 +212,7 @@ static int match_cards(const struct cards *saved, const struct find_options *opt
 static int load_trial(json_t *json, struct terms *terms, struct trial_log *log, bool is_need,
                       struct error *error)
 {
-    struct trial trial = {.order.is_on_larger_card = is_need, .has_own_card = terms->has_own_cards};
+    struct trial trial = {.order.is_on_larger_card = is_need, .has_own_card = terms->has_own_cards, .is_settled = true};
     const char *verdict = json_string_value(json_object_get(json, "verdict"));
     if (!verdict || !verdict_from_name(verdict, &trial.verdict))
         return error_set(error, "its verdict is not known");
@@ -261,6 +262,7 @@ int store_save(const char *folder, const struct terms *terms, const struct trial
         json_object_set_new(json, "verdict", json_string(verdict_name(trial->verdict)));
         json_object_set_new(json, "seen", fields_pack(observation_fields, &trial->seen));
         json_object_set_new(json, "has_own_card", json_boolean(trial->has_own_card));
+        json_object_set_new(json, "is_settled", json_boolean(trial->is_settled));
         if (trial->order.is_on_larger_card) {
             json_object_set_new(json, "uses", fields_pack(use_fields, &trial->uses));
             json_object_set_new(document, "need", json);

@@ -24,6 +24,7 @@
 static bool is_remedied(const struct evidence *evidence, enum risk_kind kind)
 {
     return evidence->plan.state == PLAN_FOUND && !evidence->rules.wants_edge &&
+           !evidence_trial(evidence, evidence->plan.sample)->is_settled &&
            !evidence->options->accepts[kind];
 }
 

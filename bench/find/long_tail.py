@@ -1,0 +1,65 @@
+"""Trains BERT for three epochs on texts with a long tail, and evaluates and saves after each.
+
+usage: long_tail.py BATCH SAMPLES. With 0 samples it has no loader, and only repeats its worst batch."""
+
+import random
+import sys
+
+import torch
+import transformers
+from torch.utils import data
+
+LONGEST, EPOCHS, VALIDATION_SAMPLES = 512, 3, 5000
+
+
+class Texts(data.Dataset):  # type: ignore[misc]
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        length = 1 + int(random.Random(index).lognormvariate(4, 0.8))
+        return torch.ones(min(length, LONGEST), dtype=torch.long)
+
+
+def loader(count: int, batch: int, shuffle: bool) -> data.DataLoader:
+    texts = Texts(count)
+    # Shuffling by a permutation would itself take longer with more samples.
+    sampler = data.RandomSampler(texts, replacement=True) if shuffle else None
+    return data.DataLoader(texts, batch, sampler=sampler, collate_fn=pad)
+
+
+def pad(texts: list[torch.Tensor]) -> torch.Tensor:
+    return torch.nn.utils.rnn.pad_sequence(texts, batch_first=True)
+
+
+def main() -> None:
+    batch, count = map(int, sys.argv[1:])
+    config = transformers.BertConfig(num_hidden_layers=6)
+    with torch.device("cuda"):
+        model = transformers.BertForSequenceClassification(config)
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    def step(tokens: torch.Tensor) -> None:
+        model(tokens.cuda()).logits.mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    while not count:
+        step(torch.ones(batch, LONGEST, dtype=torch.long))
+    training, validation = loader(count, batch, True), loader(VALIDATION_SAMPLES, batch, False)
+    for _ in range(EPOCHS):
+        model.train()
+        for tokens in training:
+            step(tokens)
+        model.eval()
+        with torch.no_grad():
+            for tokens in validation:
+                model(tokens.cuda())
+        torch.save(model.state_dict(), "last.pt")
+
+
+if __name__ == "__main__":
+    main()
