@@ -14,6 +14,8 @@ Outcome = tuple[Record, list[str]]
 
 CONTEXT_QUESTION = "card in use with one context, MiB"
 LIMIT_BYTES = 4 << 30
+TIMED_STEPS = 20
+SPEED_TOLERANCE = 0.05
 ANSWER_STEPS = 30
 TRIAL_KEYS = ("batch", "verdict", "start", "peak_bytes", "step_seconds")
 
@@ -75,6 +77,17 @@ def search_faults(report: Record) -> list[str]:
     return [fault for fault, holds in wanted.items() if not holds]
 
 
+def speed_faults(search: Record) -> list[str]:
+    """The trials at the answer whose step time is not what the program's own clock gave."""
+    own = search["own_step_seconds"]
+    return [
+        f"a step was timed at {trial['step_seconds']} s, and takes {own} s"
+        for trial in search["trials"]
+        if trial["batch"] == search["batch"]
+        and abs((trial["step_seconds"] or 0) - own) > SPEED_TOLERANCE * own
+    ]
+
+
 def find(card: Card) -> Outcome:
     """The answer is run with no guard, so that the card alone decides."""
     program = [sys.executable, WORKLOAD_DIR / "residual.py", "--batch-size"]
@@ -85,8 +98,12 @@ def find(card: Card) -> Outcome:
     found = {"batch": report["batch"], "limit_bytes": report["limit_bytes"], "trials": trials}
     faults = search_faults(report)
     try:
-        card.run(*program, report["batch"], "--steps", ANSWER_STEPS)
+        output = card.run(*program, report["batch"], "--steps", ANSWER_STEPS)
         print(f"batch {report['batch']} then ran for {ANSWER_STEPS} steps")
+        ends = [float(line.split()[-1]) for line in output.splitlines()[-TIMED_STEPS - 1 :]]
+        found["own_step_seconds"] = round((ends[-1] - ends[0]) / TIMED_STEPS, 4)
+        if not card.simulated:  # a simulated card's speed is the machine's
+            faults += speed_faults(found)
     except CheckFailed as error:
         faults.append(f"the answer did not run: {error}")
     return {"search": found}, faults

@@ -3,6 +3,7 @@
 Its activations are many and small, so that even a large card's batch makes no huge tensor."""
 
 import argparse
+import time
 
 import torch
 from torch import nn
@@ -33,7 +34,7 @@ def main() -> None:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        print(f"step {step} loss {loss.item():.4f}", flush=True)
+        print(f"step {step} loss {loss.item():.4f} at {time.monotonic():.4f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@
 #define LAUNCH_RING_PREFIX "launches-"
 
 enum {
-    LAUNCH_RING_VERSION = 3,
+    LAUNCH_RING_VERSION = 4,
     LAUNCH_RING_ENTRIES = 1 << 18,
     LAUNCH_RING_PASSES = 4096,
     LAUNCH_RING_LEVELS = 8192,
@@ -75,6 +75,9 @@ struct launch_ring {
     /* Written by the command: the entry that begins a pass, or 0. At each such launch outside
      * capture the shim records a CUDA event, and it reads finished events without waiting. */
     _Atomic uint64_t marker;
+    /* Raised by the command to start timing anew. The device may be many passes behind the host,
+     * and the shim drops those that began in an earlier round. */
+    _Atomic uint64_t timing_round;
 
     /* Written by the shim. Launch N goes to entries[N % LAUNCH_RING_ENTRIES] just after `launches`
      * is raised, so the reader zeroes what it takes and stops at a zero. */

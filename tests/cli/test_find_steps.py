@@ -40,6 +40,14 @@ def test_a_programs_own_marks_override_detection(find):
     assert trial["samples_per_second"] == exactly(find, 250)
 
 
+@pytest.mark.sim_only("needs kernels of a known length")
+def test_passes_that_were_queued_under_an_earlier_unit_are_not_timed(find):
+    """An H100 was given three times its speed: layers had been timed until steps were seen."""
+    command = find.timed("passes=8", "mark=11", "step_us=0")
+    trial = trial_at_ten(find, "--steps", 100, *command, BSSIM_KERNEL_US=200)
+    assert trial["samples_per_second"] == exactly(find, 10 / (8 * 12 * 200e-6))
+
+
 def test_a_trial_is_stopped_once_it_has_run_its_steps(find):
     """The trainee runs at most nine steps ahead of what the command has read."""
     flags = ["--sim", "64M", "--max-batch", 4, "--confirm-steps", 100]

@@ -147,7 +147,7 @@ static void train(size_t batch)
         if (step == number_of("late_step", 0))
             take(number_of("late", 0) * MIB);
         take(number_of("leak", 0) * MIB);
-        if (is("mark", "1"))
+        if (step >= number_of("mark", SIZE_MAX)) /* from that step on */
             bsguard_mark_step();
         for (size_t i = 0; i < passes * KERNELS; i++)
             launch(kernels[i % KERNELS]);

@@ -44,7 +44,7 @@ def test_a_rehearsal_answers_each_question_and_is_labelled_throughout(gpu):
         "takes a label of its own: yes",
         "during capture, cuMemGetInfo",
         "events give a time with no synchronisation: yes",
-        "NVML in a forked child: returns 1; starts again with 0; then returns 0",
+        "NVML in a forked child: returns 1; starts again with 0; then returns 2",
         "NVML alone maps no device file: yes",
     ]:
         assert question in result.stdout

@@ -19,8 +19,8 @@ static PER_PROCESS struct {
     _Atomic uint32_t context; /* 1 + its owner, or 0 */
     atomic_bool is_busy, context_has_ended, skipped;
     uint64_t oldest, next;
-    uint64_t marker;
     cu_handle events[MAX_EVENTS];
+    uint64_t rounds[MAX_EVENTS];
     bool follows_a_gap[MAX_EVENTS];
 } timing;
 
@@ -76,7 +76,8 @@ static void read_finished(struct launch_ring *ring)
                 atomic_store(&ring->timing_failed, 1);
             return;
         }
-        if (timing.follows_a_gap[end] || ms < 0)
+        if (timing.follows_a_gap[end] || ms < 0 ||
+            timing.rounds[start] != atomic_load(&ring->timing_round))
             continue;
         uint64_t pass = atomic_load(&ring->passes_timed);
         atomic_store(&ring->pass_ns[pass % LAUNCH_RING_PASSES], (uint64_t)((double)ms * 1e6));
@@ -87,14 +88,12 @@ static void read_finished(struct launch_ring *ring)
 static void record_event(struct launch_ring *ring, cu_handle stream)
 {
     size_t index = timing.next % MAX_EVENTS;
-    uint64_t marker = atomic_load(&ring->marker);
     if (timing.next - timing.oldest == MAX_EVENTS || driver_is_capturing(stream)) {
         timing.skipped = true;
     } else if ((timing.events[index] || DRIVER(cuEventCreate)(&timing.events[index], 0) == CU_OK) &&
                DRIVER(cuEventRecord)(timing.events[index], stream) == CU_OK) {
-        timing.follows_a_gap[index] =
-            atomic_exchange(&timing.skipped, false) || marker != timing.marker;
-        timing.marker = marker;
+        timing.follows_a_gap[index] = atomic_exchange(&timing.skipped, false);
+        timing.rounds[index] = atomic_load(&ring->timing_round);
         timing.next++;
     } else {
         atomic_store(&ring->timing_failed, 1);

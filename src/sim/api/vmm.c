@@ -20,6 +20,9 @@ static CUresult check_properties(const CUmemAllocationProp *properties, CUdevice
 {
     REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     TRY(device_at(&properties->location, device));
+    REQUIRE(!(properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) ||
+            (!(properties->allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) &&
+             properties->location.type != CU_MEM_LOCATION_TYPE_HOST));
     /* A card without them answers the same, and frameworks try fabric handles to find out. */
     return properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
                ? CUDA_ERROR_NOT_SUPPORTED

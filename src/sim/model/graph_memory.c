@@ -40,7 +40,7 @@ void graph_memory_unref(struct graph_allocation *allocation)
 CUresult graph_memory_reserve(CUdevice device, uint64_t bytes)
 {
     struct gauge *reserved = &devices[device].reserved;
-    uint64_t needed_bytes = round_up(devices[device].used.bytes + bytes, PAGE_BYTES);
+    uint64_t needed_bytes = round_up(devices[device].used.bytes + bytes, POOL_STEP_BYTES);
     if (needed_bytes > reserved->bytes) {
         TRY(device_take(device, VRAM_HELD, needed_bytes - reserved->bytes));
         gauge_set(reserved, needed_bytes);
@@ -84,7 +84,7 @@ struct gauge *graph_memory_gauge(CUdevice device, CUgraphMem_attribute attribute
 
 void graph_memory_trim(CUdevice device)
 {
-    uint64_t keep_bytes = round_up(devices[device].used.bytes, PAGE_BYTES);
+    uint64_t keep_bytes = round_up(devices[device].used.bytes, POOL_STEP_BYTES);
     device_give(device, VRAM_HELD, devices[device].reserved.bytes - keep_bytes);
     devices[device].reserved.bytes = keep_bytes;
 }

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define STEP_BYTES (32 * SIM_MIB)
-
 /* What one stream has freed that only it may reuse so far. */
 struct withheld {
     struct withheld *next;
@@ -60,7 +58,7 @@ void pool_trim(CUmemoryPool pool, uint64_t keep_bytes)
     if (pool->destroyed && pool->busy_bytes)
         return;
     keep_bytes = pool->destroyed ? 0 : smaller(keep_bytes, pool->reserved.bytes);
-    keep_bytes = round_up(larger(keep_bytes, pool->busy_bytes), STEP_BYTES);
+    keep_bytes = round_up(larger(keep_bytes, pool->busy_bytes), POOL_STEP_BYTES);
     device_give(pool->device, VRAM_HELD, pool->reserved.bytes - keep_bytes);
     pool->reserved.bytes = keep_bytes;
     if (pool->destroyed) {
@@ -97,7 +95,7 @@ static void settle(struct progress progress, bool release)
             free(entry);
         }
         bool on_device = pool->device == progress.device || pool->device == DEVICE_HOST;
-        pool_trim(pool, release && on_device ? pool->threshold_bytes / STEP_BYTES * STEP_BYTES
+        pool_trim(pool, release && on_device ? pool->threshold_bytes / POOL_STEP_BYTES * POOL_STEP_BYTES
                                              : UINT64_MAX);
     }
 }
@@ -138,8 +136,8 @@ static CUresult make_room(CUmemoryPool pool, uint64_t stream_id, uint64_t bytes)
 {
     uint64_t busy_bytes = pool->busy_bytes + bytes - reuse_withheld(pool, stream_id, bytes, false);
     if (busy_bytes > pool->reserved.bytes) {
-        uint64_t reserved_bytes = round_up(busy_bytes, STEP_BYTES);
-        if (pool->most_bytes && reserved_bytes > round_up(pool->most_bytes, STEP_BYTES))
+        uint64_t reserved_bytes = round_up(busy_bytes, POOL_STEP_BYTES);
+        if (pool->most_bytes && reserved_bytes > round_up(pool->most_bytes, POOL_STEP_BYTES))
             return CUDA_ERROR_OUT_OF_MEMORY;
         pool->growing = true;
         CUresult result =

@@ -12,6 +12,9 @@ struct progress {
     uint64_t free_count; /* pool_free_count() at the time */
 };
 
+/* Pools and graph memory grow and shrink by this much. */
+#define POOL_STEP_BYTES (32 * SIM_MIB)
+
 uint64_t pool_free_count(void);
 
 /* The host has seen these frees complete, so any stream may reuse their memory. */

@@ -43,7 +43,10 @@ CUresult stream_find(CUstream handle, CUstream *stream)
 {
     if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
         *stream = object_find(&stream_type, handle);
-        return *stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+        if (*stream)
+            return CUDA_SUCCESS;
+        CUresult state = context_check(context_current());
+        return state == CUDA_ERROR_CONTEXT_IS_DESTROYED ? state : CUDA_ERROR_INVALID_HANDLE;
     }
     CUcontext context = context_current();
     TRY(context_check(context));

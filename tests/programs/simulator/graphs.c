@@ -36,8 +36,10 @@ static void bad_launches_are_rejected(void)
     FAILS(INVALID_VALUE, cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 65536, NULL, NULL, NULL));
     OK(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 65536));
     OK(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 65536, NULL, NULL, NULL));
+    int sm_count;
+    OK(cuDeviceGetAttribute(&sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
     FAILS(COOPERATIVE_LAUNCH_TOO_LARGE,
-          cuLaunchCooperativeKernel(kernel, 217, 1, 1, 1024, 1, 1, 0, NULL, NULL));
+          cuLaunchCooperativeKernel(kernel, 2 * sm_count + 1, 1, 1, 1024, 1, 1, 0, NULL, NULL));
     FAILS(INVALID_HANDLE, launch((CUfunction)&kernel, NULL));
 }
 
@@ -166,19 +168,19 @@ static void graph_memory_arrives_at_upload_and_stays_until_trimmed(void)
         OK(cuMemFreeAsync(address, stream));
     }
     CUgraphExec exec = instantiate(stream, 0);
-    EXPECT(used_bytes() == 0);
-    CUdeviceptr ballast = allocate(CARD_BYTES);
+    EXPECT_ABOUT(0);
+    CUdeviceptr ballast = allocate(CARD_BYTES - 64 * MIB);
     FAILS(OUT_OF_MEMORY, cuGraphLaunch(exec, stream));
     OK(cuMemFree(ballast));
     OK(cuGraphUpload(exec, stream));
-    EXPECT(used_bytes() == 100 * MIB);
+    EXPECT_ABOUT(128 * MIB);
     OK(cuGraphLaunch(exec, stream));
     OK(cuGraphLaunch(exec, stream));
     OK(cuGraphExecDestroy(exec));
     OK(cuDeviceGetGraphMemAttribute(0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved_bytes));
-    EXPECT(reserved_bytes == 100 * MIB);
+    EXPECT(reserved_bytes == 128 * MIB);
     OK(cuDeviceGraphMemTrim(0));
-    EXPECT(used_bytes() == 0);
+    EXPECT_ABOUT(0);
 }
 
 static void an_allocation_that_a_graph_leaves_outlives_the_graph(void)
@@ -195,10 +197,10 @@ static void an_allocation_that_a_graph_leaves_outlives_the_graph(void)
                (auto_free ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE));
         OK(cuGraphExecDestroy(exec));
         OK(cuDeviceGraphMemTrim(0));
-        EXPECT(used_bytes() == 10 * MIB);
+        EXPECT_ABOUT(32 * MIB);
         OK(cuMemFree(address));
         OK(cuDeviceGraphMemTrim(0));
-        EXPECT(used_bytes() == 0);
+        EXPECT_ABOUT(0);
     }
 }
 

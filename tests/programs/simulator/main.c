@@ -75,16 +75,22 @@ CUresult launch(CUfunction kernel, CUstream stream)
     return cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, stream, NULL, NULL);
 }
 
-CUmemGenericAllocationHandle create_physical(size_t bytes, CUmemLocationType location)
+CUresult try_physical(CUmemGenericAllocationHandle *handle, size_t bytes,
+                      CUmemLocationType location, bool is_shareable, bool is_for_arrays)
 {
     CUmemAllocationProp properties = {
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+        .requestedHandleTypes = is_shareable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0,
         .location.type = location,
-        .allocFlags.usage = CU_MEM_CREATE_USAGE_TILE_POOL,
+        .allocFlags.usage = is_for_arrays ? CU_MEM_CREATE_USAGE_TILE_POOL : 0,
     };
+    return cuMemCreate(handle, bytes, &properties, 0);
+}
+
+CUmemGenericAllocationHandle create_physical(size_t bytes)
+{
     CUmemGenericAllocationHandle handle;
-    OK(cuMemCreate(&handle, bytes, &properties, 0));
+    OK(try_physical(&handle, bytes, CU_MEM_LOCATION_TYPE_DEVICE, true, false));
     return handle;
 }
 

@@ -37,14 +37,16 @@ static void small_allocations_share_blocks_and_large_ones_take_pages(void)
     EXPECT(pitch_bytes == 512 && used_bytes() == 8 * MIB);
 }
 
-static void the_card_fills_to_its_last_byte(void)
+static void the_card_fills_to_its_last_pages(void)
 {
     CUdeviceptr address;
     start();
-    allocate(CARD_BYTES - 2 * MIB);
-    for (int i = 0; i < 512; i++)
-        allocate(4096);
+    size_t bytes = CARD_BYTES - DRIVERS_OWN_BYTES - 2 * MIB;
+    allocate(bytes);
+    while (cuMemAlloc(&address, 4096) == CUDA_SUCCESS)
+        bytes += 4096;
     FAILS(OUT_OF_MEMORY, cuMemAlloc(&address, 1));
+    EXPECT(CARD_BYTES - bytes <= DRIVERS_OWN_BYTES);
     EXPECT_COUNT("bssim_card_peak_bytes", CARD_BYTES);
 }
 
@@ -162,7 +164,7 @@ static void physical_memory_outlives_its_handle_while_mapped(void)
     OK(cuMemAddressReserve(&address, 16 * MIB, 64 * MIB, 0, 0));
     EXPECT(address % (64 * MIB) == 0);
     for (int i = 0; i < 2; i++) {
-        handle = create_physical(4 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
+        handle = create_physical(4 * MIB);
         OK(cuMemMap(address + i * (4 * MIB), 4 * MIB, 0, handle, 0));
         FAILS(INVALID_VALUE, cuMemMap(address, 4 * MIB, 0, handle, 0));
         OK(cuMemRelease(handle));
@@ -181,9 +183,18 @@ static void physical_memory_outlives_its_handle_while_mapped(void)
     OK(cuMemUnmap(address, 8 * MIB));
     EXPECT(used_bytes() == 4 * MIB);
     OK(cuMemRelease(handle));
-    create_physical(2 * CARD_BYTES, CU_MEM_LOCATION_TYPE_HOST);
+    OK(try_physical(&handle, 2 * CARD_BYTES, CU_MEM_LOCATION_TYPE_HOST, false, false));
     EXPECT(used_bytes() == 0);
     OK(cuMemAddressFree(address, 16 * MIB));
+}
+
+static void memory_for_arrays_or_on_the_host_has_no_descriptor(void)
+{
+    CUmemGenericAllocationHandle handle;
+    start();
+    FAILS(INVALID_VALUE, try_physical(&handle, 4 * MIB, CU_MEM_LOCATION_TYPE_DEVICE, true, true));
+    FAILS(INVALID_VALUE, try_physical(&handle, 4 * MIB, CU_MEM_LOCATION_TYPE_HOST, true, false));
+    OK(try_physical(&handle, 4 * MIB, CU_MEM_LOCATION_TYPE_HOST_NUMA, true, false));
 }
 
 static void an_exported_descriptor_and_its_imports_keep_the_memory(void)
@@ -191,7 +202,7 @@ static void an_exported_descriptor_and_its_imports_keep_the_memory(void)
     const CUmemAllocationHandleType type = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     int file;
     start();
-    CUmemGenericAllocationHandle handle = create_physical(4 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
+    CUmemGenericAllocationHandle handle = create_physical(4 * MIB);
     OK(cuMemExportToShareableHandle(&file, handle, type, 0));
     OK(cuMemRelease(handle));
     EXPECT(used_bytes() == 4 * MIB);
@@ -211,7 +222,7 @@ static void exported_descriptors_share_an_inode_and_end_apart(void)
     start();
     for (size_t i = 0; i < 2; i++) {
         CUmemGenericAllocationHandle handle =
-            create_physical((i + 1) * 2 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
+            create_physical((i + 1) * 2 * MIB);
         OK(cuMemExportToShareableHandle(&files[i], handle, type, 0));
         OK(cuMemRelease(handle));
     }
@@ -245,9 +256,8 @@ static void arrays_take_memory_unless_it_is_deferred(void)
     EXPECT(used_bytes() == 0 && needs.size == 16 * MIB);
     CUarrayMapInfo map = {.resource.array = array,
                           .memOperationType = CU_MEM_OPERATION_TYPE_MAP,
-                          .memHandle.memHandle =
-                              create_physical(needs.size, CU_MEM_LOCATION_TYPE_DEVICE),
                           .deviceBitMask = 1};
+    OK(try_physical(&map.memHandle.memHandle, needs.size, CU_MEM_LOCATION_TYPE_DEVICE, false, true));
     OK(cuMemMapArrayAsync(&map, 1, NULL));
     OK(cuMemRelease(map.memHandle.memHandle));
     EXPECT(used_bytes() == 16 * MIB);
@@ -263,12 +273,12 @@ static void a_reset_frees_linear_memory_but_not_pools_or_physical_memory(void)
     start();
     CUstream stream = new_stream(0);
     allocate(100 * MIB);
-    create_physical(4 * MIB, CU_MEM_LOCATION_TYPE_DEVICE);
+    create_physical(4 * MIB);
     OK(cuMemAllocAsync(&pooled, 32 * MIB, stream));
     OK(cuDevicePrimaryCtxReset(0));
     EXPECT_COUNT("bssim_held_bytes", 36 * MIB);
     FAILS(CONTEXT_IS_DESTROYED, cuMemAlloc(&pooled, 1));
-    FAILS(INVALID_HANDLE, cuStreamSynchronize(stream));
+    FAILS(CONTEXT_IS_DESTROYED, cuStreamSynchronize(stream));
 
     start(); /* the reset kept the first reference, so there are now two */
     allocate(100 * MIB);
@@ -296,7 +306,7 @@ static void a_green_context_holds_the_primary_one(void)
     OK(cuCtxSetCurrent(context));
     allocate(8 * MIB);
     OK(cuDevicePrimaryCtxRelease(0));
-    EXPECT(used_bytes() == 8 * MIB);
+    EXPECT_ABOUT(8 * MIB);
     OK(cuGreenCtxDestroy(green));
     EXPECT_COUNT("bssim_held_bytes", 0);
 }
@@ -327,13 +337,14 @@ static void contexts_modules_and_stacks_fill_the_card_as_overhead(void)
 const struct test_case memory_cases[] = {
     CASE(calls_need_the_driver_and_a_context),
     CASE(small_allocations_share_blocks_and_large_ones_take_pages),
-    CASE(the_card_fills_to_its_last_byte),
+    CASE(the_card_fills_to_its_last_pages),
     CASE(random_allocations_never_overlap_and_hold_the_pages_they_touch),
     SIM_CASE(bulk_device_memory_costs_the_host_nothing),
     SIM_CASE(managed_memory_oversubscribes_and_the_host_can_use_it),
     SIM_CASE(only_an_exact_upload_reads_back),
     CASE(pointers_tell_their_kind),
     CASE(physical_memory_outlives_its_handle_while_mapped),
+    CASE(memory_for_arrays_or_on_the_host_has_no_descriptor),
     CASE(an_exported_descriptor_and_its_imports_keep_the_memory),
     CASE(exported_descriptors_share_an_inode_and_end_apart),
     CASE(arrays_take_memory_unless_it_is_deferred),

@@ -28,10 +28,10 @@ static void a_pool_grows_in_steps_and_shrinks_to_its_threshold_at_a_synchronisat
     OK(cuMemFreeAsync(from_pool(pool, 100 * MIB, NULL), NULL));
     OK(cuMemFree(small));
     OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved_bytes));
-    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &in_use_bytes));
-    EXPECT(reserved_bytes == 128 * MIB && in_use_bytes == 0);
+    EXPECT(reserved_bytes == 128 * MIB);
     OK(cuCtxSynchronize());
-    EXPECT(used_bytes() == 64 * MIB);
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &in_use_bytes));
+    EXPECT(used_bytes() == 64 * MIB && in_use_bytes == 0);
     OK(cuMemPoolTrimTo(pool, 1));
     EXPECT(used_bytes() == 32 * MIB);
 }
@@ -41,6 +41,9 @@ static void a_free_serves_only_its_own_stream_until_the_host_has_seen_it(void)
     CUevent before, after;
     start();
     CUmemoryPool pool = new_pool(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+    /* With these, a card reuses a free as soon as its own work has come that far. */
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, &(int){0}));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &(int){0}));
     CUstream mine = new_stream(0), other = new_stream(0);
     OK(cuEventCreate(&before, 0));
     OK(cuEventCreate(&after, 0));
@@ -49,13 +52,13 @@ static void a_free_serves_only_its_own_stream_until_the_host_has_seen_it(void)
         OK(cuMemFreeAsync(from_pool(pool, 64 * MIB, mine), mine));
     OK(cuEventRecord(after, mine));
     OK(cuMemPoolTrimTo(pool, 0));
-    EXPECT(used_bytes() == 64 * MIB);
+    EXPECT_ABOUT(64 * MIB);
     from_pool(pool, 64 * MIB, other);
     OK(cuStreamSynchronize(other));
     OK(cuEventSynchronize(before));
-    EXPECT(used_bytes() == 128 * MIB);
+    EXPECT_ABOUT(128 * MIB);
     OK(cuEventSynchronize(after));
-    EXPECT(used_bytes() == 64 * MIB);
+    EXPECT_ABOUT(64 * MIB);
 }
 
 static void a_full_card_reuses_withheld_frees_and_takes_back_idle_memory(void)
@@ -68,10 +71,11 @@ static void a_full_card_reuses_withheld_frees_and_takes_back_idle_memory(void)
     OK(cuMemFreeAsync(from_pool(pool, 800 * MIB, second), second));
     FAILS(OUT_OF_MEMORY, cuMemAlloc(&address, 800 * MIB));
     OK(cuCtxSynchronize());
-    EXPECT(used_bytes() == 800 * MIB);
+    EXPECT_ABOUT(800 * MIB);
     allocate(900 * MIB);
     FAILS(OUT_OF_MEMORY, cuMemAllocFromPoolAsync(&address, 200 * MIB, pool, first));
-    EXPECT(used_bytes() == 900 * MIB);
+    EXPECT(used_bytes() >= 900 * MIB); /* an H100 kept as much of the pool as there was room for */
+    EXPECT_COUNT("bssim_held_bytes", 900 * MIB);
 }
 
 static void a_destroyed_pool_waits_for_its_allocations(void)
@@ -110,9 +114,9 @@ static void the_per_thread_forms_use_another_stream(void)
     OK(cuMemAllocAsync(&address, MIB, NULL));
     OK(free_per_thread(address, NULL));
     OK(cuStreamSynchronize(new_stream(0)));
-    EXPECT(used_bytes() == 32 * MIB);
+    EXPECT_ABOUT(32 * MIB);
     OK(cuStreamSynchronize(CU_STREAM_PER_THREAD));
-    EXPECT(used_bytes() == 0);
+    EXPECT_ABOUT(0);
 }
 
 const struct test_case pool_cases[] = {

@@ -20,6 +20,11 @@
         "simulated_only." #name, name \
     }
 
+/* A real driver takes pages of its own for streams, graphs and green contexts, and never grants the
+ * last few that it reports as free. An H100 took up to 6 MiB in these cases, and kept back 4. */
+#define DRIVERS_OWN_BYTES (has_counts() ? 0 : 8 * MIB)
+#define EXPECT_ABOUT(bytes) EXPECT(used_bytes() - (bytes) <= DRIVERS_OWN_BYTES)
+
 /* An expectation of the simulator's own counts, which a real driver does not have. */
 #define EXPECT_COUNT(function, bytes) EXPECT(!has_counts() || count_of(function) == (bytes))
 
@@ -34,7 +39,9 @@ CUdeviceptr allocate(size_t bytes);
 CUstream new_stream(unsigned flags);
 CUfunction any_kernel(void);
 CUresult launch(CUfunction kernel, CUstream stream);
-CUmemGenericAllocationHandle create_physical(size_t bytes, CUmemLocationType location);
+CUresult try_physical(CUmemGenericAllocationHandle *handle, size_t bytes,
+                      CUmemLocationType location, bool is_shareable, bool is_for_arrays);
+CUmemGenericAllocationHandle create_physical(size_t bytes);
 
 /* One of the simulator's bssim_*_bytes counts, for the first device. */
 uint64_t count_of(const char *function);

@@ -2,7 +2,7 @@
 
 #include "common/sys.h"
 
-/* Passes that were under way when the marker changed may belong to the old one. */
+/* The shim may be publishing one pass, and marking another, as a round of timing ends. */
 #define STALE_PASSES 2
 /* With no event finished for this long, while passes go by, none is going to. */
 #define TIMING_PATIENCE_NS (10 * SECOND_NS)
@@ -65,12 +65,24 @@ static void time_window(struct launches *launches, const struct launch_ring *rin
     launches->timing = timing_of(intervals, count);
 }
 
-void launches_time_anew(struct launches *launches, const struct launch_ring *ring, uint64_t now_ns)
+static void time_from(struct launches *launches, struct launch_ring *ring, uint64_t marker,
+                      uint64_t now_ns)
 {
-    launches->first_timed = ring->passes_timed + (ring->marker ? STALE_PASSES : 0);
+    uint64_t passes_timed = ring->passes_timed;
+    bool was_timing = atomic_exchange(&ring->marker, marker);
+    if (was_timing) {
+        ring->timing_round++;
+        passes_timed = ring->passes_timed + STALE_PASSES;
+    }
+    launches->first_timed = passes_timed;
     launches->timed = 0;
     launches->timed_ns = now_ns;
     launches->timing = (struct timing){0};
+}
+
+void launches_time_anew(struct launches *launches, struct launch_ring *ring, uint64_t now_ns)
+{
+    time_from(launches, ring, ring->marker, now_ns);
 }
 
 bool launches_time(struct launches *launches, struct launch_ring *ring, struct step_finding unit,
@@ -78,10 +90,9 @@ bool launches_time(struct launches *launches, struct launch_ring *ring, struct s
 {
     uint64_t passes_timed = ring->passes_timed, kernels = launches->taken - launches->marks;
     if (unit.marker && unit.marker != ring->marker && unit.passes >= request->skip_steps) {
-        launches_time_anew(launches, ring, now_ns);
+        time_from(launches, ring, unit.marker, now_ns);
         launches->passes_then = unit.passes;
         launches->kernels_then = kernels;
-        ring->marker = unit.marker;
     }
     if (ring->marker && passes_timed > launches->first_timed + launches->timed) {
         launches->timed = passes_timed - launches->first_timed;

@@ -26,4 +26,4 @@ bool launches_time(struct launches *launches, struct launch_ring *ring, struct s
                    const struct request *request, uint64_t now_ns);
 
 /* Drops what has been timed so far. */
-void launches_time_anew(struct launches *launches, const struct launch_ring *ring, uint64_t now_ns);
+void launches_time_anew(struct launches *launches, struct launch_ring *ring, uint64_t now_ns);

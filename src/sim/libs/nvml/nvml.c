@@ -8,18 +8,18 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Only its address matters. NVML ignores CUDA_VISIBLE_DEVICES. */
-static const struct nvml_device {
-    char unused;
-} devices[SIM_MAX_CARDS];
+/* A handle is this plus the card's index, and is never read through. NVML ignores
+ * CUDA_VISIBLE_DEVICES. */
+static uintptr_t first_handle = 0x10000;
 
 static _Atomic int users;
 
 /* A forked child must start NVML again, and is told "Uninitialized" until it has: see
- * geopm/geopm#3066 and NVIDIA/cuCascade#138. */
+ * geopm/geopm#3066 and NVIDIA/cuCascade#138. Its parent's handles stay invalid. */
 static void forget_users(void)
 {
     users = 0;
+    first_handle += SIM_MAX_CARDS;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -35,7 +35,7 @@ static enum nvml_result check_output(const void *output)
 enum nvml_result nvml_check(nvml_device_t device, const void *output, int *card)
 {
     NVML_TRY(check_output(output));
-    uintptr_t index = (uintptr_t)device - (uintptr_t)devices;
+    uintptr_t index = (uintptr_t)device - first_handle;
     *card = (int)index;
     return index < (uintptr_t)settings_get()->card_count ? NVML_SUCCESS : NVML_INVALID_ARGUMENT;
 }
@@ -128,7 +128,7 @@ enum nvml_result nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device_t *de
     NVML_TRY(check_output(device));
     if (index >= (unsigned)settings_get()->card_count)
         return NVML_INVALID_ARGUMENT;
-    *device = &devices[index];
+    *device = (nvml_device_t)(first_handle + index);
     return NVML_SUCCESS;
 }
 ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
