@@ -107,7 +107,9 @@ def test_a_runtime_call_is_one_request_with_either_name(gpu):
             *[gpu.build / "workloads/mlp", "--steps", 1],
         )
         assert run["injected"] == 1 and run["exit_code"] != 0
-        assert run["allocations"] == 2
+        # NVIDIA's cuBLAS makes requests of its own first, straight to the driver.
+        has_others = call == "cudaMalloc" and not gpu.simulated
+        assert run["allocations"] >= 2 if has_others else run["allocations"] == 2
 
 
 def test_a_bad_rule_stops_the_program_and_points_at_the_term(gpu):

@@ -45,7 +45,7 @@ def test_it_needs_only_glibc_2_28(build):
     assert "GLIBC_PRIVATE" not in dynamic
 
 
-def test_it_exports_only_these_functions_of_pytorchs(build):
+def test_it_exports_only_these_functions(build):
     listing = output("nm", "-DC", "--defined-only", build / NAME)
     listing = listing.replace(NEW_STRING + " >", "string>").replace(NEW_STRING, "string")
     edges = "std::vector<torch::autograd::Edge, std::allocator<torch::autograd::Edge> > const&"
@@ -60,6 +60,7 @@ def test_it_exports_only_these_functions_of_pytorchs(build):
         "c10::cuda::get_cuda_error_help[abi:cxx11](cudaError)",
         "at::cuda::getCUDADeviceAllocator()",
         "at::RecordFunction::end()",
+        *(f"bsguard_torch_{name}" for name in ["passes", "ooms", "forget_ooms"]),
         f"{execute})",
         f"{execute}, bool)",
         *(f"torch::processErrorMsg({string})" for string in strings),

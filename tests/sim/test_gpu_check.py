@@ -8,7 +8,7 @@ import pytest
 from card import CheckFailed, matching_card
 from card_record import driver_differences
 from card_records import assert_is_real, each_record_with
-from card_stages import ask, search_faults
+from card_stages import ask, search_faults, speed_faults
 from finding import EXACT
 from gvisor import in_gvisor
 from harness import MIB, ROOT
@@ -113,6 +113,13 @@ def test_a_search_with_no_speed_or_no_warm_trial_is_a_fault(find):
     assert search_faults(find.report(*EXACT, *find.timed())) == [cold, unseen]
     simulated = find.report("--sim", "64M", *find.trainee())
     assert search_faults(simulated) == ["a trial passed with no speed measured", cold, unseen]
+
+
+def test_a_speed_that_is_not_the_programs_own_is_a_fault():
+    trials = [(2, 0.01), (64, 0.19), (64, 0.55)]
+    search = {"batch": 64, "own_step_seconds": 0.56}
+    search["trials"] = [{"batch": batch, "step_seconds": seconds} for batch, seconds in trials]
+    assert speed_faults(search) == ["a step was timed at 0.19 s, and takes 0.56 s"]
 
 
 def test_a_no_is_a_fault_and_a_probe_that_dies_keeps_its_answers():

@@ -169,9 +169,6 @@ static void graph_memory_arrives_at_upload_and_stays_until_trimmed(void)
     }
     CUgraphExec exec = instantiate(stream, 0);
     EXPECT_ABOUT(0);
-    CUdeviceptr ballast = allocate(CARD_BYTES - 64 * MIB);
-    FAILS(OUT_OF_MEMORY, cuGraphLaunch(exec, stream));
-    OK(cuMemFree(ballast));
     OK(cuGraphUpload(exec, stream));
     EXPECT_ABOUT(128 * MIB);
     OK(cuGraphLaunch(exec, stream));
@@ -181,6 +178,20 @@ static void graph_memory_arrives_at_upload_and_stays_until_trimmed(void)
     EXPECT(reserved_bytes == 128 * MIB);
     OK(cuDeviceGraphMemTrim(0));
     EXPECT_ABOUT(0);
+}
+
+/* Driver 580 never gave back the step that it had taken before it failed. */
+static void a_graph_with_no_room_fails_at_launch_and_can_be_launched_later(void)
+{
+    CUdeviceptr address;
+    start();
+    CUstream stream = begin(CU_STREAM_CAPTURE_MODE_GLOBAL);
+    OK(cuMemAllocAsync(&address, 100 * MIB, stream));
+    CUgraphExec exec = instantiate(stream, 0);
+    CUdeviceptr ballast = allocate(CARD_BYTES - 64 * MIB);
+    FAILS(OUT_OF_MEMORY, cuGraphLaunch(exec, stream));
+    OK(cuMemFree(ballast));
+    OK(cuGraphLaunch(exec, stream));
 }
 
 static void an_allocation_that_a_graph_leaves_outlives_the_graph(void)
@@ -213,6 +224,7 @@ const struct test_case graph_cases[] = {
     CASE(waiting_or_using_the_legacy_stream_spoils_even_a_relaxed_capture),
     CASE(a_forked_capture_must_rejoin),
     CASE(graph_memory_arrives_at_upload_and_stays_until_trimmed),
+    CASE(a_graph_with_no_room_fails_at_launch_and_can_be_launched_later),
     CASE(an_allocation_that_a_graph_leaves_outlives_the_graph),
     {0},
 };

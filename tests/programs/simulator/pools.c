@@ -26,7 +26,7 @@ static void a_pool_grows_in_steps_and_shrinks_to_its_threshold_at_a_synchronisat
     CUdeviceptr small = from_pool(pool, 1, NULL);
     EXPECT(used_bytes() == 32 * MIB);
     OK(cuMemFreeAsync(from_pool(pool, 100 * MIB, NULL), NULL));
-    OK(cuMemFree(small));
+    OK(cuMemFreeAsync(small, NULL)); /* after cuMemFree, driver 580 still counts it as in use */
     OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved_bytes));
     EXPECT(reserved_bytes == 128 * MIB);
     OK(cuCtxSynchronize());
