@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* Assumed: a handle's default workspace and its constants. */
-#define BUFFERS_BYTES (10 << 20)
+/* A handle's constants and two default workspaces. An H100 took 66 MiB; the others are assumed. */
+#define BUFFERS_BYTES(major) ((uint64_t)((major) >= 9 ? 66 : 10) << 20)
 
 #define STATUS(name, text)                                 \
     {                                                      \
@@ -62,8 +62,12 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle)
     if (!handle)
         return CUBLAS_STATUS_INVALID_VALUE;
     CUmodule buffers;
+    int device, major;
     CUresult result = driver_enter();
-    if (result || (result = driver_hold(BUFFERS_BYTES, &buffers)))
+    if (result || (result = driver_current_device(&device)) ||
+        (result = driver.DeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                                            device)) ||
+        (result = driver_hold(BUFFERS_BYTES(major), &buffers)))
         return result == CUDA_ERROR_OUT_OF_MEMORY ? CUBLAS_STATUS_ALLOC_FAILED
                                                   : CUBLAS_STATUS_NOT_INITIALIZED;
     *handle = calloc(1, sizeof **handle);
