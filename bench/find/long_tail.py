@@ -1,6 +1,6 @@
 """Trains BERT for three epochs on texts with a long tail, and evaluates and saves after each.
 
-usage: long_tail.py BATCH SAMPLES. With 0 samples it has no loader, and only repeats its worst batch."""
+usage: long_tail.py BATCH SAMPLES. With 0 samples it has no loader, and repeats its worst batch."""
 
 import random
 import sys

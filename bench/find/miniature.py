@@ -51,7 +51,9 @@ def main() -> None:
     ratios = []
     for place, name in enumerate(["plain", *(f"{count:,}" for count in SAMPLES)]):
         ratios.append(statistics.median(one[place] / one[0] for one in rounds))
-        print(f"{name:>12} {statistics.median(one[place] for one in rounds):8.1f} {ratios[-1]:8.2f}")
+        print(
+            f"{name:>12} {statistics.median(one[place] for one in rounds):8.1f} {ratios[-1]:8.2f}"
+        )
     if max(ratios) > MOST_RATIO:
         sys.exit(f"a search took more than {MOST_RATIO} times the plain one")
     if ratios[-1] > MOST_GROWTH * ratios[-2]:

@@ -88,7 +88,8 @@ struct launch_ring {
     _Atomic uint64_t pass_ns[LAUNCH_RING_PASSES];
     _Atomic uint64_t entries[LAUNCH_RING_ENTRIES];
 
-    _Atomic uint64_t memory_edits; /* odd while `memory` is being written */
+    _Atomic uint64_t refused_passes; /* backward passes with a refusal since the one before */
+    _Atomic uint64_t memory_edits;   /* odd while `memory` is being written */
     struct ring_memory memory;
     _Atomic uint64_t level_count; /* raised after level N has gone to levels[N % ...] */
     struct ring_level levels[LAUNCH_RING_LEVELS];

@@ -57,8 +57,9 @@ struct order confirm_order(const struct plan_options *options, struct samples sa
 static bool is_confirmed(struct samples samples, struct order order)
 {
     const struct sample *pass = confirm_pass(samples, order.batch, order.read_byte);
-    return pass && (pass->finished || !pass->asked_steps ||
-                    (order.steps && pass->asked_steps >= order.steps && pass->went_on >= order.goes_on));
+    return pass &&
+           (pass->finished || !pass->asked_steps ||
+            (order.steps && pass->asked_steps >= order.steps && pass->went_on >= order.goes_on));
 }
 
 size_t confirm_lacking(const struct plan_options *options, struct samples samples, uint64_t batch,

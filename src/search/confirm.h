@@ -8,7 +8,7 @@ struct order {
     uint64_t steps;     /* after the skipped ones; zero lets it finish */
     uint64_t read_byte; /* what the simulator's unknown one-byte reads return */
     bool confirming;
-    bool goes_on; /* past its steps, to meet what comes later in the run */
+    bool goes_on;           /* past its steps, to meet what comes later in the run */
     bool is_speculative;    /* as in struct sample */
     bool is_on_larger_card; /* to measure what would fit, when nothing does */
 };

@@ -78,7 +78,8 @@ static double late_step(const struct plan_options *options, const struct bracket
     double failures = (double)bracket->trusted.count + bracket->trusted.items->failed_in_phase;
     double share = failures > HALVINGS ? 0.25 : failures > 1 ? 0.5 : UNLUCKY_SHARE;
     double floor_bytes = (double)failed->live.floor_bytes;
-    double wanted_bytes = (double)failed->live.wanted_bytes, limit_bytes = (double)options->limit_bytes;
+    double wanted_bytes = (double)failed->live.wanted_bytes,
+           limit_bytes = (double)options->limit_bytes;
     if (wanted_bytes > limit_bytes && limit_bytes > floor_bytes)
         share = fmin(share, (limit_bytes - floor_bytes) / (wanted_bytes - floor_bytes));
     return 1 - share;

@@ -38,7 +38,7 @@ struct plan_options {
     /* For GOAL_MAX: how far above the answer, as a share of it, the size that failed may lie. */
     uint32_t within_millionths;
     bool wants_edge; /* and no remedy */
-    bool is_curved; /* the size is not a batch, so memory may grow faster than in proportion */
+    bool is_curved;  /* the size is not a batch, so memory may grow faster than in proportion */
     struct seed seed;
     struct confirm_options confirm;
 };
@@ -65,7 +65,7 @@ struct plan {
     bool is_last;                   /* with PLAN_RUN: if `batch` passes, it is the answer */
 
     /* The rest is set with PLAN_FOUND. */
-    uint64_t edge_batch;  /* the largest size that passed; remedies may put `batch` below it */
+    uint64_t edge_batch; /* the largest size that passed; remedies may put `batch` below it */
     bool has_margin, has_safe_size, avoids_retries; /* what it was lowered for */
     bool lacks_margin, lacks_safe_size;             /* no size is small enough for those */
     uint64_t clean_batch; /* the largest size that ran and was never refused, or zero */

@@ -55,7 +55,8 @@ static bool any_sample(const struct sample *sample)
 /* The largest size below `pass` that needs none, or one to try for that; or zero. */
 static uint64_t size_without_retries(const struct bracket *bracket, const struct sample *pass)
 {
-    const struct sample *low = samples_up_to(bracket->trusted, (double)pass->batch, needs_no_retries);
+    const struct sample *low =
+        samples_up_to(bracket->trusted, (double)pass->batch, needs_no_retries);
     const struct sample *high = pass;
     uint64_t low_batch = low ? low->batch : 0;
     for (const struct sample *next;

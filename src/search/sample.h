@@ -54,10 +54,10 @@ struct sample {
 
     /* For confirming. */
     uint64_t asked_steps, read_byte; /* as in struct order */
-    bool is_speculative; /* it ran beside the planner's own choice, and is outside the budget */
-    bool finished;       /* the program ended by itself */
-    bool byte_read;      /* it read a byte that no kernel had computed */
-    bool went_on;        /* as in struct order, and it was not stopped to be made again */
+    bool is_speculative;  /* it ran beside the planner's own choice, and is outside the budget */
+    bool finished;        /* the program ended by itself */
+    bool byte_read;       /* it read a byte that no kernel had computed */
+    bool went_on;         /* as in struct order, and it was not stopped to be made again */
     bool failed_in_phase; /* such as evaluation */
 
     /* For remedies. */
@@ -92,8 +92,8 @@ const struct sample *samples_contradicted(struct samples before, const struct sa
 
 /*
  * Where the trials that can still be believed begin. When a size fails its confirming run after it
- * or a larger one had passed, the conditions have become harder, and no pass from before then proves anything.
- * This is the index of the last such failure, or zero.
+ * or a larger one had passed, the conditions have become harder, and no pass from before then
+ * proves anything. This is the index of the last such failure, or zero.
  */
 size_t samples_trusted_from(struct samples samples);
 struct samples samples_trusted(struct samples samples); /* those from there on */

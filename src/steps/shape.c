@@ -199,6 +199,7 @@ struct unevenness shape_unevenness(struct stretches run, bool is_blurred)
         tail = 0;
     double expected =
         fmax(most, start * pow(SHAPE_HORIZON_STEPS * (double)top / (double)count, tail));
-    return (struct unevenness){spread, (uint64_t)low, (uint64_t)high, (uint64_t)most,
-                               (uint64_t)fmin(expected, 1e18), tail};
+    return (struct unevenness){
+        spread, (uint64_t)low, (uint64_t)high, (uint64_t)most, (uint64_t)fmin(expected, 1e18),
+        tail};
 }

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from finding import EDGE, EXACT, only, last_line, risks, verdicts, warned
+from finding import EDGE, EXACT, last_line, only, risks, verdicts, warned
 from harness import MIB
 from loop import itertools, sys
 
@@ -93,7 +93,9 @@ def test_a_risk_that_does_not_exist_cannot_be_accepted(find):
 
 
 def test_uneven_steps_are_a_risk_at_the_edge(find):
-    report = find.report(*ROOMY, "--headroom", 0, "--confirm-steps", 100, *find.script(draws_lengths))
+    report = find.report(
+        *ROOMY, "--headroom", 0, "--confirm-steps", 100, *find.script(draws_lengths)
+    )
     (risk,) = report["risks"]
     assert risk["kind"] == "uneven" and f"batch {risk['batch']} should allow" in risk["message"]
     assert risk["batch"] < report["batch"] == report["edge_batch"]

@@ -63,7 +63,9 @@ def test_the_confirming_run_goes_on_to_the_end_and_runs_no_small_size_there(find
 
 
 def test_the_confirming_run_of_an_endless_program_ends_within_its_budget(find):
-    report = find.report(*EXACT, "--prefer", 4, "--run-steps", 400, *find.trainee("mark=1", "step_us=0"))
+    report = find.report(
+        *EXACT, "--prefer", 4, "--run-steps", 400, *find.trainee("mark=1", "step_us=0")
+    )
     assert 400 <= report["confirmed_steps"] <= 400 + 2 * 9 and report["covered"] == []
 
 
@@ -75,7 +77,9 @@ def test_a_late_error_that_is_not_of_memory_leaves_the_answer_of_the_first_steps
 
 
 def test_the_batch_is_one_that_needs_no_retries(find):
-    report = find.report("--limit", "66M", "--headroom", "2M", *find.trainee("cache=12", "steps=200"))
+    report = find.report(
+        "--limit", "66M", "--headroom", "2M", *find.trainee("cache=12", "steps=200")
+    )
     assert (report["batch"], report["edge_batch"], report["risks"]) == (22, EDGE, [])
 
 

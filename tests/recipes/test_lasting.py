@@ -24,7 +24,9 @@ def check(gpu, offline, card, command, covered):
 
     def lasts(batch):
         filled = [word.format(batch=batch, tmp=gpu.folder / f"out-{batch}") for word in words]
-        result = in_own_network(gpu, bsguard, "run", "--sim", card, "--", *filled, **offline_env(gpu))
+        result = in_own_network(
+            gpu, bsguard, "run", "--sim", card, "--", *filled, **offline_env(gpu)
+        )
         said = result.stdout + result.stderr
         assert not result.returncode or "out of memory" in said, said
         return not result.returncode and "Reducing to batch" not in said
@@ -52,7 +54,13 @@ def test_trl_dpo_over_three_epochs(gpu, offline, torch_python):
 
 def test_ultralytics_with_a_few_crowded_pictures(gpu, offline, torch_python):
     offline(torch_python, PROGRAMS / "make_pictures.py", gpu.folder / "pictures")
-    command = [Path(torch_python).with_name("yolo"), "detect", "train", "model=yolo11n.yaml", "epochs=2"]
+    command = [
+        Path(torch_python).with_name("yolo"),
+        "detect",
+        "train",
+        "model=yolo11n.yaml",
+        "epochs=2",
+    ]
     command += [f"data={gpu.folder}/pictures/data.yaml", "imgsz=320", "workers=0", "amp=False"]
     command += ["plots=False", "batch={batch}", "project={tmp}"]
     check(gpu, offline, "3G", command, {"largest-sample", "evaluation", "saving", "end"})

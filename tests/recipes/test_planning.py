@@ -57,7 +57,7 @@ def sweep_and_train(gpu, shell, sweep, steps):
     found = {(*row["values"].values(), row["card"]): row for row in rows}
     assert "<svg" in (gpu.folder / "plan.html").read_text() and "(warm)" in said
     for (lora, ckpt, card), row in found.items():
-        assert row["batch"] and verdicts(row)[row["batch"] + 1] == "oom", said
+        assert row["batch"] and verdicts(row)[row["edge_batch"] + 1] == "oom", said
         options = f"--use_peft {lora} --gradient_checkpointing {ckpt} --max_steps {steps}"
         options += f" --per_device_train_batch_size {row['batch']} --output_dir trained"
         trained = shell(f"bsguard run --sim {card} -- $SFT --model_name_or_path stub {options}")

@@ -39,7 +39,8 @@ def find_and_train(gpu, offline, torch_python):
 def assert_sound(report):
     """The answer is at the edge, rests on training, and was not doubted."""
     said = report["stderr"]
-    assert report["batch"] > 1 and verdicts(report).get(report["batch"] + 1) == "oom", said
+    edge = report["edge_batch"]
+    assert report["batch"] > max(1, 0.85 * edge) and verdicts(report).get(edge + 1) == "oom", said
     passed = [trial for trial in report["trials"] if trial["verdict"] in ("fits", "recovered")]
     assert all(trial["optimizer_steps"] >= 2 for trial in passed), said
     assert all(0 < trial["live_peak_bytes"] <= trial["peak_bytes"] for trial in passed), said

@@ -43,7 +43,7 @@ def test_a_long_evaluation_does_not_pass_for_training(search, run, request, rele
 
 
 def test_a_deep_accumulation_is_awaited_and_confirmed_by_passes(search):
-    report = search("accumulates_deeply", "--max-batch", 4)
+    report = search("accumulates_deeply", "--max-batch", 4, "--confirm-steps", 100)
     first, last = report["trials"]
     assert first["optimizer_steps"] >= 2 and first["backward_passes"] >= 96
     assert last["optimizer_steps"] == 3 and not report["risks"]
@@ -82,23 +82,22 @@ def test_a_short_last_batch_is_no_sign_of_adapting(search):
     "habit", ["skips_bad_losses", pytest.param("stops_at_a_bad_loss", marks=pytest.mark.slow)]
 )
 def test_a_made_up_flag_that_stops_training_costs_a_risk_and_not_the_answer(search, habit):
-    report = search(habit, "--prefer", 48)
+    report = search(habit, "--prefer", 48, "--confirm-steps", 100)
     assert report["batch"] == 48 and report["trials"][-1]["optimizer_steps"] >= 100
     assert "only the memory with all false" in risks(report)["guessed-values"]
 
 
 def test_a_leak_that_the_cache_hides_is_found_with_its_step_of_death(search, run):
-    report = search("leaks", "--prefer", 64)
+    report = search("leaks", "--prefer", 64, "--accept", "rising")
     assert list(risks(report)) == ["rising"], report["stderr"]
     death = int(run("leaks", report["batch"]).stdout.split()[-1])
     assert report["limit_step"] == pytest.approx(death, rel=0.1)
 
 
-def test_uneven_lengths_are_a_risk_and_the_batch_that_allows_for_them_lasts(search, run):
-    report = search("pads_to_the_longest", "--prefer", 64)
-    (risk,) = [risk for risk in report["risks"] if risk["kind"] == "uneven"]
-    assert report["batch"] / 4 < risk["batch"] < report["batch"]
-    assert run("pads_for_long", risk["batch"]).returncode == 0
+def test_the_batch_allows_for_uneven_lengths_and_lasts(search, run):
+    report = search("pads_to_the_longest", "--prefer", 64, "--confirm-steps", 100)
+    assert report["edge_batch"] / 4 < report["batch"] < report["edge_batch"], report["stderr"]
+    assert not report["risks"] and run("pads_for_long", report["batch"]).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -134,12 +133,13 @@ def test_a_flat_start_passes_no_size_once_memory_was_seen_to_grow_to_the_end(sea
 
 
 def test_a_program_that_has_not_trained_by_the_timeout_has_that_risk(search, clock):
-    report = search("generates_for_ever", *only(1), *TIMEOUT, **clock.env())
-    assert "give --expect inference" in risks(report)["no-training"]
+    report = search("generates_for_ever", *only(1), *TIMEOUT, code=125, **clock.env())
+    assert report["batch"] is None and "give --expect inference" in risks(report)["no-training"]
 
 
 def test_one_optimizer_step_is_not_training(search):
-    assert "only one optimizer step" in risks(search("one_step", *only(2)))["no-training"]
+    report = search("one_step", *only(2), "--accept", "no-training")
+    assert report["batch"] == 2 and "only one optimizer step" in risks(report)["no-training"]
     report = search("one_step", "--expect", "training", *only(2), code=125)
     assert verdicts(report) == {2: "empty"} and "needs two steps" in report["error"]
 

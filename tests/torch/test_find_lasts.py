@@ -17,7 +17,9 @@ pytestmark = pytest.mark.sim_only("is sized for a small card")
 @pytest.fixture
 def search(find, torch_python):
     def run(scenario, *flags, **more):
-        return find.report(*CARD, *flags, "--", torch_python, PROGRAM, scenario, "{batch}", "{tmp}", **more)
+        return find.report(
+            *CARD, *flags, "--", torch_python, PROGRAM, scenario, "{batch}", "{tmp}", **more
+        )
 
     return run
 
@@ -52,11 +54,11 @@ def slow(*values):
     [
         slow("rare_sample", "largest-sample"),
         ("rare_sample_with_workers", "largest-sample"),
-        ("rare_sample_in_a_stream", "largest-sample"),
+        slow("rare_sample_in_a_stream", "largest-sample"),
         slow("buckets", "largest-sample"),
         slow("rare_sample_in_evaluation", "evaluation"),
         ("results_pile_up", "evaluation"),
-        ("grows_in_a_late_epoch", "all-epochs"),
+        slow("grows_in_a_late_epoch", "all-epochs"),
         slow("evaluates_at_a_late_step", "evaluation"),
         slow("sorted_with_no_loader", "end"),
     ],
@@ -85,6 +87,7 @@ def test_a_phase_that_fits_at_no_size_is_named(search, scenario, named):
     assert report["batch"] is None and report["covered"] == []
 
 
+@pytest.mark.slow
 def test_an_evaluation_that_must_be_whole_is_run_whole(search):
     report = search("counts_its_results", "--prefer", 16)
     assert report["batch"] == 16 and {"evaluation", "end"} <= set(report["covered"])
@@ -102,12 +105,15 @@ def test_ranks_stay_in_step_when_results_pile_up_on_one(gpu, torch_python):
     command = [*torchrun, "--master-addr", "127.0.0.1", PROGRAM, "results_pile_up_on_two_ranks"]
     flags = ["--sim", "t4:2", "--limit", "512M", "--prefer", 16, "--json", "-"]
     env = {"TMPDIR": gpu.folder, "BSSIM_CONTEXT": 0, "BSSIM_NCCL": "1M"}
-    result = in_own_network(gpu, gpu.build / "bsguard", "find", *flags, "--", *command, "{batch}", **env)
+    result = in_own_network(
+        gpu, gpu.build / "bsguard", "find", *flags, "--", *command, "{batch}", **env
+    )
     report = json.loads(result.stdout)
     assert report["batch"] == 16 and {"evaluation", "end"} <= set(report["covered"]), result.stderr
     assert report["trials"][-1]["live_peak_bytes"] > 1200 * 64 * 1024 * 4
 
 
+@pytest.mark.slow
 def test_an_evaluation_seen_only_before_the_optimizer_gets_room_beside_its_state(search):
     report = search("evaluates_only_at_first", "--run-steps", 200)
     assert report["batch"] < report["edge_batch"] and not report["risks"]

@@ -30,5 +30,6 @@ def test_the_passes_are_seen_under_the_optimizers_peak_and_lead_to_the_edge(find
 
 @pytest.mark.parametrize("flags, ways", [("known", 1), ("guessed", 2)])
 def test_flags_whose_values_are_known_need_no_second_confirmation(find, torch_python, flags, ways):
-    report = find.report(*CARD, "--prefer", 4, "--", torch_python, PROGRAM, flags, "{batch}")
+    program = ["--", torch_python, PROGRAM, flags, "{batch}"]
+    report = find.report(*CARD, "--prefer", 4, "--confirm-steps", 100, *program)
     assert sum(trial["confirming"] for trial in report["trials"]) == ways

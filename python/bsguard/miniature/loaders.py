@@ -238,7 +238,9 @@ def cover(_: Any) -> None:
         original(iterator, loader)
         feed = iterator._bsguard_feed = _feeds.get(loader)
         if feed and feed.worst and feed.worst.kept:
-            iterator._collate_fn = worst.Planting(iterator._collate_fn, feed.worst.kept, feed.turns(), feed.trains)
+            iterator._collate_fn = worst.Planting(
+                iterator._collate_fn, feed.worst.kept, feed.turns(), feed.trains
+            )
 
     @around(dataloader._BaseDataLoaderIter, "_next_index")
     def draw(original: Any, iterator: Any) -> Any:

@@ -13,7 +13,12 @@ from . import trial
 from .trial import around
 
 # Gradients are off in these, though they are part of a training step.
-TRAINING_FILES = ("/torch/optim/", "/torch/autograd/", "/torch/utils/checkpoint", "/torch/nn/utils/")
+TRAINING_FILES = (
+    "/torch/optim/",
+    "/torch/autograd/",
+    "/torch/utils/checkpoint",
+    "/torch/nn/utils/",
+)
 SAVING_WORDS = ("save", "state_dict")
 
 
@@ -39,7 +44,7 @@ class Evaluation:
 
 
 class Pause:
-    """From a model's eval() to its train(). With tensors made and no backward pass, it evaluated."""
+    """From a model's eval() to its train(). With tensors and no backward pass, it evaluated."""
 
     def __init__(self) -> None:
         self.passes = trial.passes()
@@ -92,7 +97,12 @@ def cover(_: Any) -> None:
 
     @around(torch.nn.Module, "train")
     def resume(original: Any, module: Any, mode: bool = True) -> Any:
-        if mode and not torch.compiler.is_compiling() and type(module).__hash__ and module in pauses:
+        if (
+            mode
+            and not torch.compiler.is_compiling()
+            and type(module).__hash__
+            and module in pauses
+        ):
             pauses.pop(module).end()
         return original(module, mode)
 

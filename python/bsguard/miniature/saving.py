@@ -43,7 +43,9 @@ def may_write(count: int) -> bool:
     global _bytes_left
     _bytes_left -= count
     has_room = count < shutil.disk_usage(tempfile.gettempdir()).free // 4
-    if "run" not in trial.CHANGES or (has_room and (_bytes_left >= 0 or "trims" not in trial.CHANGES)):
+    if "run" not in trial.CHANGES or (
+        has_room and (_bytes_left >= 0 or "trims" not in trial.CHANGES)
+    ):
         return True
     _bytes_left += count
     trial.note_once("changed", "trims")

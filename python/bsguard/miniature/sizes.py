@@ -46,7 +46,7 @@ def of_sample(sample: Any) -> dict[str, int]:
 
 
 def of_table(dataset: Any) -> dict[str, bytes] | None:
-    """Every row's at once, as 32-bit floats, for Hugging Face data that is stored as it is served."""
+    """Every row's at once, as 32-bit floats, for Hugging Face data that is served as stored."""
     if type(dataset).__module__ != "datasets.arrow_dataset" or dataset.format["type"] == "custom":
         return None
     import pyarrow as arrow
@@ -59,7 +59,9 @@ def of_table(dataset: Any) -> dict[str, bytes] | None:
             lengths = compute.binary_length(column)
         elif arrow.types.is_primitive(column.type):
             continue
-        elif hasattr(column.type, "value_type") and arrow.types.is_primitive(column.type.value_type):
+        elif hasattr(column.type, "value_type") and arrow.types.is_primitive(
+            column.type.value_type
+        ):
             lengths = compute.list_value_length(column)
         else:
             return None

@@ -83,7 +83,7 @@ def cover_lightning(module: Any) -> None:
 
 
 def cover_ultralytics(module: Any) -> None:
-    """Short of memory, its assigner does the same work in pieces, which is a retry like any other."""
+    """Short of memory, its assigner does the same work in pieces, which counts as a retry."""
     ooms, forget = trial.library.bsguard_torch_ooms, trial.library.bsguard_torch_forget_ooms
 
     @around(module.TaskAlignedAssigner, "forward")

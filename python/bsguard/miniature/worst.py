@@ -103,7 +103,9 @@ def worst_of(loader: Any, key: str, length: int | None, trains: bool) -> Worst |
     if measures and worst and measures.fields:
         fields, count = measures.fields, loader.batch_size or 1
         if not worst.kept:
-            worst.batches = child.call(lambda: choose(loader, length, fields), samples.SECONDS) or []
+            worst.batches = (
+                child.call(lambda: choose(loader, length, fields), samples.SECONDS) or []
+            )
             count = len(worst.batches[0]) if worst.batches else 1
             worst = worst if worst.batches else None
         if worst and trains and not measures.is_whole:

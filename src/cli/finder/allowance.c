@@ -78,11 +78,10 @@ bool allowance_has_steady_retries(const struct evidence *evidence, const struct 
     const struct observation *seen = &trial->seen;
     double room_bytes =
         (double)excess(card_of(evidence, trial)->trial_bytes, seen->memory.outside_bytes);
-    bool is_harmless =
-        seen->torch.sees_tensors &&
-        (!seen->refusal.recurs ||
-         (seen->holders.count == 1 &&
-          (double)seen->torch.live_peak_bytes < SHARE_OF_HARMLESS_RETRIES * room_bytes));
+    bool is_harmless = seen->torch.sees_tensors &&
+                       (!seen->refusal.recurs ||
+                        (seen->holders.count == 1 && (double)seen->torch.live_peak_bytes <
+                                                         SHARE_OF_HARMLESS_RETRIES * room_bytes));
     return trial->verdict == VERDICT_RECOVERED && seen->refusals && !is_harmless;
 }
 

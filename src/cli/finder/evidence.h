@@ -28,7 +28,7 @@ struct evidence {
     struct error clash;          /* how a size fared beside other trials and alone; or "" */
     /* For each change that the program does not bear, the trial that showed it; or NULL. */
     const struct trial *given_up_for[CHANGE_COUNT];
-    bool starts_cold;            /* warm trials may not work here */
+    bool starts_cold; /* warm trials may not work here */
 
     struct samples samples; /* of those trials whose sizes are allowed */
     struct plan_options rules;

@@ -170,7 +170,9 @@ const struct flag finder_flags[] = {
     {"step-regex", "REGEX",
      "Count steps in the output, not in the kernel launches; a first group is the step number",
      .text = &given.step_regex, .read = check_regex},
-    {"confirm-steps", "N", "Run the answer for N steps (100) and its short later epochs; by default, a program with no loader goes on towards its end",
+    {"confirm-steps", "N",
+     "Run the answer for N steps (100) and its short later epochs; by default, a program with no "
+     "loader goes on towards its end",
      .number = &given.confirm_steps, 0, STEPS_MAX},
     {"timeout", "TIME", "For each trial (10m); a bare number is seconds",
      .duration_ns = &given.timeout_ns},

@@ -57,7 +57,8 @@ struct sample trial_sample(const struct trial *trial)
         .asked_steps = trial->order.steps,
         .read_byte = trial->order.read_byte,
         .is_speculative = trial->order.is_speculative,
-        .finished = seen->exited && !(seen->miniature.has_only_learnt && seen->miniature.changed[CHANGE_EPOCHS]),
+        .finished = seen->exited &&
+                    !(seen->miniature.has_only_learnt && seen->miniature.changed[CHANGE_EPOCHS]),
         .went_on = went_on(trial),
         .failed_in_phase = trial->verdict == VERDICT_OOM && *seen->miniature.failed_in,
         .byte_read = seen->notes.byte_read,

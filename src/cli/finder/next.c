@@ -36,9 +36,9 @@ static bool need_order(const struct evidence *evidence, struct order *order)
         (evidence->need && evidence->need->order.batch == plan->sample->batch))
         return false;
     uint64_t steps = plan->sample->asked_steps;
-    *order = (struct order){plan->sample->batch,
-                            steps ? MAX(steps, evidence->options->confirm_steps) : 0,
-                            plan->sample->read_byte, .goes_on = plan->sample->went_on, .is_on_larger_card = true};
+    *order = (struct order){
+        plan->sample->batch, steps ? MAX(steps, evidence->options->confirm_steps) : 0,
+        plan->sample->read_byte, .goes_on = plan->sample->went_on, .is_on_larger_card = true};
     return true;
 }
 

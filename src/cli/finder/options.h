@@ -51,7 +51,7 @@ struct find_options {
     uint64_t patience;
     uint64_t prefer;
     struct amount within;
-    bool has_within; /* it was given */
+    bool has_within;   /* it was given */
     unsigned batch_is; /* enum batch_meaning */
     bool strict;
     bool accepts[RISK_KINDS];

@@ -130,7 +130,8 @@ static uint32_t within_millionths(const struct evidence *evidence)
     const struct find_options *options = evidence->options;
     for (EACH_TRIAL(trial, evidence))
         if (trial->seen.miniature.changed[CHANGE_EPOCHS] && trial->verdict == VERDICT_OOM &&
-            samples_trusted_from(evidence->samples) && !options_want_edge(options) && !options->has_within)
+            samples_trusted_from(evidence->samples) && !options_want_edge(options) &&
+            !options->has_within)
             return WITHIN_MILLIONTHS_OF_MINIATURES;
     return options->within.millionths;
 }

@@ -250,16 +250,23 @@ bool runner_resume(struct running *running, struct pool *pool)
     request.steps = request.timed_steps;
     request.timed = request.miniature.may_change[CHANGE_RUN] = false;
     miniature_add_loaders(request.miniature.loaders, trial->seen.miniature.loaders);
-    *run = (struct trial_run){run->executor, request, .transcript.log = running->space.log,
-                              .folder = run->folder, .owner = running, .warm = run->warm,
+    *run = (struct trial_run){run->executor,
+                              request,
+                              .transcript.log = running->space.log,
+                              .folder = run->folder,
+                              .owner = running,
+                              .warm = run->warm,
                               .is_weighed = run->is_weighed};
     return !pool_start(pool, run);
 }
 
-/* Only a lack of memory counts: a program may refuse a folder in use, or have nothing left to do. */
+/* Only a lack of memory counts: a program may refuse a folder in use, or have nothing left to do.
+ */
 static struct observation with_resumed(struct observation first, struct observation second)
 {
-    bool has_run_out = verdict_of(&second, (struct verdict_rules){0}, &(struct error){0}) == VERDICT_OOM && !first.refusal.unmet;
+    bool has_run_out =
+        verdict_of(&second, (struct verdict_rules){0}, &(struct error){0}) == VERDICT_OOM &&
+        !first.refusal.unmet;
     bool has_loaded = second.miniature.loads > first.miniature.loads;
     first.miniature.was_run_again = true;
     first.miniature.has_resumed = has_run_out || (has_loaded && second.torch.updates);
@@ -277,7 +284,8 @@ bool runner_finish(struct running *running)
     struct trial *trial = &running->trial;
     struct result *result = &running->search->result;
     runner_follow(running);
-    trial->seen = running->is_resuming ? with_resumed(trial->seen, running->run.seen) : running->run.seen;
+    trial->seen =
+        running->is_resuming ? with_resumed(trial->seen, running->run.seen) : running->run.seen;
     snprintf(trial->folder, sizeof trial->folder, "%s", basename(running->space.folder));
     if (running->is_traced)
         trial->uses = uses_of(&running->follower, trial->seen.peak_bytes);

@@ -25,7 +25,7 @@ struct running {
     struct env env;
     char *limit, *larger_card, *measures;
     bool is_resuming; /* `trial` then has what was seen of its first run */
-    bool is_traced; /* a run on a larger card is, for what its memory is used for */
+    bool is_traced;   /* a run on a larger card is, for what its memory is used for */
     struct follower follower;
     uint64_t start_ns, next_read_ns;
 };

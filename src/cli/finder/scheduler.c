@@ -157,7 +157,7 @@ static void take_in(struct scheduler *scheduler, struct running *running)
 {
     struct search *search = running->search;
     struct jobs *jobs = &scheduler->jobs;
-    if (runner_resume(running, &scheduler->pool)) 
+    if (runner_resume(running, &scheduler->pool))
         return;
     progress_clear();
     bool is_whole = runner_finish(running) && !interrupt_signal();

@@ -1,4 +1,5 @@
-/* Decides how far each trial is shortened and taken on, and what to give up if a program objects. */
+/* Decides how far each trial is shortened and taken on, and what to give up if a program objects.
+ */
 #pragma once
 
 #include "cli/finder/evidence.h"

@@ -212,7 +212,9 @@ static int match_cards(const struct cards *saved, const struct find_options *opt
 static int load_trial(json_t *json, struct terms *terms, struct trial_log *log, bool is_need,
                       struct error *error)
 {
-    struct trial trial = {.order.is_on_larger_card = is_need, .has_own_card = terms->has_own_cards, .is_settled = true};
+    struct trial trial = {.order.is_on_larger_card = is_need,
+                          .has_own_card = terms->has_own_cards,
+                          .is_settled = true};
     const char *verdict = json_string_value(json_object_get(json, "verdict"));
     if (!verdict || !verdict_from_name(verdict, &trial.verdict))
         return error_set(error, "its verdict is not known");

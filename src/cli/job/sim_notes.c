@@ -55,14 +55,18 @@ static const struct {
 } estimates[] = {
     {"cuDNN workspaces for convolutions",
      "are estimated: about 1 net in 20 comes out over 10% low, and --headroom 10% covered every "
-     "published case that ran out of memory", 0.1, UINT64_MAX},
+     "published case that ran out of memory",
+     0.1, UINT64_MAX},
     {"NCCL buffers for each communicator",
      "are estimated: other links or releases take up to about 2 GiB more, which --headroom 3G "
-     "covers; BSSIM_NCCL sets a size that you have measured", 0.2, 3 * GIB},
+     "covers; BSSIM_NCCL sets a size that you have measured",
+     0.2, 3 * GIB},
     {"cuDNN's recurrent layers",
      "are given an upper estimate, of about 14 times their output for each layer in training; a "
-     "real GPU probably fits a larger batch", 0, 0},
-    {"cuDNN's attention", "is given no workspace, so a real GPU may need somewhat more", 0.1, UINT64_MAX},
+     "real GPU probably fits a larger batch",
+     0, 0},
+    {"cuDNN's attention", "is given no workspace, so a real GPU may need somewhat more", 0.1,
+     UINT64_MAX},
 };
 
 /* A search saved by another release may name what this one counts. */

@@ -64,7 +64,8 @@ struct memory_seen {
     bool asked_free;
     bool is_growing; /* and the trial was not stopped because of that */
     struct unevenness uneven;
-    bool is_climbing; /* what rises is the steps' own need, as with sorted data, and not the floor */
+    bool
+        is_climbing; /* what rises is the steps' own need, as with sorted data, and not the floor */
     struct needs needs;
     /* Of PyTorch's allocator alone: its cache, what the last step needed of that, the block by
      * which it must grow, and what others took beside it. */

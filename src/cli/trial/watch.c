@@ -94,7 +94,8 @@ static int start(struct trial_run *run, struct error *error)
 {
     struct watch *watch = run->state = xcalloc(1, sizeof *watch);
     const struct request *request = &run->request;
-    struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL, request->miniature.folder};
+    struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL,
+                                 request->miniature.folder};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||

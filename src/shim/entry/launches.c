@@ -52,7 +52,14 @@ EXPORT uint64_t bsguard_trial_launches(void)
 
 EXPORT void bsguard_trial_mark_pass(void)
 {
-    if (atomic_load(&ring_state) == RING_MAPPED && ring_mapped->marker == LAUNCH_PASS_MARK)
+    static PER_PROCESS _Atomic uint64_t refusals_then;
+    if (atomic_load(&ring_state) != RING_MAPPED)
+        return;
+    struct launch_ring *ring = ring_mapped;
+    uint64_t refusals = __atomic_load_n(&ring->memory.refusals.count, __ATOMIC_RELAXED);
+    if (atomic_exchange(&refusals_then, refusals) != refusals)
+        atomic_fetch_add(&ring->refused_passes, 1);
+    if (ring->marker == LAUNCH_PASS_MARK)
         atomic_store(&launches_marked, true);
 }
 

@@ -95,8 +95,9 @@ static void settle(struct progress progress, bool release)
             free(entry);
         }
         bool on_device = pool->device == progress.device || pool->device == DEVICE_HOST;
-        pool_trim(pool, release && on_device ? pool->threshold_bytes / POOL_STEP_BYTES * POOL_STEP_BYTES
-                                             : UINT64_MAX);
+        pool_trim(pool, release && on_device
+                            ? pool->threshold_bytes / POOL_STEP_BYTES * POOL_STEP_BYTES
+                            : UINT64_MAX);
     }
 }
 

@@ -221,8 +221,7 @@ static void exported_descriptors_share_an_inode_and_end_apart(void)
     struct utsname system;
     start();
     for (size_t i = 0; i < 2; i++) {
-        CUmemGenericAllocationHandle handle =
-            create_physical((i + 1) * 2 * MIB);
+        CUmemGenericAllocationHandle handle = create_physical((i + 1) * 2 * MIB);
         OK(cuMemExportToShareableHandle(&files[i], handle, type, 0));
         OK(cuMemRelease(handle));
     }
@@ -254,10 +253,10 @@ static void arrays_take_memory_unless_it_is_deferred(void)
     OK(cuArray3DCreate(&array, &shape));
     OK(cuArrayGetMemoryRequirements(&needs, array, 0));
     EXPECT(used_bytes() == 0 && needs.size == 16 * MIB);
-    CUarrayMapInfo map = {.resource.array = array,
-                          .memOperationType = CU_MEM_OPERATION_TYPE_MAP,
-                          .deviceBitMask = 1};
-    OK(try_physical(&map.memHandle.memHandle, needs.size, CU_MEM_LOCATION_TYPE_DEVICE, false, true));
+    CUarrayMapInfo map = {
+        .resource.array = array, .memOperationType = CU_MEM_OPERATION_TYPE_MAP, .deviceBitMask = 1};
+    OK(try_physical(&map.memHandle.memHandle, needs.size, CU_MEM_LOCATION_TYPE_DEVICE, false,
+                    true));
     OK(cuMemMapArrayAsync(&map, 1, NULL));
     OK(cuMemRelease(map.memHandle.memHandle));
     EXPECT(used_bytes() == 16 * MIB);

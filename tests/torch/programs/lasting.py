@@ -124,7 +124,7 @@ def rare_sample_in_evaluation():
 
 
 def results_pile_up():
-    training, validation = even_loader(), even_loader(1200)
+    training, validation = even_loader(), even_loader(900)
     for _ in range(2):
         epoch(training)
         evaluate(validation, keeps=True)
@@ -223,6 +223,8 @@ def skips_small_losses():
             optimizer.zero_grad()
 
 
-BALLAST = torch.empty(64 << 20 if scenario == "keeps_its_checkpoint" else 0, dtype=torch.uint8).cuda()
+BALLAST = torch.empty(
+    64 << 20 if scenario == "keeps_its_checkpoint" else 0, dtype=torch.uint8
+).cuda()
 globals()[scenario]()
 print("finished")

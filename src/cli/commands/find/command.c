@@ -41,7 +41,8 @@ const struct command find_command = {
     .name = "find",
     .summary = "Find the largest or fastest batch size that fits",
     .forms = "-- COMMAND [ARG...]",
-    .doc = "Run COMMAND at several batch sizes and print the largest that lasts the whole run. {batch} stands "
+    .doc = "Run COMMAND at several batch sizes and print the largest that lasts the whole run. "
+           "{batch} stands "
            "for the batch of one process. Trials change none of your files, and upload nothing. "
            "If nothing fits, it says what would, and exits with 1."
            "\vExamples:\n"

@@ -63,7 +63,8 @@ static void offer_as_seed(const struct sweep *sweep, const struct sweep_row *ove
         return;
     for (EACH_ROW(row, sweep)) {
         struct seed *seed = &row->search.terms.seed;
-        struct seed offer = {evidence->plan.edge_batch, evidence->rules.limit_bytes, evidence->samples,
+        struct seed offer = {evidence->plan.edge_batch, evidence->rules.limit_bytes,
+                             evidence->samples,
                              grid_is_same_program(&sweep->grid, row->index, over->index)};
         if (offer.same_program || (row->card == over->card && !seed->same_program))
             *seed = offer;

@@ -47,7 +47,8 @@ static void list_rows(struct result *result)
                          sample->batch == evidence->plan.batch;
         row->stands = sample == speaker && !set_aside;
         row->samples_per_second = result_speed_of(result, row->trial);
-        bool is_edge = row->stands && evidence->plan.state == PLAN_FOUND && sample->batch == evidence->plan.edge_batch;
+        bool is_edge = row->stands && evidence->plan.state == PLAN_FOUND &&
+                       sample->batch == evidence->plan.edge_batch;
         row->remark = row->is_answer     ? "the answer"
                       : is_edge          ? "the edge"
                       : sample < speaker ? "repeated below"
@@ -97,15 +98,18 @@ int result_interrupted(const char *folder, struct error *message)
 static bool is_refused_for_risks(const struct find_options *options, struct result *result)
 {
     bool has_any = false;
-    for (const struct risk *risk = result->risks; risk < result->risks + result->risk_count; risk++) {
+    for (const struct risk *risk = result->risks; risk < result->risks + result->risk_count;
+         risk++) {
         if (options->accepts[risk->kind])
             continue;
         has_any = true;
         if (risk->kind == RISK_NO_TRAINING || risk->kind == RISK_RISING)
-            return error_set(&result->failure, "no size can be vouched for (%s): %.600s%s; --accept %s prints one anyway",
-                             risk_names[risk->kind], risk->message,
-                             risk->kind == RISK_RISING ? "; --run-steps gives the length of a shorter run" : "",
-                             risk_names[risk->kind]);
+            return error_set(
+                &result->failure,
+                "no size can be vouched for (%s): %.600s%s; --accept %s prints one anyway",
+                risk_names[risk->kind], risk->message,
+                risk->kind == RISK_RISING ? "; --run-steps gives the length of a shorter run" : "",
+                risk_names[risk->kind]);
     }
     const struct plan *plan = &result->evidence->plan;
     return has_any && options->strict && plan->state == PLAN_FOUND &&

@@ -78,8 +78,9 @@ static void tell_of_edge(FILE *out, const struct evidence *evidence)
                 plan->bound->verdict == VERDICT_OOM ? "did not fit" : "failed");
     if (plan->is_rough)
         fputs(plan->is_in_noise ? " (not an exact edge: between those, fitting is a matter of luck)"
-              : evidence->options->has_within ? " (not an exact edge: --within left the sizes between open)"
-                                              : " (not an exact edge: --within 0 tries the sizes between)",
+              : evidence->options->has_within
+                  ? " (not an exact edge: --within left the sizes between open)"
+                  : " (not an exact edge: --within 0 tries the sizes between)",
               out);
 }
 
@@ -105,8 +106,9 @@ static void close_with_answer(struct result *result, const struct trial *trial)
     tell_list(out, ", with ", parts, sizeof parts / sizeof *parts);
     tell_of_edge(out, result->evidence);
     fputs(covered[COVERED_END] ? "."
-          : covered[COVERED_EVALUATION] || covered[COVERED_SAVING] ? ". What comes later in the run is not covered."
-                                                                   : ". Later evaluation or saving is not covered.",
+          : covered[COVERED_EVALUATION] || covered[COVERED_SAVING]
+              ? ". What comes later in the run is not covered."
+              : ". Later evaluation or saving is not covered.",
           out);
     error_set(&result->closing, "%s", xtext_close(&text));
     free(text.text);
@@ -118,8 +120,8 @@ void coverage_collect(const struct evidence *evidence, struct result *result)
     const struct observation *seen = &trial->seen;
     const struct miniature_seen *miniature = &seen->miniature;
     bool *covered = result->covered;
-    covered[COVERED_LARGEST_SAMPLE] = miniature->samples_are_alike ? !seen->memory.uneven.most_bytes
-                                                                   : miniature->has_met_largest;
+    covered[COVERED_LARGEST_SAMPLE] =
+        miniature->samples_are_alike ? !seen->memory.uneven.most_bytes : miniature->has_met_largest;
     covered[COVERED_EVALUATION] = miniature->has_evaluated;
     /* One with no loader shows only by running out. */
     for (EACH_TRIAL(other, evidence))

@@ -130,7 +130,8 @@ bool failure_is_of_rising(const struct evidence *evidence)
 static const char *phase_of_failure(const struct evidence *evidence, const struct observation *seen)
 {
     uint64_t passes = seen->torch.backward_passes;
-    bool was_to_save = evidence->need && passes && evidence->need->seen.miniature.saved_at == passes;
+    bool was_to_save =
+        evidence->need && passes && evidence->need->seen.miniature.saved_at == passes;
     return *seen->miniature.failed_in ? seen->miniature.failed_in : was_to_save ? "saving" : NULL;
 }
 
@@ -163,7 +164,9 @@ static void name_pattern(FILE *out, const struct evidence *evidence, const struc
             out, "memory rose steadily to the limit before any step was seen, so either one step "
                  "needs that much, or something is kept on the GPU, such as every step's results");
     else if (phase)
-        text_clause(out, "it trains, but %s does not fit at any size", strcmp(phase, "saving") ? phase : "saving (what it gathers on the GPU to save)");
+        text_clause(out, "it trains, but %s does not fit at any size",
+                    strcmp(phase, "saving") ? phase
+                                            : "saving (what it gathers on the GPU to save)");
     else if (all_asked_the_same && is_fixed && least_steps > 1)
         text_clause(out,
                     "every size ran %" PRIu64
@@ -174,8 +177,10 @@ static void name_pattern(FILE *out, const struct evidence *evidence, const struc
         text_clause(out, "every size failed on the same request for %s, so %s is not the cause",
                     size_text(bytes).text, noun_of(evidence));
     else if (last->miniature.changed[CHANGE_RUN])
-        text_clause(out, "it ran %" PRIu64 " steps first: look at what the program does then, such "
-                    "as evaluation or saving", last->steps);
+        text_clause(out,
+                    "it ran %" PRIu64 " steps first: look at what the program does then, such "
+                    "as evaluation or saving",
+                    last->steps);
 }
 
 static int explain_nothing_fits(const struct evidence *evidence, const struct trial *trial,

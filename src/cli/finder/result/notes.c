@@ -60,7 +60,9 @@ static void tell_of_bound(const struct evidence *evidence, struct result *result
             NOTE("A run of very few steps shows none to detection; --step-regex counts them all.");
     } else if (options->prefer) {
         NOTE("The preferred %s, %" PRIu64 ", %s.", options->searched, options->prefer,
-             plan->batch == options->prefer ? "fits" : plan->edge_batch == options->prefer ? "leaves too little room" : "does not fit");
+             plan->batch == options->prefer        ? "fits"
+             : plan->edge_batch == options->prefer ? "leaves too little room"
+                                                   : "does not fit");
     } else if (plan->batch == sizes_at(&options->allowed, options->allowed.count)) {
         NOTE("That is the largest %s allowed; a larger one may fit too.", options->searched);
     }
@@ -121,7 +123,8 @@ static void tell_of_fallback(const struct trial *trial, enum change change, stru
     if (!trial || verdict_passed(trial->verdict) || change == CHANGE_TRIMS)
         return;
     char *log = trial_log_path(result->folder, trial);
-    WARN("after %" PRIu64 " steps, and not for lack of memory, the program %.300s, so it was run %s; see %s",
+    WARN("after %" PRIu64
+         " steps, and not for lack of memory, the program %.300s, so it was run %s; see %s",
          trial->seen.steps, trial->why.message, shortening_without(change), log);
     free(log);
 }

@@ -79,7 +79,8 @@ static void check_simulator(const struct evidence *evidence, struct result *resu
         result_warn(result, "%s", left_out);
     else if (left_out && is_remedied(evidence, RISK_UNMODELLED) && margin.covers_all &&
              !evidence->plan.lacks_margin)
-        result_note(result, "The simulator only estimates %s, so the answer keeps %s of the limit free.",
+        result_note(result,
+                    "The simulator only estimates %s, so the answer keeps %s of the limit free.",
                     all.notes.not_modelled,
                     size_text(MAX(margin.bytes, card->limit_bytes - card->trial_bytes)).text);
     else if (left_out)
@@ -207,7 +208,8 @@ static void check_rising(const struct evidence *evidence, const struct trial *tr
     char *words = xasprintf("memory was still rising at %s, by %s a step; at that rate it reaches "
                             "the limit at about step %" PRIu64 "%s",
                             options_name(evidence->options, trial->order.batch).text,
-                            size_text((uint64_t)seen->rise_bytes_per_step).text, result->limit_step, in_updates);
+                            size_text((uint64_t)seen->rise_bytes_per_step).text, result->limit_step,
+                            in_updates);
     if (outlasts_run)
         result_note(result, "The run ends in time, but %s.", words);
     else
@@ -219,13 +221,15 @@ static struct phrase what_varies(const struct observation *seen, bool is_evaluat
 {
     const struct unevenness *uneven = &seen->memory.uneven;
     if (is_evaluation)
-        return text_phrase("evaluation took %s before the optimizer had its state, and was not seen again",
-                           size_text(seen->miniature.early_evaluation_bytes).text);
+        return text_phrase(
+            "evaluation took %s before the optimizer had its state, and was not seen again",
+            size_text(seen->miniature.early_evaluation_bytes).text);
     if (!uneven->most_bytes)
         return text_phrase("there are too many samples to measure them all");
-    return text_phrase("beyond what lasts, the middle half of the steps took %s to %s and the largest %s",
-                       size_text(uneven->low_bytes).text, size_text(uneven->high_bytes).text,
-                       size_text(uneven->most_bytes).text);
+    return text_phrase(
+        "beyond what lasts, the middle half of the steps took %s to %s and the largest %s",
+        size_text(uneven->low_bytes).text, size_text(uneven->high_bytes).text,
+        size_text(uneven->most_bytes).text);
 }
 
 static void check_unevenness(const struct evidence *evidence, const struct trial *trial,
@@ -244,12 +248,12 @@ static void check_unevenness(const struct evidence *evidence, const struct trial
     struct phrase advice =
         rank ? text_phrase("%s should allow", options_name(evidence->options, safe_batch).text)
              : text_phrase("no allowed size is sure to allow");
-    struct risk *risk = RISK(
-        RISK_UNEVEN,
-        "the need varies from step to step at %s: %s, so a later one may not fit; %s for "
-        "the largest to be expected in the run",
-        options_name(evidence->options, trial->order.batch).text,
-        what_varies(&trial->seen, is_evaluation).text, advice.text);
+    struct risk *risk =
+        RISK(RISK_UNEVEN,
+             "the need varies from step to step at %s: %s, so a later one may not fit; %s for "
+             "the largest to be expected in the run",
+             options_name(evidence->options, trial->order.batch).text,
+             what_varies(&trial->seen, is_evaluation).text, advice.text);
     risk->batch = risk->batch ?: safe_batch;
 }
 

@@ -10,6 +10,7 @@
 #define LAUNCHES_IN_AN_UNKNOWN_STEP 50
 /* A run with no optimizer may retry this often while its cache takes shape. */
 #define WARM_UP_RETRIES 3
+#define BURST_PER_PASS 3
 
 static void name_neighbour(const struct ring_refusals *refusals, struct refusal_seen *out)
 {
@@ -56,6 +57,20 @@ static const struct ring_device *fullest_device(const struct ring_memory *memory
     return fullest;
 }
 
+/* A few batches may be refused, the worst ones above all, and cost the run little. A burst does
+ * cost it: one left cuDNN on engines that ran at half the speed on an H100. */
+static bool recurs(const struct worker *worker)
+{
+    uint64_t count = worker->levels.memory.refusals.count, updates = worker->progress.updates;
+    if (!updates)
+        return excess(count, WARM_UP_RETRIES) >= MAX(1, excess(worker->unit.passes, 2) / 2);
+    uint64_t refusals = excess(count, worker->warm_up.refusals);
+    uint64_t passes = excess(worker->passes.seen.backward_passes, MAX(2, worker->warm_up.passes));
+    uint64_t refused = excess(worker->refused_passes, worker->warm_up.refused_passes);
+    return refusals >= MAX(2, excess(updates, 2) / 2) &&
+           (2 * refused >= passes || refusals >= BURST_PER_PASS * passes);
+}
+
 void refusals_add(const struct worker *worker, const struct request *request, bool is_over,
                   struct observation *seen)
 {
@@ -77,9 +92,7 @@ void refusals_add(const struct worker *worker, const struct request *request, bo
     struct refusal_seen *out = &own.refusal;
     count_unmet(worker, is_over || worker->ended_ns, out);
     out->only_backed_off &= !out->unmet;
-    uint64_t updates = worker->progress.updates;
-    uint64_t later = excess(refusals->count, updates ? worker->warm_up_refusals : WARM_UP_RETRIES);
-    out->recurs = later >= MAX(updates ? 2 : 1, excess(updates ?: worker->unit.passes, 2) / 2);
+    out->recurs = recurs(worker);
     const struct ring_device *device = refusals->count
                                            ? &memory->devices[refusals->device % LEDGER_DEVICES]
                                            : fullest_device(memory);

@@ -21,8 +21,11 @@ static void follow_passes(struct worker *worker)
         if (!worker->first_pass.passes)
             worker->first_pass = worker->last_pass;
     }
+    if (worker->ring)
+        worker->refused_passes = worker->ring->refused_passes;
     if (torch->updates < 2)
-        worker->warm_up_refusals = worker->levels.memory.refusals.count;
+        worker->warm_up = (typeof(worker->warm_up)){
+            torch->backward_passes, worker->levels.memory.refusals.count, worker->refused_passes};
 
     struct progress *progress = &worker->progress;
     progress->is_torch = observation_sees_passes(torch);

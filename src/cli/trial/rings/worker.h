@@ -29,7 +29,10 @@ struct worker {
     struct {
         uint64_t passes, launches, graphs, optimizer_steps;
     } first_pass, last_pass; /* the counts when each was noticed */
-    uint64_t warm_up_refusals;
+    uint64_t refused_passes;
+    struct {
+        uint64_t passes, refusals, refused_passes;
+    } warm_up;                    /* the counts before the second update */
     struct observation described; /* its memory, from worker_describe */
 };
 
