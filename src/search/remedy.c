@@ -74,10 +74,10 @@ struct plan remedy_apply(const struct plan_options *options, const struct bracke
                          struct plan plan)
 {
     const struct sample *edge = plan.sample;
-    uint64_t batch = plan.edge_batch = plan.batch;
+    plan.edge_batch = plan.batch;
     if (options->wants_edge)
         return plan;
-    batch = open_size(bracket, size_with_margin(options, &plan));
+    uint64_t batch = open_size(bracket, size_with_margin(options, &plan));
     plan.lacks_margin = !batch;
     batch = batch ?: edge->batch;
     plan.has_margin = batch < edge->batch;

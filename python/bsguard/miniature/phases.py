@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import weakref
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -89,7 +90,7 @@ def cover(_: Any) -> None:
 
     @around(torch.nn.Module, "eval")
     def pause(original: Any, module: Any) -> Any:
-        if not torch.compiler.is_compiling() and type(module).__hash__:
+        if not torch.compiler.is_compiling() and isinstance(module, Hashable):
             result = original(module)
             pauses.setdefault(module, Pause())
             return result
@@ -100,7 +101,7 @@ def cover(_: Any) -> None:
         if (
             mode
             and not torch.compiler.is_compiling()
-            and type(module).__hash__
+            and isinstance(module, Hashable)
             and module in pauses
         ):
             pauses.pop(module).end()

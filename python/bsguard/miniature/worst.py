@@ -99,7 +99,7 @@ def worst_of(loader: Any, key: str, length: int | None, trains: bool) -> Worst |
     if place in _known:
         return _known[place]
     measures = samples.measures_of(loader.dataset, key) if loader._auto_collation else None
-    worst = measures and Worst([], measures.kept or [])
+    worst = Worst([], measures.kept or []) if measures else None
     if measures and worst and measures.fields:
         fields, count = measures.fields, loader.batch_size or 1
         if not worst.kept:
