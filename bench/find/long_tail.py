@@ -1,7 +1,8 @@
 """Trains BERT for three epochs on texts with a long tail, and evaluates and saves after each.
 
-usage: long_tail.py BATCH SAMPLES. With 0 samples it has no loader, and repeats its worst batch."""
+usage: long_tail.py BATCH SAMPLES. With 0 samples it only trains, on like batches with no loader."""
 
+import itertools
 import random
 import sys
 
@@ -10,6 +11,8 @@ import transformers
 from torch.utils import data
 
 LONGEST, EPOCHS, VALIDATION_SAMPLES = 512, 3, 5000
+# As in a trial, so that both searches meet the same memory.
+WORST_EVERY = 4
 
 
 class Texts(data.Dataset):  # type: ignore[misc]
@@ -47,8 +50,12 @@ def main() -> None:
         optimizer.step()
         optimizer.zero_grad()
 
-    while not count:
-        step(torch.ones(batch, LONGEST, dtype=torch.long))
+    texts, draw = Texts(0), random.Random(0)
+    for number in itertools.count(1) if not count else ():
+        samples = [texts[draw.randrange(10**9)] for _ in range(batch)]
+        if number % WORST_EVERY == 0:
+            samples[0] = torch.ones(LONGEST, dtype=torch.long)
+        step(pad(samples))
     training, validation = loader(count, batch, True), loader(VALIDATION_SAMPLES, batch, False)
     for _ in range(EPOCHS):
         model.train()

@@ -38,8 +38,9 @@ static struct plan largest_next(const struct plan_options *options, const struct
     if (check)
         return plan_to_run(check);
     uint64_t extra = options->prefer ? 0 : plateau_check_top(bracket);
-    /* Where every trial is a long one, a small size is the longest. */
-    if (!extra && !bracket->within_millionths &&
+    /* Below the edge, the remedy finds that size if it matters. And where every trial is a long
+     * one, a small size is the longest. */
+    if (!extra && options->wants_edge && !bracket->within_millionths &&
         !(bracket->set_aside.count && bracket->passed->went_on))
         extra = probe_for_clean(bracket, options->limit_bytes);
     if (extra && used < budget_runs(bracket->top, bracket->low))

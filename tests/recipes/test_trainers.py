@@ -40,7 +40,10 @@ def assert_sound(report):
     """The answer is at the edge, rests on training, and was not doubted."""
     said = report["stderr"]
     edge = report["edge_batch"]
-    assert report["batch"] > max(1, 0.85 * edge) and verdicts(report).get(edge + 1) == "oom", said
+    failed = [
+        size for size, verdict in verdicts(report).items() if size > edge and verdict == "oom"
+    ]
+    assert report["batch"] > max(1, 0.85 * edge) and min(failed) <= 1.03 * edge + 1, said
     passed = [trial for trial in report["trials"] if trial["verdict"] in ("fits", "recovered")]
     assert all(trial["optimizer_steps"] >= 2 for trial in passed), said
     assert all(0 < trial["live_peak_bytes"] <= trial["peak_bytes"] for trial in passed), said

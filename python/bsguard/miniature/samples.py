@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import copy
 import dataclasses
@@ -20,8 +21,8 @@ from torch.utils.data import IterableDataset, TensorDataset
 from . import child, sizes, trial
 
 SECONDS = 3.0
-# Samples that are all alike for so long are taken to be so throughout.
-SECONDS_IF_ALIKE = 0.5
+# Samples that are all alike for so long, or pile up against a cap, are taken to do so throughout.
+SECONDS_IF_BOUNDED = 0.25
 # What a slow start, or the last sample, may take beyond that.
 GRACE_SECONDS = 30.0
 # A larger data set has only its largest samples recorded, and not every size.
@@ -30,6 +31,8 @@ MOST_FIELDS = 4
 # A top that was met this often is a cap, and no rare draw.
 MEETINGS_OF_A_CAP = 3
 LEAST_FOR_A_TAIL = 16
+# A pile is this many samples, and this many times more than have the next size.
+LEAST_IN_A_PILE, PILE_RATIO = 16, 8
 
 
 @dataclasses.dataclass
@@ -60,6 +63,12 @@ class Measures:
     kept: list[Any] | None = None  # the largest themselves, where no index brings them back
 
 
+def is_bounded(column: Sequence[float]) -> bool:
+    counts = collections.Counter(column)
+    most, *others = (counts[size] for size in heapq.nlargest(2, counts))
+    return most >= max(LEAST_IN_A_PILE, PILE_RATIO * sum(others))
+
+
 def field_of(measured: Sequence[float], indices: Sequence[int], count: int) -> Field | None:
     """`measured` goes with `indices`, which are among `count`."""
     most = max(measured)
@@ -67,6 +76,7 @@ def field_of(measured: Sequence[float], indices: Sequence[int], count: int) -> F
         return None
     top = heapq.nlargest(math.isqrt(len(measured)) + 1, measured)
     is_capped = measured.count(most) >= MEETINGS_OF_A_CAP and top[len(top) // 4] == most
+    is_capped = is_capped or is_bounded(measured)
     has_tail = len(measured) >= LEAST_FOR_A_TAIL and top[-1] and not is_capped
     tail = sum(math.log(size / top[-1]) for size in top) / (len(top) - 1) if has_tail else 0.0
     some = sorted(measured[:: len(measured) // 4096 + 1], reverse=True)
@@ -109,7 +119,7 @@ def read(
     columns: dict[str, array[float]] = {}
     indices: list[int] = []
     records: dict[str, tuple[int, int, Any]] = {}
-    first, end, is_varied, is_all = None, math.inf, False, False
+    began, next_look, is_all = 0.0, SECONDS_IF_BOUNDED, False
     for index, sample in samples:
         found = sizes.of_sample(sample)
         for name, size in found.items():
@@ -120,11 +130,11 @@ def read(
         for name, column in columns.items():
             column.append(found.get(name, 0))
         indices.append(index)
-        if first is None:
-            first, end = found, time.monotonic() + SECONDS
-        is_varied = is_varied or found != first
-        if time.monotonic() > end - (0 if is_varied else SECONDS - SECONDS_IF_ALIKE):
-            break
+        began = began or time.monotonic()
+        if (spent := time.monotonic() - began) > next_look:
+            if spent > SECONDS or all(map(is_bounded, columns.values())):
+                break
+            next_look = min(2 * spent, SECONDS)
     else:
         is_all = True
     return columns, indices, {index: sample for _, index, sample in records.values()}, is_all

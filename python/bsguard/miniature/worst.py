@@ -17,6 +17,8 @@ from .samples import Field
 # Every fourth batch is a worst one. By the first, the optimizer has its state.
 PERIOD = 4
 DRAWING_SECONDS = 0.25
+# The largest samples are put in whatever is drawn, so there drawing only finds a large sum.
+DRAWING_SECONDS_IF_FREE = 0.05
 EPOCHS_DRAWN = 5
 # A data set that makes its samples at random is taken to be gone through this often.
 EPOCHS_OF_RANDOM_SAMPLES = 10
@@ -64,6 +66,7 @@ def choose(loader: Any, length: int | None, fields: list[Field]) -> list[list[in
     """By padded size, by its square as for attention, and by sum as where nothing is padded."""
     columns = [field.column for field in fields if field.column]
     best: dict[int, tuple[float, list[int]]] = {}
+    seconds = DRAWING_SECONDS_IF_FREE if mixes_freely(loader) else DRAWING_SECONDS
     counts, end, has_drawn_all = set(), None, False
     for batch in draw(loader, length):
         has_drawn_all |= batch is None
@@ -75,7 +78,7 @@ def choose(loader: Any, length: int | None, fields: list[Field]) -> list[list[in
                 if kind not in best or cost > best[kind][0]:
                     best[kind] = cost, batch
             counts.add(len(batch))
-        end = end or time.monotonic() + DRAWING_SECONDS
+        end = end or time.monotonic() + seconds
         if time.monotonic() > end:
             break
     batches = [batch for _, batch in best.values()]

@@ -1,4 +1,4 @@
-"""Spares a failed or stopped trial the second that Python takes to dismantle PyTorch."""
+"""Spares a trial the second that Python takes to dismantle PyTorch."""
 
 from __future__ import annotations
 
@@ -23,4 +23,7 @@ def leave() -> None:
             sys.stderr.flush()
         finally:
             os._exit(1)
-    gc.unfreeze()  # or libraries complain of leaks
+    if "run" in os.getenv("BSGUARD_MINIATURE", "").partition(":")[0].split(","):
+        gc.freeze()  # if this one fails, the log that is shown is a plainer run's
+    else:
+        gc.unfreeze()  # or libraries complain of leaks

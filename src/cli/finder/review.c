@@ -128,11 +128,16 @@ static void make_samples(struct evidence *evidence)
 static uint32_t within_millionths(const struct evidence *evidence)
 {
     const struct find_options *options = evidence->options;
-    for (EACH_TRIAL(trial, evidence))
-        if (trial->seen.miniature.changed[CHANGE_EPOCHS] && trial->verdict == VERDICT_OOM &&
-            samples_trusted_from(evidence->samples) && !options_want_edge(options) &&
-            !options->has_within)
+    if (options_want_edge(options) || options->has_within)
+        return options->within.millionths;
+    for (EACH_TRIAL(trial, evidence)) {
+        const struct miniature_seen *miniature = &trial->seen.miniature;
+        bool has_failed_late = miniature->changed[CHANGE_EPOCHS] && trial->verdict == VERDICT_OOM &&
+                               samples_trusted_from(evidence->samples);
+        /* With samples of varying size, the draw shapes the cache, and so the last few sizes. */
+        if (has_failed_late || miniature->has_met_largest)
             return WITHIN_MILLIONTHS_OF_MINIATURES;
+    }
     return options->within.millionths;
 }
 
