@@ -7,8 +7,8 @@ import random
 import sys
 
 import torch
-import transformers
 from torch.utils import data
+from transformers import BertConfig, BertForSequenceClassification
 
 LONGEST, EPOCHS, VALIDATION_SAMPLES = 512, 3, 5000
 # As in a trial, so that both searches meet the same memory.
@@ -40,9 +40,9 @@ def pad(texts: list[torch.Tensor]) -> torch.Tensor:
 
 def main() -> None:
     batch, count = map(int, sys.argv[1:])
-    config = transformers.BertConfig(num_hidden_layers=6)
+    config = BertConfig(num_hidden_layers=6)
     with torch.device("cuda"):
-        model = transformers.BertForSequenceClassification(config)
+        model = BertForSequenceClassification(config)
     optimizer = torch.optim.AdamW(model.parameters())
 
     def step(tokens: torch.Tensor) -> None:

@@ -96,8 +96,10 @@ static void search(struct tally *tally, struct subject subject, const struct sub
     struct sizes allowed;
     struct error error;
     sizes_init(&allowed, (struct batch_rules){0}, &error);
-    struct plan_options options = {
-        .allowed = &allowed, .limit_bytes = subject.limit_bytes, .is_curved = subject.is_curved};
+    struct plan_options options = {.wants_edge = true,
+                                   .allowed = &allowed,
+                                   .limit_bytes = subject.limit_bytes,
+                                   .is_curved = subject.is_curved};
     unsigned baseline = play_baseline(&allowed, subject.run, subject.program);
     if (!tally->searches++)
         tally->most_over_baseline = INT_MIN;

@@ -18,7 +18,8 @@ static struct plan_options options_for(struct batch_rules rules, uint64_t limit_
 {
     struct error error;
     ck_assert_int_eq(sizes_init(&allowed, rules, &error), 0);
-    return (struct plan_options){.allowed = &allowed, .limit_bytes = limit_bytes};
+    return (struct plan_options){
+        .allowed = &allowed, .limit_bytes = limit_bytes, .wants_edge = true};
 }
 
 static struct plan search(struct plan_options options, program_fn *run, const void *program)
