@@ -17,6 +17,7 @@ from .trial import around
 TRAINING_FILES = (
     "/torch/optim/",
     "/torch/autograd/",
+    "/torch/_library/autograd",
     "/torch/utils/checkpoint",
     "/torch/nn/utils/",
 )
@@ -62,6 +63,12 @@ class Pause:
             trial.note("early-evaluation", peak_bytes - statistic("allocated_bytes", "current"))
 
 
+def has_switched_gradients_off() -> bool:
+    """They are also off in any autograd.Function's forward, but so is the forward mode there."""
+    by_program = torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()
+    return by_program and not torch.is_grad_enabled()
+
+
 def note_phase_of_failure(*_: Any) -> None:
     frame: Any = sys._getframe().f_back
     places = []
@@ -73,7 +80,7 @@ def note_phase_of_failure(*_: Any) -> None:
     if any(word in name and "load" not in name for _, name in places for word in SAVING_WORDS):
         phase = "" if is_training else "saving"
     else:
-        phase = "" if is_training or torch.is_grad_enabled() else "evaluation"
+        phase = "evaluation" if not is_training and has_switched_gradients_off() else ""
     trial.note("failed-in", phase if trial.passes() else "")
 
 

@@ -73,7 +73,7 @@ double allowance_for_evaluation(const struct evidence *evidence, const struct tr
     return (double)trial->order.batch * fmax(1, room_bytes) / bytes;
 }
 
-bool allowance_has_steady_retries(const struct evidence *evidence, const struct trial *trial)
+static bool kept_retrying(const struct evidence *evidence, const struct trial *trial)
 {
     const struct observation *seen = &trial->seen;
     double room_bytes =
@@ -83,6 +83,31 @@ bool allowance_has_steady_retries(const struct evidence *evidence, const struct 
                         (seen->holders.count == 1 && (double)seen->torch.live_peak_bytes <
                                                          SHARE_OF_HARMLESS_RETRIES * room_bytes));
     return trial->verdict == VERDICT_RECOVERED && seen->refusals && !is_harmless;
+}
+
+/* The size that would meet with the whole limit what this trial met without the headroom. */
+static double size_at_the_limit(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct card *card = card_of(evidence, trial);
+    uint64_t fixed_bytes = trial->seen.memory.outside_bytes + trial->seen.memory.floor_bytes;
+    return (double)trial->order.batch * (double)excess(card->limit_bytes, fixed_bytes) /
+           fmax(1, (double)excess(card->trial_bytes, fixed_bytes));
+}
+
+/* Retries only cost time, and the real run has the headroom too. Where the answer keeps a margin
+ * already, that is counted, or else both would be taken off. */
+bool allowance_has_steady_retries(const struct evidence *evidence, const struct trial *trial)
+{
+    if (!kept_retrying(evidence, trial))
+        return false;
+    if (!allowance_margin_bytes(evidence, trial))
+        return true;
+    for (EACH_TRIAL(other, evidence))
+        if (verdict_passed(other->verdict) && other->order.batch < trial->order.batch &&
+            !kept_retrying(evidence, other) &&
+            size_at_the_limit(evidence, other) >= (double)trial->order.batch)
+            return false;
+    return true;
 }
 
 uint64_t allowance_margin_bytes(const struct evidence *evidence, const struct trial *trial)

@@ -193,7 +193,13 @@ def keeps_its_checkpoint():
 def cannot_save():
     for _ in range(120):
         step((batch, USUAL))
-    whole = torch.empty(2 << 30, dtype=torch.uint8, device="cuda")
+
+    class Gather(torch.autograd.Function):  # as a sharded tensor's, with gradients off inside
+        @staticmethod
+        def forward(context, part):
+            return part.new_empty(2 << 30, dtype=torch.uint8)
+
+    whole = Gather.apply(head.weight)
     torch.save(whole[:1].clone(), os.path.join(folder, "last.pt"))
 
 
