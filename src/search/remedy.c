@@ -5,6 +5,9 @@
 /* The size that needs no retries is found to within this, and first looked for at the second. */
 #define CLOSE_SHARE 0.95
 #define FIRST_SHARE 0.9
+/* A run of this many times the steps knows the tail better, and is followed if it gains enough. */
+#define TELLING_STEPS 4
+#define LEAST_GAIN 1.1
 
 static bool is_unsafe(const struct sample *pass)
 {
@@ -70,6 +73,18 @@ static uint64_t size_without_retries(const struct bracket *bracket, const struct
     return batch > low_batch ? batch : low_batch;
 }
 
+/* A few steps overrate the tail. The long run at the size that they call safe may allow more. */
+static uint64_t size_to_be_safe(const struct bracket *bracket, const struct sample *pass,
+                                uint64_t most)
+{
+    uint64_t safe = open_size(bracket, fmin(pass->safe_size, (double)most));
+    const struct sample *run = samples_latest(bracket->trusted, safe);
+    if (!run || run->steps <= TELLING_STEPS * pass->steps || run->has_steady_retries)
+        return safe;
+    uint64_t better = open_size(bracket, fmin(run->safe_size, (double)most));
+    return (double)better >= LEAST_GAIN * (double)safe ? better : safe;
+}
+
 struct plan remedy_apply(const struct plan_options *options, const struct bracket *bracket,
                          struct plan plan)
 {
@@ -86,9 +101,9 @@ struct plan remedy_apply(const struct plan_options *options, const struct bracke
         const struct sample *pass = plan.sample;
         bool is_last = true;
         if (!is_safe && is_unsafe(pass)) {
-            uint64_t safe = open_size(bracket, fmin(pass->safe_size, (double)batch));
+            uint64_t safe = size_to_be_safe(bracket, pass, batch);
             plan.lacks_safe_size = !safe;
-            plan.has_safe_size = safe;
+            plan.has_safe_size = safe && safe < edge->batch;
             batch = safe ?: batch;
             is_safe = true;
         }

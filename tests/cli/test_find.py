@@ -333,7 +333,7 @@ def test_every_form_gives_a_trial_the_same_verdict_and_peak(find, settings, code
     if code == 0:
         (answer,) = [row for row in rows if row["remark"] == "the answer"]
         assert (answer["batch"], answer["verdict"], str(int(answer["peak_bytes"]) >> 20)) in shown
-        passes = [t for t in trials if t["batch"] == report["batch"] and t["confirming"]]
+        passes = [t for t in trials if t["batch"] == report["batch"] and t["steps"] > 100]
         is_recovered = any(trial["verdict"] == "recovered" for trial in passes)
         assert (answer["verdict"] == "recovered") == is_recovered
         assert is_recovered or int(answer["peak_bytes"]) == max(t["peak_bytes"] for t in passes)

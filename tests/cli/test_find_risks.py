@@ -1,6 +1,7 @@
 """The reasons that an answer may not last, and the causes other than the batch."""
 
 import re
+from random import Random
 
 import pytest
 from finding import EDGE, EXACT, last_line, only, risks, verdicts, warned
@@ -70,13 +71,13 @@ def test_a_leak_is_a_risk_and_its_step_of_death_is_right(find, gpu):
     assert report["limit_step"] == pytest.approx(death, rel=0.1)
 
 
-def draws_lengths(loop, steps=None):
+def draws_lengths(loop, seed=2, cap=1000):
     import random
 
     loop.start()
-    lengths = random.Random(2)
-    for _ in itertools.islice(itertools.count(), steps):
-        loop.step(loop.batch * lengths.lognormvariate(1, 0.4))
+    lengths = random.Random(seed)
+    while True:
+        loop.step(loop.batch * min(cap, lengths.lognormvariate(1, 0.4)))
 
 
 def test_a_leak_that_reaches_the_limit_within_the_run_gives_no_batch(find):
@@ -101,16 +102,15 @@ def test_uneven_steps_are_a_risk_at_the_edge(find):
     assert risk["batch"] < report["batch"] == report["edge_batch"]
 
 
-def test_the_batch_allows_for_uneven_steps_and_lasts(find, gpu):
-    report = find.report(*ROOMY, "--run-steps", 30_000, *find.script(draws_lengths))
-    assert not report["risks"] and "leaves room for rarer steps" in last_line(report["stderr"])
-    assert report["edge_batch"] / 4 < report["batch"] < report["edge_batch"]
-
-    def lasts(batch):
-        program = [w.replace("{batch}", str(batch)) for w in find.script(draws_lengths, 3000)[1:]]
-        return gpu.run(*program, BSGUARD_LIMIT="2G", BSSIM_CONTEXT=0).returncode == 0
-
-    assert lasts(report["batch"]) and not lasts(report["edge_batch"])
+@pytest.mark.parametrize("seed, cap, least_share", [(2, 1000, 0.5), (0, 1000, 0.5), (2, 8, 0.85)])
+def test_the_batch_allows_for_uneven_steps_and_lasts(find, seed, cap, least_share):
+    report = find.report(*ROOMY, "--run-steps", 30_000, *find.script(draws_lengths, seed, cap))
+    is_lowered = "leaves room for rarer steps" in last_line(report["stderr"])
+    assert not report["risks"] and is_lowered == (report["batch"] < report["edge_batch"])
+    lengths = Random(seed)
+    longest = min(cap, max(lengths.lognormvariate(1, 0.4) for _ in range(30_000)))
+    largest = (2048 - 8) / longest
+    assert least_share * largest <= report["batch"] <= largest
 
 
 def test_uneven_steps_far_below_the_limit_are_no_risk(find):

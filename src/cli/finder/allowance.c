@@ -12,6 +12,8 @@
 #define SHARE_OF_HARMLESS_RETRIES (2.0 / 3)
 /* A run that was seen whole may draw other samples the next time. */
 #define RUNS_ALLOWED_FOR 10
+/* A few steps overrate a tail, and many do not: one more run is allowed for with each so many. */
+#define STEPS_FOR_A_RUN 500
 /* The headroom takes care of less. */
 #define LEAST_RATIO 1.02
 #define LEAST_GAP_SHARE 0.05
@@ -43,24 +45,37 @@ static double expected_of_steps(const struct evidence *evidence, const struct ob
 {
     const struct unevenness *uneven = &seen->memory.uneven;
     double steps = (double)shortening_run_steps(evidence->options, seen);
-    steps *= shortening_ran_whole(seen) ? RUNS_ALLOWED_FOR : 1;
+    double runs = fmin(fmax(1, (double)seen->steps / STEPS_FOR_A_RUN), RUNS_ALLOWED_FOR);
+    steps *= shortening_ran_whole(seen) ? RUNS_ALLOWED_FOR : runs;
     return (double)uneven->expected_bytes * pow(steps / SHAPE_HORIZON_STEPS, uneven->tail);
+}
+
+static double most_needed(const struct memory_seen *memory)
+{
+    return (double)(memory->uneven.most_bytes ?: memory->needs.most_bytes);
+}
+
+/* The size at which a step that needs this much in `trial` would fit; or zero. */
+static double size_for_step(const struct evidence *evidence, const struct trial *trial,
+                            double step_bytes)
+{
+    const struct observation *seen = &trial->seen;
+    double most_bytes = most_needed(&seen->memory);
+    double room_bytes =
+        seen->torch.sees_tensors
+            ? fmax(most_bytes, room_for_tensors(evidence, trial, seen->memory.floor_bytes))
+            : (double)excess(card_of(evidence, trial)->trial_bytes, seen->peak_bytes) + most_bytes;
+    return step_bytes ? (double)trial->order.batch * (room_bytes / step_bytes) : 0;
 }
 
 double allowance_for_rare_steps(const struct evidence *evidence, const struct trial *trial)
 {
     const struct observation *seen = &trial->seen;
-    const struct memory_seen *memory = &seen->memory;
-    double most_bytes = (double)(memory->uneven.most_bytes ?: memory->needs.most_bytes);
-    double expected_bytes =
-        memory->uneven.most_bytes ? expected_of_steps(evidence, seen) : expected_of_unseen(seen);
-    if (expected_bytes <= LEAST_RATIO * most_bytes)
-        return 0;
-    double room_bytes =
-        seen->torch.sees_tensors
-            ? fmax(most_bytes, room_for_tensors(evidence, trial, memory->floor_bytes))
-            : (double)excess(card_of(evidence, trial)->trial_bytes, seen->peak_bytes) + most_bytes;
-    return (double)trial->order.batch * room_bytes / expected_bytes;
+    double expected_bytes = seen->memory.uneven.most_bytes ? expected_of_steps(evidence, seen)
+                                                           : expected_of_unseen(seen);
+    return expected_bytes > LEAST_RATIO * most_needed(&seen->memory)
+               ? size_for_step(evidence, trial, expected_bytes)
+               : 0;
 }
 
 double allowance_for_evaluation(const struct evidence *evidence, const struct trial *trial)
@@ -128,7 +143,8 @@ void allowance_fill(const struct evidence *evidence, const struct trial *trial,
     sample->margin_bytes = accepts[RISK_UNMODELLED] ? 0 : allowance_margin_bytes(evidence, trial);
     if (accepts[RISK_UNEVEN])
         return;
-    double rare = allowance_for_rare_steps(evidence, trial);
+    double rare = allowance_for_rare_steps(evidence, trial)
+                      ?: size_for_step(evidence, trial, most_needed(&trial->seen.memory));
     double evaluation = allowance_for_evaluation(evidence, trial);
     sample->safe_size = fmin(rare ?: evaluation, evaluation ?: rare);
 }

@@ -104,6 +104,7 @@ void levels_describe(const struct levels *levels, uint64_t launches, uint64_t st
             MIN((steps - WARM_UP_STEPS) / STEPS_IN_A_STRETCH, MOST_STRETCHES));
     struct stretches run = series_after(&stretches, 0);
     seen->memory.floor_bytes = shape_floor(run);
+    seen->memory.needs = shape_needs(run);
     seen->memory.uneven = shape_unevenness(run, true);
     seen->rise_bytes_per_step = shape_rise(run);
     if (!seen->rise_bytes_per_step)
