@@ -25,6 +25,9 @@ WORKLOADS = [
     "hf_trainer.py --model llama --precision fp16 --batch-size 2",
     "lightning_encoder.py --batch-size 64",
 ]
+# A real cuBLAS allocates these for the forward and the backward pass, so they are in a card's peak.
+# The simulator counts them with the context. By capability, where they have been measured.
+CUBLAS_BYTES = {90: 2 * 66 * MIB}
 
 
 def peak_bytes(card: Card, python: str, workload: str, read_byte: int = 0) -> int:
@@ -41,10 +44,12 @@ def simulated_peak_bytes(card: Card, python: str, workload: str) -> int:
 def peak_differences(record: Record, build: Path, python: str) -> list[str]:
     """The recorded peaks that today's simulator misses."""
     card = Card(build, record["simulated_as"])
+    buffers = CUBLAS_BYTES.get(record["capability"], 0)
+    peaks = {name: simulated_peak_bytes(card, python, name) + buffers for name in record["peaks"]}
     return [
-        f"{workload}: the card took {real} bytes, the simulator takes {ours}"
+        f"{workload}: the card took {real} bytes, the simulator takes {peaks[workload]}"
         for workload, real in record["peaks"].items()
-        if not is_close("peak_bytes", ours := simulated_peak_bytes(card, python, workload), real)
+        if not is_close("peak_bytes", peaks[workload], real)
     ]
 
 

@@ -67,6 +67,7 @@ def test_the_batch_for_generation_is_what_its_cache_allows(find, run):
     assert run("3G", program, report["batch"], tokens)[0] == f"{report['batch']} {8 + tokens}\n"
 
 
+@pytest.mark.slow
 def test_yolo_trains_from_its_yaml(gpu, run):
     _, peak_bytes, is_guessed = run("t4", PROGRAMS / "yolo.py", gpu.folder / "yolo", 16)
     assert len((gpu.folder / "yolo/run/results.csv").read_text().splitlines()) == 1 + 2

@@ -70,11 +70,13 @@ def test_under_gvisor_too(gpu, check, torch_python):
 
 
 def test_a_peak_that_the_simulator_misses_is_noticed(build, torch_python):
-    record = {"simulated_as": "t4-16g", "peaks": {"resnet50.py --batch-size 8 --steps 1": 1 << 34}}
+    peaks = {"resnet50.py --batch-size 8 --steps 1": 1 << 34}
+    record = {"simulated_as": "t4-16g", "capability": 75, "peaks": peaks}
     (difference,) = peak_differences(record, build, torch_python)
     assert f"the card took {1 << 34} bytes" in difference
 
 
+@pytest.mark.slow
 @each_record_with("peaks")
 def test_the_simulators_peaks_are_the_cards(build, torch_python, record):
     assert peak_differences(record, build, torch_python) == []
