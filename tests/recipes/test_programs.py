@@ -62,8 +62,9 @@ def test_the_batch_for_generation_is_what_its_cache_allows(find, run):
     report, risks = find("--sim 3G --min-batch 256 --multiple-of 16", program, "{batch}", tokens)
     cache_bytes = 12 * 2 * 1024 * 2 * (8 + tokens)  # layers, keys and values, width, half precision
     room_bytes = 0.95 * 3 * GIB - 500 * MIB - 2 * 71e6  # less the context and the weights
-    assert 0.85 < report["batch"] * cache_bytes / room_bytes <= 1
-    assert verdicts(report)[report["batch"] + 16] == "oom" and "guessed-values" not in risks
+    edge = report["edge_batch"]
+    assert 0.85 < edge * cache_bytes / room_bytes <= 1 and 0.85 * edge < report["batch"] <= edge
+    assert verdicts(report)[edge + 16] == "oom" and not risks
     assert run("3G", program, report["batch"], tokens)[0] == f"{report['batch']} {8 + tokens}\n"
 
 
@@ -94,7 +95,7 @@ def test_lightning_on_two_cards(gpu, find, run):
     program, output = PROGRAMS / "lightning_ddp.py", gpu.folder / "trained"
     report, risks = find("--sim 4G:2 --prefer 32", program, "{batch}", output)
     assert not output.exists()
-    assert (report["batch"], risks) == (32, {"unmodelled"})
+    assert (report["batch"], risks) == (32, set())
     run("4G:2", program, 32, output)
     assert list(output.glob("lightning_logs/*/checkpoints/epoch=1-step=120.ckpt"))
 

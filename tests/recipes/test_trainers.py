@@ -74,6 +74,7 @@ def test_trl_sft_with_lora_checkpointing_and_accumulation(
     assert_sound(report)
 
 
+@pytest.mark.slow
 def test_trainer_with_a_long_evaluation_at_the_start(find_and_train):
     report, output = find_and_train(
         [PROGRAMS / "trainer.py", "--eval_on_start", "--max_steps", PASSES]

@@ -67,7 +67,7 @@ static void tell_of_edge(FILE *out, const struct evidence *evidence)
     const char *const reasons[] = {
         plan->has_margin ? "memory that is only estimated" : NULL,
         plan->has_safe_size ? "rarer steps" : NULL,
-        plan->avoids_retries ? "a cache that needs no retries" : NULL,
+        plan->avoids_retries ? "a cache that needs no steady retries" : NULL,
     };
     if (plan->edge_batch > plan->batch) {
         tell_list(out, ". It leaves room for ", reasons, sizeof reasons / sizeof *reasons);
