@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import os
+import threading
 import warnings
 from types import TracebackType
 
@@ -66,14 +68,24 @@ class Limit(_Block):
 
 # Threads and generators can leave their blocks in any order.
 _open_limits: list[Limit] = []
+_applying = threading.RLock()
+
+
+def _forget_lock() -> None:
+    global _applying
+    _applying = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_lock)
 
 
 def _apply_limits(device: int) -> int:
-    # With no lock, which a fork could leave held: whoever has set a stale figure sets it again.
+    # A finalizer or a signal handler can enter or leave a block on this very thread meanwhile.
     result, applied_bytes = _shim.OK, None
-    while (lowest_bytes := _lowest_limit(device)) != applied_bytes:
-        result = _shim.call("set_temporary_limit", device, ctypes.c_uint64(lowest_bytes))
-        applied_bytes = lowest_bytes
+    with _applying:
+        while (lowest_bytes := _lowest_limit(device)) != applied_bytes:
+            result = _shim.call("set_temporary_limit", device, ctypes.c_uint64(lowest_bytes))
+            applied_bytes = lowest_bytes
     return result
 
 

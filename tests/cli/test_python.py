@@ -334,3 +334,39 @@ def test_an_interrupt_ends_the_search_and_its_trial_before_it_is_raised(gpu, cal
     process.send_signal(signal.SIGINT)
     assert process.stdout.readline() == "raised\n"
     assert not processes_with(f"{gpu.folder}/")
+
+
+def test_another_threads_block_never_lifts_a_limit(call):
+    def program(cuda):
+        import threading
+
+        from bsguard import _shim
+
+        cuda.start()
+        is_stale, has_entered, has_set, has_asked = (threading.Event() for _ in range(4))
+        real = _shim.call
+
+        # Holds the other thread on both sides of setting its figure, unless we wait for it.
+        def held_call(*arguments):
+            if threading.current_thread() is not other or is_stale.is_set():
+                return real(*arguments)
+            is_stale.set()
+            has_entered.wait(0.5)
+            result = real(*arguments)
+            has_set.set()
+            has_asked.wait(0.5)
+            return result
+
+        loose = bsguard.limit("7G")
+        other = threading.Thread(target=lambda: loose.__enter__())
+        _shim.call = lambda name, *rest: (held_call if "limit" in name else real)(name, *rest)
+        other.start()
+        is_stale.wait()
+        with bsguard.limit("1G"):
+            has_entered.set()
+            has_set.wait()
+            status = cuda.linear(2 * GIB)[0]
+            has_asked.set()
+        assert status == OUT_OF_MEMORY
+
+    call(program)
