@@ -1,6 +1,6 @@
 # The benchmarks.
 
-.PHONY: bench bench-shim bench-search bench-steps bench-trace bench-torch bench-values \
+.PHONY: bench bench-shim bench-queue bench-search bench-steps bench-trace bench-torch bench-values \
         bench-find bench-miniature bench-sweep bench-writes bench-a100 bench-accuracy
 
 # What the shim adds to driver calls.
@@ -17,6 +17,13 @@ $(BUILD)/bench/driver/libcuda.so.1 $(BUILD)/bench/driver/libnvidia-ml.so.1: \
 bench-shim: $(addprefix $(BUILD)/,libbsguard.so bsguard bench/calls bench/crowds \
                                   bench/driver/libcuda.so.1 bench/driver/libnvidia-ml.so.1)
 	python3 bench/shim/cost.py $(BUILD) $(if $(PEER),--peer $(PEER))
+
+# How soon a job that waits for a card starts, and what it costs meanwhile.
+
+bench: bench-queue
+
+bench-queue: all
+	python3 bench/queue/waiting.py $(BUILD)
 
 # The search and the step finder.
 

@@ -54,7 +54,7 @@ want() {
         python+=(ruff==0.17.8 mypy==2.5.0 hatchling)
         ;;
     clients)
-        debian+=(libjemalloc2 libfaketime valgrind strace prometheus openmpi-bin iproute2)
+        debian+=(libjemalloc2 libfaketime valgrind strace systemd prometheus openmpi-bin iproute2)
         debian+=(python3-venv)
         python+=(cuda-bindings nvidia-ml-py nvitop)
         steps+=(cudart11 cudart12 cudart13 pythons python_tests)

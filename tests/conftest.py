@@ -13,6 +13,7 @@ from harness import ROOT, Gpu
 from offline import run_offline
 from pacing import Clock
 from private import Home
+from users import Node
 
 # A suite started in the background inherits an ignored SIGINT, and would pass that to its programs.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -147,3 +148,9 @@ def trackers_python():
 @pytest.fixture
 def home(gpu):
     return Home(gpu)
+
+
+@pytest.fixture
+def node(gpu):
+    with Node.made(gpu) as made:
+        yield made

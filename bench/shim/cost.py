@@ -20,6 +20,8 @@ Env = dict[str, str]
 LARGE, SMALL, MANY = 4 << 20, 4096, 100_000
 GROUP_MEMBERS = 64
 COUNTED_CALLS = 1000  # as in crowds.c
+MOST_INSTRUCTIONS = 400  # added to a pair
+MOST_GROWTH = 20  # of a refusal among ten times the members, whose square would give 100
 
 
 class Bench:
@@ -80,17 +82,16 @@ class Bench:
     def among_handles(self, env: Env, what: str, count: int) -> float:
         return min(float(self.run(env, self.crowds, what, count)) for _ in range(5))
 
-    def among_members(self, env: Env, count: int) -> float:
+    def among_members(self, env: Env, what: str, count: int) -> float:
         # With no job, since each would have a ledger of its own in /dev/shm.
         with self.group({**env, "BSGUARD_JOB": ""}, count) as member:
-            return self.among_handles(member, "info", 0)
+            return self.among_handles(member, what, 0)
 
     @contextlib.contextmanager
-    def group(self, env: Env, size: int = GROUP_MEMBERS) -> Iterator[Env]:
+    def group(self, env: Env, size: int = GROUP_MEMBERS, total: str = "none") -> Iterator[Env]:
         """Settings for the last member of a group of one-process jobs."""
-        self.run(
-            {"BSGUARD_DIR": env["BSGUARD_DIR"]}, self.build / "bsguard", "quota", "set", "g", "64G"
-        )
+        words = ["quota", "set", "g", "64G", "--total", total]
+        self.run({"BSGUARD_DIR": env["BSGUARD_DIR"]}, self.build / "bsguard", *words)
         env = {**env, "BSGUARD_GROUP": "g"}
         with contextlib.ExitStack() as members:
             for number in range(size - 1):
@@ -151,7 +152,10 @@ def compare(bench: Bench, peer: Path | None) -> None:
     def launch(env: Env) -> float:
         return bench.instructions(env, "launch", LARGE)
 
-    row("4 MiB pair, instructions", pair(LARGE))
+    pairs = [row("4 MiB pair, instructions", pair(LARGE))[0]]
+    for label, total in [("in a group", "none"), ("in a group with --total", "100G")]:
+        with bench.group(ours, 1, total) as member:
+            pairs += row(f"4 MiB pair {label}", pair(LARGE), env=member)
     row("4 MiB pair, 10,000 live", pair(LARGE, 10_000))
     row("4 MiB pair, 100,000 live", pair(LARGE, MANY), env=ours)
     row("4 KiB pair that opens a page", pair(SMALL))
@@ -159,6 +163,8 @@ def compare(bench: Bench, peer: Path | None) -> None:
     row("3 MiB pair, which ends inside a page", pair(3 << 20))
     with bench.group(ours) as member:
         row(f"4 MiB pair in a group of {GROUP_MEMBERS} jobs", pair(LARGE), env=member)
+    with bench.group(ours, total="100G") as member:
+        row("The same with --total", pair(LARGE), env=member)
     row("4 MiB pair, system calls", bench.system_calls, 2)
     times = row("4 MiB pair, ns", bench.nanoseconds)
     row("kernel launch, instructions", launch)
@@ -173,15 +179,21 @@ def compare(bench: Bench, peer: Path | None) -> None:
     )
     if peer:
         print(f"The peer adds {times[1] / times[0]:.1f} times as much time to a pair.")
-    show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T", "BSGUARD_OVERHEAD": "0"})
+    growth = show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T", "BSGUARD_OVERHEAD": "0"})
+    if max(pairs) >= MOST_INSTRUCTIONS:
+        raise SystemExit(f"a pair must add under {MOST_INSTRUCTIONS} instructions")
+    if growth > MOST_GROWTH:
+        raise SystemExit(f"a refusal must grow at most {MOST_GROWTH} times")
 
 
-def show_growth(bench: Bench, env: Env) -> None:
+def show_growth(bench: Bench, env: Env) -> float:
+    """Returns a refusal's."""
     print(f"\n{'ns a call, with the null driver':52}{'usual':>9}{'ten times':>11}{'ratio':>11}")
 
-    def row(label: str, usual: int, measure: Callable[[int], float]) -> None:
+    def row(label: str, usual: int, measure: Callable[[int], float]) -> float:
         few, many = measure(usual), measure(10 * usual)
         print(f"{label.format(usual):52}{few:9.0f}{many:11.0f}{many / few:11.2f}", flush=True)
+        return many / few
 
     for what, label, usual in [
         ("export", "export, of {:,} handles", 400),
@@ -192,7 +204,8 @@ def show_growth(bench: Bench, env: Env) -> None:
         row(label, usual, functools.partial(bench.among_handles, env, what))
     retains = functools.partial(bench.instructions_of, env, bench.crowds, "retain")
     row("retain and release, among {:,}, in instructions", 10_000, retains)
-    row("cuMemGetInfo, in a group of {} processes", 50, functools.partial(bench.among_members, env))
+    row("cuMemGetInfo, among {} members", 100, lambda n: bench.among_members(env, "info", n))
+    return row("a refusal, among {} members", 100, lambda n: bench.among_members(env, "refusal", n))
 
 
 if __name__ == "__main__":

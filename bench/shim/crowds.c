@@ -1,7 +1,7 @@
 /* Prints the nanoseconds of one driver call, made among many handles or many members.
  *
- * Usage: crowds export|retain|synchronize|orphaned|info HANDLES. `orphaned` synchronizes while only
- * their descriptors keep the handles' memory. */
+ * Usage: crowds export|retain|synchronize|orphaned|info|refusal HANDLES. `orphaned` synchronizes
+ * while only their descriptors keep the handles' memory. */
 #include "bench.h"
 
 #include <stdint.h>
@@ -17,6 +17,7 @@ static int (*retain)(uint64_t *, uint64_t);
 static int (*release)(uint64_t);
 static int (*synchronize)(void *);
 static int (*get_info)(uint64_t *, uint64_t *);
+static int (*allocate)(uint64_t *, uint64_t);
 static uint64_t handle_count;
 
 /* The null driver numbers its handles from 1. */
@@ -58,6 +59,11 @@ static void ask_for_free_memory(uint64_t round)
     must(get_info(&round, &round));
 }
 
+static void ask_for_too_much(uint64_t round)
+{
+    must(!allocate(&round, (uint64_t)64 << 30));
+}
+
 /* The instruction counter is switched on by this function's name. */
 __attribute__((noinline)) void measured(void (*call)(uint64_t round))
 {
@@ -79,6 +85,8 @@ static double measure(const char *what)
 {
     if (strcmp(what, "info") == 0)
         return repeat(ask_for_free_memory);
+    if (strcmp(what, "refusal") == 0)
+        return repeat(ask_for_too_much);
     if (strcmp(what, "retain") == 0)
         return repeat(retain_one);
     double export_ns = export_all();
@@ -99,6 +107,7 @@ int main(int argc, char **argv)
     release = dlsym(driver, "cuMemRelease");
     synchronize = dlsym(driver, "cuStreamSynchronize");
     get_info = dlsym(driver, "cuMemGetInfo_v2");
+    allocate = dlsym(driver, "cuMemAlloc_v2");
     handle_count = strtoull(argv[2], NULL, 10);
     make_handles(driver, strcmp(argv[1], "retain") == 0);
     printf("%f\n", measure(argv[1]));

@@ -5,7 +5,7 @@
 #   USER_ID=$(id -u) docker compose up
 #
 # The images need no change. The ledgers' folder must be a bind mount: it is how the containers see
-# each other, and their own file system (overlayfs) may not keep locks.
+# each other.
 
 x-guarded: &guarded
   image: example.com/your/image

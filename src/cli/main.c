@@ -4,12 +4,15 @@
 #include "cli/base/flags.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/job/monitor.h"
 #include "cli/job/probe.h"
 #include "cli/trial/remote/node.h"
+#include "common/ledger_lock.h"
 #include "common/standard_fds.h"
 #include "common/text.h"
 
 #include <argp.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,6 +50,7 @@ static const struct command *find_command_named(int argc, char **argv)
 int main(int argc, char **argv)
 {
     standard_fds_cover(); /* for good; the programs that we start find them closed, as we did */
+    pthread_atfork(NULL, NULL, ledger_lock_forget);
     if (argc < 2) {
         print_help(stderr);
         return EXIT_OWN_ERROR;
@@ -68,6 +72,8 @@ int main(int argc, char **argv)
         return node_main(argc - 1, argv + 1);
     if (!strcmp(argv[1], PROBE_COMMAND))
         return probe_main(argc - 1, argv + 1);
+    if (!strcmp(argv[1], MONITOR_COMMAND))
+        return monitor_main();
     const struct command *command = find_command_named(argc - 1, argv + 1);
     argv[1] = xasprintf("bsguard %s", command->name);
     return output_finish(command->main(flags_parse(command, argc - 1, argv + 1)));

@@ -1,8 +1,8 @@
 /* The layout of a ledger: the mapped file in which a job's or a group's processes keep count.
  *
  * Each process writes only its own cells and no total is stored, so a death at any instruction
- * leaves nothing half done. Group ledgers outlive releases: any change here, except giving a
- * meaning to spare bytes, needs a new LEDGER_VERSION and a migration. */
+ * leaves nothing half done. Group ledgers outlive releases: any change here, except giving spare
+ * bytes a meaning that a reader may ignore, needs a new LEDGER_VERSION and a migration. */
 #pragma once
 
 #include "common/place.h"
@@ -13,7 +13,8 @@
 
 #define LEDGER_MAGIC "bsgledgr"
 enum {
-    LEDGER_VERSION = 1,
+    LEDGER_PLAIN_VERSION = 1,
+    LEDGER_VERSION = 2, /* a percentage or a total, which a reader of 1 would not keep to */
     LEDGER_SLOTS = 1024,
     LEDGER_DEVICES = 32,
 };
@@ -37,12 +38,16 @@ struct ledger_cell {
     counter peak_bytes;
     counter requested_bytes; /* kept in the process's innermost ledger only */
     counter limit_bytes;     /* this process's limit on a job's total */
-    counter promised_bytes;  /* in a group: the limit that its job has reserved of the quota */
-    counter promise_key;     /* which job that is; 0 for none */
+    union {
+        counter promised_bytes; /* in a group: the limit that its job has reserved of the quota */
+        counter ballast_bytes;  /* in a job: what it holds on the card for BSGUARD_RESERVE */
+    };
+    counter promise_key; /* which job that is; 0 for none */
 };
 
 enum ledger_slot_flags {
     SLOT_NVML_ONLY = 1, /* reads the ledger, as nvidia-smi does, and has not used CUDA */
+    SLOT_HAS_FUTEX = 2, /* `robust_futex` is its owner's */
     /* While it makes a context, this byte is 1 + the device's index. */
     SLOT_STARTING_SHIFT = 8,
     SLOT_STARTING = 0xff << SLOT_STARTING_SHIFT,
@@ -55,7 +60,8 @@ struct ledger_slot {
     uint32_t pid_namespace; /* its inode number; 0 if unknown */
     counter refusals;
     char command[16];
-    char job[PLACE_NAME_MAX + 1]; /* its innermost job, if any */
+    char job[PLACE_NAME_MAX + 1];  /* its innermost job, if any */
+    _Atomic uint32_t robust_futex; /* the kernel marks it when the owner dies or calls exec */
 };
 
 struct ledger_device {
@@ -71,6 +77,10 @@ struct ledger_device {
     counter ballast_wanted_bytes;  /* asked of the holder after the driver refused another member */
     _Atomic uint32_t ballast_bell; /* a futex: raised to wake the holder */
     _Atomic uint32_t has_promises; /* some cell has had a promise_key */
+    /* When dead members were last struck out here, what they had held, and the last one's PID. */
+    counter reaped_ns, reaped_bytes;
+    _Atomic uint32_t reaped_pid;
+    _Atomic uint32_t turn_slot; /* 1 + the slot whose pool may be about to overshoot, or 0 */
 };
 
 /* Counts over the ledger's whole life. */
@@ -84,13 +94,28 @@ struct ledger_totals {
     counter rules_fired;  /* bit N: fault rule N, from 0, fired in some process */
 };
 
-struct ledger {
+struct ledger_head {
     char magic[8];
-    uint32_t version;
-    uint32_t kind;               /* enum place_kind */
-    counter quota_bytes;         /* a group's ceiling on each device; 0 for a job */
-    _Atomic uint32_t slots_used; /* every slot from here on is free */
-    counter reaped_ns;           /* when a dead member's memory was last struck out */
+    _Atomic uint32_t version;
+    uint32_t kind; /* enum place_kind */
+    /* A group's ceiling on each device, or SIZE_MAX_BYTES if it has only others; 0 for a job. */
+    counter quota_bytes;
+    union {
+        struct {
+            _Atomic uint32_t slots_used; /* every slot from here on is free */
+            _Atomic uint32_t resizes;    /* raised after each change of the quota */
+        };
+        counter company; /* both at one reading */
+    };
+    uint64_t spare;                    /* not always zero */
+    counter total_quota_bytes;         /* on the sum over all devices; 0 for none */
+    _Atomic uint32_t quota_millionths; /* of each device; 0 for none */
+    uint32_t owner;                    /* 1 + the user who may resize it; 0 for the file's owner */
+    uint32_t is_default;
+};
+
+struct ledger {
+    struct ledger_head head;
     alignas(64) struct ledger_totals totals;
     alignas(1024) struct ledger_device devices[LEDGER_DEVICES];
     struct ledger_slot slots[LEDGER_SLOTS];
@@ -113,8 +138,17 @@ static inline uint64_t ledger_sum(const counter *first, uint32_t count)
 /* Bounded, because another member's stray write must not send us outside the mapping. */
 static inline uint32_t ledger_slots_used(const struct ledger *ledger)
 {
-    uint32_t count = atomic_load(&ledger->slots_used);
+    uint32_t count = atomic_load(&ledger->head.slots_used);
     return count < LEDGER_SLOTS ? count : LEDGER_SLOTS;
+}
+
+/* Devices are never taken out, so those in use come first. */
+static inline int ledger_devices_used(const struct ledger *ledger)
+{
+    int count = 0;
+    while (count < LEDGER_DEVICES && atomic_load(&ledger->devices[count].key))
+        count++;
+    return count;
 }
 
 /* Returns whether `value` was a new maximum. */

@@ -59,7 +59,7 @@ static int give_name(int folder, const char *source, bool nameless, const char *
 }
 
 /* The file gets its name only once it is complete and locked. */
-static int create(int folder, const struct place *place, uint64_t quota_bytes, int *fd,
+static int create(int folder, const struct place *place, const struct quota *quota, int *fd,
                   struct error *error)
 {
     char source[64];
@@ -76,7 +76,7 @@ static int create(int folder, const struct place *place, uint64_t quota_bytes, i
     place_set_access(folder, *fd);
 
     int result = 0;
-    if (!ledger_format_write(*fd, place->kind, quota_bytes) ||
+    if (!ledger_format_write(*fd, place->kind, quota) ||
         !ledger_lock_try(*fd, LEDGER_LOCK_OPEN, F_RDLCK) ||
         give_name(folder, source, nameless, place->file))
         result = errno == EEXIST ? TRY_AGAIN : explain(place, "create", error);
@@ -120,6 +120,8 @@ static int map_locked(struct ledger_file *file, int locked, struct error *error)
     sys_fstat(locked, &status);
     file->device = status.st_dev;
     file->inode = status.st_ino;
+    if (!(status.st_mode & PLACE_LASTING)) /* a copy has lost it, and only its owner can set it */
+        fchmod(locked, (status.st_mode & ACCESSPERMS) | PLACE_LASTING);
     /* A copied or restored ledger can have holes, which on a full disk would be SIGBUS later. */
     if (status.st_blocks * 512 < status.st_size &&
         (errno = sys_allocate(locked, 0, sizeof *file->ledger)))
@@ -167,7 +169,7 @@ static void sweep(int folder, const char *path)
 }
 
 static int open_once(struct ledger_file *file, int folder, enum ledger_opening opening,
-                     uint64_t quota_bytes, struct error *error)
+                     const struct quota *quota, struct error *error)
 {
     const struct place *place = &file->place;
     lock_take(&ledger_fork_lock);
@@ -177,7 +179,7 @@ static int open_once(struct ledger_file *file, int folder, enum ledger_opening o
     else if (errno != ENOENT)
         result = explain(place, "open", error);
     else if (opening == LEDGER_CREATE)
-        result = create(folder, place, quota_bytes, &fd, error);
+        result = create(folder, place, quota, &fd, error);
     else
         result = missing(place, error);
     if (result == 0)
@@ -188,7 +190,7 @@ static int open_once(struct ledger_file *file, int folder, enum ledger_opening o
 }
 
 int ledger_open(struct ledger_file *file, const struct place *place, enum ledger_opening opening,
-                uint64_t quota_bytes, struct error *error)
+                const struct quota *quota, struct error *error)
 {
     *file = (struct ledger_file){.place = *place, .slot = -1};
     int folder = place_open_folder(place->folder, opening == LEDGER_CREATE, error);
@@ -202,8 +204,7 @@ int ledger_open(struct ledger_file *file, const struct place *place, enum ledger
 
     uint64_t deadline_ns = sys_now_ns() + OPEN_PATIENCE_NS;
     int result;
-    for (int tries = 0; (result = open_once(file, folder, opening, quota_bytes, error)) > 0;
-         tries++) {
+    for (int tries = 0; (result = open_once(file, folder, opening, quota, error)) > 0; tries++) {
         if (sys_now_ns() > deadline_ns) {
             result = error_set(error, "%s/%s stays locked by a stopped process; continue or end it",
                                place->folder, place->file);

@@ -1,7 +1,7 @@
 /* Making, opening and removing ledger files. */
 #pragma once
 
-#include "common/ledger.h"
+#include "common/quota.h"
 
 struct ledger_file {
     struct ledger *ledger;
@@ -22,14 +22,14 @@ enum {
 
 enum ledger_opening {
     LEDGER_EXISTING,
-    LEDGER_CREATE, /* if missing; `quota_bytes` is then a new group's quota */
+    LEDGER_CREATE, /* if missing; `quota` is then a new group's quota */
 };
 
 /* Refuses by name a file that is truncated, foreign or of another version. A job's ledger that
  * nobody has open is left from a killed job: it is removed, and counts as missing. Making or
  * removing a job's ledger removes all such files from the folder. */
 int ledger_open(struct ledger_file *file, const struct place *place, enum ledger_opening opening,
-                uint64_t quota_bytes, struct error *error);
+                const struct quota *quota, struct error *error);
 
 /* A ledger in memory, for a process that is in no job. */
 int ledger_open_private(struct ledger_file *file, struct error *error);

@@ -6,19 +6,14 @@
 #include <errno.h>
 #include <string.h>
 
-struct preamble {
-    char magic[8];
-    uint32_t version, kind;
-    uint64_t quota_bytes;
-};
-
-static bool is_consistent(const struct preamble *start, enum place_kind kind)
+static bool is_consistent(const struct ledger_head *start, enum place_kind kind)
 {
-    if (start->version != LEDGER_VERSION || start->kind != kind)
+    struct quota quota = quota_read(start);
+    if (!start->version || start->kind != kind)
         return false;
     /* Both a zeroed and an all-ones quota would otherwise mean "no limit". */
-    return kind == PLACE_GROUP ? start->quota_bytes && start->quota_bytes <= SIZE_MAX_BYTES
-                               : !start->quota_bytes;
+    return kind == PLACE_GROUP ? start->quota_bytes && quota_is_valid(&quota)
+                               : !amount_is_set(quota.each) && !quota.total_bytes;
 }
 
 enum ledger_format ledger_format_check(int fd, const struct place *place, struct error *error)
@@ -29,7 +24,7 @@ enum ledger_format ledger_format_check(int fd, const struct place *place, struct
     if (place_check_file(place, &status, error))
         return FORMAT_UNKNOWN;
 
-    struct preamble start = {0};
+    struct ledger_head start = {0};
     long length = syscall(SYS_pread64, fd, &start, sizeof start, 0);
     if (length < 0) {
         error_set(error, "cannot read %s/%s: %m", folder, name);
@@ -51,10 +46,12 @@ enum ledger_format ledger_format_check(int fd, const struct place *place, struct
     return FORMAT_BROKEN;
 }
 
-bool ledger_format_write(int fd, enum place_kind kind, uint64_t quota_bytes)
+bool ledger_format_write(int fd, enum place_kind kind, const struct quota *quota)
 {
-    struct preamble start = {LEDGER_MAGIC, LEDGER_VERSION, kind,
-                             kind == PLACE_GROUP ? quota_bytes : 0};
+    struct ledger_head start = {
+        .magic = LEDGER_MAGIC, .version = LEDGER_PLAIN_VERSION, .kind = kind};
+    if (kind == PLACE_GROUP)
+        quota_write(&start, quota);
     errno = sys_allocate(fd, 0, sizeof(struct ledger));
     return !errno && syscall(SYS_pwrite64, fd, &start, sizeof start, 0) == sizeof start &&
            (kind != PLACE_GROUP || syscall(SYS_fsync, fd) == 0);

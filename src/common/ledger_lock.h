@@ -1,8 +1,9 @@
-/* File locks that last exactly as long as a process, with no descriptor kept open.
+/* File locks that last exactly as long as a process, with no descriptor if possible.
  *
  * An open-file-description lock lives while anything refers to the description, and a mapping
  * does. It then survives the host closing every descriptor, ends at death or exec, is not passed to
- * a forked child, and means the same in every PID namespace. */
+ * a forked child, and means the same in every PID namespace. A stacked file system such as
+ * overlayfs maps the file beneath, so there a descriptor has to stay. */
 #pragma once
 
 #include "common/lock.h"
@@ -24,6 +25,10 @@ bool ledger_lock_try(int fd, int byte, int type);
 /* Whether another description has any lock on the byte. */
 bool ledger_lock_is_held(int fd, int byte);
 
-/* Makes the descriptor's locks outlive it, until ledger_lock_drop. NULL on failure. */
+/* Makes the descriptor's locks outlive it, until ledger_lock_drop. NULL on failure. The caller
+ * holds ledger_fork_lock. */
 void *ledger_lock_keep(int fd);
 void ledger_lock_drop(void *kept);
+
+/* For the child of a fork, which must not keep its parent's locks alive. */
+void ledger_lock_forget(void);

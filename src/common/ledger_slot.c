@@ -4,14 +4,22 @@
 #include "common/sys.h"
 
 #include <errno.h>
-#include <linux/magic.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/vfs.h>
 
 enum {
     CLAIM_ROUNDS = 8
 };
+
+static void note_death(struct ledger_device *device, uint64_t bytes, uint32_t pid)
+{
+    uint64_t now_ns = sys_now_ns();
+    if (now_ns - atomic_exchange(&device->reaped_ns, now_ns) > LEDGER_LATE_RETURN_NS)
+        atomic_store(&device->reaped_bytes, 0);
+    atomic_fetch_add(&device->reaped_bytes, bytes);
+    atomic_store(&device->reaped_pid, pid);
+}
 
 /* The caller has a lock on the slot, so its owner is dead and no new one can claim it. */
 static void clear_slot(struct ledger *ledger, uint32_t slot)
@@ -19,13 +27,15 @@ static void clear_slot(struct ledger *ledger, uint32_t slot)
     for (int i = 0; i < LEDGER_DEVICES && atomic_load(&ledger->devices[i].key); i++) {
         struct ledger_cell *cell = &ledger->cells[i][slot];
         struct ledger_device *device = &ledger->devices[i];
-        if (atomic_load(&cell->held_bytes))
-            atomic_store(&ledger->reaped_ns, sys_now_ns());
+        uint64_t bytes = atomic_load(&cell->held_bytes);
         uint32_t holder = slot + 1;
         if (atomic_load(&device->ballast_slot) == holder) {
-            atomic_store(&device->ballast_bytes, 0);
+            bytes += atomic_exchange(&device->ballast_bytes, 0);
             atomic_compare_exchange_strong(&device->ballast_slot, &holder, 0);
         }
+        if (bytes)
+            note_death(device, bytes, ledger->slots[slot].pid);
+        atomic_compare_exchange_strong(&device->turn_slot, &(uint32_t){slot + 1}, 0);
         atomic_store(&cell->settled_bytes, 0);
         atomic_store(&cell->overhead_bytes, 0);
         atomic_store(&cell->peak_bytes, 0);
@@ -36,6 +46,7 @@ static void clear_slot(struct ledger *ledger, uint32_t slot)
         atomic_store(&cell->promise_key, 0);
     }
     atomic_store(&ledger->slots[slot].refusals, 0);
+    atomic_store(&ledger->slots[slot].robust_futex, 0);
     atomic_store(&ledger->slots[slot].pid, 0);
 }
 
@@ -62,7 +73,8 @@ static void trim_slots(struct ledger *ledger, int fd, int own_slot)
         if (!lock_and_clear(ledger, fd, used - 1))
             return;
         uint32_t expected = used;
-        bool trimmed = atomic_compare_exchange_strong(&ledger->slots_used, &expected, used - 1);
+        bool trimmed =
+            atomic_compare_exchange_strong(&ledger->head.slots_used, &expected, used - 1);
         unlock_slot(fd, used - 1);
         if (!trimmed)
             return;
@@ -90,12 +102,23 @@ static int lock_free_slot(struct ledger *ledger, int fd)
     return -1;
 }
 
+/* No futex was marked if the machine went down, or if the file is a copy. Claiming a slot has tried
+ * the locks of all below it. */
+static void clear_stale_futexes(struct ledger *ledger, int fd, int own_slot)
+{
+    for (uint32_t slot = (uint32_t)own_slot + 1; slot < ledger_slots_used(ledger); slot++)
+        if (ledger->slots[slot].robust_futex && lock_and_clear(ledger, fd, slot))
+            unlock_slot(fd, slot);
+}
+
 static int claim_slot(struct ledger_file *file, struct error *error)
 {
     lock_take(&ledger_fork_lock);
     int fd = ledger_reopen(file), slot = fd < 0 ? -1 : lock_free_slot(file->ledger, fd);
-    if (slot >= 0)
+    if (slot >= 0) {
         trim_slots(file->ledger, fd, slot);
+        clear_stale_futexes(file->ledger, fd, slot);
+    }
     if (slot < 0 && (errno == EAGAIN || errno == EACCES) && fd >= 0)
         error_set(error, "%s '%s' is full: it has %d processes; wait for one to end",
                   place_kind_name(file->place.kind), file->place.name, LEDGER_SLOTS);
@@ -106,28 +129,9 @@ static int claim_slot(struct ledger_file *file, struct error *error)
     return slot;
 }
 
-/* Each node would write its own copy of a mapped page over the others'. */
-static bool is_on_network(const char *folder)
-{
-    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,
-                                     0xff534d42 /* CIFS */,
-                                     0xfe534d42 /* SMB2 */,
-                                     0x00c36400 /* Ceph */,
-                                     0x0bd00bd0 /* Lustre */,
-                                     0x47504653 /* GPFS */,
-                                     0x19830326 /* BeeGFS */};
-    struct statfs system;
-    if (statfs(folder, &system))
-        return false;
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if ((uint32_t)system.f_type == kinds[i])
-            return true;
-    return false;
-}
-
 int ledger_check_locks(const struct ledger_file *file, struct error *error)
 {
-    if (is_on_network(file->place.folder))
+    if (place_is_on_network(file->place.folder))
         return error_set(error,
                          "%s is on a network file system; set BSGUARD_DIR to a folder on tmpfs or "
                          "a local disk",
@@ -140,8 +144,8 @@ int ledger_check_locks(const struct ledger_file *file, struct error *error)
     sys_close(fd);
     if (!held)
         return error_set(error,
-                         "the file system of %s does not keep locks (overlayfs does not); set "
-                         "BSGUARD_DIR to a folder on tmpfs or a local disk",
+                         "the file system of %s does not keep locks; set BSGUARD_DIR to a "
+                         "folder on tmpfs or a local disk",
                          file->place.folder);
     return 0;
 }
@@ -154,8 +158,8 @@ int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struc
         return -1;
 
     uint32_t index = (uint32_t)file->slot;
-    for (uint32_t used = atomic_load(&ledger->slots_used); used <= index;)
-        if (atomic_compare_exchange_weak(&ledger->slots_used, &used, index + 1))
+    for (uint32_t used = atomic_load(&ledger->head.slots_used); used <= index;)
+        if (atomic_compare_exchange_weak(&ledger->head.slots_used, &used, index + 1))
             break;
     struct ledger_slot *slot = &ledger->slots[index];
     slot->uid = geteuid();
@@ -186,11 +190,17 @@ static bool holds_memory(const struct ledger *ledger, int device, uint32_t slot)
            atomic_load(&ledger->devices[device].ballast_slot) == slot + 1;
 }
 
+static bool is_surely_alive(const struct ledger_slot *slot)
+{
+    uint32_t word = atomic_load(&slot->robust_futex);
+    return word & FUTEX_TID_MASK && !(word & FUTEX_OWNER_DIED) && slot->flags & SLOT_HAS_FUTEX;
+}
+
 static bool is_worth_probing(const struct ledger_file *file, int device, enum ledger_reaping whom,
                              uint32_t slot)
 {
     return (int)slot != file->slot && holds_memory(file->ledger, device, slot) &&
-           (whom == REAP_ALL || ledger_owner_is_gone(file, slot));
+           (whom == REAP_ALL || !is_surely_alive(&file->ledger->slots[slot]));
 }
 
 bool ledger_reap(const struct ledger_file *file, int device, enum ledger_reaping whom)

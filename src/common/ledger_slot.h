@@ -2,11 +2,15 @@
 #pragma once
 
 #include "common/ledger_file.h"
+#include "common/sys.h"
+
+/* How long the driver may take to free a dead process's memory. */
+#define LEDGER_LATE_RETURN_NS (3 * SECOND_NS)
 
 /* Claims a slot for the rest of this process's life. `job` names its innermost job, or is "". */
 int ledger_join(struct ledger_file *file, const char *job, uint32_t flags, struct error *error);
 
-/* Refuses a network file system, and one on which a lock ends with its descriptor (overlayfs). */
+/* Refuses a network file system, and one on which our lock has not lasted. */
 int ledger_check_locks(const struct ledger_file *file, struct error *error);
 
 enum {
@@ -17,7 +21,7 @@ enum {
  * time that grows with the square of their number. */
 enum ledger_reaping {
     REAP_ALL,
-    REAP_GONE, /* tries only those that ledger_owner_is_gone picks */
+    REAP_DOUBTFUL, /* for a member: leaves out those whose robust futex shows them alive */
 };
 
 /* Clears the slots of dead members: on all devices, or those that hold memory on one. In the second

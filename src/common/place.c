@@ -1,10 +1,18 @@
 #include "common/place.h"
 
+#include "common/ledger_lock.h"
+#include "common/size.h"
 #include "common/sys.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/vfs.h>
+
+#define ROOM_FOR_JOBS_BYTES (64 * MIB)
+
+bool place_serves_root;
 
 const char *place_kind_name(enum place_kind kind)
 {
@@ -59,13 +67,68 @@ int place_check_name(struct span name, struct error *error)
     return 0;
 }
 
-int place_folder(enum place_kind kind, struct span chosen, char folder[PLACE_FOLDER_MAX],
-                 struct error *error)
+/* Each node would write its own copy of a mapped page over the others'. */
+bool place_is_on_network(const char *folder)
+{
+    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,
+                                     0xff534d42 /* CIFS */,
+                                     0xfe534d42 /* SMB2 */,
+                                     0x00c36400 /* Ceph */,
+                                     0x0bd00bd0 /* Lustre */,
+                                     0x47504653 /* GPFS */,
+                                     0x19830326 /* BeeGFS */};
+    struct statfs system;
+    if (statfs(folder, &system))
+        return false;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+bool place_disk_is_usable(void)
+{
+    return access(PLACE_DISK, W_OK) == 0 && !place_is_on_network(PLACE_DISK);
+}
+
+void place_private_folder(const char *parent, char folder[PLACE_FOLDER_MAX])
+{
+    snprintf(folder, PLACE_FOLDER_MAX, "%s/bsguard-%u", parent, geteuid());
+}
+
+bool place_is_private(const char *folder)
+{
+    char on_disk[PLACE_FOLDER_MAX], in_memory[PLACE_FOLDER_MAX];
+    place_private_folder(PLACE_DISK, on_disk);
+    place_private_folder(PLACE_MEMORY, in_memory);
+    return strcmp(folder, on_disk) == 0 || strcmp(folder, in_memory) == 0;
+}
+
+static bool is_in_use_under(const char *parent, const char *file)
+{
+    char path[2 * PLACE_FOLDER_MAX];
+    place_private_folder(parent, path);
+    snprintf(path + strlen(path), PLACE_FOLDER_MAX, "/%s", file);
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    bool is_held = fd >= 0 && ledger_lock_is_held(fd, LEDGER_LOCK_OPEN);
+    sys_close(fd);
+    return is_held;
+}
+
+/* The disk may fill or be cleared while a job runs, so its members go where it already is. */
+static bool job_goes_to_memory(const char *file)
+{
+    struct statfs disk;
+    return !is_in_use_under(PLACE_DISK, file) &&
+           (is_in_use_under(PLACE_MEMORY, file) || !place_disk_is_usable() ||
+            statfs(PLACE_DISK, &disk) ||
+            (disk.f_blocks && disk.f_bavail < ROOM_FOR_JOBS_BYTES / (uint64_t)disk.f_bsize));
+}
+
+int place_folder(struct span chosen, char folder[PLACE_FOLDER_MAX], struct error *error)
 {
     if (!chosen.length) {
-        /* Groups must outlive logouts and reboots, which empty /dev/shm. */
-        snprintf(folder, PLACE_FOLDER_MAX, "%s/bsguard-%u",
-                 kind == PLACE_GROUP ? "/var/tmp" : "/dev/shm", geteuid());
+        place_private_folder(PLACE_DISK, folder);
         return 0;
     }
     /* With a final slash, O_NOFOLLOW would follow a symlink. */
@@ -89,12 +152,14 @@ int place_init(struct place *place, enum place_kind kind, struct span name, stru
                struct error *error)
 {
     memset(place, 0, sizeof *place);
-    if (place_check_name(name, error) || place_folder(kind, folder, place->folder, error))
+    if (place_check_name(name, error) || place_folder(folder, place->folder, error))
         return -1;
     place->kind = kind;
     memcpy(place->name, name.start, name.length);
     size_t length = (size_t)snprintf(place->file, sizeof place->file, "%s-", place_kind_name(kind));
     place_escape(name, place->file + length, sizeof place->file - length);
+    if (kind == PLACE_JOB && !folder.length && job_goes_to_memory(place->file))
+        place_private_folder(PLACE_MEMORY, place->folder);
     return 0;
 }
 
@@ -114,13 +179,22 @@ bool place_equals(const struct place *a, const struct place *b)
     return strcmp(a->file, b->file) == 0 && strcmp(a->folder, b->folder) == 0;
 }
 
-/* Whether the owner is us or root, or gave these rights to one of our groups and not to all. */
+/* Whether the owner is us or root, or gave these rights to one of our groups and not to all. Root
+ * is in every group. */
 static bool is_trusted(const struct stat *status, mode_t group_rights)
 {
     if (status->st_uid == geteuid() || status->st_uid == 0)
         return true;
-    return (status->st_mode & group_rights) == group_rights && !(status->st_mode & S_IWOTH) &&
-           (status->st_gid == getegid() || group_member(status->st_gid));
+    if (status->st_mode & S_IWOTH)
+        return false;
+    if ((status->st_mode & group_rights) != group_rights)
+        return geteuid() == 0 && place_serves_root;
+    return geteuid() == 0 || status->st_gid == getegid() || group_member(status->st_gid);
+}
+
+static bool has_mode(const struct stat *status, mode_t bits)
+{
+    return (status->st_mode & bits) == bits;
 }
 
 static int explain_folder(const char *folder, struct error *error)
@@ -156,12 +230,11 @@ int place_open_folder(const char *folder, bool create, struct error *error)
         return explain_folder(folder, error);
     }
 
-    /* Anyone can make a folder with our default name, so that one is never a shared one. */
-    char jobs[PLACE_FOLDER_MAX], groups[PLACE_FOLDER_MAX];
-    place_folder(PLACE_JOB, span_of(""), jobs, error);
-    place_folder(PLACE_GROUP, span_of(""), groups, error);
-    bool must_be_ours = strcmp(folder, jobs) == 0 || strcmp(folder, groups) == 0;
-    if (must_be_ours ? status.st_uid == geteuid() : is_trusted(&status, S_IRWXG))
+    /* Anyone can make a folder with our default name, so that one is never a shared one. In one
+     * like /tmp, whoever owns it, each file has to be trusted for itself. */
+    if (place_is_private(folder)
+            ? status.st_uid == geteuid()
+            : is_trusted(&status, S_IRWXG) || has_mode(&status, S_ISVTX | S_IRWXO))
         return fd;
     sys_close(fd);
     error_set(error,
@@ -172,20 +245,17 @@ int place_open_folder(const char *folder, bool create, struct error *error)
     return -1;
 }
 
-/* Root may read what the users of a closed folder share there, as a node's monitoring does. */
-static bool is_shared_with_root(const struct place *place, const struct stat *file)
+static bool is_for_everyone(const char *folder)
 {
-    struct stat folder;
-    return geteuid() == 0 && sys_statat(AT_FDCWD, place->folder, &folder, 0) == 0 &&
-           !(folder.st_mode & S_IWOTH) && file->st_gid == folder.st_gid &&
-           (file->st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP;
+    struct stat status;
+    return sys_statat(AT_FDCWD, folder, &status, 0) == 0 && has_mode(&status, PLACE_EVERYONES);
 }
 
 int place_check_file(const struct place *place, const struct stat *file, struct error *error)
 {
     if (!S_ISREG(file->st_mode))
         return error_set(error, "%s/%s is not a plain file; remove it", place->folder, place->file);
-    if (!is_trusted(file, S_IRGRP | S_IWGRP) && !is_shared_with_root(place, file))
+    if (!is_trusted(file, S_IRGRP | S_IWGRP) && !is_for_everyone(place->folder))
         return error_set(error,
                          "%s/%s is owned by user %u, with no permission meant for user %u; its "
                          "owner can share it with mode 660 and a group that you are in",
@@ -196,7 +266,11 @@ int place_check_file(const struct place *place, const struct stat *file, struct 
 void place_set_access(int folder_fd, int file_fd)
 {
     struct stat folder;
-    bool shared = sys_fstat(folder_fd, &folder) == 0 &&
-                  (folder.st_mode & (S_ISGID | S_IWGRP | S_IWOTH)) == (S_ISGID | S_IWGRP);
-    fchmod(file_fd, shared ? 0660 : 0600); /* whatever the host's umask is */
+    sys_fstat(folder_fd, &folder);
+    mode_t mode = 0600;
+    if (has_mode(&folder, PLACE_EVERYONES))
+        mode = 0666;
+    else if ((folder.st_mode & (S_ISGID | S_IWGRP | S_IWOTH)) == (S_ISGID | S_IWGRP))
+        mode = 0660;
+    fchmod(file_fd, mode | PLACE_LASTING); /* whatever the host's umask is */
 }

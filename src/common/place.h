@@ -6,6 +6,20 @@
 
 #include <sys/stat.h>
 
+/* The parents of the default folders. A logout empties the second, so it is only for jobs for which
+ * the first has no room. */
+#define PLACE_DISK "/var/tmp"
+#define PLACE_MEMORY "/dev/shm"
+
+/* systemd-tmpfiles ages out no file that has this bit. */
+#define PLACE_LASTING S_ISVTX
+
+/* The mode of a folder whose ledgers are open to every user. */
+#define PLACE_EVERYONES (S_ISGID | S_ISVTX | ACCESSPERMS)
+
+/* Set by the commands with which root looks after other users' private ledgers. */
+extern bool place_serves_root;
+
 enum {
     PLACE_NAME_MAX = 80,
     PLACE_FOLDER_MAX = 1024
@@ -28,9 +42,14 @@ const char *place_kind_name(enum place_kind kind);
 /* Any text of 1 to PLACE_NAME_MAX bytes with no control characters. */
 int place_check_name(struct span name, struct error *error);
 
-/* `chosen` is BSGUARD_DIR; if it is empty, the user's private folder for this kind is used. */
-int place_folder(enum place_kind kind, struct span chosen, char folder[PLACE_FOLDER_MAX],
-                 struct error *error);
+/* `chosen` is BSGUARD_DIR; if it is empty, the user's private folder on disk is used. */
+int place_folder(struct span chosen, char folder[PLACE_FOLDER_MAX], struct error *error);
+
+void place_private_folder(const char *parent, char folder[PLACE_FOLDER_MAX]);
+bool place_is_private(const char *folder);
+
+bool place_is_on_network(const char *folder);
+bool place_disk_is_usable(void);
 
 int place_init(struct place *place, enum place_kind kind, struct span name, struct span folder,
                struct error *error);
@@ -44,10 +63,11 @@ bool place_equals(const struct place *a, const struct place *b);
  * errno is ENOENT only if the folder is missing. */
 int place_open_folder(const char *folder, bool create, struct error *error);
 
-/* Refuses a file that is a stranger's, unless it was shared with one of our Unix groups. */
+/* Refuses a file that is a stranger's, unless it was shared with one of our Unix groups or lies in
+ * a folder that is everyone's. */
 int place_check_file(const struct place *place, const struct stat *file, struct error *error);
 
-/* Makes a new file private, or shared with the group of a group-writable setgid folder. */
+/* Makes a new file private, or in a setgid folder open to whoever can write there. */
 void place_set_access(int folder_fd, int file_fd);
 
 /* Writes all but letters, digits and "._-" as %XX. False if `out` is too small. */

@@ -12,7 +12,7 @@
     X(JOB, "job", "NAME", "Share the limit with every process that has this job name")          \
     X(GROUP, "group", "NAME", "Also charge this quota, made by 'bsguard quota set'")            \
     X(DIR, "dir", "FOLDER",                                                                     \
-      "Node-local folder for ledgers (default: private folders under /dev/shm and /var/tmp)")   \
+      "Node-local folder for ledgers (default: a private folder under /var/tmp)")               \
     X(OVERHEAD, "overhead", "SIZE",                                                             \
       "Context and module memory charged for each process and device: auto (measured; the "     \
       "default), a size, or 0")                                                                 \
@@ -30,6 +30,7 @@
 /* Set by the command for the preloaded libraries. They are not interface. */
 #define INTERNAL_SETTINGS(X)                                                    \
     X(WITHIN, NULL, NULL, "The enclosing jobs and groups, with their limits")   \
+    X(CARDS, NULL, NULL, "The cards that --need has given the job")             \
     X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring")  \
     X(TORCH, NULL, NULL, "Folder that receives each process's PyTorch ring")    \
     X(WARM, NULL, NULL, "Folder in which a trial's Pythons find their parents") \

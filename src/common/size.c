@@ -145,6 +145,20 @@ struct short_text size_text(uint64_t bytes)
     return out;
 }
 
+struct short_text amount_text(struct amount amount)
+{
+    struct short_text out = size_text(amount.bytes);
+    if (!amount.millionths)
+        return out;
+    int length = snprintf(out.text, sizeof out.text, "%u.%04u", amount.millionths / 10000,
+                          amount.millionths % 10000);
+    while (out.text[length - 1] == '0')
+        length--;
+    length -= out.text[length - 1] == '.';
+    out.text[length] = '%', out.text[length + 1] = '\0';
+    return out;
+}
+
 struct short_text duration_text(uint64_t duration_ns)
 {
     struct short_text out;

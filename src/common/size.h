@@ -48,4 +48,5 @@ struct short_text {
 };
 
 struct short_text size_text(uint64_t bytes);           /* "512 B", "1.5 GiB" */
+struct short_text amount_text(struct amount amount);   /* that, or "12.5%" */
 struct short_text duration_text(uint64_t duration_ns); /* "250 ms", "42 s", "3 h 05 min" */

@@ -57,6 +57,9 @@ static inline uint64_t sys_now_ns(void)
  * empty if the file cannot be read. */
 void sys_read_text(const char *path, char *text, size_t size);
 
+/* The kernel's fixed number for the host's PID namespace. */
+#define SYS_FIRST_PID_NAMESPACE 0xeffffffcU
+
 /* The number of this process's PID namespace, or 0. */
 uint32_t sys_pid_namespace(void);
 

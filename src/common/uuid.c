@@ -19,6 +19,13 @@ struct uuid_text uuid_text(const struct uuid *uuid)
     return out;
 }
 
+struct uuid_text uuid_text_of_mig(const struct uuid *uuid)
+{
+    struct uuid_text out = uuid_text(uuid);
+    out.text[0] = 'M', out.text[1] = 'I', out.text[2] = 'G';
+    return out;
+}
+
 unsigned uuid_parse(struct span text, struct uuid *uuid)
 {
     struct span prefix = {text.start, 4};

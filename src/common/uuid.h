@@ -12,6 +12,7 @@ struct uuid_text {
 };
 
 struct uuid_text uuid_text(const struct uuid *uuid);
+struct uuid_text uuid_text_of_mig(const struct uuid *uuid);
 
 /* Reads "GPU-..." or "MIG-...", whole or cut short as CUDA_VISIBLE_DEVICES allows. Returns the
  * number of hex digits (32 for a whole one), or 0 if the text is not a UUID. */

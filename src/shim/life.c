@@ -13,6 +13,7 @@
 #include "shim/memory/late_frees.h"
 #include "shim/memory/pools.h"
 #include "shim/reserve/ballast.h"
+#include "shim/state/vital_signs.h"
 #include "shim/watch/stack.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
@@ -106,6 +107,7 @@ bool life_attach(void)
 {
     life_join();
     once(&process_attached, attach);
+    vital_signs_start(); /* with no lock held, since a new thread may wait for the loader's */
     return true;
 }
 
@@ -128,6 +130,7 @@ static void after_fork_in_child(void)
     memset(__start_bsguard_process, 0, (size_t)(__stop_bsguard_process - __start_bsguard_process));
     for (EACH_LEDGER(file))
         sys_close(ledger_kept_descriptor(file));
+    ledger_lock_forget();
     process_ledgers.count = 0;
     standard_fds_forget();
     after_fork();

@@ -37,7 +37,7 @@ def test_the_overview_names_the_commands_and_only_public_settings(build):
 
 def test_completion_follows_the_place_in_the_line(build):
     assert complete(build, "") == set(COMMANDS)
-    assert complete(build, "quota", "") == {"set", "list", "remove"}
+    assert complete(build, "quota", "") == {"set", "default", "list", "remove"}
     assert "h100-80g" in complete(build, "find", "--sim", "h")
     assert "h100-80g" in complete(build, "find", "--sim", "=", "h")
     assert complete(build, "run", "--limit", "") == set()

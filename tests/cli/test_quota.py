@@ -6,6 +6,7 @@ import stat
 
 import pytest
 import stored_group
+from finding import EDGE
 from harness import GIB, MIB
 from members import GRANTED, REFUSED, TEAM, Member, files, run_member, set_quota, top
 
@@ -41,7 +42,13 @@ def test_sizes_are_read_as_people_type_them(gpu):
         (["set", "team", "0"], "zero"),
         (["set", "team", "-1G"], "negative"),
         (["set", "team", "1,5G"], "comma"),
-        (["set", "team", "50%"], "percentage"),
+        (["set", "team", "150%"], "100%"),
+        (["set", "team", "--total", "50%"], "a total is a size"),
+        (["set", "team", "2G", "--total", "20"], "no unit"),
+        (["set", "team", "none"], "no bound"),
+        (["list", "--total", "1G"], "goes with 'set' or 'default'"),
+        (["default", "0"], "zero"),
+        (["default", "team", "2G"], "does not start with a number"),
         (["set", "team", "99999999T"], "too large"),
         (["set", "2G", "team"], "does not start with a number"),
         (["set", "team"], "set NAME SIZE"),
@@ -138,7 +145,7 @@ DAMAGE = {
     "all-ones quota": (stored_group.group(2**64 - 1), "damaged"),
     "zeroed": (bytes(stored_group.SIZE), "not a bsguard ledger"),
     "foreign": (b"somebody's notes\n", "not a bsguard ledger"),
-    "newer": (stored_group.group(GIB, version=2), "newer format 2"),
+    "newer": (stored_group.group(GIB, version=3), "newer format 3"),
 }
 
 
@@ -178,8 +185,60 @@ def test_a_pipe_in_a_ledgers_place_hangs_nobody(gpu):
 def test_a_new_group_is_private_and_in_format_1(gpu):
     set_quota(gpu, "3G")
     path = gpu.ledgers / "group-team"
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600 | stat.S_ISVTX
     assert path.read_bytes() == stored_group.group(3 * GIB)
+
+
+def test_only_a_percentage_or_a_total_takes_format_2(gpu):
+    path = gpu.ledgers / "group-team"
+    assert gpu.bsguard("quota", "set", "team", "12.5%", "--total", "3G").returncode == 0
+    assert path.read_bytes() == stored_group.group_2(millionths=125_000, total_bytes=3 * GIB)
+    _, group = gpu.bsguard_json("quota", "set", "team", "1G")
+    assert (group["quota_bytes"], group["total_quota_bytes"]) == (GIB, 3 * GIB)
+    assert gpu.bsguard("quota", "set", "team", "--total", "none").returncode == 0
+    assert path.read_bytes()[:24] == stored_group.group(GIB)[:24]
+
+
+def test_the_default_is_stored_shown_and_removed(gpu):
+    assert gpu.bsguard("quota", "default", "25", "%", "--total", "3G").returncode == 0
+    path = gpu.ledgers / "default-quota"
+    assert path.read_bytes() == stored_group.default(millionths=250_000, total_bytes=3 * GIB)
+    shown = gpu.bsguard_json("quota", "list")[1]["default"]
+    assert (shown["quota_percent"], shown["total_quota_bytes"]) == (25, 3 * GIB)
+    assert "25% of each device and 3 GiB in all" in gpu.bsguard("quota", "default").stderr
+    assert gpu.bsguard("quota", "default", "none").returncode == 0
+    assert files(gpu) == []
+
+    path.write_text("somebody's notes")
+    for message in (
+        gpu.bsguard("quota", "default", "1G").stderr,
+        Member(gpu, start=False, BSGUARD_GROUP=os.getuid()).fails_to_start(),
+    ):
+        assert f"{path} is damaged, foreign" in message
+    assert path.read_text() == "somebody's notes"
+
+
+@pytest.mark.sim_only("needs the simulator")
+def test_a_simulated_card_inherits_no_quota(gpu):
+    def total_mib(cuda):
+        print(cuda.start().get("cuDeviceTotalMem_v2", 0) >> 20)
+
+    set_quota(gpu, "1G")
+    simulated = ["run", "--sim", "8G"]
+    program = gpu.script(total_mib)
+    nested = ["run", "--group", "team", gpu.build / "bsguard", *simulated]
+    for result in (gpu.bsguard(*simulated, *program, **TEAM), gpu.bsguard(*nested, *program)):
+        assert result.stdout == "8192\n" and "--group would apply it" in result.stderr
+    assert top(gpu)["groups"][0]["devices"] == []
+    assert gpu.bsguard(*simulated, "--group", "team", *program, **TEAM).stdout == "1024\n"
+
+
+@pytest.mark.sim_only("needs the simulator")
+def test_a_simulated_search_inherits_no_quota(find):
+    set_quota(find.gpu, "32M")
+    flags = ["--sim", "64M", "--headroom", 0, *find.trainee("steps=0")]
+    result = find.gpu.bsguard("find", *flags, TMPDIR=".", BSSIM_CONTEXT=0, **TEAM)
+    assert result.stdout == f"{EDGE}\n", result.stderr
 
 
 def test_a_stored_group_in_format_1_is_read(gpu):

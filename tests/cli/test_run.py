@@ -114,6 +114,13 @@ def test_runs_with_one_job_name_share_the_limit_and_report_apart(gpu, run):
     assert run(*flags, *gpu.script(hold, 100))["devices"][0]["peak_bytes"] == 100 * MIB
 
 
+def test_a_need_is_met_on_a_card_and_is_the_limit(gpu, run):
+    report = run("--need", "1G", "--wait", 0, *gpu.script(hold, 2048, OUT_OF_MEMORY))
+    (device,) = report["devices"]
+    assert (report["exit_code"], device["limit_bytes"]) == (0, GIB)
+    assert report["need"]["cards"] == [device["uuid"]]
+
+
 def test_it_warns_when_nothing_was_guarded_or_a_rule_never_fired(run):
     warnings = " ".join(run("--inject", "nth=9", "true")["warnings"])
     assert "no process attached" in warnings and "'nth=9' never fired" in warnings

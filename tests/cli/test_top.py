@@ -78,12 +78,13 @@ def test_the_table_has_bars_peaks_and_refusals(gpu, busy):
     assert text == gpu.bsguard("top").stdout
     assert "\x1b" not in text
     lines = text.splitlines()
-    assert lines[1].split() == ["group", "team", "1"]
-    bar, figures = re.search(r"\[(.*)\](.*)", lines[2]).groups()
-    assert figures.split() == "37% 384 MiB 1 GiB 768 MiB".split()
+    (team,) = (line for line in lines if line.startswith("group team"))
+    bar, figures = re.search(r"\[(.*)\](.*)", team).groups()
+    assert figures.split() == "37% 384 MiB 1 GiB 384 MiB - 1 768 MiB".split()
     assert bar.count("#") == pytest.approx(len(bar) * 384 / 1024, abs=1)
     assert bar.index("|") == pytest.approx(len(bar) * 768 / 1024, abs=1)
-    assert re.fullmatch(rf" +{busy[0].pid} \S+ member in train +256 MiB +768 MiB +1", lines[3])
+    (row,) = (line.split() for line in lines if f" {busy[0].pid} " in line)
+    assert row[3:] == "member train in team 256 MiB 800 MiB 1 768 MiB".split()
 
 
 def test_an_empty_or_missing_folder_is_no_error(gpu):
@@ -137,7 +138,8 @@ def test_names_stay_text(gpu, awkward):
 
     for locale in ("C", "C.UTF-8"):
         table = gpu.bsguard("top", "--once", LC_ALL=locale).stdout
-        assert len(table.splitlines()) == 1 + 3 * len(AWKWARD_NAMES)
+        processes, jobs = (part.splitlines() for part in table.split("\n\n")[2:4])
+        assert len(processes) == len(jobs) == 1 + len(AWKWARD_NAMES)
         assert table.replace("\n", "").isprintable()
         assert "job <b>%s%n" in table
         assert r'\x1b[2J\x0a"x' in table
@@ -189,10 +191,10 @@ def test_the_live_view_follows_changes_and_restores_the_terminal(gpu, busy, endi
         wait_until(has_come)
         return shown
 
-    assert b"job train" not in read_until(b"1-6 of 10")
+    assert b"job train" not in read_until(b"1-6 of ")
     busy[1].alloc(128)
     read_until(b"512 MiB")
-    os.write(keyboard, b"\x1b[B" * 3)
+    os.write(keyboard, b"\x1b[B" * 30)
     read_until(b"job train")
     if ending == "q":
         os.write(keyboard, b"q")

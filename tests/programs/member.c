@@ -50,6 +50,21 @@ static long free_last(long count)
     return result;
 }
 
+static long take_from_pool(long mib)
+{
+    CUresult result = cuMemAllocAsync(&blocks[block_count], (size_t)mib << MIB_SHIFT, NULL);
+    block_count += !result;
+    return result;
+}
+
+static long free_on_another_stream(long unused)
+{
+    (void)unused;
+    CUstream stream;
+    return cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING)
+               ?: cuMemFreeAsync(blocks[--block_count], stream);
+}
+
 static long shown_mib(long total)
 {
     size_t bytes[2];
@@ -198,6 +213,8 @@ static const struct {
     {"device", use_device},
     {"alloc", allocate},
     {"free", free_last},
+    {"pool", take_from_pool},
+    {"unpool", free_on_another_stream},
     {"shown", shown_mib},
     {"sim", simulator_mib},
     {"reset", reset},

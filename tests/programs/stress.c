@@ -1,5 +1,6 @@
-/* stress QUOTA_MIB KILLS SEED: 64 members of a group ask the simulator for whole pages, and each is
- * killed at a random moment and replaced. It prints what it saw as JSON, and judges nothing.
+/* stress QUOTA_MIB KILLS SEED: 64 members of a group ask the simulator for whole pages, one in four
+ * from a pool, and each is killed at a random moment and replaced. It prints what it saw as JSON,
+ * and judges nothing.
  *
  * A member's own timer sends the SIGKILL, and the member is busy as the time nears. So most deaths
  * land at an arbitrary instruction of the shim, however few cores there are. */
@@ -38,10 +39,12 @@ struct member {
 
 static struct board {
     struct member members[MEMBERS];
-    _Atomic uint64_t lowerings, granted, refused, most_bytes, simulator_peak_bytes;
+    _Atomic uint64_t lowerings, granted, pooled, refused, most_bytes, simulator_peak_bytes;
 } * board;
 
 static uint64_t longest_life_us = 400000;
+static CUstream streams[2]; /* for a member that uses a pool */
+static unsigned stream_count;
 
 static uint64_t now_ns(void)
 {
@@ -114,21 +117,34 @@ struct block {
     uint64_t bytes;
 };
 
+/* What one stream has freed the other cannot use yet, so the pool may grow with idle memory. */
+static CUresult call_pool(struct block *block, uint64_t bytes)
+{
+    CUstream stream = streams[random_below(stream_count)];
+    if (!block->bytes)
+        return cuMemAllocAsync(&block->address, bytes, stream);
+    return cuMemFreeAsync(block->address, stream)
+               ?: (random_below(2) ? cuStreamSynchronize(stream) : CUDA_SUCCESS);
+}
+
 static void take_or_give(struct member *self, struct block *block)
 {
     uint64_t old_bytes = block->bytes, bytes = (1 + random_below(MOST_PAGES)) * PAGE_BYTES;
-    if (old_bytes)
-        lower(self, old_bytes);
+    if (old_bytes || stream_count) /* any call may trim a pool */
+        lower(self, stream_count ? self->held_bytes : old_bytes);
     self->in_call = true;
-    CUresult result = old_bytes ? cuMemFree(block->address) : cuMemAlloc(&block->address, bytes);
+    CUresult result = stream_count ? call_pool(block, bytes)
+                      : old_bytes  ? cuMemFree(block->address)
+                                   : cuMemAlloc(&block->address, bytes);
     self->in_call = false;
     if (result && (old_bytes || result != CUDA_ERROR_OUT_OF_MEMORY))
         errx(1, "the driver returned %d", result);
     block->bytes = old_bytes || result ? 0 : bytes;
     board->refused += result != CUDA_SUCCESS;
-    if (!block->bytes)
+    board->granted += block->bytes > 0;
+    board->pooled += block->bytes && stream_count;
+    if (!block->bytes && !stream_count)
         return;
-    board->granted++;
     self->held_bytes = simulator_bytes("bssim_held_bytes");
     note_total_of_the_living();
 }
@@ -136,13 +152,17 @@ static void take_or_give(struct member *self, struct block *block)
 static void be_member(struct member *self, bool mortal)
 {
     /* Half have slow driver calls, to die in; one in eight dies while it is still joining. */
-    setenv("BSSIM_LATENCY_US", random_below(2) ? "100" : "0", 1);
+    stream_count = random_below(4) ? 0 : mortal ? 2 : 1;
+    setenv("BSSIM_LATENCY_US", stream_count ? "3000" : random_below(2) ? "100" : "0", 1);
     if (mortal) {
         self->death_ns = now_ns() + US_NS * random_below(random_below(8) ? longest_life_us : 600);
         die_at(self->death_ns);
     }
     self->in_call = true;
     start_cuda();
+    for (unsigned i = 0; i < stream_count; i++)
+        if (cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING))
+            errx(1, "cannot make a stream");
     struct block blocks[MOST_BLOCKS] = {0};
     for (int i = 0; mortal || i < CALM_REQUESTS; i++) {
         take_or_give(self, &blocks[random_below(MOST_BLOCKS)]);
@@ -158,6 +178,8 @@ static void be_member(struct member *self, bool mortal)
     for (int i = 0; i < MOST_BLOCKS; i++)
         if (blocks[i].bytes)
             take_or_give(self, &blocks[i]);
+    lower(self, self->held_bytes);
+    cuCtxSynchronize(); /* which empties the pool */
     raise_to(&board->simulator_peak_bytes, simulator_bytes("bssim_card_peak_bytes"));
     exit(0);
 }
@@ -226,16 +248,16 @@ int main(int argc, char **argv)
 
     fit_lives_to_this_machine();
     run_members(MEMBERS, false);
-    board->most_bytes = board->granted = board->refused = 0;
+    board->most_bytes = board->granted = board->pooled = board->refused = 0;
     long in_call = run_members(kills, true);
 
     CUdeviceptr all;
     start_cuda();
     bool all_is_back = !cuMemAlloc(&all, strtoul(argv[1], NULL, 10) << 20);
     printf("{\"kills\": %ld, \"kills_in_a_call\": %ld, \"granted\": %" PRIu64
-           ", \"refused\": %" PRIu64 ", \"most_bytes\": %" PRIu64 ", \"calm_peak_bytes\": %" PRIu64
-           ", \"whole_quota_granted_after\": %s}\n",
-           kills, in_call, board->granted, board->refused, board->most_bytes,
+           ", \"pooled\": %" PRIu64 ", \"refused\": %" PRIu64 ", \"most_bytes\": %" PRIu64
+           ", \"calm_peak_bytes\": %" PRIu64 ", \"whole_quota_granted_after\": %s}\n",
+           kills, in_call, board->granted, board->pooled, board->refused, board->most_bytes,
            board->simulator_peak_bytes, all_is_back ? "true" : "false");
     return 0;
 }

@@ -1,11 +1,12 @@
 """Members of one job or group: never over the limit, and never stuck behind each other."""
 
+import functools
 import os
 import signal
 
 import pytest
 import stored_group
-from harness import MIB, wait_until
+from harness import MIB, is_asleep, wait_until
 from members import (
     GRANTED,
     REFUSED,
@@ -17,6 +18,7 @@ from members import (
     run_member,
     set_quota,
     top,
+    with_mount,
 )
 
 SLOW_DRIVER = {"BSSIM_LATENCY_US": 60_000_000}
@@ -83,6 +85,35 @@ def test_a_request_waits_for_the_driver_to_free_a_dead_members_memory(gpu, share
     assert victim.alloc(1024) == GRANTED
     victim.kill()
     assert survivor.alloc(1024) == GRANTED
+
+
+@pytest.mark.sim_only("needs a full card")
+@pytest.mark.parametrize("ending", [Member.finish, Member.kill, Member.become_zombie])
+def test_a_full_card_is_not_waited_for_because_a_member_once_left(gpu, shared, ending):
+    card = {"BSSIM_MEMORY": 1024 * MIB}
+    earlier = Member(gpu, **shared, **card)
+    assert earlier.alloc(900) == GRANTED
+    ending(earlier)
+    stranger = Member(gpu, guarded=False, **card)
+    assert stranger.alloc(600) == GRANTED
+    log = gpu.folder / "sleeps"
+    tracer = ["strace", "--trace=nanosleep", f"--output={log}"]
+    need(*tracer, "true", reason="needs strace")
+    asker = Member(gpu, *tracer, **shared, **card)
+    assert asker.alloc(600) == REFUSED
+    assert f"on it: process {stranger.pid} (member, 600 MiB)" in asker.finish()
+    assert "nanosleep" not in log.read_text()
+
+
+@pytest.mark.sim_only("needs a full card")
+def test_in_a_container_a_full_card_is_put_down_to_a_member_or_to_others(gpu):
+    card = {"BSSIM_MEMORY": 4096 * MIB, "BSSIM_NVML_PIDS": "foreign", "BSGUARD_JOB": "j"}
+    holder, sibling = Member(gpu, **card), Member(gpu, **card)
+    stranger = Member(gpu, **{**card, "BSGUARD_JOB": "other"})
+    assert holder.alloc(3000) == sibling.alloc(10) == stranger.alloc(10) == GRANTED
+    assert sibling.alloc(2000) == stranger.alloc(2000) == REFUSED
+    assert "other processes hold about 2.94 GiB" in stranger.finish()
+    assert f"process {holder.pid} (member" in sibling.finish()
 
 
 def test_after_one_exits_and_one_is_refused_the_third_is_still_limited(gpu, shared):
@@ -200,7 +231,7 @@ def test_members_with_the_same_pid_in_different_namespaces_are_told_apart(gpu):
     assert third.has_room_for_exactly(424)
 
 
-def test_overlayfs_is_refused_unless_it_keeps_members_apart(gpu):
+def test_on_overlayfs_members_are_kept_apart_and_the_dead_are_cleared(gpu):
     for name in ("lower", "upper", "work", "merged"):
         (gpu.folder / name).mkdir()
     own_mounts = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
@@ -208,18 +239,35 @@ def test_overlayfs_is_refused_unless_it_keeps_members_apart(gpu):
     mount = f"mount -t overlay -o {options} overlay {gpu.folder}/merged"
     need(*own_mounts, mount, reason="cannot mount an overlay here")
 
-    # The second member asks while the first, which holds 600 MiB, waits for it to end.
-    script = f"""{mount}; mkfifo done; member={gpu.program("member")}
-        (printf 'device\\nalloc 600\\n'; cat done) | $member | (
-            read pid; read started && read granted || {{ echo >done; exit 125; }}
-            printf 'device\\nalloc 600\\n' | $member; echo >done)"""
-    job = {"BSGUARD_JOB": "j", "BSGUARD_LIMIT": "1G", "BSGUARD_DIR": gpu.folder / "merged/l"}
-    result = gpu.run(*own_mounts, script, **job)
-    if result.returncode == 125:
-        assert "does not keep locks" in result.stderr
-    else:
-        assert result.stdout.split()[-1] == str(REFUSED), result.stderr
+    holder = gpu.start(*own_mounts, f"{mount}; echo; cat", env=gpu.base_env())
+    assert holder.stdout.readline()
+    inside = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
+    gpu.before = inside
+    here = {"BSGUARD_DIR": gpu.folder / "merged/l"}
+    made = gpu.bsguard("quota", "set", "team", "1G", **here)
+    assert made.returncode == 0, made.stderr
+    for shared in (TEAM, {"BSGUARD_JOB": "j", "BSGUARD_LIMIT": "1G"}):
+        first, second = Member(gpu, **shared, **here), Member(gpu, **shared, **here)
+        assert first.alloc(600) == GRANTED and second.has_room_for_exactly(424)
+        child = first.ask("idler")
+        wait_until(functools.partial(is_asleep, child))
+        first.kill()
+        assert second.has_room_for_exactly(600)
+        second.finish()
+    assert gpu.bsguard("run", "--group", "team", "true", **here).returncode == 0
+    assert gpu.bsguard("quota", "remove", "team", **here).returncode == 0
     assert list((gpu.folder / "upper/l").iterdir()) == []
+
+
+@pytest.mark.parametrize("disk", ["-o ro", "-o size=1m"], ids=["read-only", "full"])
+def test_with_no_room_on_disk_a_job_still_shares_its_limit(gpu, disk):
+    script = f"""mount -t tmpfs tmpfs /dev/shm; mkfifo done; member={gpu.program("member")}
+        (printf 'device\\nalloc 600\\n'; cat done) | $member | (
+            read pid; read started; read granted
+            printf 'device\\nalloc 600\\n' | $member; echo >done)"""
+    job = {"BSGUARD_JOB": "j", "BSGUARD_LIMIT": "1G", "BSGUARD_DIR": None}
+    result = gpu.run(*with_mount(f"-t tmpfs {disk} tmpfs /var/tmp"), "sh", "-c", script, **job)
+    assert result.stdout.split()[-1] == str(REFUSED), result.stderr
 
 
 @pytest.mark.sim_only("a real card has no room for so many contexts")

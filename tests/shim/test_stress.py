@@ -26,7 +26,7 @@ def test_the_quota_holds_through_random_kills(gpu):
 
     for most_bytes in (seen["most_bytes"], seen["calm_peak_bytes"]):
         assert QUOTA_MIB * MIB * 3 // 4 < most_bytes <= QUOTA_MIB * MIB
-    assert min(seen["granted"], seen["refused"], seen["kills_in_a_call"]) > 0
+    assert min(seen["granted"], seen["pooled"], seen["refused"], seen["kills_in_a_call"]) > 0
     assert seen["whole_quota_granted_after"]
     assert group_used_mib(gpu) == stored_group.held_bytes(gpu.ledgers / "group-team") == 0
     assert files(gpu) == ["group-team"]

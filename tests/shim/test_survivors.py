@@ -1,8 +1,11 @@
 """A dead member's memory comes back, whatever has become of the one that needs it."""
 
 import os
+import re
 
 import pytest
+import stored_group
+from harness import wait_until
 from members import GRANTED, REFUSED, TEAM, Member, need, set_quota
 
 JOB = {"BSGUARD_JOB": "j", "BSGUARD_LIMIT": "1G"}
@@ -15,6 +18,12 @@ LOSSES = [
 ]
 # Each has a simulated card to itself, whose own state needs no file.
 APART = {"BSSIM_DIR": None}
+
+
+def shows_life(gpu, member):
+    """Whether its thread has taken the futex in its slot."""
+    (path,) = gpu.ledgers.iterdir()
+    return member.pid in stored_group.pids_with_a_futex(path)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -68,6 +77,39 @@ def test_in_a_crowd_a_death_shows_at_once_and_an_exec_before_any_refusal(gpu):
         assert asker.shown()[0] == 784 + 10 * dead
     members.pop().ask("exec")
     assert asker.has_room_for_exactly(834)
+
+
+def test_a_refusal_in_a_crowd_tries_few_locks_and_misses_no_death(gpu):
+    members = [Member(gpu, **JOB) for _ in range(40)]
+    assert all(member.alloc(10) == GRANTED for member in members)
+    wait_until(lambda: all(shows_life(gpu, member) for member in members[16:]))
+    log = gpu.folder / "locks"
+    tracer = ["strace", "--trace=fcntl,write", f"--output={log}"]
+    need(*tracer, "true", reason="needs strace")
+    asker = Member(gpu, *tracer, **JOB)
+    assert asker.alloc(1024) == REFUSED
+    asker.finish()
+    tried = re.findall(r"F_RDLCK.*l_start=(\d+)", log.read_text().split('write(1, "0')[1])
+    assert set(map(int, tried)) >= set(range(1, 17)) and not set(map(int, tried)) & set(
+        range(17, 41)
+    )
+
+    members[-1].become_zombie()
+    assert members[0].has_room_for_exactly(634)
+
+
+def test_a_crowd_from_before_a_reboot_holds_nothing(gpu):
+    set_quota(gpu, "1G")
+    members = [Member(gpu, **TEAM) for _ in range(20)]
+    assert members[18].alloc(1024) == GRANTED
+    wait_until(lambda: shows_life(gpu, members[18]))
+    path = gpu.ledgers / "group-team"
+    on_disk = path.read_bytes()
+    for member in members:
+        member.kill()
+    path.unlink()
+    path.write_bytes(on_disk)
+    assert Member(gpu, **TEAM).has_room_for_exactly(1024)
 
 
 def test_a_refusal_names_the_process_that_holds_most(gpu):

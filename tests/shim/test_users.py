@@ -1,75 +1,18 @@
-"""Who may use a ledger. Other users are numbers with no account, which only root can become."""
+"""Who may use a ledger."""
 
 import json
 import os
-import shutil
-import stat
-import tempfile
-from pathlib import Path
 
 import pytest
 from harness import MIB
-from members import GRANTED, TEAM, Member, need, set_quota
-
-ALICE, BOB, OUTSIDER, LAB = (3_000_000 + 4 * os.getpid() + i for i in range(4))
-
-
-class Node:
-    """A copy of the build that anyone can run, and a place where anyone can make a folder."""
-
-    def __init__(self, gpu, root):
-        self.gpu, self.root, self.shared = gpu, root, root / "shared"
-        root.chmod(0o1777)
-        for name in ("bsguard", "libbsguard.so", "tests/member", "sim/libcuda.so.1"):
-            Path(shutil.copy(gpu.build / name, root)).chmod(0o755)
-        if not gpu.simulated:
-            (root / "libcuda.so.1").unlink()
-
-    def start(self, user, program, *args, **env):
-        found = {"BSGUARD_DIR": None, "LD_LIBRARY_PATH": self.root, **env}
-        groups = [] if user in (OUTSIDER, 0) else [LAB]
-        who = dict(user=user, group=user, extra_groups=groups, umask=0o077, cwd=self.root)
-        return self.gpu.start(self.root / program, *args, env=self.gpu.base_env(**found), **who)
-
-    def bsguard(self, user, *args, **env):
-        return self.gpu.finish(self.start(user, "bsguard", *args, **env))
-
-    def member(self, user, start=True, **env):
-        process = self.start(user, "member", LD_PRELOAD=self.root / "libbsguard.so", **env)
-        return Member.__new__(Member).attach(self.gpu, process, start)
-
-    def share(self, user=ALICE):
-        flags = ["--dir", self.shared, "--share", LAB]
-        result = self.bsguard(user, "quota", "set", "team", "1G", *flags)
-        assert result.returncode == 0, result.stderr
-        return {"BSGUARD_DIR": self.shared, **TEAM}
-
-
-def default_folders(user):
-    return [Path(f"{parent}/bsguard-{user}") for parent in ("/var/tmp", "/dev/shm")]
-
-
-@pytest.fixture
-def node(gpu):
-    become = ["setpriv", f"--reuid={ALICE}", f"--regid={LAB}", "--clear-groups", "true"]
-    need(*become, reason="only root can become another user")
-    with tempfile.TemporaryDirectory(prefix="bsguard-users-", dir="/var/tmp") as root:
-        yield Node(gpu, Path(root))
-        gpu.close()
-    for folder in default_folders(ALICE):
-        if folder.is_symlink():
-            folder.unlink()
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def mode(path):
-    return stat.S_IMODE(path.stat().st_mode)
+from members import GRANTED, TEAM, Member, set_quota
+from users import ALICE, BOB, LAB, LASTING, OUTSIDER, default_folders, mode
 
 
 @pytest.mark.parametrize("owner", [ALICE, 0], ids=["by a user", "by root"])
 def test_users_of_a_unix_group_share_a_quota(node, owner):
     lab = node.share(owner)
-    assert (mode(node.shared), mode(node.shared / "group-team")) == (0o2770, 0o660)
+    assert (mode(node.shared), mode(node.shared / "group-team")) == (0o2770, 0o660 | LASTING)
     alice = node.member(ALICE, BSGUARD_JOB="hers", **lab)
     bob = node.member(BOB, BSGUARD_JOB="his", **lab)
     assert alice.alloc(600) == GRANTED
@@ -82,7 +25,7 @@ def test_users_of_a_unix_group_share_a_quota(node, owner):
 
     alice.kill()
     assert bob.alloc(600) == GRANTED
-    assert node.bsguard(BOB, "quota", "set", "team", "2G", **lab).returncode == 0
+    assert node.bsguard(owner, "quota", "set", "team", "2G", **lab).returncode == 0
     assert bob.has_room_for_exactly(1024)
 
 
@@ -97,21 +40,18 @@ def test_a_user_outside_the_unix_group_is_told_of_the_permission(node):
     assert "you are not in the Unix group" in result.stderr
 
 
-@pytest.mark.skipif(
-    not os.stat("/dev/shm").st_mode & stat.S_IWOTH, reason="only root can write to /dev/shm here"
-)
 def test_by_default_ledgers_are_private(node):
     assert node.bsguard(ALICE, "quota", "set", "team", "1G").returncode == 0
     alice = node.member(ALICE, BSGUARD_JOB="hers", **TEAM)
-    groups, jobs = default_folders(ALICE)
-    assert [mode(path) for path in (groups, jobs)] == [0o700] * 2
-    assert [mode(path) for path in (groups / "group-team", jobs / "job-hers")] == [0o600] * 2
+    groups = default_folders(ALICE)[0]
+    assert mode(groups) == 0o700
+    assert [mode(groups / name) for name in ("group-team", "job-hers")] == [0o600 | LASTING] * 2
     seen = json.loads(node.bsguard(ALICE, "top", "--json", "-").stdout)
     assert (len(seen["groups"]), len(seen["jobs"])) == (1, 1)
     bob = node.member(BOB, start=False, BSGUARD_DIR=groups, **TEAM)
     assert "Permission denied" in bob.fails_to_start()
     alice.finish()
-    assert list(jobs.iterdir()) == []
+    assert os.listdir(groups) == ["group-team"]
 
 
 def test_a_ledger_in_a_folder_open_to_all_is_private_until_it_is_shared(node):

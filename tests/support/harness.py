@@ -30,6 +30,10 @@ def is_stopped(pid):
     return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text()
 
 
+def is_asleep(pid):
+    return "\nState:\tS" in Path(f"/proc/{pid}/status").read_text()
+
+
 class Gpu:
     """One test's view of the machine. Ledgers and simulator state are private to the test."""
 

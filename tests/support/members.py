@@ -67,6 +67,10 @@ class Member:
         self.process.kill()
         self.process.wait()
 
+    def become_zombie(self):
+        os.kill(self.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+
     def stop(self):
         os.kill(self.pid, signal.SIGSTOP)
         wait_until(lambda: is_stopped(self.pid))

@@ -1,6 +1,6 @@
-"""Version 1 of a stored group, spelled out byte by byte and apart from the C that reads it.
+"""A stored group, spelled out byte by byte and apart from the C that reads it.
 
-Groups outlive releases, so these numbers never change. A new format gets a file of its own.
+Groups outlive releases, so these numbers never change.
 """
 
 import struct
@@ -21,6 +21,16 @@ def group(quota_bytes, version=1):
     data = bytearray(SIZE)
     struct.pack_into("=8sIIQ", data, 0, b"bsgledgr", version, 2, quota_bytes)
     return data
+
+
+def group_2(millionths, total_bytes):
+    data = group(1 << 50, version=2)
+    struct.pack_into("=QI", data, 40, total_bytes, millionths)
+    return data
+
+
+def default(millionths, total_bytes):
+    return struct.pack("=8sIIQQ", b"bsgdeflt", 1, millionths, 0, total_bytes)
 
 
 def set_totals(data, processes, allocations, refusals):
@@ -49,3 +59,8 @@ def held_bytes(path):
     """Everything charged or reserved on the first device, by the living and the dead."""
     cells = path.read_bytes()[CELLS : CELLS + SLOT_COUNT * CELL_BYTES]
     return sum(held for (held,) in struct.iter_unpack("=Q56x", cells))
+
+
+def pids_with_a_futex(path):
+    slots = path.read_bytes()[SLOTS : SLOTS + SLOT_COUNT * SLOT_BYTES]
+    return {pid for pid, flags in struct.iter_unpack("=I4xI116x", slots) if flags & 2}

@@ -2,12 +2,14 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
+#include "cli/job/inherited.h"
 #include "cli/job/sim.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static struct guard_options given;
+static bool is_simulated;
 
 void guard_set(struct guard_options *options, enum setting id, const char *value)
 {
@@ -24,6 +26,7 @@ int guard_read_simulator(const struct flag *flag, char *name, struct error *erro
         sim_list(stdout);
         exit(output_finish(0));
     }
+    is_simulated = true;
     return sim_parse(name, &(struct sim_spec){0}, error);
 }
 
@@ -46,6 +49,8 @@ const struct flag guard_flags[] = {
 struct guard_options guard_from_flags(void)
 {
     struct error error;
+    if (is_simulated)
+        inherited_leave_real_shares(&given.settings);
     output_check(settings_read_environment(&given.settings, &error), &error);
     settings_warn_unknown(output_warn);
     given.writes = writes_from_flags();

@@ -9,27 +9,47 @@
 #include "cli/writes/zones.h"
 #include "common/fault_rules.h"
 #include "common/ledger_slot.h"
-#include "common/scope.h"
+#include "common/quota_default.h"
 #include "common/sys.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
+#define RUN_PREFIX "run-"
 #define ROOM_FOR_RINGS_BYTES GIB
+
+bool job_is_named_by_run(const char *name)
+{
+    return fnmatch(RUN_PREFIX "[1-9]*-??????", name, 0) == 0;
+}
+
+/* Rings are written at every kernel launch, so by default they are in memory. */
+static const char *folder_for_rings(const struct job *job)
+{
+    static char in_memory[PLACE_FOLDER_MAX];
+    if (!place_is_private(job->file.place.folder))
+        return job->file.place.folder;
+    place_private_folder(PLACE_MEMORY, in_memory);
+    int fd = place_open_folder(in_memory, true, &(struct error){0});
+    sys_close(fd);
+    return fd < 0 ? job->file.place.folder : in_memory;
+}
 
 /* The job's own ledger always has a fresh name, so its figures are this tree's alone. */
 static int open_ledger(struct job *job, const struct settings *settings, struct error *error)
 {
     char name[PLACE_NAME_MAX + 1];
-    snprintf(name, sizeof name, "run-%d-%06x", getpid(), (unsigned)(sys_now_ns() & 0xffffff));
+    snprintf(name, sizeof name, RUN_PREFIX "%d-%06x", getpid(),
+             (unsigned)(sys_now_ns() & 0xffffff));
     struct place place;
     if (place_init(&place, PLACE_JOB, span_of(name), settings->text[SETTING_DIR], error))
         return -1;
-    if (ledger_open(&job->file, &place, LEDGER_CREATE, 0, error))
+    if (ledger_open(&job->file, &place, LEDGER_CREATE, NULL, error))
         return -1;
     static bool has_swept;
-    if (!has_swept && scratch_sweep(NULL) + scratch_sweep(place.folder))
+    if (!has_swept && scratch_sweep(NULL) + scratch_sweep(folder_for_rings(job)))
         zones_release_caches(&job->env);
     has_swept = true;
     return ledger_check_locks(&job->file, error);
@@ -57,11 +77,38 @@ static int check_groups(const struct scopes *scopes, struct error *error)
         struct ledger_file file;
         if (scopes->items[i].place.kind != PLACE_GROUP)
             continue;
-        if (ledger_open(&file, &scopes->items[i].place, LEDGER_EXISTING, 0, error))
+        if (quota_default_open_group(&file, &scopes->items[i].place, error))
             return -1;
         ledger_close(&file);
     }
     return 0;
+}
+
+static int write_scopes(struct job *job, const struct scopes *scopes, struct error *error)
+{
+    char *text = xcalloc(SETTING_MAX_BYTES, 1);
+    int result = scopes_write(scopes, text, SETTING_MAX_BYTES, error);
+    env_set(&job->env, setting_table[SETTING_WITHIN].variable, "%s", text);
+    free(text);
+    return result;
+}
+
+void job_read_scopes(const struct job *job, struct scopes *scopes)
+{
+    struct settings settings = {0};
+    struct error ignored; /* job_open has written the list */
+    settings.text[SETTING_WITHIN] =
+        span_of(env_get(&job->env, setting_table[SETTING_WITHIN].variable));
+    scopes_read(&settings, scopes, &ignored);
+}
+
+int job_add_scope(struct job *job, const struct scope *scope, struct error *error)
+{
+    struct scopes *scopes = xcalloc(1, sizeof *scopes);
+    job_read_scopes(job, scopes);
+    int result = scopes_add(scopes, scope, error) || write_scopes(job, scopes, error);
+    free(scopes);
+    return result ? -1 : 0;
 }
 
 /* A flag never replaces an inherited limit, job or group: both hold. */
@@ -80,13 +127,10 @@ static int pass_scopes(struct job *job, const struct guard_options *options, str
         env_set(&job->env, setting_table[SETTING_JOB].variable, "%s", job->file.place.name);
 
     struct scopes *scopes = xcalloc(1, sizeof *scopes);
-    char *text = xcalloc(SETTING_MAX_BYTES, 1);
     struct scope own = {true, job->file.place, chosen.text[SETTING_LIMIT]};
     int result = scopes_add(scopes, &own, error) || add_scopes(scopes, job, &chosen, error) ||
                  add_scopes(scopes, job, &inherited, error) || check_groups(scopes, error) ||
-                 scopes_write(scopes, text, SETTING_MAX_BYTES, error);
-    env_set(&job->env, setting_table[SETTING_WITHIN].variable, "%s", text);
-    free(text);
+                 write_scopes(job, scopes, error);
     free(scopes);
     return result ? -1 : 0;
 }
@@ -98,7 +142,7 @@ static int pass_settings(struct job *job, const struct settings *settings, struc
         struct span text = settings->text[id];
         char folder[PLACE_FOLDER_MAX];
         if (text.length && (id == SETTING_DIR || id == SETTING_TRACE)) {
-            if (place_folder(PLACE_JOB, text, folder, error))
+            if (place_folder(text, folder, error))
                 return error_prefix(error, "--%s", setting_table[id].flag);
             text = span_of(folder);
         }
@@ -183,11 +227,11 @@ static const char *watch_rings(struct job *job, enum setting setting, struct err
 {
     /* Docker's /dev/shm has 64 MiB, which the program's data loader needs. */
     struct statvfs space;
-    if (!job->rings && statvfs(job->file.place.folder, &space) == 0 &&
+    if (!job->rings && statvfs(folder_for_rings(job), &space) == 0 &&
         space.f_bavail * space.f_frsize < ROOM_FOR_RINGS_BYTES)
         job->rings = scratch_make(NULL, "launches", error);
     if (!job->rings)
-        job->rings = scratch_make(job->file.place.folder, "launches", error);
+        job->rings = scratch_make(folder_for_rings(job), "launches", error);
     if (job->rings)
         env_set(&job->env, setting_table[setting].variable, "%s", job->rings);
     return job->rings;

@@ -4,6 +4,7 @@
 #include "cli/base/env.h"
 #include "cli/job/guard.h"
 #include "common/ledger_file.h"
+#include "common/scope.h"
 
 struct job {
     struct env env;          /* start the program with this */
@@ -20,6 +21,15 @@ int job_open(struct job *job, const struct guard_options *options, struct error 
 /* The same, as though the NAME=value entries of `env` had been in our own environment. */
 int job_open_with(struct job *job, const struct guard_options *guard, char *const *env,
                   struct error *error);
+
+/* The jobs and groups that it is inside, itself included. Their limits point into its environment.
+ */
+void job_read_scopes(const struct job *job, struct scopes *scopes);
+
+int job_add_scope(struct job *job, const struct scope *scope, struct error *error);
+
+/* Whether it is a name that job_open makes up. */
+bool job_is_named_by_run(const char *name);
 
 /* Puts a program with `env` on the job's simulated GPU, without guarding it. */
 int job_add_simulator(struct job *job, const char *card, struct env *env, struct error *error);

@@ -6,7 +6,6 @@
 #include "cli/writes/layer.h"
 #include "cli/writes/uploads.h"
 #include "common/fence.h"
-#include "common/scope.h"
 #include "common/sys.h"
 
 #include <stdlib.h>
@@ -15,12 +14,8 @@
 /* Also those of the jobs and groups that it is inside. */
 static void add_ledgers(struct zones *zones, const struct job *job)
 {
-    struct settings settings = {0};
     struct scopes *scopes = xcalloc(1, sizeof *scopes);
-    struct error ignored; /* job_open has written the list */
-    settings.text[SETTING_WITHIN] =
-        span_of(env_get(&job->env, setting_table[SETTING_WITHIN].variable));
-    scopes_read(&settings, scopes, &ignored);
+    job_read_scopes(job, scopes);
     for (unsigned i = 0; i < scopes->count; i++)
         if (scopes->items[i].shared)
             zones_add(zones, WRITES_OWN, scopes->items[i].place.folder);

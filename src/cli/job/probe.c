@@ -1,21 +1,12 @@
 #include "cli/job/probe.h"
 
-#include "cli/job/neighbours.h"
+#include "cli/job/driver_call.h"
 #include "common/host_memory.h"
 
 #include <bsguard.h>
-#include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* By name, so that the command builds without CUDA's headers. Zero is success in both APIs, and -1
- * means that the library or the function is missing. */
-#define CALL(library, name, parameters, ...)                                     \
-    ({                                                                           \
-        int(*function) parameters = (library) ? dlsym((library), (name)) : NULL; \
-        function ? function(__VA_ARGS__) : -1;                                   \
-    })
 
 enum {
     ATTRIBUTE_INTEGRATED = 18,
@@ -29,24 +20,10 @@ static int driver_error(void *cuda, const char *call, int code, struct error *er
     return error_set(error, "%s failed with %s (%d)", call, name ? name : "an error", code);
 }
 
-/* Returns how many it added to `list`. */
-static unsigned list_processes(void *nvml, void *handle, const char *kind, struct neighbour *list)
-{
-    for (int version = 3; version >= 2; version--) {
-        char name[64];
-        snprintf(name, sizeof name, "nvmlDeviceGet%sRunningProcesses_v%d", kind, version);
-        unsigned count = MOST_NEIGHBOURS;
-        if (!CALL(nvml, name, (void *, unsigned *, struct neighbour *), handle, &count, list))
-            return count <= MOST_NEIGHBOURS ? count : 0;
-    }
-    return 0;
-}
-
 static void read_neighbours(void *nvml, void *handle, struct probe_device *device)
 {
     static struct neighbour list[2 * MOST_NEIGHBOURS];
-    unsigned count = list_processes(nvml, handle, "Compute", list);
-    count += list_processes(nvml, handle, "Graphics", list + count);
+    unsigned count = driver_list_processes(nvml, handle, list, 2 * MOST_NEIGHBOURS);
     neighbours_describe(list, count, device->neighbours, sizeof device->neighbours);
 }
 
@@ -85,7 +62,8 @@ static void count_page_cache(void *cuda, int handle, int ordinal, struct probe_d
         device->free_bytes = host_memory_free_for_gpu(device->free_bytes, device->total_bytes);
 }
 
-static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device *device)
+static int read_device(void *cuda, void *nvml, int ordinal, bool reads_use,
+                       struct probe_device *device)
 {
     int handle = 0;
     size_t total_bytes = 0;
@@ -99,6 +77,8 @@ static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device 
     CALL(cuda, "cuDeviceGetName", (char *, int, int), device->name, sizeof device->name - 1,
          handle);
     device->total_bytes = total_bytes;
+    if (!reads_use)
+        return 0;
     void *card = NULL;
     bool is_listed = !CALL(nvml, "nvmlDeviceGetHandleByUUID", (const char *, void **),
                            uuid_text(&device->uuid).text, &card);
@@ -111,7 +91,7 @@ static int read_device(void *cuda, void *nvml, int ordinal, struct probe_device 
     return 0;
 }
 
-static int read_devices(struct probe *probe, struct error *error)
+static int read_devices(struct probe *probe, bool reads_use, struct error *error)
 {
     void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
     if (!cuda)
@@ -123,11 +103,11 @@ static int read_devices(struct probe *probe, struct error *error)
     if (CALL(cuda, "cuDeviceGetCount", (int *), &count) || count < 1)
         return error_set(error, "the driver shows no device");
 
-    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    void *nvml = reads_use ? dlopen("libnvidia-ml.so.1", RTLD_NOW) : NULL;
     if (CALL(nvml, "nvmlInit_v2", (void)))
         nvml = NULL;
     for (int i = 0; i < count && i < PROBE_MAX_DEVICES; i++)
-        if ((code = read_device(cuda, nvml, i, &probe->devices[probe->device_count++])))
+        if ((code = read_device(cuda, nvml, i, reads_use, &probe->devices[probe->device_count++])))
             return driver_error(cuda, "reading a device", code, error);
     return 0;
 }
@@ -192,8 +172,8 @@ int probe_main(int argc, char **argv)
     static struct probe probe = {.fitting_result = -1, .exceeding_result = -1};
     if (argc != 3)
         return EXIT_FAILURE;
-    if (*argv[1] == PROBE_DEVICES)
-        read_devices(&probe, &probe.error);
+    if (*argv[1] == PROBE_DEVICES || *argv[1] == PROBE_NAMES)
+        read_devices(&probe, *argv[1] == PROBE_DEVICES, &probe.error);
     else if (*argv[1] == PROBE_GUARD)
         allocate_twice(read_libraries(&probe), &probe);
     else

@@ -19,6 +19,7 @@
 enum probe_task {
     PROBE_LIBRARIES = 'l',
     PROBE_DEVICES = 'd',
+    PROBE_NAMES = 'n', /* the same without what is free, so it never makes a context */
     PROBE_GUARD = 'g',
 };
 

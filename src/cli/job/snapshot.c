@@ -1,6 +1,7 @@
 #include "cli/job/snapshot.h"
 
 #include "cli/base/memory.h"
+#include "cli/job/job.h"
 #include "common/ledger_slot.h"
 #include "common/size.h"
 #include "common/sys.h"
@@ -42,6 +43,7 @@ static void read_members(const struct ledger *ledger, unsigned device, struct sn
             .slot = i,
             .device = device,
             .pid = slot->pid,
+            .pid_namespace = slot->pid_namespace,
             .other_namespace =
                 slot->pid_namespace && own_namespace && slot->pid_namespace != own_namespace,
             .uid = slot->uid,
@@ -58,7 +60,7 @@ static void read_members(const struct ledger *ledger, unsigned device, struct sn
             lowest_limit_bytes = limit_bytes;
     }
     /* The ledger's own figure may be that of a member long gone. */
-    if (!entry->quota_bytes && end != first)
+    if (entry->place.kind == PLACE_JOB && end != first)
         usage->limit_bytes = lowest_limit_bytes;
     qsort(first, (size_t)(end - first), sizeof *first, compare_members);
     entry->member_count += (size_t)(end - first);
@@ -77,13 +79,16 @@ static uint64_t reserved_bytes(const struct ledger *ledger, const struct device_
 void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *entry)
 {
     const struct ledger *ledger = file->ledger;
-    *entry = (struct snapshot_entry){.place = file->place, .quota_bytes = ledger->quota_bytes};
+    *entry = (struct snapshot_entry){.place = file->place,
+                                     .quota = quota_read(&ledger->head),
+                                     .owner = snapshot_owner(&file->place)};
     usage_read(file, &entry->usage);
 
     char *path = xasprintf("%s/%s", file->place.folder, file->place.file);
     struct stat status;
     if (stat(path, &status) == 0) {
         entry->shared = status.st_mode & S_IWGRP;
+        entry->is_for_everyone = status.st_mode & S_IWOTH;
         entry->gid = status.st_gid;
     }
     free(path);
@@ -112,7 +117,7 @@ static void visit_place(const struct place *place, void *context)
         return;
     struct ledger_file file;
     struct error error;
-    int result = ledger_open(&file, place, LEDGER_EXISTING, 0, &error);
+    int result = ledger_open(&file, place, LEDGER_EXISTING, NULL, &error);
     if (result == 0 && (result = ledger_check_locks(&file, &error)) == 0) {
         to->entries =
             xgrow(to->entries, to->entry_count, &visit->entry_capacity, sizeof *to->entries);
@@ -131,9 +136,11 @@ int snapshot_add(struct snapshot *snapshot, enum place_kind kind, struct span fo
 {
     struct visit visit = {snapshot, kind, snapshot->entry_count, snapshot->problem_count};
     char path[PLACE_FOLDER_MAX];
-    if (place_folder(kind, folder, path, error))
+    if (place_folder(folder, path, error) || usage_each_place(path, visit_place, &visit, error))
         return -1;
-    return usage_each_place(path, visit_place, &visit, error);
+    place_private_folder(PLACE_MEMORY, path);
+    return kind == PLACE_JOB && !folder.length ? usage_each_place(path, visit_place, &visit, error)
+                                               : 0;
 }
 
 static const struct snapshot_entry *find_job(const struct snapshot *snapshot, const char *name)
@@ -158,7 +165,7 @@ static bool has_same_limit(const struct snapshot_entry *job, const struct device
  */
 static bool is_twin(const struct snapshot *snapshot, const struct snapshot_entry *entry)
 {
-    if (entry->place.kind != PLACE_JOB || strncmp(entry->place.name, "run-", 4) != 0)
+    if (entry->place.kind != PLACE_JOB || !job_is_named_by_run(entry->place.name))
         return false;
     for (size_t i = 0; i < entry->member_count; i++) {
         const struct member *member = &entry->members[i];
@@ -199,6 +206,36 @@ uint64_t snapshot_most_used_bytes(const struct snapshot_entry *entry)
         if (entry->usage.devices[i].used_bytes > most)
             most = entry->usage.devices[i].used_bytes;
     return most;
+}
+
+uint64_t snapshot_total_used_bytes(const struct snapshot_entry *entry)
+{
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < entry->usage.device_count; i++)
+        sum += entry->usage.devices[i].used_bytes;
+    return sum;
+}
+
+uint32_t snapshot_owner(const struct place *place)
+{
+    char *path = xasprintf("%s/%s", place->folder, place->file);
+    struct ledger_head head = {0};
+    struct stat status;
+    uint32_t owner = lstat(path, &status) ? geteuid() : status.st_uid;
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd >= 0 && pread(fd, &head, sizeof head, 0) == sizeof head && head.owner &&
+        memcmp(head.magic, LEDGER_MAGIC, sizeof head.magic) == 0)
+        owner = head.owner - 1;
+    sys_close(fd);
+    free(path);
+    return owner;
+}
+
+const char *snapshot_shared_with(const struct snapshot_entry *entry)
+{
+    return entry->is_for_everyone ? "everyone"
+           : entry->shared        ? snapshot_group_name(entry->gid)
+                                  : NULL;
 }
 
 /* The last answer is kept, because on a cluster each look-up may be a trip to LDAP. */

@@ -7,7 +7,7 @@
 struct member {
     unsigned slot;
     unsigned device; /* in the entry's usage.devices */
-    uint32_t pid;
+    uint32_t pid, pid_namespace;
     bool other_namespace; /* so `pid` is not the number that we would know it by */
     uint32_t uid;
     char command[sizeof(((struct ledger_slot *)0)->command) + 1];
@@ -18,8 +18,9 @@ struct member {
 
 struct snapshot_entry {
     struct place place;
-    uint64_t quota_bytes; /* 0 for a job */
-    bool shared;          /* with the Unix group `gid` */
+    struct quota quota; /* all zero for a job */
+    uint32_t owner;
+    bool shared, is_for_everyone; /* with the Unix group `gid`, or with all */
     uint32_t gid;
     unsigned process_count; /* living */
     struct usage usage;
@@ -48,6 +49,13 @@ void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *
 
 /* The most that is in use on any one device. */
 uint64_t snapshot_most_used_bytes(const struct snapshot_entry *entry);
+uint64_t snapshot_total_used_bytes(const struct snapshot_entry *entry);
+
+/* Who may resize or remove a group, even a damaged one. Ourselves if it is missing. */
+uint32_t snapshot_owner(const struct place *place);
+
+/* "everyone", a Unix group, or NULL. Valid until the next call. */
+const char *snapshot_shared_with(const struct snapshot_entry *entry);
 
 /* A name, or else the number. Valid until the next call. */
 const char *snapshot_user_name(uint32_t uid);

@@ -3,6 +3,9 @@
 
 #include "cli/job/snapshot.h"
 
+/* Its owner must be set. */
+json_t *document_of_quota(const struct quota *quota);
+
 json_t *document_of_entry(const struct snapshot_entry *entry);
 
 /* An array of the jobs, or of the groups. */

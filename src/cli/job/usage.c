@@ -23,7 +23,6 @@ void usage_read(const struct ledger_file *file, struct usage *usage)
         .left_refused = totals->left_refused,
         .rules_fired = totals->rules_fired,
     };
-    uint64_t quota_bytes = ledger->quota_bytes;
     for (int i = 0; i < LEDGER_DEVICES; i++) {
         const struct ledger_device *device = &ledger->devices[i];
         if (!device->total_bytes)
@@ -32,7 +31,9 @@ void usage_read(const struct ledger_file *file, struct usage *usage)
             .index = i,
             .uuid = device->uuid,
             .total_bytes = device->total_bytes,
-            .limit_bytes = quota_bytes ? quota_bytes : device->limit_bytes,
+            .limit_bytes = file->place.kind == PLACE_GROUP
+                               ? quota_on_card(&ledger->head, device->total_bytes)
+                               : device->limit_bytes,
             .used_bytes = ledger_sum(&ledger->cells[i][0].settled_bytes, ledger_slots_used(ledger)),
             .peak_bytes = device->peak_bytes,
             .overhead_bytes = device->overhead_at_peak_bytes,

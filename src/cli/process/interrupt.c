@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
 static volatile sig_atomic_t caught;
 
 static void remember(int number)
@@ -14,11 +15,19 @@ static void remember(int number)
 
 void interrupt_catch(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         struct sigaction old, action = {.sa_handler = remember, .sa_flags = SA_RESTART};
         if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
+    }
+}
+
+void interrupt_release(void)
+{
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction old;
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == remember)
+            signal(numbers[i], SIG_DFL);
     }
 }
 

@@ -4,6 +4,9 @@
 /* A signal that was ignored when we started, as under nohup, stays ignored. */
 void interrupt_catch(void);
 
+/* From then on they end the process again. */
+void interrupt_release(void);
+
 /* The first signal caught, or 0. */
 int interrupt_signal(void);
 

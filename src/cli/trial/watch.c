@@ -43,7 +43,7 @@ static int open_shared(struct watch *watch, const struct settings *settings, str
     struct place place;
     return place_init(&place, PLACE_JOB, settings->text[SETTING_JOB], settings->text[SETTING_DIR],
                       error) ||
-           ledger_open(&watch->shared, &place, LEDGER_CREATE, 0, error);
+           ledger_open(&watch->shared, &place, LEDGER_CREATE, NULL, error);
 }
 
 static int prepare_for_steps(struct trial_run *run, struct error *error)

@@ -3,6 +3,7 @@
 #include "common/sys.h"
 #include "shim/base/log.h"
 #include "shim/reserve/ballast.h"
+#include "shim/state/late_return.h"
 #include "shim/watch/evidence.h"
 #include "shim/watch/summary.h"
 #include "shim/watch/trace.h"
@@ -155,11 +156,11 @@ bool account_should_retry(struct request *request, cu_result result, unsigned at
         if (process_settings.reserve &&
             ballast_release_for_retry(device, round_to_pages(request->event.bytes), attempt))
             return true;
-        /* A slot clears at its owner's death, which can be before the driver frees its memory. */
-        if (attempt < LATE_RETURN_TRIES && charges_await_the_dead(device)) {
-            sys_sleep(20 * MS_NS);
+        static THREAD_LOCAL bool was_last;
+        was_last &= attempt > 0;
+        if (attempt < LATE_RETURN_TRIES &&
+            late_return_await(device, request->event.bytes, &was_last))
             return true;
-        }
     }
     atomic_fetch_add(&process_tally.driver_refusals, 1);
     process_count(driver_refusals, 1);

@@ -118,10 +118,14 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
 {
     struct device *device = request->event.device;
     /* This is also the fence between settling our bytes and reading the others' for the peak. */
-    FOR_CHARGES(charge, device, atomic_fetch_add(&charge->ledger->totals.allocations, 1));
+    uint32_t slots = 0;
+    FOR_CHARGES(charge, device, {
+        atomic_fetch_add(&charge->ledger->totals.allocations, 1);
+        slots |= atomic_load(&charge->ledger->head.slots_used);
+    });
     if (request->reserved_bytes)
         charges_unreserve(device, request->reserved_bytes);
-    bool is_past_a_peak = charges_are_past_a_peak(device);
+    bool is_past_a_peak = charges_are_past_a_peak(device, slots != 1);
     if (UNLIKELY(is_past_a_peak || process_is_watched || atomic_load(&account_left_refused))) {
         request->event.key = key;
         account_finish_unusual_grant(request, is_past_a_peak);

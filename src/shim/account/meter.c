@@ -192,7 +192,7 @@ static unsigned find_by_signature(struct device *device, const struct nvml_list 
     nvml_probe_processes(&device->nvml, &after);
     unsigned found = 0, matches = 0;
     for (unsigned i = 0; i < candidates->count; i++) {
-        const struct nvml_process *entry = &candidates->items[i];
+        const struct neighbour *entry = &candidates->items[i];
         if (nvml_list_bytes(&during, entry->pid) == entry->used_bytes + bytes &&
             nvml_list_bytes(&after, entry->pid) == entry->used_bytes)
             found = entry->pid, matches++;

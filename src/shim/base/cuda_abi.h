@@ -2,6 +2,7 @@
  * A unit test holds these layouts and values equal to the toolkit's. */
 #pragma once
 
+#include "common/neighbours.h"
 #include "common/uuid.h"
 
 typedef int cu_result;
@@ -120,10 +121,4 @@ struct nvml_memory {
 struct nvml_memory_v2 {
     unsigned version;
     unsigned long long total, reserved, free, used;
-};
-
-struct nvml_process {
-    unsigned pid;
-    unsigned long long used_bytes;
-    unsigned gpu_instance, compute_instance;
 };

@@ -220,6 +220,7 @@
     X(cuCtxPopCurrent_v2, (cu_handle * context))                                    \
     X(cuCtxFromGreenCtx, (cu_handle * context, cu_handle green))                    \
     X(cuStreamGetCtx, (cu_handle stream, cu_handle * context))                      \
+    X(cuStreamQuery, (cu_handle stream))                                            \
     X(cuStreamIsCapturing, (cu_handle stream, int *status))                         \
     X(cuThreadExchangeStreamCaptureMode, (int *mode))                               \
     X(cuDeviceGetMemPool, (cu_handle * pool, cu_device device))                     \
@@ -242,15 +243,15 @@
     X(cuEventElapsedTime, (float *ms, cu_handle start, cu_handle end))              \
     X(cuEventDestroy_v2, (cu_handle event))
 
-#define NVML_CALLS(X)                                                    \
-    X(nvmlInit_v2, (void))                                               \
-    X(nvmlDeviceGetHandleByUUID, (const char *uuid, cu_handle *card))    \
-    X(nvmlDeviceGetUUID, (cu_handle card, char *uuid, unsigned size))    \
-    X(nvmlDeviceGetIndex, (cu_handle card, unsigned *index))             \
-    X(nvmlDeviceGetComputeRunningProcesses_v2,                           \
-      (cu_handle card, unsigned *count, struct nvml_process *processes)) \
-    X(nvmlDeviceGetComputeRunningProcesses_v3,                           \
-      (cu_handle card, unsigned *count, struct nvml_process *processes))
+#define NVML_CALLS(X)                                                 \
+    X(nvmlInit_v2, (void))                                            \
+    X(nvmlDeviceGetHandleByUUID, (const char *uuid, cu_handle *card)) \
+    X(nvmlDeviceGetUUID, (cu_handle card, char *uuid, unsigned size)) \
+    X(nvmlDeviceGetIndex, (cu_handle card, unsigned *index))          \
+    X(nvmlDeviceGetComputeRunningProcesses_v2,                        \
+      (cu_handle card, unsigned *count, struct neighbour *processes)) \
+    X(nvmlDeviceGetComputeRunningProcesses_v3,                        \
+      (cu_handle card, unsigned *count, struct neighbour *processes))
 
 #define CONTEXT_HOOKS(X) NEW_CONTEXT_HOOKS(X) PRIMARY_END_HOOKS(X) CONTEXT_END_HOOKS(X)
 #define ORDINARY_HOOKS(X) \

@@ -11,9 +11,6 @@ enum {
     UNUSABLE
 };
 
-#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFC /* fixed by the kernel */
-#define VALUE_NOT_AVAILABLE UINT64_MAX
-
 static PER_PROCESS atomic_int state;
 
 /* With no lock, because dlopen waits for other threads' constructors. A race starts NVML twice,
@@ -39,12 +36,10 @@ static cu_handle handle_of(struct nvml_card *card)
     if (!start())
         return NULL;
     cu_handle handle = atomic_load(&card->handle);
-    struct uuid_text uuid = uuid_text(card->uuid);
-    if (!handle && DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &handle) != NVML_OK) {
-        uuid.text[0] = 'M', uuid.text[1] = 'I', uuid.text[2] = 'G';
-        if (DRIVER(nvmlDeviceGetHandleByUUID)(uuid.text, &handle) != NVML_OK)
-            return NULL;
-    }
+    if (!handle &&
+        DRIVER(nvmlDeviceGetHandleByUUID)(uuid_text(card->uuid).text, &handle) != NVML_OK &&
+        DRIVER(nvmlDeviceGetHandleByUUID)(uuid_text_of_mig(card->uuid).text, &handle) != NVML_OK)
+        return NULL;
     atomic_store(&card->handle, handle);
     return handle;
 }
@@ -56,6 +51,16 @@ bool nvml_probe_free(struct nvml_card *card, uint64_t *free_bytes)
     bool known = handle && DRIVER(nvmlDeviceGetMemoryInfo)(handle, &memory) == NVML_OK;
     *free_bytes = memory.free;
     return known;
+}
+
+struct nvml_memory_v2 nvml_probe_memory(struct nvml_card *card)
+{
+    struct nvml_memory_v2 memory = {.version = sizeof memory | 2 << 24};
+    struct own_calls own = driver_begin_own_calls();
+    cu_handle handle = handle_of(card);
+    bool known = handle && DRIVER(nvmlDeviceGetMemoryInfo_v2)(handle, &memory) == NVML_OK;
+    driver_end_own_calls(own);
+    return known ? memory : (struct nvml_memory_v2){0};
 }
 
 static bool list_processes(struct nvml_card *card, struct nvml_list *list)
@@ -70,7 +75,7 @@ static bool list_processes(struct nvml_card *card, struct nvml_list *list)
         return false;
     /* Containers can see a PID with no figure beside it. */
     for (unsigned i = 0; i < count && i < NVML_LIST_MAX; i++)
-        if (list->items[i].used_bytes && list->items[i].used_bytes != VALUE_NOT_AVAILABLE)
+        if (neighbour_bytes(&list->items[i]))
             list->items[list->count++] = list->items[i];
     return true;
 }
@@ -95,5 +100,5 @@ uint64_t nvml_list_bytes(const struct nvml_list *list, unsigned pid)
 
 bool nvml_probe_pids_are_ours(void)
 {
-    return sys_pid_namespace() == FIRST_PID_NAMESPACE_INODE;
+    return sys_pid_namespace() == SYS_FIRST_PID_NAMESPACE;
 }

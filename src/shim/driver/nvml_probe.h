@@ -1,4 +1,5 @@
-/* The shim's own questions to NVML, which it loads only to measure overhead. */
+/* The shim's own questions to NVML, which it loads only to measure overhead and to learn why the
+ * driver has refused a request. */
 #pragma once
 
 #include "shim/base/cuda_abi.h"
@@ -10,13 +11,16 @@ struct nvml_card {
 
 bool nvml_probe_free(struct nvml_card *card, uint64_t *free_bytes);
 
+/* `used` leaves out what the driver keeps for itself. All zero if NVML will not say. */
+struct nvml_memory_v2 nvml_probe_memory(struct nvml_card *card);
+
 enum {
     NVML_LIST_MAX = 256
 };
 
 struct nvml_list {
     unsigned count;
-    struct nvml_process items[NVML_LIST_MAX];
+    struct neighbour items[NVML_LIST_MAX];
 };
 
 /* The card's processes that have a figure. False, with an empty list, if NVML will not say. */

@@ -1,6 +1,7 @@
 /* The start of CUDA, and the making and ending of contexts. */
 #include "shim/account/context.h"
 #include "shim/account/overhead.h"
+#include "shim/driver/visible.h"
 #include "shim/entry/exports.h"
 #include "shim/entry/launches.h"
 #include "shim/memory/arrays.h"
@@ -12,6 +13,8 @@ cu_result hook_cuInit(unsigned flags)
 {
     static atomic_bool checked;
     driver_resolve(); /* the host may have unloaded the driver and loaded it again */
+    if (!atomic_load(&checked))
+        visible_keep_within(process_settings.text[SETTING_CARDS]);
     cu_result result = NEXT(cuInit)(flags);
     if (result == CU_OK && !atomic_exchange(&checked, true))
         device_check_limit_names();

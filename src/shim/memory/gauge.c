@@ -1,7 +1,9 @@
 #include "shim/memory/gauge.h"
 
 #include "common/sys.h"
+#include "shim/state/turn.h"
 
+#define STEP_BYTES (32 * MIB)
 #define TURN_NS (50 * MS_NS)
 #define BUSY_WAIT_NS (MS_NS / 10)
 
@@ -12,6 +14,7 @@ static PER_PROCESS counter turn_count;
 static THREAD_LOCAL struct visit {
     struct gauge *gauge;
     uint64_t turn, claimed_bytes;
+    unsigned shared_turns; /* for turn_give */
 } visit;
 
 bool gauge_try_start(struct gauge *gauge, struct device *device,
@@ -88,7 +91,7 @@ static void take_turn(struct gauge *gauge, uint64_t own_turn)
 
 void gauge_enter(struct gauge *gauge)
 {
-    visit = (struct visit){gauge, ++turn_count, 0};
+    visit = (struct visit){gauge, ++turn_count, 0, 0};
     take_turn(gauge, visit.turn);
     gauge_follow(gauge);
     lock_take(&lock);
@@ -118,6 +121,7 @@ void gauge_abandon_thread(void)
     gauge->version++;
     lock_give(&lock);
     atomic_compare_exchange_strong(&gauge->turn, &visit.turn, 0);
+    turn_give(gauge->device, visit.shared_turns);
     visit.gauge = NULL;
 }
 
@@ -128,12 +132,36 @@ void gauge_leave(void)
     gauge_follow(gauge);
 }
 
-bool gauge_reserve(struct request *request, uint64_t bytes)
+static bool claim_and_reserve(struct request *request, uint64_t bytes)
 {
     lock_take(&lock);
     claim_locked(bytes);
     lock_give(&lock);
     return account_reserve(request, bytes);
+}
+
+static uint64_t round_to_steps(uint64_t bytes)
+{
+    return (round_to_pages(bytes) + STEP_BYTES - 1) & -STEP_BYTES;
+}
+
+bool gauge_reserve(struct request *request, uint64_t idle_bytes)
+{
+    struct device *device = request->event.device;
+    uint64_t most_bytes = round_to_steps(request->event.bytes);
+    uint64_t least_bytes = round_to_steps(excess(request->event.bytes, idle_bytes));
+    bool is_shared = false;
+    for (EACH_CHARGE(charge, device))
+        is_shared |= !charge_is_alone(charge) && charge_limit(charge) != LIMIT_NONE;
+    if (!claim_and_reserve(request, least_bytes))
+        return false;
+    if (!is_shared || least_bytes == most_bytes)
+        return true;
+    if (!process_settings.reserve && charges_try_reserve(device, most_bytes - least_bytes))
+        request->reserved_bytes = most_bytes;
+    else
+        visit.shared_turns = turn_take(device);
+    return true;
 }
 
 bool gauge_has_grown(struct gauge *gauge)
@@ -159,7 +187,7 @@ bool gauge_settle(struct request *request, uint64_t *growth_bytes)
         lock_give(&lock);
         if (due_bytes >= refused_bytes)
             return false;
-        if (!gauge_reserve(request, due_bytes))
+        if (!claim_and_reserve(request, due_bytes))
             refused_bytes = due_bytes;
     }
     charges_lock();

@@ -33,8 +33,10 @@ void gauge_enter(struct gauge *gauge);
 void gauge_leave(void);
 bool gauge_is_entered(const struct gauge *gauge);
 
-/* account_reserve, for growth that is expected. */
-bool gauge_reserve(struct request *request, uint64_t bytes);
+/* account_reserve for a request of which `idle_bytes` may be served by what the driver has. It
+ * grows by whole steps, and may grow by all of the request. Other members are kept from that much
+ * too, or if there is no room for it, from taking the same chance. */
+bool gauge_reserve(struct request *request, uint64_t idle_bytes);
 
 /* Whether the driver holds more than is charged. */
 bool gauge_has_grown(struct gauge *gauge);

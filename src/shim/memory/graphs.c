@@ -60,14 +60,14 @@ static cu_result back_graph(const struct graph_call *call, struct graph_memory *
                             uint64_t bytes)
 {
     struct device *device = memory->gauge.device;
-    uint64_t least_bytes = round_to_pages(excess(bytes, memory->gauge.charged_bytes));
+    uint64_t idle_bytes = memory->gauge.charged_bytes;
     struct request request;
     cu_result result;
-    if (!least_bytes && upload(call) == CU_OK && !gauge_has_grown(&memory->gauge))
+    if (bytes <= idle_bytes && upload(call) == CU_OK && !gauge_has_grown(&memory->gauge))
         return CU_OK;
     if (account_begin(&request, call->api, device, bytes))
         return CU_OUT_OF_MEMORY;
-    if (!gauge_reserve(&request, least_bytes))
+    if (!gauge_reserve(&request, idle_bytes))
         return account_refuse(&request);
     if ((result = ACCOUNT_CALL(&request, upload(call))))
         return result;

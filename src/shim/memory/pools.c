@@ -10,6 +10,7 @@ enum {
 };
 
 #define NOT_READ UINT64_MAX
+#define UNDO_PATIENCE_NS (400 * MS_NS)
 
 struct pool {
     struct gauge gauge;        /* first, so that one stands for the other */
@@ -151,10 +152,17 @@ static cu_result call_driver(const struct pool_call *call)
         call->address, call->bytes, *call->pool, call->stream);
 }
 
-/* The driver may keep what is freed here until the next synchronisation; it stays charged. */
+/* A pool gives back only what the host has seen to be free. The stream may be waiting for this very
+ * thread, so we look for a while and never synchronise. What stays is charged. */
 static void undo(const struct pool_call *call, struct pool *pool)
 {
-    OWN_CALL(NEXT(cuMemFreeAsync)(*call->address, driver_stream(call->stream, call->per_thread)));
+    cu_handle stream = driver_stream(call->stream, call->per_thread);
+    struct own_calls own = driver_begin_own_calls();
+    NEXT(cuMemFreeAsync)(*call->address, stream);
+    for (uint64_t deadline_ns = sys_now_ns() + UNDO_PATIENCE_NS;
+         DRIVER(cuStreamQuery)(stream) == CU_NOT_READY && sys_now_ns() < deadline_ns;)
+        sys_sleep(MS_NS / 5);
+    driver_end_own_calls(own);
     *call->address = 0;
     trim_pool(pool);
 }
@@ -163,9 +171,7 @@ static cu_result grow(struct request *request, struct pool *pool, const struct p
 {
     uint64_t charged_bytes = pool->gauge.charged_bytes, growth_bytes;
     uint64_t used_bytes = read_size(pool, CU_POOL_USED_BYTES, charged_bytes);
-    uint64_t idle_bytes = excess(charged_bytes, used_bytes);
-    uint64_t least_bytes = round_to_pages(excess(call->bytes, idle_bytes));
-    if (!gauge_reserve(request, least_bytes))
+    if (!gauge_reserve(request, excess(charged_bytes, used_bytes)))
         return account_refuse(request);
     cu_result result = ACCOUNT_CALL(request, call_driver(call));
     if (result)

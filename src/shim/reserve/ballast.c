@@ -2,21 +2,16 @@
 
 #include "common/sys.h"
 #include "shim/base/dl.h"
+#include "shim/base/thread.h"
 #include "shim/reserve/chunks.h"
 #include "shim/state/charges.h"
 #include "shim/state/group_reserve.h"
+#include "shim/state/late_return.h"
 #include "shim/state/process.h"
 
 #include <linux/futex.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-
-/* The oldest versions, so that a shim built here loads under an older glibc. */
-__asm__(".symver pthread_create, pthread_create@" DL_VERSION);
-__asm__(".symver pthread_detach, pthread_detach@" DL_VERSION);
-__asm__(".symver pthread_sigmask, pthread_sigmask@" DL_VERSION);
 
 #define WATCH_INTERVAL_NS (100 * MS_NS)
 /* How long a member waits for the holder, which may be stopped. */
@@ -50,7 +45,7 @@ static PER_PROCESS atomic_int resizing;
 static const struct charge *reserving_job(const struct device *device)
 {
     for (EACH_CHARGE(charge, device)) {
-        if (charge->file->place.kind != PLACE_GROUP && charge->job_limit_bytes != LIMIT_NONE)
+        if (!charge->is_group && charge->job_limit_bytes != LIMIT_NONE)
             return charge;
     }
     return NULL;
@@ -75,7 +70,7 @@ static uint64_t unspent_bytes(const struct device *device)
 {
     uint64_t least = SIZE_MAX_BYTES;
     for (EACH_CHARGE(charge, device))
-        least = lesser(least, excess(*charge->limit_bytes, CHARGE_TOTAL(charge, held_bytes)));
+        least = lesser(least, excess(charge_limit(charge), CHARGE_TOTAL(charge, held_bytes)));
     return least & ~(PAGE_BYTES - 1);
 }
 
@@ -109,6 +104,9 @@ static cu_result rebalance(struct ballast *ballast)
         result = chunks_resize(&ballast->chunks, target_bytes(ballast));
     atomic_fetch_sub(&resizing, 1);
     atomic_store(&ballast->job->entry->ballast_bytes, ballast->device->ballast_bytes);
+    for (EACH_CHARGE(charge, ballast->device))
+        if (!charge->is_group)
+            atomic_store(&charge->own->ballast_bytes, ballast->device->ballast_bytes);
     atomic_store(&ballast->is_busy, false);
     return result;
 }
@@ -134,18 +132,10 @@ static void *watch(void *argument)
     return NULL;
 }
 
-/* With every signal blocked, so that the host's go to its own threads. */
 static void start_watching(struct ballast *ballast)
 {
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, watch, ballast);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    if (errno)
+    if ((errno = thread_start(watch, ballast)))
         process_fail("BSGUARD_RESERVE=1: cannot start a thread: %m; run without it");
-    pthread_detach(thread);
     /* Handlers run last first, so this stops the thread before the driver's own handlers run. */
     atexit(ballast_stop);
 }
@@ -155,8 +145,11 @@ static void take_or_fail(struct ballast *ballast)
     struct device *device = ballast->device;
     uint64_t deadline_ns = sys_now_ns() + START_PATIENCE_NS;
     cu_result result;
-    while ((result = rebalance(ballast)) == CU_OUT_OF_MEMORY &&
-           (charges_await_the_dead(device) || sys_now_ns() < deadline_ns))
+    bool is_last = false;
+    while (
+        (result = rebalance(ballast)) == CU_OUT_OF_MEMORY &&
+        (sys_now_ns() < deadline_ns ||
+         late_return_await(device, excess(unspent_bytes(device), device->ballast_bytes), &is_last)))
         sys_sleep(20 * MS_NS);
     if (result == CU_OUT_OF_MEMORY)
         process_fail("BSGUARD_RESERVE=1: cannot reserve %s on device %d: the card has room for "

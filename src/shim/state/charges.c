@@ -4,16 +4,8 @@
 #include "common/sys.h"
 #include "shim/state/process.h"
 
-#include <sys/param.h>
-
-#define LATE_RETURN_NS (3 * SECOND_NS)
-
 enum {
-    SPINS_BEFORE_SLEEP = 2000,
-    /* Among more members than this, trying every lock takes at most one part in this of the time.
-     */
-    CROWD = 16,
-    CROWD_SWEEP_SHARE = 100,
+    SPINS_BEFORE_SLEEP = 2000
 };
 
 PER_PROCESS atomic_bool charges_locked;
@@ -21,6 +13,8 @@ PER_PROCESS atomic_bool charges_locked;
 /* Set for good once a ledger could not be opened. This process cannot then clear its dead members,
  * so it leaves out of its sums those that it knows by their PIDs. */
 static PER_PROCESS atomic_bool is_shut_out;
+
+static PER_PROCESS atomic_bool has_leases;
 
 /* It sleeps in the end, because the holder may have lost its processor, perhaps to us. */
 void charges_wait_for_lock(void)
@@ -31,33 +25,14 @@ void charges_wait_for_lock(void)
             sys_sleep(20000);
 }
 
-static void reap(const struct charge *charge, enum ledger_reaping whom)
+void charge_reap(const struct charge *charge)
 {
     if (charge_is_alone(charge))
         return;
     ledger_keep_descriptor(charge->file);
-    if (!ledger_reap(charge->file, charge->index, whom))
+    int index = charge_total_limit(charge) ? LEDGER_ALL_DEVICES : charge->index;
+    if (!ledger_reap(charge->file, index, REAP_DOUBTFUL))
         atomic_store(&is_shut_out, true);
-}
-
-void charge_reap(const struct charge *charge)
-{
-    reap(charge, REAP_ALL);
-}
-
-static void reap_in_linear_time(const struct charge *charge)
-{
-    static PER_PROCESS counter next_sweeps_ns[SCOPE_MAX][LEDGER_DEVICES];
-    counter *next_ns = &next_sweeps_ns[charge->file - process_ledgers.files][charge->index];
-    if (ledger_slots_used(charge->ledger) <= CROWD) {
-        reap(charge, REAP_ALL);
-        return;
-    }
-    uint64_t start_ns = sys_now_ns();
-    bool is_due = start_ns >= *next_ns;
-    reap(charge, is_due ? REAP_ALL : REAP_GONE);
-    if (is_due)
-        *next_ns = start_ns + MIN((sys_now_ns() - start_ns) * CROWD_SWEEP_SHARE, SECOND_NS);
 }
 
 static bool is_gone(const void *file, uint32_t slot)
@@ -65,18 +40,35 @@ static bool is_gone(const void *file, uint32_t slot)
     return ledger_owner_is_gone(file, slot);
 }
 
+HOT uint64_t sum_of_device(const struct charge *charge, int index, bool settled,
+                           uint64_t unpromised_key)
+{
+    const struct ledger *ledger = charge->ledger;
+    const struct ledger_cell *cells = ledger->cells[index];
+    if (!UNLIKELY(atomic_load(&ledger->devices[index].has_promises) || atomic_load(&is_shut_out)))
+        return ledger_sum(settled ? &cells->settled_bytes : &cells->held_bytes,
+                          ledger_slots_used(ledger));
+    return ledger_sum_promised(
+        ledger, index,
+        (struct ledger_count){settled, unpromised_key, is_shut_out ? is_gone : NULL, charge->file});
+}
+
 uint64_t charge_sum(const struct charge *charge, bool settled, uint64_t unpromised_key)
 {
-    return ledger_sum_promised(
-        charge->ledger, charge->index,
-        (struct ledger_count){settled, unpromised_key, is_shut_out ? is_gone : NULL, charge->file});
+    return sum_of_device(charge, charge->index, settled, unpromised_key);
+}
+
+uint64_t charge_sum_over_cards(const struct charge *charge, bool settled, uint64_t unpromised_key)
+{
+    uint64_t sum = 0;
+    for (int i = 0, count = ledger_devices_used(charge->ledger); i < count; i++)
+        sum += sum_of_device(charge, i, settled, i == charge->index ? unpromised_key : 0);
+    return sum;
 }
 
 uint64_t charge_held_by_all(const struct charge *charge)
 {
-    if (UNLIKELY(atomic_load(&charge->entry->has_promises) || atomic_load(&is_shut_out)))
-        return charge_sum(charge, false, charge->own->promise_key);
-    return CHARGE_TOTAL(charge, held_bytes);
+    return charge_sum(charge, false, charge->own->promise_key);
 }
 
 uint64_t charge_settled_by_all(const struct charge *charge)
@@ -104,6 +96,97 @@ void charges_unreserve(const struct device *device, uint64_t bytes)
     FOR_CHARGES(charge, device, atomic_fetch_sub(&charge->own->held_bytes, bytes));
 }
 
+HOT bool has_room(const struct charge *charge, uint64_t bytes)
+{
+    uint64_t limit_bytes = charge_limit(charge), total_bytes = charge_total_limit(charge);
+    bytes += charge_is_alone(charge)
+                 ? charge->own->held_bytes
+                 : sum_of_device(charge, charge->index, false, charge->own->promise_key);
+    if (bytes > limit_bytes)
+        return false;
+    for (int i = 0, count = total_bytes ? ledger_devices_used(charge->ledger) : 0; i < count; i++)
+        bytes += i == charge->index ? 0 : sum_of_device(charge, i, false, 0);
+    return !total_bytes || bytes <= total_bytes;
+}
+
+HOT bool have_room(const struct device *device, uint64_t bytes)
+{
+    FOR_CHARGES(charge, device, if (!has_room(charge, bytes)) return false);
+    return device->charges[0].own->held_bytes + bytes <= device->own_limit_bytes;
+}
+
+/* Growth outside a lease may use what another device's was to have of a total. */
+static void end_leases_locked(void)
+{
+    for (int i = 0; i < device_count(); i++)
+        atomic_store(&devices[i].lease_bytes, 0);
+    atomic_store(&has_leases, false);
+}
+
+void charges_end_leases(void)
+{
+    charges_lock();
+    end_leases_locked();
+    charges_unlock();
+}
+
+/* What is left of a total is dealt out evenly to the devices in use. A lease is one more than may
+ * be held, so that 0 is none. */
+static void lease(struct device *device, unsigned sharers)
+{
+    uint64_t held_bytes = device->charges[0].own->held_bytes, bytes = SIZE_MAX_BYTES;
+    for (struct charge *charge = device->charges; charge < device->charges + device->charge_count;
+         charge++) {
+        uint64_t terms = charge_terms(charge);
+        if (!charge_is_alone(charge) || terms != charge_terms(charge))
+            return;
+        atomic_store(&charge->lease_terms, terms);
+        bytes = lesser(bytes, charge_limit(charge));
+        uint64_t total_bytes = charge_total_limit(charge);
+        if (total_bytes)
+            bytes = lesser(bytes, held_bytes +
+                                      excess(total_bytes, charge_sum_over_cards(charge, false, 0)) /
+                                          sharers);
+    }
+    atomic_store(&device->lease_bytes, bytes + 1);
+}
+
+static void make_leases_locked(const struct device *asker)
+{
+    uint64_t in_use = 0;
+    for (int i = 0; i < device_count(); i++)
+        in_use |= (uint64_t)(&devices[i] == asker || devices[i].peak_bytes) << i;
+    atomic_store(&has_leases, true);
+    for (int i = 0; i < device_count(); i++)
+        if (in_use >> i & 1)
+            lease(&devices[i], (unsigned)__builtin_popcountll(in_use));
+}
+
+bool charges_check_by_sums(struct device *device, uint64_t bytes)
+{
+    bool is_alone = true;
+    FOR_CHARGES(charge, device, is_alone &= charge_is_alone(charge));
+    if (is_alone || atomic_load(&has_leases)) {
+        charges_lock();
+        end_leases_locked();
+        if (is_alone)
+            make_leases_locked(device);
+        charges_unlock();
+    }
+    if (have_room(device, 0))
+        return true;
+    charges_unreserve(device, bytes);
+    return false;
+}
+
+bool charges_reserve_by_sums(struct device *device, uint64_t bytes)
+{
+    if (!have_room(device, bytes))
+        return false;
+    FOR_CHARGES(charge, device, atomic_fetch_add(&charge->own->held_bytes, bytes));
+    return charges_check_by_sums(device, bytes);
+}
+
 void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes)
 {
     charges_lock();
@@ -111,10 +194,16 @@ void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t ne
         FOR_CHARGES(charge, device,
                     atomic_fetch_add(&charge->own->held_bytes, new_bytes - old_bytes));
         charges_settle_locked(device, new_bytes - old_bytes);
+        end_leases_locked();
     } else {
         charges_refund_locked(device, old_bytes - new_bytes);
     }
     charges_unlock();
+}
+
+bool charge_is_past_peak(const struct charge *charge)
+{
+    return charge_settled_by_all(charge) > atomic_load(&charge->entry->peak_bytes);
 }
 
 bool charges_raise_peaks(struct device *device)
@@ -132,43 +221,38 @@ bool charges_raise_peaks(struct device *device)
     return counter_raise(&device->peak_bytes, footprint_bytes);
 }
 
-static struct shortfall tightest_after(const struct device *device,
-                                       void (*reap_one)(const struct charge *))
+static void keep_tighter(struct shortfall *tightest, struct shortfall next)
 {
-    struct shortfall tightest = {NULL, device_footprint(device), device->own_limit_bytes};
-    for (EACH_CHARGE(charge, device)) {
-        struct shortfall next = {charge, 0, atomic_load(charge->limit_bytes)};
-        if (next.limit_bytes == LIMIT_NONE)
-            continue;
-        reap_one(charge);
-        next.used_bytes = UNLIKELY(atomic_load(&charge->entry->has_promises))
-                              ? charge_sum(charge, true, charge->own->promise_key)
-                              : settled_twice(charge);
-        if (tightest.limit_bytes == LIMIT_NONE ||
-            next.limit_bytes + tightest.used_bytes < tightest.limit_bytes + next.used_bytes)
-            tightest = next;
-    }
-    return tightest;
+    if (tightest->limit_bytes == LIMIT_NONE ||
+        next.limit_bytes + tightest->used_bytes < tightest->limit_bytes + next.used_bytes)
+        *tightest = next;
 }
 
 struct shortfall charges_tightest(const struct device *device)
 {
-    return tightest_after(device, charge_reap);
+    struct shortfall tightest = {NULL, device_footprint(device), device->own_limit_bytes, false};
+    for (EACH_CHARGE(charge, device)) {
+        uint64_t limit_bytes = charge_limit(charge), total_bytes = charge_total_limit(charge);
+        uint64_t key = charge->own->promise_key;
+        if (limit_bytes == LIMIT_NONE)
+            continue;
+        charge_reap(charge);
+        if (total_bytes)
+            keep_tighter(&tightest,
+                         (struct shortfall){charge,
+                                            lesser(charge_sum_over_cards(charge, true, key),
+                                                   charge_sum_over_cards(charge, true, key)),
+                                            total_bytes, true});
+        uint64_t used_bytes = UNLIKELY(atomic_load(&charge->entry->has_promises))
+                                  ? charge_sum(charge, true, key)
+                                  : settled_twice(charge);
+        keep_tighter(&tightest, (struct shortfall){charge, used_bytes, limit_bytes, false});
+    }
+    return tightest;
 }
 
 uint64_t charges_room(const struct device *device)
 {
-    struct shortfall tightest = tightest_after(device, reap_in_linear_time);
+    struct shortfall tightest = charges_tightest(device);
     return excess(tightest.limit_bytes, tightest.used_bytes);
-}
-
-bool charges_await_the_dead(const struct device *device)
-{
-    bool recent = false;
-    for (EACH_CHARGE(charge, device)) {
-        charge_reap(charge);
-        uint64_t reaped_ns = atomic_load(&charge->ledger->reaped_ns);
-        recent |= reaped_ns && sys_now_ns() - reaped_ns < LATE_RETURN_NS;
-    }
-    return recent;
 }

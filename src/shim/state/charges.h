@@ -1,7 +1,10 @@
 /* The arithmetic on a device's ledgers: reserving, settling and refunding bytes in all at once.
  *
  * Processes share no lock. A reservation is published and then checked, so of two that race for the
- * last bytes at least one sees the other. What every allocation runs is inline here. */
+ * last bytes at least one sees the other. What every allocation runs is inline here.
+ *
+ * A process that is alone in its ledgers needs no sums. It works out a lease for each device: how
+ * much it may hold there under all its limits, for as long as nobody joins and no quota changes. */
 #pragma once
 
 #include "shim/base/event.h"
@@ -32,15 +35,20 @@ HOT uint64_t charges_add_locked(counter *total, uint64_t amount)
     return sum;
 }
 
-/* Runs `statement` for each charge of a device. Most have only one, which so costs no loop. */
-#define FOR_CHARGES(charge, device, statement)                                     \
-    do {                                                                           \
-        const struct charge *charge = (device)->charges;                           \
-        statement;                                                                 \
-        for (unsigned left = (device)->charge_count - 1; UNLIKELY(left); left--) { \
-            (charge)++;                                                            \
-            statement;                                                             \
-        }                                                                          \
+/* Runs `statement` for each charge of a device. Most have one or two, which so cost no loop. */
+#define FOR_CHARGES(charge, device, statement)           \
+    do {                                                 \
+        const struct charge *charge = (device)->charges; \
+        unsigned count_ = (device)->charge_count;        \
+        statement;                                       \
+        if (count_ > 1) {                                \
+            (charge)++;                                  \
+            statement;                                   \
+            for (; UNLIKELY(count_ > 2); count_--) {     \
+                (charge)++;                              \
+                statement;                               \
+            }                                            \
+        }                                                \
     } while (0)
 
 /* One field of the cells, summed over all members, dead or alive. */
@@ -54,42 +62,49 @@ uint64_t charge_settled_by_all(const struct charge *charge);
 /* The same with promises, from which the job `unpromised_key` is exempt unless that is 0. */
 uint64_t charge_sum(const struct charge *charge, bool settled, uint64_t unpromised_key);
 
+/* charge_sum over all the ledger's devices. */
+uint64_t charge_sum_over_cards(const struct charge *charge, bool settled, uint64_t unpromised_key);
+
 /* Strikes out what dead members held. */
 void charge_reap(const struct charge *charge);
 
 /* Then the only cell is ours, and there is nothing to sum. */
 HOT bool charge_is_alone(const struct charge *charge)
 {
-    return !UNLIKELY(atomic_load(&charge->ledger->slots_used) != 1);
+    return !UNLIKELY(atomic_load(&charge->ledger->head.slots_used) != 1);
 }
 
-HOT bool charge_has_room(const struct charge *charge, uint64_t bytes)
+/* Changes when a member joins or the quota does. Format 1 lets a size change with no other sign. */
+HOT uint64_t charge_terms(const struct charge *charge)
 {
-    uint64_t held_bytes = charge_is_alone(charge) ? atomic_load(&charge->own->held_bytes)
-                                                  : charge_held_by_all(charge);
-    return held_bytes + bytes <= atomic_load(charge->limit_bytes);
-}
-
-HOT bool charges_have_room(const struct device *device, uint64_t bytes)
-{
-    FOR_CHARGES(charge, device, if (UNLIKELY(!charge_has_room(charge, bytes))) return false);
-    return true;
+    const struct ledger_head *head = &charge->ledger->head;
+    return atomic_load(&head->company) + atomic_load(&head->quota_bytes) * 0x61c88647;
 }
 
 void charges_unreserve(const struct device *device, uint64_t bytes);
 
+void charges_end_leases(void);
+
+/* The two ways on for charges_try_reserve, before and after `bytes` are published. */
+bool charges_reserve_by_sums(struct device *device, uint64_t bytes);
+bool charges_check_by_sums(struct device *device, uint64_t bytes);
+
 /* One attempt, with no system call. A request that cannot fit is never published, so it never
  * stands in a neighbour's way. */
-HOT bool charges_try_reserve(const struct device *device, uint64_t bytes)
+HOT bool charges_try_reserve(struct device *device, uint64_t bytes)
 {
-    if (UNLIKELY(!charges_have_room(device, bytes)))
-        return false;
-    FOR_CHARGES(charge, device, atomic_fetch_add(&charge->own->held_bytes, bytes));
-    if (UNLIKELY(!charges_have_room(device, 0) || atomic_load(&device->charges[0].own->held_bytes) >
-                                                      atomic_load(&device->own_limit_bytes))) {
-        charges_unreserve(device, bytes);
-        return false;
-    }
+    const counter *held_bytes = &device->charges[0].own->held_bytes;
+    if (UNLIKELY(atomic_load(held_bytes) + bytes >= atomic_load(&device->lease_bytes)))
+        return charges_reserve_by_sums(device, bytes);
+    uint64_t changes = 0;
+    FOR_CHARGES(charge, device, {
+        atomic_fetch_add(&charge->own->held_bytes, bytes);
+        changes |= charge_terms(charge) ^ atomic_load(&charge->lease_terms);
+    });
+    uint64_t now_bytes = atomic_load(held_bytes);
+    if (UNLIKELY(changes) || UNLIKELY(now_bytes >= atomic_load(&device->lease_bytes)) ||
+        UNLIKELY(now_bytes > atomic_load(&device->own_limit_bytes)))
+        return charges_check_by_sums(device, bytes);
     return true;
 }
 
@@ -117,16 +132,17 @@ HOT void charges_refund_locked(const struct device *device, uint64_t bytes)
 /* Follows a footprint that changed with no request, whatever the limit. */
 void charges_follow(const struct device *device, uint64_t old_bytes, uint64_t new_bytes);
 
-HOT bool charge_is_past_peak(const struct charge *charge)
-{
-    uint64_t settled_bytes = charge_is_alone(charge) ? atomic_load(&charge->own->settled_bytes)
-                                                     : charge_settled_by_all(charge);
-    return settled_bytes > atomic_load(&charge->entry->peak_bytes);
-}
+bool charge_is_past_peak(const struct charge *charge);
 
-HOT bool charges_are_past_a_peak(const struct device *device)
+/* A ledger's peak is never below a member's, so one that is alone need look only at its own. */
+HOT bool charges_are_past_a_peak(const struct device *device, bool has_company)
 {
-    FOR_CHARGES(charge, device, if (UNLIKELY(charge_is_past_peak(charge))) return true);
+    for (EACH_CHARGE(charge, device)) {
+        if (!UNLIKELY(has_company))
+            break;
+        if (!charge_is_alone(charge) && charge_is_past_peak(charge))
+            return true;
+    }
     return device_footprint(device) > atomic_load(&device->peak_bytes);
 }
 
@@ -137,6 +153,7 @@ bool charges_raise_peaks(struct device *device);
 struct shortfall {
     const struct charge *charge; /* NULL for the process's own tightened limit */
     uint64_t used_bytes, limit_bytes;
+    bool is_total; /* over all devices */
 };
 
 /* One call for memory, from its start until it is granted or refused. */
@@ -150,9 +167,5 @@ struct request {
 /* Clears dead members, and reports the limit with the least room left by settled memory. */
 struct shortfall charges_tightest(const struct device *device);
 
-/* That limit's room, for a program that asks how much is free. Among many members, one that cannot
- * be told dead by its PID may count for a moment longer. */
+/* That limit's room, for a program that asks how much is free. */
 uint64_t charges_room(const struct device *device);
-
-/* Whether a member died so recently that the driver may still be freeing its memory. */
-bool charges_await_the_dead(const struct device *device);

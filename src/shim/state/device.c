@@ -39,12 +39,11 @@ static void join_ledgers(struct device *device)
                          place_kind_name(file->place.kind), file->place.name, LEDGER_DEVICES,
                          uuid_text(&device->uuid).text);
         charge->file = file;
+        charge->is_group = file->place.kind == PLACE_GROUP;
         charge->ledger = file->ledger;
         charge->entry = &file->ledger->devices[charge->index];
         charge->cells = file->ledger->cells[charge->index];
         charge->own = &charge->cells[file->slot];
-        charge->limit_bytes =
-            file->place.kind == PLACE_GROUP ? &file->ledger->quota_bytes : &charge->job_limit_bytes;
     }
 }
 
@@ -69,6 +68,10 @@ static void apply_limits(struct device *device, int ordinal)
         struct charge *charge = &device->charges[i];
         uint64_t bytes = lowest_limit(device, i, ordinal);
         atomic_store(&charge->job_limit_bytes, bytes);
+        atomic_store(&charge->card_bytes, device->total_bytes);
+        /* NVML's figure is larger than CUDA's, and a simulated card's may have changed. */
+        if (device->ordinal >= 0 && device->total_bytes)
+            atomic_store(&charge->entry->total_bytes, device->total_bytes);
         if (bytes == LIMIT_NONE || device->ordinal < 0)
             continue;
         atomic_store(&charge->own->limit_bytes, bytes);
@@ -197,7 +200,7 @@ uint64_t device_lasting_limit(const struct device *device)
 {
     uint64_t lowest = ceiling_of(device, CEILING_LASTING);
     for (EACH_CHARGE(charge, device))
-        lowest = lesser(lowest, atomic_load(charge->limit_bytes));
+        lowest = lesser(lowest, charge_limit(charge));
     return lowest;
 }
 

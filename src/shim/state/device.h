@@ -13,10 +13,12 @@ struct charge {
     struct ledger *ledger;
     struct ledger_cell *cells, *own;
     struct ledger_device *entry;
-    const counter *limit_bytes; /* a group's quota, which can change, or else job_limit_bytes */
-    counter job_limit_bytes;    /* LIMIT_NONE if there is none */
+    counter job_limit_bytes; /* LIMIT_NONE if there is none, as in a group */
+    counter card_bytes;      /* of which a quota may be a percentage */
+    counter lease_terms;     /* charge_terms, when the device's lease was made */
     struct ledger_file *file;
     int index; /* of the device in that ledger */
+    bool is_group;
 };
 
 struct device {
@@ -26,6 +28,7 @@ struct device {
     uint64_t total_bytes; /* the real card's */
     counter peak_bytes, peak_requested_bytes, peak_overhead_bytes;
     counter own_limit_bytes; /* the lowest of the program's ceilings, or LIMIT_NONE */
+    counter lease_bytes;     /* see charges.h */
     counter ballast_bytes;   /* held for BSGUARD_RESERVE, and charged to nobody */
     atomic_bool is_unified;  /* its memory is the host's own */
     counter uncharged_count; /* live allocations whose size the driver may count unlike us */
@@ -41,6 +44,19 @@ HIDDEN_EXTERN struct device devices[LEDGER_DEVICES];
     const struct charge *name = (device)->charges;     \
     name < (device)->charges + (device)->charge_count; \
     name++
+
+/* Its limit or quota on this device now, or LIMIT_NONE. */
+HOT uint64_t charge_limit(const struct charge *charge)
+{
+    return charge->is_group ? quota_on_card(&charge->ledger->head, charge->card_bytes)
+                            : charge->job_limit_bytes;
+}
+
+/* Its quota on the sum over all devices, or 0. */
+static inline uint64_t charge_total_limit(const struct charge *charge)
+{
+    return atomic_load(&charge->ledger->head.total_quota_bytes);
+}
 
 /* How many of `devices` are complete. */
 int device_count(void);

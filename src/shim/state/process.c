@@ -1,6 +1,7 @@
 #include "shim/state/process.h"
 
 #include "common/ledger_slot.h"
+#include "common/quota_default.h"
 #include "shim/base/log.h"
 
 #include <stdarg.h>
@@ -71,8 +72,8 @@ static unsigned join_scope(const struct scope *scope)
     bool group = scope->shared && scope->place.kind == PLACE_GROUP;
     struct error error;
     int result = !scope->shared ? ledger_open_private(file, &error)
-                                : ledger_open(file, &scope->place,
-                                              group ? LEDGER_EXISTING : LEDGER_CREATE, 0, &error);
+                 : group        ? quota_default_open_group(file, &scope->place, &error)
+                                : ledger_open(file, &scope->place, LEDGER_CREATE, NULL, &error);
     for (unsigned i = 0; !result && i < process_ledgers.count; i++) {
         if (files[i].inode == file->inode && files[i].device == file->device) {
             ledger_close(file);

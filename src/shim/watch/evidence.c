@@ -141,13 +141,20 @@ static uint64_t wanted_by_job(const struct request *request)
     return charge_settled_by_all(request->event.device->charges) + request->needed_bytes;
 }
 
+/* What our job has in the limit that refused it. */
+static uint64_t held_by_job(const struct request *request)
+{
+    const struct charge *own = request->event.device->charges;
+    return request->shortfall.is_total ? charge_sum_over_cards(own, true, 0)
+                                       : charge_settled_by_all(own);
+}
+
 /* Whether the request would have fitted, had our job been alone in the ledger that refused it. */
 static bool was_crowded_out(const struct request *request)
 {
     const struct charge *own = request->event.device->charges, *shared = request->shortfall.charge;
-    uint64_t wanted_bytes = wanted_by_job(request);
-    return shared && shared != own && wanted_bytes <= atomic_load(own->limit_bytes) &&
-           wanted_bytes <= request->shortfall.limit_bytes &&
+    return shared && shared != own && wanted_by_job(request) <= charge_limit(own) &&
+           held_by_job(request) + request->needed_bytes <= request->shortfall.limit_bytes &&
            request->shortfall.used_bytes + request->needed_bytes > request->shortfall.limit_bytes;
 }
 
@@ -156,8 +163,7 @@ static void name_neighbour(struct ring_refusals *refusals, const struct request 
     const struct charge *charge = request->shortfall.charge;
     const struct ledger_slot *slots = charge->ledger->slots, *own = &slots[charge->file->slot];
     refusals->crowded_out++;
-    refusals->others_bytes = excess(request->shortfall.used_bytes,
-                                    charge_settled_by_all(request->event.device->charges));
+    refusals->others_bytes = excess(request->shortfall.used_bytes, held_by_job(request));
     refusals->place_kind = charge->file->place.kind;
     memcpy(refusals->place_name, charge->file->place.name, sizeof refusals->place_name);
     refusals->holder_pid = 0;

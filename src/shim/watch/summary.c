@@ -2,6 +2,7 @@
 
 #include "common/ledger_slot.h"
 #include "shim/base/log.h"
+#include "shim/driver/driver.h"
 #include "shim/state/process.h"
 
 #include <inttypes.h>
@@ -32,14 +33,22 @@ static const char *api_name(const struct event *event)
     return event->runtime_api ? event->runtime_api : event->api;
 }
 
+static uint64_t held_in_slot(const struct charge *charge, uint32_t slot, bool is_total)
+{
+    uint64_t bytes = is_total ? 0 : charge->cells[slot].settled_bytes;
+    for (int i = 0; is_total && i < ledger_devices_used(charge->ledger); i++)
+        bytes += charge->ledger->cells[i][slot].settled_bytes;
+    return bytes;
+}
+
 /* Which member holds most, where there is more than one. */
-static void add_holder(struct line *line, const struct charge *charge)
+static bool add_holder(struct line *line, const struct charge *charge, bool is_total)
 {
     uint32_t own = (uint32_t)charge->file->slot, largest = own;
-    uint64_t most_bytes = charge->own->settled_bytes;
+    uint64_t most_bytes = held_in_slot(charge, own, is_total);
     bool has_company = false;
     for (uint32_t i = 0; i < ledger_slots_used(charge->ledger); i++) {
-        uint64_t bytes = charge->cells[i].settled_bytes;
+        uint64_t bytes = held_in_slot(charge, i, is_total);
         if (i == own || !bytes || ledger_owner_is_gone(charge->file, i))
             continue;
         has_company = true;
@@ -47,7 +56,7 @@ static void add_holder(struct line *line, const struct charge *charge)
             largest = i, most_bytes = bytes;
     }
     if (!has_company)
-        return;
+        return false;
     const struct ledger_slot *slot = &charge->ledger->slots[largest];
     char command[sizeof slot->command] = "";
     for (size_t i = 0; i + 1 < sizeof command && slot->command[i]; i++)
@@ -61,6 +70,32 @@ static void add_holder(struct line *line, const struct charge *charge)
                 ? ""
                 : ", in another PID namespace");
     add(line, " holds the most, %s ('bsguard top' lists all)", size_text(most_bytes).text);
+    return true;
+}
+
+/* Where NVML's PIDs are another namespace's, our own entry cannot be told from the rest. A ledger
+ * then knows who holds the card, if its members have most of it. */
+static void add_card_holders(struct line *line, struct device *device)
+{
+    struct nvml_list list;
+    char holders[200] = "";
+    nvml_probe_processes(&device->nvml, &list);
+    struct own_calls own = driver_begin_own_calls();
+    if (nvml_list_bytes(&list, (unsigned)getpid()) ||
+        (!device_footprint(device) && neighbours_have_our_pids(list.items, list.count)))
+        neighbours_describe(list.items, list.count, holders, sizeof holders);
+    driver_end_own_calls(own);
+    if (*holders) {
+        add(line, "; on it: %s ('bsguard top' lists all)", holders);
+        return;
+    }
+    uint64_t used_bytes = nvml_probe_memory(&device->nvml).used;
+    for (EACH_CHARGE(charge, device))
+        if (charge_settled_by_all(charge) > used_bytes / 2 && add_holder(line, charge, false))
+            return;
+    if (used_bytes > 2 * device_footprint(device) + GIB)
+        add(line, "; other processes hold about %s of it",
+            size_text(used_bytes - device_footprint(device)).text);
 }
 
 static void add_shortfall(struct line *line, const struct request *request)
@@ -72,9 +107,12 @@ static void add_shortfall(struct line *line, const struct request *request)
     if (request->needed_bytes > request->event.bytes && request->event.bytes < SIZE_MAX_BYTES)
         add(line, " (%s in pages)", size_text(request->needed_bytes).text);
     add(line, ", held %s", size_text(shortfall->used_bytes).text);
-    if (overhead_bytes)
+    if (shortfall->is_total)
+        add(line, " on all devices");
+    else if (overhead_bytes)
         add(line, " (%s of it overhead)", size_text(overhead_bytes).text);
-    add(line, ", limit %s", size_text(shortfall->limit_bytes).text);
+    add(line, ", %s %s", shortfall->is_total ? "total limit" : "limit",
+        size_text(shortfall->limit_bytes).text);
     if (!charge)
         add(line, " (set by the program)");
     else if (charge->file->place.kind)
@@ -83,7 +121,7 @@ static void add_shortfall(struct line *line, const struct request *request)
     if (shortfall->used_bytes + request->needed_bytes <= shortfall->limit_bytes)
         add(line, "; the rest is reserved by a call that has not returned");
     if (charge)
-        add_holder(line, charge);
+        add_holder(line, charge, shortfall->is_total);
 }
 
 /* No wording here may look like a framework's own out-of-memory message. */
@@ -109,6 +147,9 @@ void summary_explain(enum event_kind kind, const struct request *request)
         add(&line, ", held %s", size_text(device_footprint(event->device)).text);
     if (kind == EVENT_DRIVER_REFUSED)
         add(&line, "; the %s card itself has no room", size_text(event->device->total_bytes).text);
+    if (kind == EVENT_DRIVER_REFUSED && log_level != LOG_QUIET &&
+        event->bytes <= event->device->total_bytes)
+        add_card_holders(&line, event->device);
     log_summary("%s", line.text);
 }
 

@@ -29,6 +29,7 @@ struct level_watch {
 struct crossing {
     const struct charge *charge;
     uint64_t used_bytes, limit_bytes;
+    bool is_total;
     struct growth_rate rate;
 };
 
@@ -49,15 +50,27 @@ static uint64_t watched_limit(const struct device *device, const struct charge *
         return device->total_bytes;
     if (is_size)
         return is_own ? device_limit(device) : LIMIT_NONE;
-    return is_own && device->own_limit_bytes < *charge->limit_bytes ? device->own_limit_bytes
-                                                                    : *charge->limit_bytes;
+    return lesser(charge_limit(charge), is_own ? device->own_limit_bytes : LIMIT_NONE);
+}
+
+/* Of the limit on this device, or of a quota's total if that is nearer. */
+static void read_use(const struct device *device, struct crossing *now)
+{
+    now->limit_bytes = watched_limit(device, now->charge);
+    now->used_bytes = charge_settled_by_all(now->charge);
+    uint64_t total_bytes = charge_total_limit(now->charge);
+    uint64_t all_bytes = total_bytes ? charge_sum_over_cards(now->charge, true, 0) : 0;
+    now->is_total = (double)all_bytes * (double)now->limit_bytes >
+                    (double)now->used_bytes * (double)total_bytes;
+    if (now->is_total)
+        now->used_bytes = all_bytes, now->limit_bytes = total_bytes;
 }
 
 /* Returns whether use has just gone from below the level to at or above it. */
-static bool follow(struct level_watch *watch, struct crossing *now)
+static bool follow(const struct device *device, struct level_watch *watch, struct crossing *now)
 {
+    read_use(device, now);
     uint64_t level_bytes = amount_of(process_settings.warn, now->limit_bytes);
-    now->used_bytes = charge_settled_by_all(now->charge);
     if (now->used_bytes < level_bytes && now->used_bytes <= growth_highest(&watch->growth))
         return watch->above = false;
 
@@ -67,7 +80,8 @@ static bool follow(struct level_watch *watch, struct crossing *now)
         now_ns - watch->reaped_ns > REAP_INTERVAL_NS) {
         charge_reap(now->charge);
         watch->reaped_ns = now_ns;
-        now->used_bytes = charge_settled_by_all(now->charge);
+        read_use(device, now);
+        level_bytes = amount_of(process_settings.warn, now->limit_bytes);
     }
     growth_note(&watch->growth, now_ns, now->used_bytes);
     now->rate = growth_recent(&watch->growth, now_ns);
@@ -108,7 +122,9 @@ static void print_warning(const struct device *device, const struct crossing *cr
                           bool signalled)
 {
     const struct place *place = &crossing->charge->file->place;
-    struct phrase who = {"this process"}, action = {""};
+    struct phrase who = {"this process"}, where = {"all devices"}, action = {""};
+    if (!crossing->is_total)
+        snprintf(where.text, sizeof where.text, "device %d", device->ordinal);
     if (place->kind)
         snprintf(who.text, sizeof who.text, "%s '%s'", place_kind_name(place->kind), place->name);
     if (process_settings.warn_signal)
@@ -116,9 +132,9 @@ static void print_warning(const struct device *device, const struct crossing *cr
                  signalled ? "; sending signal %.*s to process %d"
                            : "; signal %.*s is not sent, because process %d has no handler for it",
                  SPAN_ARGS(process_settings.text[SETTING_WARN_SIGNAL]), getpid());
-    log_always("warning: %s holds %s of %s (%u%%) on device %d; %s%s", who.text,
+    log_always("warning: %s holds %s of %s (%u%%) on %s; %s%s", who.text,
                size_text(crossing->used_bytes).text, size_text(crossing->limit_bytes).text,
-               (unsigned)(crossing->used_bytes * 100 / crossing->limit_bytes), device->ordinal,
+               (unsigned)(crossing->used_bytes * 100 / (crossing->limit_bytes ?: 1)), where.text,
                describe_growth(crossing).text, action.text);
 }
 
@@ -152,7 +168,7 @@ void warnings_check(struct device *device)
     for (unsigned i = 0; list && i < device->charge_count; i++) {
         const struct charge *charge = &device->charges[i];
         struct crossing now = {.charge = charge, .limit_bytes = watched_limit(device, charge)};
-        if (now.limit_bytes && now.limit_bytes != LIMIT_NONE && follow(&list[i], &now) &&
+        if (now.limit_bytes && now.limit_bytes != LIMIT_NONE && follow(device, &list[i], &now) &&
             !first.charge)
             first = now;
     }

@@ -1,35 +1,31 @@
 /* bsguard quota: makes, resizes, lists and removes groups. */
-#include "cli/base/memory.h"
 #include "cli/base/output.h"
-#include "cli/base/text.h"
-#include "cli/commands/quota/access.h"
+#include "cli/commands/quota/default.h"
+#include "cli/commands/quota/group.h"
+#include "cli/commands/quota/terms.h"
 #include "cli/job/folder.h"
-#include "cli/job/snapshot.h"
 #include "cli/job/snapshot_json.h"
-#include "common/ledger_slot.h"
-#include "common/size.h"
-#include "common/sys.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <locale.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
     MOST_WORDS = 4, /* set NAME 20 GB */
-    REMOVE_TRIES = 20,
 };
 
 static const char *share;
+static bool resizes_all;
 
 static const struct flag flags[] = {
+    {.more = terms_flags},
     {"share", "UNIX_GROUP",
-     "With set: let this Unix group's users join, see and resize the quota. Needs --dir",
+     "With set or default: let this Unix group's users join and see the quota. Needs --dir",
      .text = &share},
+    {"all", NULL, "With default: also resize the groups that an earlier default made",
+     .on = &resizes_all},
     {.more = folder_flags},
     {0},
 };
@@ -44,85 +40,32 @@ static struct place group_place(const char *name)
     return place;
 }
 
-static uint64_t parse_quota(const char *number, const char *unit)
+static const char *chosen_folder(void)
 {
-    char *text = xasprintf("%s%s%s", number, unit ? " " : "", unit ? unit : "");
-    if (strchr(text, '%'))
-        output_die("'%.80s' is a percentage, and a quota is a size such as 20G", text);
-    uint64_t bytes;
+    static char folder[PLACE_FOLDER_MAX];
     struct error error;
-    output_check(size_parse(span_of(text), SIZE_NONZERO, &bytes, &error), &error);
-    free(text);
-    return bytes;
-}
-
-static gid_t share_folder(const struct place *place, const char *unix_group)
-{
-    char private_folder[PLACE_FOLDER_MAX];
-    struct error error;
-    place_folder(PLACE_GROUP, span_of(""), private_folder, &error);
-    if (strcmp(place->folder, private_folder) == 0)
-        output_die("--share needs --dir, because the default folder is private: "
-                   "name one that every member will use as BSGUARD_DIR");
-    gid_t gid;
-    output_check(access_find_group(unix_group, &gid, &error) ||
-                     access_share_folder(place->folder, gid, &error),
-                 &error);
-    return gid;
-}
-
-/* Returns whether the group is new. */
-static bool open_group(struct ledger_file *file, const struct place *place, uint64_t quota_bytes)
-{
-    struct error error, ignored;
-    int result = ledger_open(file, place, LEDGER_EXISTING, 0, &error);
-    bool created = result == LEDGER_MISSING;
-    output_check(created ? ledger_open(file, place, LEDGER_CREATE, quota_bytes, &error) : result,
-                 &error);
-    if (ledger_check_locks(file, &error)) {
-        ledger_close(file);
-        if (created)
-            ledger_remove(place, &ignored);
-        output_check(-1, &error);
-    }
-    return created;
+    output_check(place_folder(folder_chosen(), folder, &error), &error);
+    return folder;
 }
 
 static void set_group(char **words)
 {
     struct place place = group_place(words[1]);
-    uint64_t quota_bytes = parse_quota(words[2], words[3]);
-    gid_t gid = share ? share_folder(&place, share) : 0;
+    if (!words[2] && !terms_has_total())
+        output_die("write it as: bsguard quota set NAME SIZE, or with --total SIZE");
+    group_set(&place, words + 2, share);
+}
 
-    struct ledger_file file;
-    struct error error;
-    bool created = open_group(&file, &place, quota_bytes);
-    if (share)
-        output_check(access_share_file(&file, gid, &error), &error);
-    uint64_t old_bytes = atomic_exchange(&file.ledger->quota_bytes, quota_bytes);
-    if (msync(file.ledger, 1, MS_SYNC))
-        output_warn("the quota is in force, but may not outlive a crash: %s", strerror(errno));
-
-    struct snapshot_entry entry;
-    snapshot_read_entry(&file, &entry);
-    ledger_close(&file);
-    uint64_t used_bytes = snapshot_most_used_bytes(&entry);
-    if (created)
-        output_note("made group '%s': %s on each device", place.name, size_text(quota_bytes).text);
-    else
-        output_note("group '%s' now has %s on each device (it had %s)", place.name,
-                    size_text(quota_bytes).text, size_text(old_bytes).text);
-    if (share)
-        output_note("users in %s can join it with --dir %s", snapshot_group_name(gid),
-                    place.folder);
-    if (used_bytes > quota_bytes)
-        output_warn("its jobs hold %s; they keep it, and are refused more until they are under %s",
-                    size_text(used_bytes).text, size_text(quota_bytes).text);
-    json_t *fields = document_of_entry(&entry);
-    json_object_set_new(fields, "previous_quota_bytes",
-                        created ? json_null() : json_integer((json_int_t)old_bytes));
-    output_json(fields);
-    free(entry.members);
+static void set_default(char **words)
+{
+    if (words[1] || terms_has_total() || share || resizes_all) {
+        default_set(chosen_folder(), words + 1, share, resizes_all);
+        return;
+    }
+    json_t *shown = default_show(chosen_folder());
+    if (json_is_null(shown))
+        output_note("there is no default; set one with 'bsguard quota default SIZE'");
+    output_json(json_pack("{so}", "default", shown));
 }
 
 static void print_groups(const struct snapshot *groups)
@@ -132,16 +75,21 @@ static void print_groups(const struct snapshot *groups)
         int needed = text_write_visible(NULL, groups->entries[i].place.name, INT_MAX);
         columns = needed > columns ? needed : columns;
     }
-    printf("%-*s%12s%12s%12s%11s%9s  %s\n", columns, "NAME", "QUOTA", "USED", "PEAK", "PROCESSES",
-           "REFUSED", "SHARED WITH");
+    printf("%-*s%12s%12s%12s%12s%12s%11s%9s  %-9s %s\n", columns, "NAME", "QUOTA", "USED", "PEAK",
+           "TOTAL", "IN ALL", "PROCESSES", "REFUSED", "OWNER", "SHARED WITH");
     for (size_t i = 0; i < groups->entry_count; i++) {
         const struct snapshot_entry *entry = &groups->entries[i];
         const struct device_usage *busiest = usage_busiest(&entry->usage);
         text_write_padded(stdout, entry->place.name, columns);
-        printf("%12s%12s%12s%11u%9" PRIu64 "  %s\n", size_text(entry->quota_bytes).text,
+        const struct quota *quota = &entry->quota;
+        printf("%12s%12s%12s%12s%12s%11u%9" PRIu64 "  %-9s %s\n",
+               amount_is_set(quota->each) ? amount_text(quota->each).text : "-",
                size_text(snapshot_most_used_bytes(entry)).text,
-               size_text(busiest ? busiest->peak_bytes : 0).text, entry->process_count,
-               entry->usage.refusals, entry->shared ? snapshot_group_name(entry->gid) : "-");
+               size_text(busiest ? busiest->peak_bytes : 0).text,
+               quota->total_bytes ? size_text(quota->total_bytes).text : "-",
+               size_text(snapshot_total_used_bytes(entry)).text, entry->process_count,
+               entry->usage.refusals, snapshot_user_name(entry->owner),
+               snapshot_shared_with(entry) ?: "-");
     }
 }
 
@@ -157,25 +105,15 @@ static void list_groups(char **words)
         output_note("there are no groups; make one with 'bsguard quota set NAME SIZE'");
     if (groups.entry_count && output_wants_text())
         print_groups(&groups);
-    output_json(json_pack("{so}", "groups", document_of_kind(&groups, PLACE_GROUP)));
+    output_json(json_pack("{so so}", "groups", document_of_kind(&groups, PLACE_GROUP), "default",
+                          default_show(chosen_folder())));
     snapshot_free(&groups);
 }
 
 static void remove_group(char **words)
 {
     struct place place = group_place(words[1]);
-    struct error error;
-    int result;
-    /* Someone's 'bsguard top' has the ledger open for an instant at each update. */
-    for (int tries = 1;
-         (result = ledger_remove(&place, &error)) == LEDGER_IN_USE && tries < REMOVE_TRIES; tries++)
-        sys_sleep(10 * MS_NS);
-    if (result == LEDGER_MISSING)
-        error_set(&error, "there is no group '%s' in %s; 'bsguard quota list' names them",
-                  place.name, place.folder);
-    output_check(result, &error);
-    output_note("removed group '%s'", place.name);
-    output_json(json_pack("{so}", "removed", text_json(place.name)));
+    group_remove(&place);
 }
 
 static const struct action {
@@ -183,7 +121,8 @@ static const struct action {
     int least_words, most_words;
     void (*perform)(char **words);
 } actions[] = {
-    {"set", " NAME SIZE", 3, MOST_WORDS, set_group},
+    {"set", " NAME SIZE", 2, MOST_WORDS, set_group},
+    {"default", " SIZE", 1, 3, set_default},
     {"list", "", 1, 1, list_groups},
     {"remove", " NAME", 2, 2, remove_group},
 };
@@ -193,7 +132,7 @@ static void refuse_negative_sizes(char **argv)
 {
     for (; *argv && strcmp(*argv, "--") != 0; argv++)
         if (**argv == '-' && isdigit((unsigned char)(*argv)[1]))
-            parse_quota(*argv, NULL);
+            terms_apply((struct quota){0}, (char *[]){*argv, NULL});
 }
 
 static int quota_main(char **words)
@@ -204,7 +143,7 @@ static int quota_main(char **words)
             output_die("'%.80s' is one argument too many", words[count]);
     setlocale(LC_CTYPE, "");
     if (!count)
-        output_die("quota needs one of: set NAME SIZE, list, remove NAME");
+        output_die("quota needs one of: set NAME SIZE, default SIZE, list, remove NAME");
 
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         const struct action *action = &actions[i];
@@ -212,24 +151,32 @@ static int quota_main(char **words)
             continue;
         if (count < action->least_words || count > action->most_words)
             output_die("write it as: bsguard quota %s%s", action->name, action->arguments);
-        if (share && action->perform != set_group)
-            output_die("--share goes with 'set'");
+        if ((share || terms_has_total()) && action->perform != set_group &&
+            action->perform != set_default)
+            output_die("--%s goes with 'set' or 'default'", share ? "share" : "total");
+        if (resizes_all && action->perform != set_default)
+            output_die("--all goes with 'default'");
+        place_serves_root = true;
         action->perform(words);
         return 0;
     }
-    output_die("'%.80s' is not known; use set, list or remove", words[0]);
+    output_die("'%.80s' is not known; use set, list or remove, or default", words[0]);
 }
 
 const struct command quota_command = {
     .name = "quota",
     .summary = "Set, list or remove quotas that jobs share",
-    .forms = "set NAME SIZE\nlist\nremove NAME",
-    .doc = "Keep named quotas. All jobs run with --group NAME share its SIZE on each device. "
-           "'set' also resizes a quota that is in use."
+    .forms = "set NAME SIZE\ndefault SIZE\nlist\nremove NAME",
+    .doc = "Keep named quotas. All jobs run with --group NAME share its SIZE on each device, which "
+           "may be a percentage. 'set' also resizes a quota that is in use, for its owner or root. "
+           "'default' gives the size of a missing group that is named after its user; 'none' takes "
+           "a bound away. Quotas are cooperative: a program that is started without the guard is "
+           "not held."
            "\vExamples:\n"
-           "  bsguard quota set team 20G\n"
+           "  bsguard quota set team 20G --total 40G\n"
            "  bsguard run --group team --limit 8G -- python train.py\n"
-           "  bsguard quota set lab 60G --dir /var/tmp/lab-gpu --share lab",
+           "  bsguard quota set lab 75% --dir /var/tmp/lab-gpu --share lab\n"
+           "  bsguard quota default 50% --total 60G --dir /var/tmp/bsguard-lab",
     .flags = flags,
     .main = quota_main,
     .check_first = refuse_negative_sizes,

@@ -2,12 +2,14 @@
 #include "cli/base/output.h"
 #include "cli/base/paths.h"
 #include "cli/commands/run/foreground.h"
+#include "cli/commands/run/need/need.h"
 #include "cli/commands/run/unguarded.h"
 #include "cli/job/job.h"
 #include "cli/job/private.h"
 #include "cli/job/sim_notes.h"
 #include "cli/job/torch_totals.h"
 #include "cli/job/usage.h"
+#include "cli/process/interrupt.h"
 #include "cli/render/follower.h"
 #include "cli/writes/layer.h"
 #include "common/fault_rules.h"
@@ -32,6 +34,8 @@ static const struct flag flags[] = {
     {"explain", NULL, "At the end, say what filled the GPU, from which lines, and what would help",
      .on = &explains},
     {.more = guard_flags},
+    {.help = "On a shared machine:"},
+    {.more = need_flags},
     {.help = "With --sim, the program's writes are kept apart from your files:"},
     {.more = writes_flags},
     {.help = "Results:"},
@@ -134,17 +138,26 @@ static json_t *keep_writes(const struct writes_options *options)
     return text;
 }
 
+/* A claim goes only with the last of the job's ledgers, and before the simulator's folder. */
+static void close_job(struct job *job)
+{
+    ledger_close(&job->file);
+    need_release();
+    job_close(job);
+}
+
 static int open_job(struct job *job, const char *program, struct guard_options *guard,
                     struct error *error)
 {
     if ((explains && follower_open(&follower, guard, error)) || job_open(job, guard, error))
         return -1;
-    if (!guard->sim || layer_is_inherited() ||
-        ((layer = layer_make(NULL, false, error)) &&
-         !private_apply(job, program, &guard->writes, layer, (struct private_places){0}, error)))
+    if (!need_claim(job, guard, program, error) &&
+        (!guard->sim || layer_is_inherited() ||
+         ((layer = layer_make(NULL, false, error)) &&
+          !private_apply(job, program, &guard->writes, layer, (struct private_places){0}, error))))
         return 0;
     layer_drop(layer);
-    job_close(job);
+    close_job(job);
     return -1;
 }
 
@@ -167,13 +180,13 @@ static void report(const struct guard_options *guard, const struct job *job, int
         torch_totals_tell(&torch);
     json_t *explanation = explains ? explain() : json_null();
     json_t *kept = keep_writes(&guard->writes);
-    output_json(json_pack("{si sI sI sI sI sI sb so so so so}", "exit_code", exit_code, "processes",
-                          (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations,
-                          "refusals", (json_int_t)usage.refusals, "driver_refusals",
-                          (json_int_t)usage.driver_refusals, "injected", (json_int_t)usage.injected,
-                          "simulated", guard->sim != NULL, "devices", usage_devices_json(&usage),
-                          "pytorch", torch_totals_json(&torch), "explain", explanation,
-                          "writes_dir", kept));
+    output_json(json_pack("{si sI sI sI sI sI sb so so so so so}", "exit_code", exit_code,
+                          "processes", (json_int_t)usage.processes, "allocations",
+                          (json_int_t)usage.allocations, "refusals", (json_int_t)usage.refusals,
+                          "driver_refusals", (json_int_t)usage.driver_refusals, "injected",
+                          (json_int_t)usage.injected, "simulated", guard->sim != NULL, "devices",
+                          usage_devices_json(&usage), "pytorch", torch_totals_json(&torch),
+                          "explain", explanation, "writes_dir", kept, "need", need_json()));
 }
 
 static int run_main(char **words)
@@ -181,6 +194,7 @@ static int run_main(char **words)
     if (!*words)
         output_die("no command to run; try 'bsguard run --limit 8G -- ./train'");
     struct guard_options guard = guard_from_flags();
+    need_set_limit(&guard);
 
     struct error error = {""};
     char *path;
@@ -190,6 +204,10 @@ static int run_main(char **words)
     struct job job;
     if (open_job(&job, path, &guard, &error)) {
         follower_close(&follower);
+        if (interrupt_signal()) {
+            output_keep_failure(error.message);
+            interrupt_exit();
+        }
         output_die("%s", error.message);
     }
     job_announce_simulator(&guard);
@@ -207,7 +225,7 @@ static int run_main(char **words)
         report(&guard, &job, exit_code);
     else
         layer_drop(layer);
-    job_close(&job);
+    close_job(&job);
     follower_close(&follower);
     free(path);
     if (error.message[0])
@@ -223,6 +241,7 @@ const struct command run_command = {
            "with the program's status. With '--json -' the program's output goes to standard "
            "error.\vExamples:\n"
            "  bsguard run --limit 8G -- python train.py\n"
+           "  bsguard run --need 10G --wait 2h -- python train.py\n"
            "  bsguard run --explain -- python train.py\n"
            "  bsguard run --sim a100-40g --inject min-size=1G,nth=3 -- ./train\n"
            "  bsguard run --limit 50% --warn 90% --warn-signal USR1 -- ./train",

@@ -7,8 +7,10 @@
 
 /* Name after "bsguard_", type, value, help. */
 #define ENTRY_METRICS(X)                                                             \
-    X("quota_bytes", "gauge", entry->quota_bytes ? entry->quota_bytes : NO_SAMPLE,   \
+    X("quota_bytes", "gauge", entry->quota.each.bytes ?: NO_SAMPLE,                  \
       "A group's ceiling on each device.")                                           \
+    X("total_quota_bytes", "gauge", entry->quota.total_bytes ?: NO_SAMPLE,           \
+      "A group's ceiling on the sum over all devices.")                              \
     X("processes", "gauge", entry->process_count, "Living processes.")               \
     X("allocations_total", "counter", entry->usage.allocations, "Requests granted.") \
     X("refusals_total", "counter", entry->usage.refusals,                            \
@@ -27,6 +29,12 @@
 #define MEMBER_METRICS(X)                                                                    \
     X("process_used_bytes", "gauge", member->used_bytes, "GPU memory charged to a process.") \
     X("process_peak_bytes", "gauge", member->peak_bytes, "The most charged to a process.")
+
+#define CARD_METRICS(X)                                                 \
+    X("card_free_bytes", "gauge", card->total_bytes - card->used_bytes, \
+      "GPU memory that is free.")                                       \
+    X("card_claimed_bytes", "gauge", card->claimed_bytes,               \
+      "GPU memory claimed with --need, and not used yet.")
 
 #define NO_SAMPLE UINT64_MAX
 
@@ -93,8 +101,19 @@ static void write_sample(FILE *out, const char *name, uint64_t value,
     EACH(member, member, entry->members, entry->member_count) \
     write_sample(out, name, value, entry, &entry->usage.devices[member->device], member);
 
-static void write_metrics(FILE *out, const struct snapshot *snapshot)
+#define WRITE_CARD_METRIC(name, type, value, help)                                               \
+    write_heading(out, name, type, help);                                                        \
+    EACH(overview_card, card, overview->cards, overview->card_count)                             \
+    if (card->is_known)                                                                          \
+        fprintf(out, "bsguard_%s{uuid=\"%s\"} %" PRIu64 "\n", name, uuid_text(&card->uuid).text, \
+                value);
+
+static void write_metrics(FILE *out, const struct snapshot *snapshot,
+                          const struct overview *overview)
 {
+    CARD_METRICS(WRITE_CARD_METRIC)
+    write_heading(out, "waiting_jobs", "gauge", "Jobs in the queue of --need.");
+    fprintf(out, "bsguard_waiting_jobs %zu\n", overview_waiting_count(overview));
     ENTRY_METRICS(WRITE_ENTRY_METRIC)
     DEVICE_METRICS(WRITE_DEVICE_METRIC)
     MEMBER_METRICS(WRITE_MEMBER_METRIC)
@@ -103,7 +122,8 @@ static void write_metrics(FILE *out, const struct snapshot *snapshot)
 }
 
 /* The collector runs as another user, so the file gets the umask's mode. */
-int prometheus_save(const struct snapshot *snapshot, const char *path, struct error *error)
+int prometheus_save(const struct snapshot *snapshot, const struct overview *overview,
+                    const char *path, struct error *error)
 {
     struct stat status;
     if (strcmp(path, "-") != 0 && lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -112,6 +132,6 @@ int prometheus_save(const struct snapshot *snapshot, const char *path, struct er
     struct out_file file;
     if (files_create(&file, path, FILES_REPLACE, error))
         return -1;
-    write_metrics(file.stream, snapshot);
+    write_metrics(file.stream, snapshot, overview);
     return files_finish(&file, error);
 }

@@ -79,7 +79,7 @@ static int show(char *text, int scrolled)
         if (i < 0 || (i >= scrolled && i < scrolled + rows))
             printf(CLEAR_LINE "%s\n", line);
     }
-    printf("\033[J\033[%d;1H# used  | peak  = reserved    q quits", rows + 2);
+    printf("\033[J\033[%d;1H# used  | peak  = claimed or reserved    q quits", rows + 2);
     if (lines > rows)
         printf("    arrows scroll: %d-%d of %d", scrolled + 1, scrolled + rows, lines);
     fflush(stdout);

@@ -1,9 +1,11 @@
-/* Draws a snapshot as text: each group and job, a bar for each device, and the processes. */
+/* Draws the machine as text: its cards, their processes, the queue, and the groups and named jobs.
+ */
 #pragma once
 
-#include "cli/job/snapshot.h"
+#include "cli/commands/top/overview.h"
 
 #include <stdio.h>
 
-/* The first line is the heading. `columns` is the terminal's width, or 0 for a file. */
-void table_write(FILE *out, const struct snapshot *snapshot, int columns, bool colour);
+/* The first line sums it up. `columns` is the terminal's width, or 0 for a file. */
+void table_write(FILE *out, const struct overview *overview, const struct snapshot *snapshot,
+                 int columns, bool colour);

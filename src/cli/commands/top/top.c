@@ -1,6 +1,7 @@
-/* bsguard top: the jobs, groups and processes on this node, live or once. */
+/* bsguard top: the cards, their processes, the queue and the groups, live or once. */
 #include "cli/base/output.h"
 #include "cli/base/text.h"
+#include "cli/commands/top/overview_json.h"
 #include "cli/commands/top/prometheus.h"
 #include "cli/commands/top/screen.h"
 #include "cli/commands/top/table.h"
@@ -35,14 +36,53 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int take_snapshot(struct snapshot *snapshot, struct error *error)
+/* The machine at one moment. */
+struct look {
+    struct snapshot snapshot;
+    struct queue queue;
+    struct overview overview;
+};
+
+static struct monitor monitor;
+
+/* NULL on a machine with no NVML, where the ledgers are all there is. */
+static const struct monitor_view *look_at_cards(void)
 {
-    *snapshot = (struct snapshot){0};
-    if (snapshot_add(snapshot, PLACE_GROUP, folder_chosen(), error) ||
-        snapshot_add(snapshot, PLACE_JOB, folder_chosen(), error))
-        return -1;
-    snapshot_drop_twins(snapshot);
-    return 0;
+    static bool has_started;
+    struct error ignored;
+    if (!has_started) {
+        struct env env;
+        env_init(&env, environ);
+        monitor_lift_limits(&env);
+        monitor_start(&monitor, &env, &ignored);
+        env_free(&env);
+    }
+    has_started = true;
+    if (monitor.view && monitor_look(&monitor, true, &ignored))
+        monitor_stop(&monitor);
+    return monitor.view;
+}
+
+/* On failure it holds what could be read. */
+static int take_look(struct look *look, struct error *error)
+{
+    *look = (struct look){0};
+    const struct monitor_view *view = look_at_cards();
+    int result =
+        snapshot_add(&look->snapshot, PLACE_GROUP, folder_chosen(), error) ||
+        snapshot_add(&look->snapshot, PLACE_JOB, folder_chosen(), error) ||
+        queue_open(&look->queue, &(struct env){.entries = environ}, folder_chosen(), error) ||
+        queue_read(&look->queue, error);
+    snapshot_drop_twins(&look->snapshot);
+    look->overview = overview_make(view, &look->snapshot, &look->queue);
+    return result;
+}
+
+static void free_look(struct look *look)
+{
+    overview_free(&look->overview);
+    queue_close(&look->queue);
+    snapshot_free(&look->snapshot);
 }
 
 static bool is_capable_terminal(void)
@@ -65,31 +105,34 @@ static void draw_problem(FILE *out, const char *message)
 static void draw(FILE *out, int columns, void *context)
 {
     (void)context;
-    struct snapshot snapshot;
+    struct look look;
     struct error error;
-    bool failed = take_snapshot(&snapshot, &error);
-    table_write(out, &snapshot, columns, wants_colour());
-    for (size_t i = 0; i < snapshot.problem_count; i++)
-        draw_problem(out, snapshot.problems[i]);
+    bool failed = take_look(&look, &error);
+    table_write(out, &look.overview, &look.snapshot, columns, wants_colour());
+    for (size_t i = 0; i < look.snapshot.problem_count; i++)
+        draw_problem(out, look.snapshot.problems[i]);
     if (failed)
         draw_problem(out, error.message);
-    snapshot_free(&snapshot);
+    free_look(&look);
 }
 
 static void report_once(bool print_table)
 {
-    struct snapshot snapshot;
+    struct look look;
     struct error error;
-    output_check(take_snapshot(&snapshot, &error), &error);
-    for (size_t i = 0; i < snapshot.problem_count; i++)
-        output_warn("%s", snapshot.problems[i]);
-    if (options.prometheus && prometheus_save(&snapshot, options.prometheus, &error))
+    output_check(take_look(&look, &error), &error);
+    for (size_t i = 0; i < look.snapshot.problem_count; i++)
+        output_warn("%s", look.snapshot.problems[i]);
+    if (options.prometheus &&
+        prometheus_save(&look.snapshot, &look.overview, options.prometheus, &error))
         output_die("--prometheus: %s", error.message);
     if (print_table)
-        table_write(stdout, &snapshot, screen_columns(), wants_colour());
-    output_json(json_pack("{so so}", "groups", document_of_kind(&snapshot, PLACE_GROUP), "jobs",
-                          document_of_kind(&snapshot, PLACE_JOB)));
-    snapshot_free(&snapshot);
+        table_write(stdout, &look.overview, &look.snapshot, screen_columns(), wants_colour());
+    output_json(json_pack("{so so so so}", "cards", overview_cards_json(&look.overview), "queue",
+                          overview_queue_json(&look.overview), "groups",
+                          document_of_kind(&look.snapshot, PLACE_GROUP), "jobs",
+                          document_of_kind(&look.snapshot, PLACE_JOB)));
+    free_look(&look);
 }
 
 static int top_main(char **words)
@@ -103,6 +146,7 @@ static int top_main(char **words)
     setlocale(LC_CTYPE, "");
     if (options.prometheus && strcmp(options.prometheus, "-") == 0 && !output_wants_text())
         output_die("--json and --prometheus cannot both use standard output");
+    place_serves_root = true;
     options.once |= output_wants_json();
     if (options.once && options.interval_ns)
         output_die("--interval repeats, so it cannot go with --once or --json");
@@ -121,8 +165,9 @@ static int top_main(char **words)
 
 const struct command top_command = {
     .name = "top",
-    .summary = "Watch jobs and groups, or export them to Prometheus",
-    .doc = "Show each group, job and process on this node, with its use, limit, peak and refusals."
+    .summary = "Watch the cards, their processes and the queue, or export them to Prometheus",
+    .doc = "Show each card with its free memory, each process with its user and limit, the jobs "
+           "that wait for a card, and the groups."
            "\vExamples:\n"
            "  bsguard top\n"
            "  bsguard top --dir /var/lib/bsguard --json -\n"
