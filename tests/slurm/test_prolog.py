@@ -65,6 +65,24 @@ def test_a_batch_script_and_each_of_its_steps_get_their_own(shell):
     assert shell(line) == [4096, 4096, 1024, 0]
 
 
+def test_a_batch_script_and_its_steps_share_the_jobs_part(shell, gpu):
+    (gpu.folder / "batch").write_text(
+        """#!/bin/sh
+        ask() { printf 'device\\nalloc %s\\n' $1; }
+        mkfifo end; touch held
+        { ask 3000; cat end; } | $MEMBER >held &
+        until [ "$(wc -l <held)" = 3 ]; do sleep 0.05; done
+        for mib in 1098 1096; do ask $mib | srun $MEMBER | tail -n 1; done
+        : >end; wait; tail -n 1 held"""
+    )
+    assert shell("sbatch -Q -W -o out -e log -w one --gres=shard:4 batch >&2; cat out") == [2, 0, 0]
+
+
+def test_a_steps_share_does_not_cap_a_simulated_card(shell):
+    line = "srun -w one --gres=shard:1 $BSGUARD run --sim 6G -- $TOTAL"
+    assert shell(line) == [6144]
+
+
 @pytest.mark.parametrize("gres, mib", [("gpu:1", WHOLE_CARD), ("shard:2", 4096)])
 def test_a_job_does_not_inherit_the_limit_of_the_step_that_submitted_it(shell, gres, mib):
     forget = "-u SLURM_JOB_ID -u SLURM_JOBID -u SLURM_GRES"

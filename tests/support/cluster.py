@@ -70,7 +70,7 @@ def configure(folder, build):
     (folder / "gres.conf").write_text(GRES_CONF)
     prolog = (ROOT / "examples/slurm/task-prolog.sh").read_text()
     prolog = prolog.replace("/usr/local/lib/libbsguard.so", str(build / "libbsguard.so"))
-    prolog = prolog.replace("/dev/shm/", f"{folder}/")
+    prolog = prolog.replace("\nfolder=\n", f"\nfolder={folder}/bsguard-ledgers\n")
     (folder / "task-prolog.sh").write_text(prolog)
     (folder / "task-prolog.sh").chmod(0o755)
     (folder / "munge.key").write_bytes(os.urandom(128))
