@@ -208,7 +208,7 @@ def test_a_killed_search_leaves_no_rings_and_no_ledger(gpu, find):
     wait_until(lambda: not list(gpu.ledgers.glob("*/launches-*")))
     process.kill()
     wait_until(lambda: not list(gpu.ledgers.iterdir()))
-    assert [path.name.split("-")[1] for path in gpu.folder.glob("bsguard-*")] == ["find"]
+    wait_until(lambda: [p.name.split("-")[1] for p in gpu.folder.glob("bsguard-*")] == ["find"])
 
 
 @pytest.mark.sim_only("needs a small card")
