@@ -240,9 +240,7 @@ static bool is_of(const struct ledger_file *file, int fd)
 
 int ledger_reopen(const struct ledger_file *file)
 {
-    char path[sizeof file->place.folder + sizeof file->place.file];
-    snprintf(path, sizeof path, "%s/%s", file->place.folder, file->place.file);
-    int fd = sys_openat(AT_FDCWD, path, OPEN_FLAGS, 0);
+    int fd = sys_openat(AT_FDCWD, place_path(&file->place).text, OPEN_FLAGS, 0);
     if (fd < 0 || is_of(file, fd))
         return fd;
     sys_close(fd);

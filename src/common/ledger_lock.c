@@ -34,6 +34,14 @@ bool ledger_lock_is_held(int fd, int byte)
     return syscall(SYS_fcntl, fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
+bool ledger_lock_is_in_use(const char *path)
+{
+    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    bool is_held = fd >= 0 && ledger_lock_is_held(fd, LEDGER_LOCK_OPEN);
+    sys_close(fd);
+    return is_held;
+}
+
 static bool is_stacked(int fd)
 {
     struct statfs system;

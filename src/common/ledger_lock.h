@@ -25,6 +25,9 @@ bool ledger_lock_try(int fd, int byte, int type);
 /* Whether another description has any lock on the byte. */
 bool ledger_lock_is_held(int fd, int byte);
 
+/* Whether some process has the ledger at this path open. It takes no lock itself. */
+bool ledger_lock_is_in_use(const char *path);
+
 /* Makes the descriptor's locks outlive it, until ledger_lock_drop. NULL on failure. The caller
  * holds ledger_fork_lock. */
 void *ledger_lock_keep(int fd);

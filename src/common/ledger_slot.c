@@ -24,7 +24,7 @@ static void note_death(struct ledger_device *device, uint64_t bytes, uint32_t pi
 /* The caller has a lock on the slot, so its owner is dead and no new one can claim it. */
 static void clear_slot(struct ledger *ledger, uint32_t slot)
 {
-    for (int i = 0; i < LEDGER_DEVICES && atomic_load(&ledger->devices[i].key); i++) {
+    for (int i = 0, count = ledger_devices_used(ledger); i < count; i++) {
         struct ledger_cell *cell = &ledger->cells[i][slot];
         struct ledger_device *device = &ledger->devices[i];
         uint64_t bytes = atomic_load(&cell->held_bytes);

@@ -86,11 +86,6 @@ bool place_is_on_network(const char *folder)
     return false;
 }
 
-bool place_disk_is_usable(void)
-{
-    return access(PLACE_DISK, W_OK) == 0 && !place_is_on_network(PLACE_DISK);
-}
-
 void place_private_folder(const char *parent, char folder[PLACE_FOLDER_MAX])
 {
     snprintf(folder, PLACE_FOLDER_MAX, "%s/bsguard-%u", parent, geteuid());
@@ -109,10 +104,7 @@ static bool is_in_use_under(const char *parent, const char *file)
     char path[2 * PLACE_FOLDER_MAX];
     place_private_folder(parent, path);
     snprintf(path + strlen(path), PLACE_FOLDER_MAX, "/%s", file);
-    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    bool is_held = fd >= 0 && ledger_lock_is_held(fd, LEDGER_LOCK_OPEN);
-    sys_close(fd);
-    return is_held;
+    return ledger_lock_is_in_use(path);
 }
 
 /* The disk may fill or be cleared while a job runs, so its members go where it already is. */
@@ -120,8 +112,8 @@ static bool job_goes_to_memory(const char *file)
 {
     struct statfs disk;
     return !is_in_use_under(PLACE_DISK, file) &&
-           (is_in_use_under(PLACE_MEMORY, file) || !place_disk_is_usable() ||
-            statfs(PLACE_DISK, &disk) ||
+           (is_in_use_under(PLACE_MEMORY, file) || access(PLACE_DISK, W_OK) ||
+            place_is_on_network(PLACE_DISK) || statfs(PLACE_DISK, &disk) ||
             (disk.f_blocks && disk.f_bavail < ROOM_FOR_JOBS_BYTES / (uint64_t)disk.f_bsize));
 }
 
@@ -172,6 +164,13 @@ bool place_from_file(struct place *place, struct span folder, struct span file)
     return escaped.start && place_unescape(escaped, name, sizeof name) &&
            !place_init(place, group ? PLACE_GROUP : PLACE_JOB, span_of(name), folder, &ignored) &&
            span_equals(file, place->file);
+}
+
+struct place_path place_path(const struct place *place)
+{
+    struct place_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", place->folder, place->file);
+    return path;
 }
 
 bool place_equals(const struct place *a, const struct place *b)

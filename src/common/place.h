@@ -49,13 +49,18 @@ void place_private_folder(const char *parent, char folder[PLACE_FOLDER_MAX]);
 bool place_is_private(const char *folder);
 
 bool place_is_on_network(const char *folder);
-bool place_disk_is_usable(void);
 
 int place_init(struct place *place, enum place_kind kind, struct span name, struct span folder,
                struct error *error);
 
 /* The reverse, for a file seen in a folder. False if it is not named like a ledger. */
 bool place_from_file(struct place *place, struct span folder, struct span file);
+
+struct place_path {
+    char text[sizeof(((struct place *)0)->folder) + sizeof(((struct place *)0)->file)];
+};
+
+struct place_path place_path(const struct place *place);
 
 bool place_equals(const struct place *a, const struct place *b);
 

@@ -35,6 +35,12 @@ static inline int sys_statat(int folder, const char *path, struct stat *status, 
     return (int)syscall(SYS_newfstatat, folder, path, status, flags);
 }
 
+/* One number for a file, which is the same in every process and never below 2^63. */
+static inline uint64_t sys_file_key(dev_t device, ino_t inode)
+{
+    return UINT64_C(1) << 63 | (((uint64_t)device << 40) ^ inode);
+}
+
 static inline void sys_sleep(uint64_t duration_ns)
 {
     struct timespec time = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};

@@ -46,6 +46,11 @@ unsigned uuid_parse(struct span text, struct uuid *uuid)
     return digits;
 }
 
+bool uuid_equals(const struct uuid *a, const struct uuid *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 bool uuid_matches(const struct uuid *a, const struct uuid *b, unsigned digits)
 {
     for (unsigned i = 0; i < digits; i++)

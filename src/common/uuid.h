@@ -18,6 +18,7 @@ struct uuid_text uuid_text_of_mig(const struct uuid *uuid);
  * number of hex digits (32 for a whole one), or 0 if the text is not a UUID. */
 unsigned uuid_parse(struct span text, struct uuid *uuid);
 
+bool uuid_equals(const struct uuid *a, const struct uuid *b);
 bool uuid_matches(const struct uuid *a, const struct uuid *b, unsigned digits);
 
 /* Whether it is one that the simulator gives its cards. */

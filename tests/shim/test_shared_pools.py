@@ -1,16 +1,10 @@
 """Pools, which grow by steps, under a limit that others share."""
 
 import pytest
-from members import GRANTED, REFUSED, TEAM, Member, set_quota
+from members import GRANTED, REFUSED, TEAM, Member, race, set_quota
 
 pytestmark = pytest.mark.sim_only("asks the simulator what it holds")
 SLOW = {"BSSIM_LATENCY_US": 3000, **TEAM}
-
-
-def race(members, order, mib):
-    for member in members:
-        member.tell(order, mib)
-    return [member.answer() for member in members]
 
 
 def test_racing_pools_never_take_more_than_the_quota(gpu):

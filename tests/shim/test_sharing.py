@@ -15,6 +15,7 @@ from members import (
     files,
     group_used_mib,
     need,
+    race,
     run_member,
     set_quota,
     top,
@@ -46,9 +47,7 @@ def begin_slow_allocation(gpu, shared, mib):
 def test_of_racing_requests_exactly_those_that_fit_are_granted(gpu, shared):
     members = [Member(gpu, BSSIM_LATENCY_US=100, **shared) for _ in range(6)]
     for _ in range(25):
-        for member in members:
-            member.tell("alloc", 400)
-        assert sorted(member.answer() for member in members) == [GRANTED] * 2 + [REFUSED] * 4
+        assert sorted(race(members, "alloc", 400)) == [GRANTED] * 2 + [REFUSED] * 4
         for member in members:
             member.free()
     if gpu.simulated:

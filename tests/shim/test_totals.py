@@ -3,7 +3,7 @@
 import pytest
 from finding import EDGE
 from harness import GIB, MIB
-from members import GRANTED, REFUSED, TEAM, Member, top
+from members import GRANTED, REFUSED, TEAM, Member, race, top
 
 pytestmark = pytest.mark.sim_only("needs several cards of a known size")
 CARDS = {"BSSIM_COUNT": 4, "BSSIM_MEMORY": 4 * GIB, **TEAM}
@@ -59,9 +59,7 @@ def test_of_requests_that_race_on_different_cards_exactly_those_that_fit_are_gra
     set_terms(gpu, "--total", "1G")
     members = [on_card(gpu, i % 4, BSSIM_LATENCY_US=100) for i in range(6)]
     for _ in range(25):
-        for member in members:
-            member.tell("alloc", 400)
-        assert sorted(member.answer() for member in members) == [GRANTED] * 2 + [REFUSED] * 4
+        assert sorted(race(members, "alloc", 400)) == [GRANTED] * 2 + [REFUSED] * 4
         for member in members:
             member.free()
 

@@ -93,6 +93,13 @@ class Member:
         return result.stderr
 
 
+def race(members, order, mib):
+    """Gives all the order before any has answered."""
+    for member in members:
+        member.tell(order, mib)
+    return [member.answer() for member in members]
+
+
 def run_member(gpu, *flags, **env):
     """A member under `bsguard run`, on the same card as the others."""
     return Member(gpu, gpu.build / "bsguard", "run", *flags, "--", guarded=False, **env)

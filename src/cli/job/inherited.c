@@ -35,7 +35,7 @@ void inherited_leave_real_shares(const struct settings *flagged)
         else if (!span_equals(flagged->text[SETTING_GROUP], scope->place.name))
             left = &scope->place;
     }
-    if (!left && kept.count == all.count)
+    if (kept.count == all.count)
         return;
     if (left && (flagged->log_level ?: inherited.log_level) != LOG_QUIET)
         output_note("%s '%s' shares the real cards, so it does not hold the simulated one%s",

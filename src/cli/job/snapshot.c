@@ -84,14 +84,12 @@ void snapshot_read_entry(const struct ledger_file *file, struct snapshot_entry *
                                      .owner = snapshot_owner(&file->place)};
     usage_read(file, &entry->usage);
 
-    char *path = xasprintf("%s/%s", file->place.folder, file->place.file);
     struct stat status;
-    if (stat(path, &status) == 0) {
+    if (stat(place_path(&file->place).text, &status) == 0) {
         entry->shared = status.st_mode & S_IWGRP;
         entry->is_for_everyone = status.st_mode & S_IWOTH;
         entry->gid = status.st_gid;
     }
-    free(path);
 
     uint32_t slot_count = ledger_slots_used(ledger);
     for (uint32_t i = 0; i < slot_count; i++)
@@ -156,7 +154,7 @@ static const struct snapshot_entry *find_job(const struct snapshot *snapshot, co
 static bool has_same_limit(const struct snapshot_entry *job, const struct device_usage *device)
 {
     for (unsigned i = 0; job && i < job->usage.device_count; i++)
-        if (memcmp(&job->usage.devices[i].uuid, &device->uuid, sizeof device->uuid) == 0)
+        if (uuid_equals(&job->usage.devices[i].uuid, &device->uuid))
             return job->usage.devices[i].limit_bytes == device->limit_bytes;
     return false;
 }
@@ -218,16 +216,15 @@ uint64_t snapshot_total_used_bytes(const struct snapshot_entry *entry)
 
 uint32_t snapshot_owner(const struct place *place)
 {
-    char *path = xasprintf("%s/%s", place->folder, place->file);
+    struct place_path path = place_path(place);
     struct ledger_head head = {0};
     struct stat status;
-    uint32_t owner = lstat(path, &status) ? geteuid() : status.st_uid;
-    int fd = sys_openat(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    uint32_t owner = lstat(path.text, &status) ? geteuid() : status.st_uid;
+    int fd = sys_openat(AT_FDCWD, path.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     if (fd >= 0 && pread(fd, &head, sizeof head, 0) == sizeof head && head.owner &&
         memcmp(head.magic, LEDGER_MAGIC, sizeof head.magic) == 0)
         owner = head.owner - 1;
     sys_close(fd);
-    free(path);
     return owner;
 }
 

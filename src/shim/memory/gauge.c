@@ -152,7 +152,7 @@ bool gauge_reserve(struct request *request, uint64_t idle_bytes)
     uint64_t least_bytes = round_to_steps(excess(request->event.bytes, idle_bytes));
     bool is_shared = false;
     for (EACH_CHARGE(charge, device))
-        is_shared |= !charge_is_alone(charge) && charge_limit(charge) != LIMIT_NONE;
+        is_shared |= charge_is_contested(charge);
     if (!claim_and_reserve(request, least_bytes))
         return false;
     if (!is_shared || least_bytes == most_bytes)

@@ -66,11 +66,6 @@ uint64_t charge_sum_over_cards(const struct charge *charge, bool settled, uint64
     return sum;
 }
 
-uint64_t charge_held_by_all(const struct charge *charge)
-{
-    return charge_sum(charge, false, charge->own->promise_key);
-}
-
 uint64_t charge_settled_by_all(const struct charge *charge)
 {
     uint32_t count = ledger_slots_used(charge->ledger);

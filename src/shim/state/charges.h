@@ -55,8 +55,7 @@ HOT uint64_t charges_add_locked(counter *total, uint64_t amount)
 #define CHARGE_TOTAL(charge, field) \
     ledger_sum(&(charge)->cells->field, ledger_slots_used((charge)->ledger))
 
-/* Over all members. The first counts each other job as at least what it has reserved. */
-uint64_t charge_held_by_all(const struct charge *charge);
+/* Over all members. */
 uint64_t charge_settled_by_all(const struct charge *charge);
 
 /* The same with promises, from which the job `unpromised_key` is exempt unless that is 0. */
@@ -72,6 +71,12 @@ void charge_reap(const struct charge *charge);
 HOT bool charge_is_alone(const struct charge *charge)
 {
     return !UNLIKELY(atomic_load(&charge->ledger->head.slots_used) != 1);
+}
+
+/* Whether it has a limit that other members use too. */
+static inline bool charge_is_contested(const struct charge *charge)
+{
+    return !charge_is_alone(charge) && charge_limit(charge) != LIMIT_NONE;
 }
 
 /* Changes when a member joins or the quota does. Format 1 lets a size change with no other sign. */

@@ -100,7 +100,7 @@ static struct device *find_or_add(const struct uuid *uuid, int ordinal, bool is_
 {
     lock_take(&devices_lock);
     int count = device_count(), index = 0;
-    while (index < count && memcmp(&devices[index].uuid, uuid, sizeof *uuid) != 0)
+    while (index < count && !uuid_equals(&devices[index].uuid, uuid))
         index++;
     if (index == LEDGER_DEVICES)
         process_fail("this process uses more than %d devices; narrow CUDA_VISIBLE_DEVICES",

@@ -13,7 +13,7 @@ static uint64_t key_of(const struct charge *job, const struct charge *group)
 {
     if (!job->file->inode)
         return (uint64_t)group->file->slot + 1;
-    return UINT64_C(1) << 63 | (((uint64_t)job->file->device << 40) ^ job->file->inode);
+    return sys_file_key(job->file->device, job->file->inode);
 }
 
 /* A promise that has passed its check, and is not merely on trial, is also in `limit_bytes`. */
@@ -56,13 +56,13 @@ static void promise_in(const struct device *device, const struct charge *job,
         atomic_store(&group->own->promised_bytes, 0);
         sys_sleep((MS_NS + sys_now_ns() % MS_NS) << round);
     }
-    process_fail(
-        "BSGUARD_RESERVE=1: cannot reserve %s on device %d: group '%s' has %s of its %s "
-        "in use or reserved; lower BSGUARD_LIMIT, or wait for its other jobs",
-        size_text(bytes).text, device->ordinal, group->file->place.name,
-        size_text(now.is_total ? charge_sum_over_cards(group, false, 0) : charge_held_by_all(group))
-            .text,
-        size_text(now.limit_bytes).text);
+    process_fail("BSGUARD_RESERVE=1: cannot reserve %s on device %d: group '%s' has %s of its %s "
+                 "in use or reserved; lower BSGUARD_LIMIT, or wait for its other jobs",
+                 size_text(bytes).text, device->ordinal, group->file->place.name,
+                 size_text(now.is_total ? charge_sum_over_cards(group, false, 0)
+                                        : charge_sum(group, false, key))
+                     .text,
+                 size_text(now.limit_bytes).text);
 }
 
 void group_reserve_make(const struct device *device, const struct charge *job)

@@ -31,7 +31,7 @@ unsigned turn_take(const struct device *device)
 {
     unsigned taken = 0;
     for (EACH_CHARGE(charge, device))
-        if (!charge_is_alone(charge) && charge_limit(charge) != LIMIT_NONE && take_in(charge))
+        if (charge_is_contested(charge) && take_in(charge))
             taken |= 1U << (charge - device->charges);
     return taken;
 }

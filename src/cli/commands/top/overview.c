@@ -8,7 +8,7 @@
 static struct overview_card *card_with(struct overview *overview, const struct uuid *uuid)
 {
     for (size_t i = 0; i < overview->card_count; i++)
-        if (memcmp(&overview->cards[i].uuid, uuid, sizeof *uuid) == 0)
+        if (uuid_equals(&overview->cards[i].uuid, uuid))
             return &overview->cards[i];
     overview->cards =
         xgrow(overview->cards, overview->card_count, &overview->capacity, sizeof *overview->cards);

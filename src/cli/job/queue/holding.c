@@ -12,8 +12,7 @@ static uint64_t listed_bytes(const struct monitor_view *view, const struct uuid 
 {
     for (unsigned i = 0; view && i < view->card_count; i++) {
         const struct monitor_card *card = &view->cards[i];
-        for (unsigned j = 0; !memcmp(&card->uuid, uuid, sizeof *uuid) && j < card->process_count;
-             j++)
+        for (unsigned j = 0; uuid_equals(&card->uuid, uuid) && j < card->process_count; j++)
             if (card->processes[j].pid == pid)
                 return card->processes[j].used_bytes;
     }

@@ -22,7 +22,7 @@ int queue_open(struct queue *queue, const struct env *env, struct span chosen, s
     const char *simulator = env_get(env, "BSSIM_DIR");
     struct stat status;
     if (simulator && stat(simulator, &status) == 0) {
-        queue->machine = UINT64_C(1) << 63 | (((uint64_t)status.st_dev << 40) ^ status.st_ino);
+        queue->machine = sys_file_key(status.st_dev, status.st_ino);
         char *folder = xasprintf("%s" MACHINES_FOLDER, simulator);
         int result = place_folder(span_of(folder), queue->folders[queue->folder_count++], error);
         free(folder);

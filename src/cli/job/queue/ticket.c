@@ -27,7 +27,7 @@ static struct path path_of(const char *folder, const char *prefix, const char *n
 int ticket_chosen_index(const struct ticket *ticket, const struct uuid *card)
 {
     for (unsigned i = 0; i < ticket->card_count; i++)
-        if (ticket->chosen >> i & 1 && memcmp(&ticket->cards[i], card, sizeof *card) == 0)
+        if (ticket->chosen >> i & 1 && uuid_equals(&ticket->cards[i], card))
             return (int)i;
     return -1;
 }
@@ -98,10 +98,7 @@ int ticket_open_ledger(const char *folder, const char *name)
 
 static bool has_members(const char *folder, const char *name)
 {
-    int fd = ticket_open_ledger(folder, name);
-    bool is_held = fd >= 0 && ledger_lock_is_held(fd, LEDGER_LOCK_OPEN);
-    sys_close(fd);
-    return is_held;
+    return ledger_lock_is_in_use(path_of(folder, "job-", name).text);
 }
 
 static void remove_with_ledger(const char *folder, const char *name)

@@ -115,7 +115,7 @@ static uint64_t peak_on(const struct worker *worker, const struct uuid *uuid)
 {
     for (size_t i = 0; i < LEDGER_DEVICES; i++) {
         const struct ring_device *device = &worker->levels.memory.devices[i];
-        if (device->peak_bytes && memcmp(&device->uuid, uuid, sizeof *uuid) == 0)
+        if (device->peak_bytes && uuid_equals(&device->uuid, uuid))
             return device->peak_bytes;
     }
     return 0;

@@ -11,7 +11,7 @@ static uint64_t key_of(const struct place *place)
 {
     struct stat folder = {0};
     stat(place->folder, &folder);
-    return (text_hash(place->file) ^ ((uint64_t)folder.st_dev << 40) ^ folder.st_ino) | 1;
+    return (text_hash(place->file) ^ sys_file_key(folder.st_dev, folder.st_ino)) | 1;
 }
 
 static bool encloses(const struct queued *item, const struct scopes *scopes)
@@ -93,8 +93,7 @@ void bounds_read_use(const struct bound *bound, const struct ticket *ticket,
             ledger_sum_promised(file->ledger, device, (struct ledger_count){.settled = true});
         facts->total_used_bytes += bytes;
         for (unsigned i = 0; i < ticket->card_count; i++)
-            if (!memcmp(&ticket->cards[i], &file->ledger->devices[device].uuid,
-                        sizeof(struct uuid)))
+            if (uuid_equals(&ticket->cards[i], &file->ledger->devices[device].uuid))
                 facts->used_bytes[i] = bytes;
     }
     ledger_close(&opened);

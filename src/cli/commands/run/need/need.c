@@ -70,12 +70,7 @@ static void let_all_read(const struct ledger_file *file)
 
 static bool link_ledger(const struct place *from, const struct place *to)
 {
-    char *source = xasprintf("%s/%s", from->folder, from->file);
-    char *target = xasprintf("%s/%s", to->folder, to->file);
-    bool is_linked = link(source, target) == 0;
-    free(source);
-    free(target);
-    return is_linked;
+    return link(place_path(from).text, place_path(to).text) == 0;
 }
 
 /* Beside each copy of the ticket goes the job's ledger, from which waiters learn how much of the

@@ -84,7 +84,7 @@ static uint64_t in_common(const struct ticket *own, const struct ticket *other, 
     for (unsigned i = 0; i < own->card_count; i++)
         for (unsigned j = 0; j < other->card_count; j++)
             if ((!only_chosen || other->chosen >> j & 1) &&
-                memcmp(&own->cards[i], &other->cards[j], sizeof *own->cards) == 0)
+                uuid_equals(&own->cards[i], &other->cards[j]))
                 common |= UINT64_C(1) << i;
     return common;
 }
