@@ -9,6 +9,7 @@
 #define TERMS(X)            \
     X(MIN_SIZE, "min-size") \
     X(DEVICE, "device")     \
+    X(RANK, "rank")         \
     X(API, "api")           \
     X(SITE, "site")         \
     X(LINE, "line")         \
@@ -139,18 +140,25 @@ static int parse_count(struct span value, uint64_t *count, struct error *error)
     return 0;
 }
 
+static int parse_index(struct span value, const char *what, int *index, struct error *error)
+{
+    uint64_t number;
+    if (!span_to_u64(value, &number) || number > INT_MAX)
+        return error_set(error, "give %s, such as 0", what);
+    *index = (int)number;
+    return 0;
+}
+
 static int parse_value(enum term term, struct span value, struct fault_rule *rule,
                        struct error *error)
 {
-    uint64_t number;
     switch (term) {
     case TERM_MIN_SIZE:
         return size_parse(value, SIZE_ZERO_OK | SIZE_SMALL_OK, &rule->min_bytes, error);
     case TERM_DEVICE:
-        if (!span_to_u64(value, &number) || number > INT_MAX)
-            return error_set(error, "give the program's CUDA ordinal, such as 0");
-        rule->device = (int)number;
-        return 0;
+        return parse_index(value, "the program's CUDA ordinal", &rule->device, error);
+    case TERM_RANK:
+        return parse_index(value, "a launcher's rank", &rule->rank, error);
     case TERM_API:
         return parse_api(value, rule, error);
     case TERM_SITE:
@@ -170,8 +178,10 @@ static int parse_value(enum term term, struct span value, struct fault_rule *rul
     case TERM_SEED:
         return span_to_u64(value, &rule->seed) ? 0 : error_set(error, "give a whole number");
     default:
-        rule->then_all = span_equals(value, "all");
-        return rule->then_all ? 0 : error_set(error, "the only choice is then=all");
+        rule->then = span_equals(value, "all")       ? THEN_ALL
+                     : span_equals(value, "squeeze") ? THEN_SQUEEZE
+                                                     : THEN_NOTHING;
+        return rule->then ? 0 : error_set(error, "the choices are then=all and then=squeeze");
     }
 }
 
@@ -212,7 +222,7 @@ static int parse_term(struct span text, unsigned *given, struct fault_rule *rule
 static int parse_rule(struct span text, unsigned number, struct fault_rule *rule,
                       struct error *error)
 {
-    *rule = (struct fault_rule){.text = text, .device = FAULT_ANY_DEVICE, .chance = FAULT_CERTAIN};
+    *rule = (struct fault_rule){.text = text, .device = FAULT_ANY, .rank = FAULT_ANY, .chance = FAULT_CERTAIN};
     unsigned given = 0;
     struct span seed = {0};
     while (text.start) {
@@ -264,8 +274,9 @@ bool fault_rule_fires(const struct fault_rule *rule, struct fault_state *state, 
     state->matched += passes_filters;
     if (rule->times && state->fired >= rule->times)
         return false;
-    bool fires =
-        (rule->then_all && state->fired) || (passes_filters && triggers_hold(rule, state->matched));
+    bool fires = rule->then && state->fired
+                     ? rule->then == THEN_ALL || passes_filters
+                     : passes_filters && triggers_hold(rule, state->matched);
     state->fired += fires;
     return fires;
 }

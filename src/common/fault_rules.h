@@ -8,17 +8,24 @@ enum {
     FAULT_RULES_MAX = 64,
     FAULT_RULES_MAX_BYTES = 65536,
     FAULT_GLOB_MAX_BYTES = 1023,
-    FAULT_ANY_DEVICE = -1,
+    FAULT_ANY = -1,
 };
 
 #define FAULT_CERTAIN (UINT64_C(1) << 53)
+
+/* What follows a rule's first fault, whatever its filters and triggers say. */
+enum fault_sequel {
+    THEN_NOTHING,
+    THEN_ALL,     /* every request fails */
+    THEN_SQUEEZE, /* memory stays short, and a request fails if it does not fit */
+};
 
 /* Spans point into the text that was parsed. */
 struct fault_rule {
     struct span text;
 
     uint64_t min_bytes;
-    int device;      /* an ordinal, or FAULT_ANY_DEVICE */
+    int device, rank; /* or FAULT_ANY */
     const char *api; /* a driver function or "cudaMalloc"; NULL for any */
     bool by_site_id;
     uint64_t site_id;
@@ -29,7 +36,7 @@ struct fault_rule {
     uint64_t nth, from, every, times; /* 0 if not given */
     uint64_t chance;                  /* out of FAULT_CERTAIN */
     uint64_t seed;
-    bool then_all; /* after the first fault every request fails, whatever the filters say */
+    enum fault_sequel then;
 };
 
 struct fault_rules {
@@ -44,7 +51,7 @@ static inline bool fault_rule_has_pattern(const struct fault_rule *rule)
 
 static inline bool fault_rule_needs_stack(const struct fault_rule *rule)
 {
-    return rule->by_site_id || fault_rule_has_pattern(rule);
+    return rule->by_site_id || fault_rule_has_pattern(rule) || rule->then == THEN_SQUEEZE;
 }
 
 /* Empty text gives no rules. An error names the rule and quotes the term. */
@@ -55,6 +62,13 @@ struct fault_state {
     uint64_t matched, fired;
 };
 
-/* Counts one request, and says whether the rule fails it. */
+static inline bool fault_rule_is_squeezing(const struct fault_rule *rule,
+                                           const struct fault_state *state)
+{
+    return rule->then == THEN_SQUEEZE && state->fired && state->fired != rule->times;
+}
+
+/* Counts one request, and says whether the rule fails it. While it is squeezing, a request passes
+ * its filters by not fitting. */
 bool fault_rule_fires(const struct fault_rule *rule, struct fault_state *state,
                       bool passes_filters);

@@ -13,5 +13,8 @@ bool bsguard_trace_is_on(void);
 void bsguard_trace_tensor(const struct torch_tensor *tensor, unsigned doing);
 void bsguard_trace_phase(enum trace_phase_kind kind);
 
+/* For python/bsguard/handlers. */
+void bsguard_trace_mark(const char *label);
+
 /* This thread starts an outermost backward pass, whose threads are to borrow its Python frames. */
 void bsguard_trace_begin_pass(void);

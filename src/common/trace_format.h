@@ -1,6 +1,6 @@
 /* The layout of a trace file: a header, then records that one process appends through a mapping.
  *
- * Any change here, except a new record type, needs a new TRACE_VERSION. docs/tracing.md describes
+ * Any change here, except a new record type or a use for spare bytes, needs a new TRACE_VERSION. docs/tracing.md describes
  * the format for other readers. */
 #pragma once
 
@@ -13,6 +13,12 @@
 #define TRACE_MAGIC "bsgtrace"
 #define TRACE_SUFFIX ".bsgtrace" /* a file is named PID-NONCE.bsgtrace */
 #define TRACE_STEP_LABEL "step"  /* the mark that bsguard_mark_step leaves */
+#define TRACE_TENSOR_API "tensor" /* on the stack of one of PyTorch's tensors */
+/* The marks that python/bsguard/handlers leaves begin with these. */
+#define TRACE_HANDLER_LABEL "handler "
+#define TRACE_HANDLER_ERROR_LABEL "handler-error "
+#define TRACE_SCRIPT_END_LABEL "script-end"
+#define TRACE_ALIVE_WORD "alive" /* in those, said of the last exception */
 /* A file of this name marks a folder whose reader gives back the room of what it has read. */
 #define TRACE_PASSING_MARK ".passing"
 
@@ -40,7 +46,7 @@ struct trace_header {
     uint64_t boot;          /* equal for processes that share a monotonic clock */
     uint64_t pid_namespace; /* with `boot`: equal for processes that can see each other */
     uint32_t stopped_errno; /* why recording stopped early, or 0 */
-    uint32_t spare;
+    uint32_t exit_status;   /* 1 more than its exit code, or 0 if it is not known to have exited */
     char host[80];
     char job[96];
     char command[256];

@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             MUST(fault_rule_fires(rule, &state, true) ==
                  fault_rule_fires(alone.items, &alone_state, true));
         MUST(!rule->times || state.fired <= rule->times);
-        MUST(!rule->nth || rule->then_all || state.fired <= 1);
+        MUST(!rule->nth || rule->then || state.fired <= 1);
     }
     return 0;
 }

@@ -98,7 +98,7 @@ static const char *const mistakes[][2] = {
     {"min-size=8X", "at 'min-size=8X'"},
     {"device=gpu", "at 'device=gpu'"},
     {"api=cudaMaloc", "the nearest is cudaMalloc"},
-    {"then=some", "the only choice is then=all"},
+    {"then=some", "the choices are then=all and then=squeeze"},
     {"nth=1,", "an empty term"},
     {";;", "no rule"},
 };

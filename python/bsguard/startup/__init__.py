@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     Chooser = Callable[[str], Optional[Callable[[Any], None]]]
 
 # Each package, and the variable that asks for it.
-PARTS = {"sim": "BSSIM_PYTHON", "uploads": "BSGUARD_UPLOADS", "miniature": "BSGUARD_MINIATURE"}
+PARTS = {
+    "sim": "BSSIM_PYTHON",
+    "uploads": "BSGUARD_UPLOADS",
+    "miniature": "BSGUARD_MINIATURE",
+    "handlers": "BSGUARD_HANDLERS",
+}
 
 
 def load(package: str | None, name: str) -> ModuleType:

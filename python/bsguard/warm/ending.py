@@ -17,7 +17,9 @@ def is_dying_of_exception() -> bool:
 
 def leave() -> None:
     """To be called at exit, after all else. src/cli/trial/warm.h names the file."""
-    if is_dying_of_exception() or os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped"):
+    # For `torture`, how a program ends is the result.
+    is_known = is_dying_of_exception() and not os.getenv("BSGUARD_HANDLERS")
+    if is_known or os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped"):
         try:
             sys.stdout.flush()
             sys.stderr.flush()

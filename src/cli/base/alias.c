@@ -1,6 +1,7 @@
 #include "cli/base/alias.h"
 
 #include "cli/base/memory.h"
+#include "cli/base/paths.h"
 #include "common/text.h"
 
 #include <fcntl.h>
@@ -126,4 +127,12 @@ char *alias_for_loader(const char *path, struct error *error)
     free(folder);
     free(above);
     return alias;
+}
+
+char *alias_startup_site(struct error *error)
+{
+    char *own = paths_own(OWN_STARTUP, error);
+    char *site = own ? alias_for_loader(own, error) : NULL;
+    free(own);
+    return site;
 }

@@ -12,3 +12,6 @@ char *alias_folder(const char *target, const char *const *names, struct error *e
  * if that will do. Otherwise the folder above is linked, so the file keeps its name and neighbours.
  */
 char *alias_for_loader(const char *path, struct error *error);
+
+/* The folder whose sitecustomize starts python/bsguard/startup, for PYTHONPATH. */
+char *alias_startup_site(struct error *error);

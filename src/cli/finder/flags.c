@@ -26,7 +26,6 @@ static struct find_options given = {
 
 static const char *const batch_meanings[] = {
     [BATCH_OF_PROCESS] = "process", [BATCH_IN_TOTAL] = "total", NULL};
-static const char *const starts[] = {[START_AUTO] = "auto", [START_COLD] = "cold", NULL};
 
 static int read_goal(const struct flag *flag, char *text, struct error *error)
 {
@@ -179,7 +178,7 @@ const struct flag finder_flags[] = {
     {"start", "HOW",
      "auto (the default) forks trials from a Python that has done the imports; cold starts each "
      "one anew",
-     .choice = &given.start, starts},
+     .choice = &given.start, start_names},
     {"jobs", "N",
      "Run up to N trials side by side, each real one on an idle card of its own (1, or on the "
      "simulator one for each processor)",

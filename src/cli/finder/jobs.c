@@ -2,27 +2,19 @@
 
 #include "cli/base/memory.h"
 #include "cli/finder/next.h"
-#include "cli/process/awake.h"
-#include "cli/process/host.h"
-#include "common/sys.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* In a container, other programs cannot be listed, and show only by the memory that they take. */
 #define IDLE_FREE_SHARE 0.9
 #define SAME_LIMIT_SHARE 0.99
-/* A larger batch may need more host memory than any trial so far. */
-#define HOST_MARGIN 1.25
-#define CROWDED_SHARE 0.05
-#define HOST_LOOK_NS (200 * MS_NS)
 
 void jobs_hold(struct jobs *jobs, struct search *search, size_t most, const char *why)
 {
-    jobs->most = most;
-    if (!jobs->is_by_default)
+    jobs->scheduler->most = most;
+    if (!jobs->scheduler->is_by_default)
         search_note(search, "%s",
                     result_note(&search->result, "--jobs is held to %zu, because %s.", most, why));
 }
@@ -89,17 +81,15 @@ static void choose_cards(struct jobs *jobs, struct search *search, const struct 
         card->limit_bytes = least.limit_bytes;
         card->trial_bytes = least.trial_bytes;
     }
-    if (count < jobs->most)
+    if (count < jobs->scheduler->most)
         jobs_hold(jobs, search, count, "no more cards of that kind are idle");
 }
 
 static const char *why_only_one(const struct search *search)
 {
     const struct find_options *options = &search->terms.options;
-    const struct span *text = options->guard.settings.text;
-    /* Simulated cards have the same names in every trial, so one ledger would add the trials up. */
     if (options->guard.sim)
-        return text[SETTING_JOB].length || text[SETTING_GROUP].length || text[SETTING_WITHIN].length
+        return scheduler_would_share_ledger(&options->guard)
                    ? "the trials would share one job's or group's memory"
                    : NULL;
     if (search->terms.cards.count == 1)
@@ -116,22 +106,19 @@ static const char *why_only_one(const struct search *search)
 static void choose(struct jobs *jobs, struct search *search)
 {
     const struct find_options *options = &search->terms.options;
-    const struct writes_options *writes = &options->guard.writes;
-    bool are_apart = options->guard.sim && !options->launcher && !writes->uploads &&
-                     !(writes->through && *writes->through) && !layer_is_inherited();
-    jobs->is_by_default = !options->jobs;
-    jobs->most = options->jobs ?: are_apart ? MIN(host_processors(), FIND_MOST_JOBS) : 1;
+    jobs->scheduler->is_by_default = !options->jobs;
+    jobs->scheduler->most = options->jobs ?: options->launcher ? 1 : scheduler_default_most(&options->guard);
     if (search->evidence.count && search->terms.has_own_cards)
         choose_cards(jobs, search, evidence_card(&search->evidence));
-    else if (jobs->most > 1 && why_only_one(search))
+    else if (jobs->scheduler->most > 1 && why_only_one(search))
         jobs_hold(jobs, search, 1, why_only_one(search));
-    else if (jobs->most > 1 && !options->guard.sim)
+    else if (jobs->scheduler->most > 1 && !options->guard.sim)
         choose_cards(jobs, search, freest_idle_card(&search->terms.cards));
 }
 
 void jobs_admit(struct jobs *jobs, struct search *search)
 {
-    if (!jobs->most)
+    if (!jobs->scheduler->most)
         choose(jobs, search);
     /* Saved trials that saw other cards stand, but no new ones can be added to them. */
     if (next_order(&search->evidence, &(struct order){0}))
@@ -139,33 +126,13 @@ void jobs_admit(struct jobs *jobs, struct search *search)
     search_review(search);
 }
 
-bool jobs_have_room(struct jobs *jobs, struct search *search, size_t running)
+bool jobs_have_room(struct jobs *jobs, struct search *search)
 {
-    uint64_t now_bytes = host_available_bytes();
-    if (!running) {
-        jobs->host_bytes = now_bytes;
-        return true;
-    }
-    /* Until a trial has ended, nothing says what one needs. */
-    if (!jobs->trial_bytes ||
-        (running + 1) * (jobs->is_by_default ? jobs->trial_processes : 1) > jobs->most)
-        return false;
-    double need_bytes = HOST_MARGIN * (double)jobs->trial_bytes;
-    if ((double)(running + 1) * need_bytes <= (double)jobs->host_bytes)
-        return need_bytes <= (double)now_bytes;
     struct error why;
-    error_set(&why, "a trial takes %s of the host's memory, and %s is available",
-              size_text(jobs->trial_bytes).text, size_text(jobs->host_bytes).text);
-    jobs_hold(jobs, search, running, why.message);
-    return false;
-}
-
-bool jobs_are_crowded(struct jobs *jobs)
-{
-    if (jobs->host_bytes == UINT64_MAX || awake_now_ns() - jobs->looked_ns < HOST_LOOK_NS)
-        return false;
-    jobs->looked_ns = awake_now_ns();
-    return (double)host_available_bytes() < CROWDED_SHARE * (double)jobs->host_bytes;
+    bool has_room = scheduler_has_room(jobs->scheduler, &why);
+    if (*why.message)
+        jobs_hold(jobs, search, jobs->scheduler->most, why.message);
+    return has_room;
 }
 
 struct job_card *jobs_take_card(struct jobs *jobs)
@@ -178,11 +145,9 @@ struct job_card *jobs_take_card(struct jobs *jobs)
     return card;
 }
 
-bool jobs_release(struct jobs *jobs, struct job_card *card, const struct trial_run *run)
+bool jobs_release(struct job_card *card, const struct trial_run *run)
 {
     const char *used = observation_device(&run->seen);
-    jobs->trial_bytes = MAX(MAX(jobs->trial_bytes, run->child.host_bytes), 1);
-    jobs->trial_processes = MAX(MAX(jobs->trial_processes, run->seen.workers), 1);
     if (card)
         card->is_taken = false;
     return !card || !*used || strcmp(used, card->uuid) == 0;

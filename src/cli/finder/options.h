@@ -6,6 +6,7 @@
 #include "cli/finder/risk.h"
 #include "cli/job/guard.h"
 #include "cli/render/accumulation.h"
+#include "cli/trial/scheduler.h"
 #include "cli/trial/workspace.h"
 #include "search/plan.h"
 
@@ -22,12 +23,7 @@ enum batch_meaning {
     BATCH_IN_TOTAL,
 };
 
-enum start {
-    START_AUTO,
-    START_COLD,
-};
-
-#define FIND_MOST_JOBS 64
+#define FIND_MOST_JOBS SCHEDULER_MOST_BY_DEFAULT
 #define FIND_DEFAULT_HEADROOM_MILLIONTHS 50000
 #define FIND_DEFAULT_STEPS 10
 #define FIND_DEFAULT_CONFIRM_STEPS 100

@@ -210,6 +210,7 @@ bool runner_start(struct running *running, struct pool *pool)
 void runner_follow(struct running *running)
 {
     running->trial.elapsed_ns = awake_now_ns() - running->start_ns;
+    running->trial.had_company |= running->run.had_company;
     running->trial.is_warm = running->run.child.has_adopted;
     if (running->is_traced && sys_now_ns() >= running->next_read_ns)
         running->next_read_ns = follower_read(&running->follower);
@@ -244,6 +245,7 @@ bool runner_resume(struct running *running, struct pool *pool)
     if (!verdict_passed(trial->verdict) || !shortening_tries_resuming(evidence, trial))
         return false;
     running->is_resuming = true;
+    trial->had_company |= run->had_company;
     fputs("\nbsguard: starting it again, on the files that it has left\n", running->space.log);
     struct request request = run->request;
     request.is_second_run = true;

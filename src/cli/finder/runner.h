@@ -12,9 +12,7 @@ bool runner_probe(struct search *search);
 struct warm *runner_open_warm(const struct search *search, const char *folder);
 
 struct running {
-    /* The caller zeroes it and sets these, the trial's order, and the run's `warm` and
-     * `is_weighed`.
-     */
+    /* The caller zeroes it, sets these and the trial's order, and has the run prepared. */
     struct search *search;
     struct job_card *card;   /* the only one that it may use, or NULL */
     const char *why_dropped; /* or NULL while its outcome is wanted */

@@ -38,6 +38,7 @@ void sim_notes_read(const char *state_dir, struct sim_notes *notes)
         else if (span_equals(kind, "framework"))
             add_name(notes->framework, sizeof notes->framework, detail.start);
         notes->byte_read |= span_equals(kind, "byte-read");
+        notes->out_of_step |= span_equals(kind, "out-of-step");
         notes->static_runtime |= span_equals(kind, "static-runtime");
     }
     if (file)

@@ -28,6 +28,8 @@ int pool_start(struct pool *pool, struct trial_run *run)
     run->pauses_before = awake_pauses();
     pool->runs = xreallocarray(pool->runs, pool->count + 1, sizeof(void *));
     pool->runs[pool->count++] = run;
+    for (size_t i = 0; i < pool->count; i++)
+        pool->runs[i]->had_company |= pool->count > 1;
     return 0;
 }
 

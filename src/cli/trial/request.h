@@ -28,6 +28,7 @@ struct request {
     bool is_launched;    /* this is one task of a launcher's */
     bool is_second_run;  /* in the layer, which holds what the first has written */
     bool has_job_peak;   /* the peak is that of the named job, which a node's other tasks share */
+    bool watches_handlers; /* for `torture`: see python/bsguard/handlers */
 
     /* Without this, the program is left alone until it ends, and the rest is unused. */
     bool counts_steps;

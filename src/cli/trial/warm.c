@@ -2,7 +2,6 @@
 
 #include "cli/base/alias.h"
 #include "cli/base/memory.h"
-#include "cli/base/paths.h"
 #include "cli/base/scratch.h"
 #include "cli/job/private.h"
 #include "cli/process/adopted.h"
@@ -21,6 +20,8 @@
 #define GRACE_NS (200 * MS_NS)
 #define START_MAX_BYTES (4 * MIB)
 
+const char *const start_names[] = {[START_AUTO] = "auto", [START_COLD] = "cold", NULL};
+
 struct warm *warm_open(const struct request *request, const char *folder)
 {
     struct error ignored; /* the first trial meets the same, and reports it */
@@ -30,11 +31,9 @@ struct warm *warm_open(const struct request *request, const char *folder)
     warm->guard.settings.text[SETTING_TRACE].length = 0;
     if (!writes_are_off(&warm->guard.writes))
         warm->guard.writes.through = NULL;
-    char *site = paths_own(OWN_STARTUP, &ignored);
-    warm->site = site ? alias_for_loader(site, &ignored) : NULL;
+    warm->site = alias_startup_site(&ignored);
     warm->given = request->env;
-    warm->log_path = xasprintf("%s/" WARM_LOG_FILE, folder);
-    free(site);
+    warm->log_path = folder ? xasprintf("%s/" WARM_LOG_FILE, folder) : NULL;
     if (warm->site && descendants_can_be_found() &&
         (warm->folder = scratch_make(NULL, "warm", &ignored)))
         return warm;
@@ -105,7 +104,8 @@ static void start_parent(struct warm *warm, const char *path, int socket_fd)
     struct env env = variables_like(warm, words + end + 1);
     env_set(&env, "BSGUARD_WARM_PARENT", "%d:%s%s", socket_fd, warm->layer ?: "",
             warm->layer ? "/" WRITES_FILES : "");
-    warm->transcript.log = warm->transcript.log ?: transcript_open_log(warm->log_path);
+    if (warm->log_path && !warm->transcript.log)
+        warm->transcript.log = transcript_open_log(warm->log_path);
     struct child_spec spec = {words + 1,
                               env.entries,
                               GRACE_NS,

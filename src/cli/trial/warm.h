@@ -15,6 +15,14 @@
 /* Enough for a launcher, its workers with one card and with several, and a script before them. */
 #define WARM_MOST_PARENTS 4
 
+enum start {
+    START_AUTO,
+    START_COLD,
+};
+
+/* The words that --start takes. */
+extern const char *const start_names[];
+
 struct warm {
     char *folder; /* where trials and parents meet */
     struct guard_options guard;
@@ -28,7 +36,7 @@ struct warm {
 };
 
 /* NULL if trials must start cold. `request` has only the variables that are the same in every
- * trial, and they must last. The log goes into `folder`. */
+ * trial, and they must last. The log goes into `folder`, unless that is NULL. */
 struct warm *warm_open(const struct request *request, const char *folder);
 
 /* Call it often while trials run, and after each. `warm` may be NULL. */

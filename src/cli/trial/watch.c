@@ -1,5 +1,6 @@
 #include "cli/trial/watch.h"
 
+#include "cli/base/alias.h"
 #include "cli/base/command.h"
 #include "cli/base/files.h"
 #include "cli/base/memory.h"
@@ -74,6 +75,16 @@ static int prepare_for_steps(struct trial_run *run, struct error *error)
     return watch->rings.folder ? 0 : -1;
 }
 
+static int watch_handlers(struct env *env, struct error *error)
+{
+    char *site = alias_startup_site(error);
+    if (site)
+        env_prepend(env, "PYTHONPATH", site);
+    env_set(env, setting_table[SETTING_HANDLERS].variable, "1");
+    free(site);
+    return site ? 0 : -1;
+}
+
 static void release(struct trial_run *run)
 {
     struct watch *watch = run->state;
@@ -106,6 +117,8 @@ static int start(struct trial_run *run, struct error *error)
                                  request->miniature.folder, request->work};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
                   (request->counts_steps && prepare_for_steps(run, error)) ||
+                  (run->warm && !job_make_trial(&watch->job, error)) ||
+                  (request->watches_handlers && watch_handlers(&watch->job.env, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
                   private_apply(&watch->job, *request->argv, &request->guard.writes, request->layer,
                                 own, error);

@@ -45,12 +45,10 @@ int uploads_allow(const char *folder, struct env *env, struct error *error)
 
 int uploads_stop(const char *folder, struct env *env, struct zones *zones, struct error *error)
 {
-    char *startup = paths_own(OWN_STARTUP, error);
-    char *site = startup ? alias_for_loader(startup, error) : NULL;
+    char *site = alias_startup_site(error);
     int result = site ? apply_table(false, folder, env, error) : -1;
     env_set(env, WRITES_UPLOADS_VARIABLE, "%s", folder);
     zones_add(zones, WRITES_PYTHON, site);
     free(site);
-    free(startup);
     return result;
 }

@@ -77,6 +77,8 @@ cu_result account_unknown_free(const char *api, uint64_t key, cu_result result)
 
 cu_result account_inject(struct request *request)
 {
+    if (inject_room(request->event.device) != LIMIT_NONE)
+        account_collect(COLLECT_ALL);
     if (!inject_should_fail(&request->event))
         return CU_OK;
     atomic_fetch_add(&process_tally.injected, 1);

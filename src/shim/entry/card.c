@@ -15,15 +15,21 @@ static uint64_t shown_free(struct device *device, uint64_t real_free_bytes)
         real_free_bytes = host_memory_free_for_gpu(real_free_bytes, device->total_bytes);
     for (EACH_CHARGE(charge, device))
         real_free_bytes += atomic_load(&charge->entry->ballast_bytes);
-    uint64_t bytes = lesser(charges_room(device), real_free_bytes);
+    uint64_t bytes = lesser(lesser(charges_room(device), inject_room(device)), real_free_bytes);
     return lesser(bytes, device->total_bytes) & ~(PAGE_BYTES - 1);
+}
+
+static bool is_limited(const struct device *device)
+{
+    return device_limit(device) != LIMIT_NONE || inject_room(device) != LIMIT_NONE;
 }
 
 cu_result hook_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 {
     cu_result result = NEXT(cuMemGetInfo_v2)(free_bytes, total_bytes);
     struct device *device = result == CU_OK ? context_device() : NULL;
-    if (!device || device_limit(device) == LIMIT_NONE)
+    inject_note_asked_free();
+    if (!device || !is_limited(device))
         return result;
     account_collect(COLLECT_ALL);
     overhead_refresh(device);
@@ -55,7 +61,7 @@ static struct device *limited_device(cu_handle card, uint64_t total_bytes)
         return NULL;
     DRIVER(nvmlDeviceGetIndex)(card, &index);
     struct device *device = device_for_uuid(&uuid, visible_ordinal(&uuid, index), total_bytes);
-    return device_limit(device) == LIMIT_NONE ? NULL : device;
+    return is_limited(device) ? device : NULL;
 }
 
 cu_result hook_nvmlDeviceGetMemoryInfo(cu_handle card, struct nvml_memory *memory)

@@ -17,7 +17,7 @@ EXPORT void bsguard_trace_tensor(const struct torch_tensor *tensor, unsigned doi
     /* A forked child that frees what it inherited has no device. */
     if (!process_is_attached() || tensor->ordinal < 0 || !guest_enter(&call))
         return;
-    struct event event = {.api = "tensor",
+    struct event event = {.api = TRACE_TENSOR_API,
                           .device = device_for_ordinal(tensor->ordinal),
                           .bytes = tensor->bytes,
                           .key = tensor->address};
@@ -43,5 +43,14 @@ EXPORT void bsguard_trace_begin_pass(void)
     if (!(trace_enabled || inject_needs_stacks()) || !guest_enter(&call))
         return;
     stack_lend_script();
+    guest_leave(&call);
+}
+
+EXPORT void bsguard_trace_mark(const char *label)
+{
+    struct guest_call call;
+    if (!trace_enabled || !process_is_attached() || !guest_enter(&call))
+        return;
+    trace_mark(label);
     guest_leave(&call);
 }

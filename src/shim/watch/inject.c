@@ -1,10 +1,13 @@
 #include "shim/watch/inject.h"
 
 #include "common/fault_rules.h"
+#include "common/limit.h"
 #include "common/lock.h"
+#include "common/ranks.h"
 #include "shim/base/log.h"
 #include "shim/state/device.h"
 #include "shim/state/process.h"
+#include "shim/watch/squeeze.h"
 #include "shim/watch/symbol.h"
 
 #include <inttypes.h>
@@ -19,6 +22,7 @@ enum source {
 struct rule_set {
     struct fault_rules parsed;
     struct fault_state states[FAULT_RULES_MAX];
+    struct squeeze squeezes[FAULT_RULES_MAX];
     uint64_t generation; /* never 0, and never used again */
     uint64_t faults;
     struct rule_set *next;
@@ -34,12 +38,23 @@ static PER_PROCESS struct lock lock;
 static struct rule_set *sets[SOURCES];
 static uint64_t generations;
 
+#define EACH_SET(set)                                \
+    for (int source = 0; source < SOURCES; source++) \
+        for (struct rule_set *set = sets[source]; set; set = set->next)
+
+static bool is_for_this_rank(const struct fault_rule *rule)
+{
+    return rule->rank == FAULT_ANY || rule->rank == ranks_own();
+}
+
 static void report_unfired(const struct fault_rule *rule, struct fault_state state)
 {
-    if (state.fired)
+    if (state.fired || (!is_for_this_rank(rule) && ranks_own() >= 0))
         return;
     const char *hint = "";
-    if (!state.matched && rule->file_glob.length)
+    if (!is_for_this_rank(rule))
+        hint = " (no launcher has given this process a rank)";
+    else if (!state.matched && rule->file_glob.length)
         hint = " (a tensor that fits in PyTorch's cache makes no request)";
     else if (!state.matched && rule->site_glob.length)
         hint = " (an inlined or stripped function has no name to match)";
@@ -61,12 +76,10 @@ static void report(struct rule_set *set)
 static void review_needs(void)
 {
     bool has_any = false, has_site = false, has_glob = false;
-    for (int source = 0; source < SOURCES; source++) {
-        for (const struct rule_set *set = sets[source]; set; set = set->next) {
-            has_any = true;
-            has_site |= set->has_site;
-            has_glob |= set->has_glob;
-        }
+    EACH_SET(set) {
+        has_any = true;
+        has_site |= set->has_site;
+        has_glob |= set->has_glob;
     }
     needs_stack = has_site;
     needs_names = has_glob;
@@ -199,8 +212,8 @@ static bool names_api(const struct fault_rule *rule, const char *api)
 static bool passes_filters(const struct fault_rule *rule, const struct event *event,
                            const struct stack *stack, bool glob_matched)
 {
-    return event->bytes >= rule->min_bytes &&
-           (rule->device == FAULT_ANY_DEVICE || rule->device == event->device->ordinal) &&
+    return event->bytes >= rule->min_bytes && is_for_this_rank(rule) &&
+           (rule->device == FAULT_ANY || rule->device == event->device->ordinal) &&
            (!rule->api || names_api(rule, event->api) || names_api(rule, event->runtime_api)) &&
            (!rule->by_site_id || (stack && stack->site_id == rule->site_id)) &&
            (!fault_rule_has_pattern(rule) || glob_matched);
@@ -215,8 +228,14 @@ static uint64_t apply(enum source source, struct rule_set *set, const struct eve
     uint64_t globs = stack && set->has_glob ? glob_matches(source, set, stack) : 0, fired = 0;
     for (unsigned i = 0; i < set->parsed.count; i++) {
         const struct fault_rule *rule = &set->parsed.items[i];
-        bool passes = passes_filters(rule, event, stack, globs >> i & 1);
+        bool was_squeezing = fault_rule_is_squeezing(rule, &set->states[i]);
+        bool passes = was_squeezing ? squeeze_refuses(&set->squeezes[i], event, stack)
+                                    : passes_filters(rule, event, stack, globs >> i & 1);
         fired |= (uint64_t)fault_rule_fires(rule, &set->states[i], passes) << i;
+        if (!fault_rule_is_squeezing(rule, &set->states[i]))
+            set->squeezes[i] = (struct squeeze){0};
+        else if (!was_squeezing)
+            squeeze_begin(&set->squeezes[i], event, stack);
     }
     return fired;
 }
@@ -242,14 +261,37 @@ bool inject_should_fail(const struct event *event)
     return fired || added_fired;
 }
 
+uint64_t inject_room(const struct device *device)
+{
+    uint64_t bytes = LIMIT_NONE;
+    if (!needs_stack)
+        return bytes;
+    lock_take(&lock);
+    EACH_SET(set)
+        for (unsigned i = 0; i < set->parsed.count; i++)
+            bytes = lesser(bytes, squeeze_room(&set->squeezes[i], device));
+    lock_give(&lock);
+    return bytes;
+}
+
+void inject_note_asked_free(void)
+{
+    if (!needs_stack)
+        return;
+    lock_take(&lock);
+    EACH_SET(set)
+        for (unsigned i = 0; i < set->parsed.count; i++)
+            squeeze_note_asked_free(&set->squeezes[i]);
+    lock_give(&lock);
+}
+
 void inject_forget(void)
 {
-    for (int source = 0; source < SOURCES; source++) {
-        for (struct rule_set *set = sets[source]; set; set = set->next) {
-            memset(set->states, 0, sizeof set->states);
-            set->faults = 0;
-            set->is_reported = false;
-        }
+    EACH_SET(set) {
+        memset(set->states, 0, sizeof set->states);
+        memset(set->squeezes, 0, sizeof set->squeezes);
+        set->faults = 0;
+        set->is_reported = false;
     }
 }
 
@@ -257,8 +299,7 @@ void inject_forget(void)
 void inject_report(void)
 {
     lock_take(&lock);
-    for (int source = 0; source < SOURCES; source++)
-        for (struct rule_set *set = sets[source]; set; set = set->next)
-            report(set);
+    EACH_SET(set)
+        report(set);
     lock_give(&lock);
 }

@@ -30,7 +30,7 @@ static struct trace_file file;
 static uint32_t file_number = 1; /* raised by fork: what the parent wrote must be written again */
 static struct written {
     uint32_t modules, lines, stacks;
-    _Atomic bool has_tensors;
+    _Atomic bool has_tensors, has_events;
     uint64_t next_death_check_ns;
     uint64_t limits[TRACE_MAX_DEVICES]; /* 0 until the device has a record */
 } written;
@@ -45,6 +45,14 @@ static void stop(const char *folder, int failure)
     trace_enabled = false;
     log_warn("tracing stopped, and the program goes on: cannot write in '%s': %s", folder,
              strerror(failure));
+}
+
+static void note_exit(int status, void *unused)
+{
+    (void)unused;
+    struct trace_header *header = atomic_load(&file.header);
+    if (header)
+        header->exit_status = 1 + (uint8_t)status;
 }
 
 int trace_configure(struct span folder, struct error *error)
@@ -63,6 +71,8 @@ int trace_configure(struct span folder, struct error *error)
         failure = file.failure;
     }
     trace_enabled = !failure;
+    if (trace_enabled)
+        on_exit(note_exit, NULL);
     if (is_full(failure))
         stop(path, failure);
     free(path);
@@ -217,17 +227,6 @@ static void write_event(enum trace_type type, const struct event *event, unsigne
     leave(failure, cancel_state);
 }
 
-void trace_record(enum event_kind kind, const struct event *event)
-{
-    static const enum trace_type types[] = {
-        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
-        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
-        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
-        [EVENT_BAD_FREE] = TRACE_BAD_FREE,
-    };
-    write_event(types[kind], event, 0);
-}
-
 static void write_phase(enum trace_phase_kind kind, uint32_t value)
 {
     int cancel_state, failure = enter(&cancel_state);
@@ -241,12 +240,25 @@ static void write_phase(enum trace_phase_kind kind, uint32_t value)
     leave(failure, cancel_state);
 }
 
-/* Read at the first tensor, because a program that spawns its own ranks sets it late. */
+/* Read at the first event and again at the first tensor, because a program that spawns its own ranks sets it late. */
 static void write_rank(void)
 {
     int32_t rank = ranks_own();
     if (rank >= 0)
         write_phase(TRACE_RANK_KNOWN, (uint32_t)rank);
+}
+
+void trace_record(enum event_kind kind, const struct event *event)
+{
+    static const enum trace_type types[] = {
+        [EVENT_GRANTED] = TRACE_GRANTED,   [EVENT_FREED] = TRACE_FREED,
+        [EVENT_REFUSED] = TRACE_REFUSED,   [EVENT_DRIVER_REFUSED] = TRACE_DRIVER_REFUSED,
+        [EVENT_INJECTED] = TRACE_INJECTED, [EVENT_FOOTPRINT] = TRACE_FOOTPRINT,
+        [EVENT_BAD_FREE] = TRACE_BAD_FREE,
+    };
+    if (!written.has_events && !atomic_exchange(&written.has_events, true))
+        write_rank();
+    write_event(types[kind], event, 0);
 }
 
 void trace_tensor(enum trace_type type, const struct event *event, unsigned doing)

@@ -9,6 +9,7 @@ enum note_kind {
     NOTE_STATIC_RUNTIME, /* no detail: NVIDIA's own runtime is in the process */
     NOTE_GUESS_READ,     /* no detail: any longer value was read that no kernel computed */
     NOTE_FRAMEWORK,      /* detail: one that cannot run here, as "JAX" */
+    NOTE_OUT_OF_STEP,    /* no detail: ranks met in collectives of different sizes */
     NOTE_KINDS
 };
 

@@ -4,7 +4,7 @@
 #include "cli/commands/find/closing.h"
 #include "cli/finder/flags.h"
 #include "cli/finder/runner.h"
-#include "cli/finder/scheduler.h"
+#include "cli/finder/searches.h"
 #include "cli/finder/store.h"
 #include "cli/process/interrupt.h"
 
@@ -30,7 +30,7 @@ static int find_main(char **words)
     if (!search_open(&search))
         search_give_up(&search);
     job_announce_simulator(&options->guard);
-    scheduler_run(&(struct queue){&(struct search *){&search}, 1, .folder = search.folder});
+    searches_run(&(struct searches){&(struct search *){&search}, 1, .folder = search.folder});
     int code = closing_report(&search.result);
     if (interrupt_signal() && search.evidence.plan.state == PLAN_RUN)
         interrupt_exit();

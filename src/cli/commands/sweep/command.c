@@ -7,7 +7,7 @@
 #include "cli/commands/sweep/prices.h"
 #include "cli/commands/sweep/row.h"
 #include "cli/finder/flags.h"
-#include "cli/finder/scheduler.h"
+#include "cli/finder/searches.h"
 #include "cli/job/sim.h"
 #include "cli/process/interrupt.h"
 
@@ -41,7 +41,7 @@ static void announce(const struct sweep *sweep)
  * Those that can lend their trials go first. */
 static void run_rows(struct sweep *sweep)
 {
-    struct queue queue = {
+    struct searches queue = {
         xcalloc(sweep->row_count, sizeof(void *)), 0, sweep->folder, row_open, row_closed, sweep};
     size_t cards = sweep->grid.cards.count ?: 1;
     for (size_t turn = 0; turn < 2 * cards; turn++) {
@@ -49,10 +49,10 @@ static void run_rows(struct sweep *sweep)
             continue;
         for (EACH_ROW(row, sweep))
             if (grid_card_of(&sweep->grid, row->index) == turn % cards)
-                queue.searches[queue.count++] = &row->search;
+                queue.items[queue.count++] = &row->search;
     }
-    scheduler_run(&queue);
-    free(queue.searches);
+    searches_run(&queue);
+    free(queue.items);
 }
 
 static int sweep_main(char **words)

@@ -3,7 +3,7 @@
 
 #include "cli/commands/sweep/sweep.h"
 
-/* Both as in struct queue, with the sweep for a context. */
+/* Both as in struct searches, with the sweep for a context. */
 bool row_open(void *context, struct search *search);
 void row_closed(void *context, struct search *search);
 

@@ -1,20 +1,25 @@
-/* Makes the cases from the clean run's trace, and judges each one from its own. */
+/* Judges each case, from how it ended and from its trace. */
 #pragma once
 
 #include "cli/commands/torture/torture.h"
 
-int cases_plan(struct torture *torture, const char *trace, struct error *error);
-
-/* The case's `status` and `timed_out` must be set. `reached` is whether its rule fired. */
+/* How the case ended must be set. `reached` is whether its rule fired. */
 void cases_judge(struct torture *torture, struct torture_case *one, const char *trace,
                  bool reached);
 
-/* The case's fault rule, and after it the user's own. The caller frees these two results. */
-char *cases_rules(const struct torture *torture, const struct torture_case *one);
-char *cases_replay(const struct torture *torture, const struct torture_case *one);
-
 /* Whether the case makes the command exit with 1. */
 bool cases_is_failure(const struct torture *torture, const struct torture_case *one);
+
+/* Whether it has a note that --strict makes a failure. */
+bool cases_has_flaw(const struct torture_case *one);
+
+/* Of the cases that are done. */
+struct case_counts {
+    size_t cases, verdicts[CASE_VERDICTS], leaks, bad_frees, held;
+    size_t raised, recovered; /* PyTorch's error reached the program; and it still exited 0 */
+};
+
+struct case_counts cases_count(const struct torture *torture);
 
 const char *cases_verdict_name(enum case_verdict verdict);
 

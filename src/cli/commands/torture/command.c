@@ -8,6 +8,7 @@
 #include "cli/commands/torture/show.h"
 #include "cli/job/job.h"
 #include "cli/process/interrupt.h"
+#include "cli/trial/warm.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -17,22 +18,25 @@ enum {
     MOST_PARALLEL = 256
 };
 
-static struct torture given = {.mode = MODE_BOTH, .parallel = 1};
+static struct torture given = {.mode = MODE_ALL};
 
 static const struct flag flags[] = {
     {"each", "WHAT",
-     "site (the default: the first request of each call stack) or allocation (every request)",
+     "site (the default: one request of each call stack) or allocation (every request)",
      .choice = &given.each, torture_each_names},
     {"mode", "MODE",
-     "Fail each once, persistent (it and every later request), or both (the default)",
+     "Fail each once, persistent (it and every later request), both of those, squeeze (until "
+     "enough has been freed), or all (the default)",
      .choice = &given.mode, torture_mode_names},
-    {"parallel", "N", "Run this many cases side by side (default 1)", .number = &given.parallel, 1,
+    {"parallel", "N", "Run this many cases side by side (default: one for each processor on the simulator, or else 1)", .number = &given.parallel, 1,
      MOST_PARALLEL},
+    {"start", "HOW", "auto (the default) forks cases from a Python that has done the imports; cold starts each one anew",
+     .choice = &given.start, start_names},
     {"timeout", "TIME",
      "A run that takes longer is a hang (default: 10 times the clean run, at least 10s)",
      .duration_ns = &given.timeout_ns},
     {"junit", "FILE", "Write the cases as JUnit XML", .text = &given.junit},
-    {"strict", NULL, "Also exit 1 on a leak, a bad free or a case not reached",
+    {"strict", NULL, "Also exit 1 on a leak, a bad free, held tensors or a case not reached",
      .on = &given.strict},
     {.more = writes_flags},
     {.more = guard_flags},
@@ -65,17 +69,6 @@ static void forbid_core_files(void)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, limit.rlim_max});
 }
 
-static int run_all(struct torture *torture, struct error *error)
-{
-    int result = runner_clean(torture, error);
-    if (result || interrupt_signal())
-        return result;
-    output_note("the clean run made requests at %zu site%s: %zu case%s, each with %s to finish",
-                torture->site_count, torture->site_count == 1 ? "" : "s", torture->case_count,
-                torture->case_count == 1 ? "" : "s", duration_text(torture->timeout_ns).text);
-    return runner_cases(torture, error);
-}
-
 static int exit_code_of(const struct torture *torture)
 {
     size_t failures = 0, missed = 0;
@@ -104,7 +97,7 @@ static int torture_main(char **words)
     choose_trace_folder(&torture);
 
     struct error error;
-    int exit_code = run_all(&torture, &error);
+    int exit_code = runner_run(&torture, &error);
     if (!torture.keep_traces)
         scratch_remove(torture.traces);
     free(torture.traces);
@@ -134,9 +127,9 @@ const struct command torture_command = {
     .forms = "-- COMMAND [ARG...]",
     .doc =
         "Run a program once to list where it allocates GPU memory, then again and again, failing "
-        "each of those places in turn. Exits 1 if it ever crashes or hangs. With --trace, each "
+        "each of those places in turn. Exits 1 if it ever crashes or hangs, or its handler fails. With --trace, each "
         "run's trace is kept in a folder under that one.\vExamples:\n"
-        "  bsguard torture --sim a100-40g --parallel 4 -- ./train --steps 2\n"
+        "  bsguard torture --sim a100-40g -- python train.py --steps 2\n"
         "  bsguard torture --each allocation --strict --junit oom.xml -- ./unit-tests",
     .flags = flags,
     .main = torture_main,

@@ -4,11 +4,11 @@
 #include "cli/base/output.h"
 #include "cli/base/text.h"
 #include "cli/commands/torture/cases.h"
+#include "cli/commands/torture/replay.h"
 #include "cli/process/child.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 enum {
     FRAMES_SHOWN = 6,
@@ -20,10 +20,10 @@ enum {
 void show_progress(const struct torture *torture, const struct torture_case *one)
 {
     char *title = site_title(one->site);
-    output_note("case %td of %zu: %-11s %s, request %" PRIu64 ", %s%s%s", one - torture->cases + 1,
+    output_note("case %td of %zu: %-14s %s, request %" PRIu64 ", %s%s%s%s", one - torture->cases + 1,
                 torture->case_count, cases_verdict_name(one->verdict), title, one->nth,
                 torture_mode_names[one->mode], one->leaks.total ? "; leak" : "",
-                one->bad_frees.total ? "; bad free" : "");
+                one->bad_frees.total ? "; bad free" : "", one->handler.held.total ? "; held" : "");
     free(title);
 }
 
@@ -43,6 +43,8 @@ void show_output(FILE *out, const char *output, const char *prefix)
 
 char *show_ending(const struct torture_case *one)
 {
+    if (one->is_out_of_step)
+        return xstrdup("had ranks left waiting for one that had gone on without them");
     return one->timed_out
                ? xasprintf("was still running after %s", duration_text(one->elapsed_ns).text)
                : xstrdup(child_status_text(one->status).text);
@@ -52,8 +54,10 @@ static void show_sites(FILE *out, const struct site_amounts *amounts, bool are_b
 {
     for (size_t i = 0; i < amounts->count && i < SITES_SHOWN; i++) {
         const struct site_amount *item = &amounts->items[i];
+        bool is_tensor = strcmp(item->site->api, TRACE_TENSOR_API) == 0;
         if (are_bytes)
-            fprintf(out, "    %s from %s\n", size_text(item->amount).text, item->site->api);
+            fprintf(out, "    %s %s%s\n", size_text(item->amount).text,
+                    is_tensor ? "of tensors made" : "from ", is_tensor ? "" : item->site->api);
         else
             fprintf(out, "    %" PRIu64 " x %s\n", item->amount, item->site->api);
         site_print_stack(out, item->site, "      ", FRAMES_SHOWN / 2);
@@ -62,16 +66,58 @@ static void show_sites(FILE *out, const struct site_amounts *amounts, bool are_b
         fprintf(out, "    and %zu more sites\n", amounts->count - SITES_SHOWN);
 }
 
+static void show_handler(FILE *out, const struct handler_fault *fault, uint64_t start_unix_ns)
+{
+    const struct place_in_code *place = fault->place;
+    /* Its text names the file as other frames do, and ends with another line's number. */
+    fprintf(out, "  the handler in %.*s:%d)", (int)(strrchr(place->text, ':') - place->text),
+            place->text, fault->line);
+    if (*fault->exception)
+        fprintf(out, " raised %s\n", fault->exception);
+    else
+        fprintf(out, " tried again, and was refused %s\n", size_text(fault->retry.bytes).text);
+    struct script_frame frame = {.place = {.file = place->file, .line = fault->line}};
+    char *source = script_source(&frame, start_unix_ns);
+    if (source)
+        fprintf(out, "    | %s\n", source);
+    free(source);
+    if (!fault->held.total)
+        return;
+    fprintf(out, "  held: %s of the failed attempt's tensors, %s\n",
+            size_text(fault->held.total).text,
+            fault->keeps_exception
+                ? "while its exception was alive; try again after the except block, and do not keep "
+                  "the exception"
+                : "though its exception had gone; let go of its loss and outputs before trying again");
+    show_sites(out, &fault->held, true);
+}
+
+static void show_fault(FILE *out, const struct torture_case *one)
+{
+    static const char *const sequels[] = {
+        [MODE_ONCE] = "once",
+        [MODE_PERSISTENT] = "and every request after it",
+        [MODE_SQUEEZE] = "and kept memory short",
+    };
+    fprintf(out, "  %s %s of %s", one->verdict == CASE_NOT_REACHED ? "never came to" : "failed",
+            one->site->api, size_text(one->bytes).text);
+    if (one->rank != FAULT_ANY)
+        fprintf(out, " in rank %d", one->rank);
+    if (one->device != FAULT_ANY)
+        fprintf(out, " on device %d", one->device);
+    fprintf(out, ", %s\n", sequels[one->mode]);
+    site_print_stack(out, one->site, "    ", FRAMES_SHOWN);
+}
+
 void show_case(FILE *out, const struct torture *torture, const struct torture_case *one)
 {
-    char *ending = show_ending(one), *replay = cases_replay(torture, one);
+    char *ending = show_ending(one), *replay = replay_line(torture, one);
     fprintf(out, "%s: the program %s (case %td)\n", cases_verdict_name(one->verdict), ending,
             one - torture->cases + 1);
-    fprintf(out, "  %s %s of %s%s\n", one->verdict == CASE_NOT_REACHED ? "never came to" : "failed",
-            one->site->api, size_text(one->bytes).text,
-            one->mode == MODE_PERSISTENT ? ", and every request after it" : ", once");
-    site_print_stack(out, one->site, "    ", FRAMES_SHOWN);
-    if (one->last_fault && one->last_fault != one->site) {
+    show_fault(out, one);
+    if (one->handler.place) {
+        show_handler(out, &one->handler, torture->clean.start_unix_ns);
+    } else if (one->last_fault && one->last_fault != one->site) {
         fprintf(out, "  the last of the %" PRIu64 " failed requests was\n", one->injected);
         site_print_stack(out, one->last_fault, "    ", FRAMES_SHOWN / 2);
     }
@@ -93,17 +139,32 @@ void show_case(FILE *out, const struct torture *torture, const struct torture_ca
 
 static bool is_finding(const struct torture *torture, const struct torture_case *one)
 {
-    return cases_is_failure(torture, one) || one->leaks.total || one->bad_frees.total ||
-           one->abrupt;
+    return cases_is_failure(torture, one) || cases_has_flaw(one) || one->abrupt;
 }
 
-/* Cases that end the same way after the same last fault are one bug. */
+/* Cases that end the same way in the same handler, or after the same last fault, are one bug. */
 static struct map_entry *finding_of(struct map *findings, const struct torture_case *one)
 {
-    uint64_t key = hash_add((one->last_fault ?: one->site)->id, (uint64_t)one->status);
+    const struct handler_fault *handler = &one->handler;
+    uint64_t key = handler->place
+                       ? hash_text(hash_text((uint64_t)handler->except_line, handler->place->file),
+                                   handler->exception)
+                   : one->is_out_of_step ? 0
+                                         : (one->last_fault ?: one->site)->id;
+    key = hash_add(key, (uint64_t)one->status);
     return map_get(findings, key,
                    one->verdict << 3 | one->abrupt << 2 | (one->leaks.total > 0) << 1 |
                        (one->bad_frees.total > 0));
+}
+
+/* Only under a squeeze would a mended handler get through, so that is the one to replay. */
+static bool is_plainer(const struct torture_case *one, const struct torture_case *other)
+{
+    if (one->handler.place && one->mode != other->mode)
+        return one->mode == MODE_SQUEEZE;
+    if (one->handler.held.total != other->handler.held.total)
+        return one->handler.held.total > other->handler.held.total;
+    return one->injected < other->injected;
 }
 
 static void show_findings(FILE *out, const struct torture *torture)
@@ -116,7 +177,7 @@ static void show_findings(FILE *out, const struct torture *torture)
         struct map_entry *finding = finding_of(&findings, one);
         const struct torture_case *shown = finding->pointer;
         finding->value++;
-        if (!shown || one->injected < shown->injected)
+        if (!shown || is_plainer(one, shown))
             finding->pointer = one;
     }
     for (const struct torture_case *one = torture->cases; one != end; one++) {
@@ -132,92 +193,26 @@ static void show_findings(FILE *out, const struct torture *torture)
     map_free(&findings);
 }
 
-struct counts {
-    size_t cases, verdicts[CASE_VERDICTS], leaks, bad_frees;
-};
-
-static struct counts count_cases(const struct torture *torture)
-{
-    struct counts counts = {0};
-    for (size_t i = 0; i < torture->case_count; i++) {
-        const struct torture_case *one = &torture->cases[i];
-        counts.cases += one->done;
-        counts.verdicts[one->verdict] += one->done;
-        counts.leaks += one->leaks.total > 0;
-        counts.bad_frees += one->bad_frees.total > 0;
-    }
-    return counts;
-}
-
 void show_summary(FILE *out, const struct torture *torture)
 {
     show_findings(out, torture);
-    struct counts counts = count_cases(torture);
+    struct case_counts counts = cases_count(torture);
+    if (counts.raised && !counts.recovered)
+        fprintf(out, "PyTorch's error reached the program in %zu case%s, and it recovered in none\n",
+                counts.raised, counts.raised == 1 ? "" : "s");
     if (counts.cases < torture->case_count)
         fprintf(out, "%zu of ", counts.cases);
     fprintf(out, "%zu case%s at %zu site%s", torture->case_count,
             torture->case_count == 1 ? "" : "s", torture->site_count,
             torture->site_count == 1 ? "" : "s");
+    bool is_pytorch = torture->clean.lives.has_tensors;
     for (enum case_verdict verdict = 0; verdict < CASE_VERDICTS; verdict++)
-        fprintf(out, "%s %zu %s", verdict ? "," : ":", counts.verdicts[verdict],
-                cases_verdict_name(verdict));
-    fprintf(out, "; %zu with a leak, %zu with a bad free\n", counts.leaks, counts.bad_frees);
-}
-
-static json_t *amounts_json(const struct site_amounts *amounts, const char *key)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < amounts->count; i++) {
-        json_t *item = site_json(amounts->items[i].site);
-        json_object_del(item, "stack");
-        json_object_set_new(item, key, json_integer((json_int_t)amounts->items[i].amount));
-        json_array_append_new(list, item);
-    }
-    return list;
-}
-
-static json_t *owned_string(char *text)
-{
-    json_t *string = text_json(text);
-    free(text);
-    return string;
-}
-
-static json_t *case_json(const struct torture *torture, const struct torture_case *one)
-{
-    bool exited = !one->timed_out && WIFEXITED(one->status);
-    bool signalled = !one->timed_out && WIFSIGNALED(one->status);
-    json_t *fields = json_pack("{ss sb ss sI sI}", "verdict", cases_verdict_name(one->verdict),
-                               "abrupt_end", one->abrupt, "mode", torture_mode_names[one->mode],
-                               "nth", (json_int_t)one->nth, "bytes", text_json_number(one->bytes));
-    json_object_update_new(fields, site_json(one->site));
-    json_object_update_new(
-        fields,
-        json_pack("{so so so so sf sI so sI so so so}", "rule",
-                  owned_string(cases_rules(torture, one)), "replay",
-                  owned_string(cases_replay(torture, one)), "exit_code",
-                  exited ? json_integer(WEXITSTATUS(one->status)) : json_null(), "signal",
-                  signalled ? json_integer(WTERMSIG(one->status)) : json_null(), "seconds",
-                  (double)one->elapsed_ns / 1e9, "injected", (json_int_t)one->injected,
-                  "last_fault_function",
-                  one->last_fault ? text_json(site_place(one->last_fault)->function) : json_null(),
-                  "leaked_bytes", (json_int_t)one->leaks.total, "leaks",
-                  amounts_json(&one->leaks, "bytes"), "bad_frees",
-                  amounts_json(&one->bad_frees, "count"), "output", text_json(one->output)));
-    return fields;
-}
-
-json_t *show_json(const struct torture *torture)
-{
-    json_t *cases = json_array(), *verdicts = json_object();
-    for (size_t i = 0; i < torture->case_count; i++)
-        if (torture->cases[i].done)
-            json_array_append_new(cases, case_json(torture, &torture->cases[i]));
-    struct counts counts = count_cases(torture);
-    for (enum case_verdict verdict = 0; verdict < CASE_VERDICTS; verdict++)
-        json_object_set_new(verdicts, cases_verdict_name(verdict),
-                            json_integer((json_int_t)counts.verdicts[verdict]));
-    return json_pack("{sb sb sI so so}", "simulated", torture->guard.sim != NULL, "complete",
-                     counts.cases && counts.cases == torture->case_count, "sites",
-                     (json_int_t)torture->site_count, "verdicts", verdicts, "cases", cases);
+        if (is_pytorch || counts.verdicts[verdict] ||
+            (verdict != CASE_ABSORBED && verdict != CASE_HANDLER_FAILED))
+            fprintf(out, "%s %zu %s", verdict ? "," : ":", counts.verdicts[verdict],
+                    cases_verdict_name(verdict));
+    fprintf(out, "; %zu with a leak, %zu with a bad free", counts.leaks, counts.bad_frees);
+    if (is_pytorch)
+        fprintf(out, ", %zu with a failed attempt still held", counts.held);
+    fputc('\n', out);
 }

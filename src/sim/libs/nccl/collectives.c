@@ -93,6 +93,7 @@ static bool share(struct call *call, int root, const void *input, size_t blocks)
             note_once(
                 NOTE_DATA_DEPENDENT,
                 "broadcast_object_list, or another collective whose ranks disagree on its size");
+            note_once(NOTE_OUT_OF_STEP, NULL);
             call->status = NCCL_INVALID_USAGE;
         }
     }

@@ -14,7 +14,7 @@ enum {
 };
 
 struct board {
-    atomic_int joined;
+    atomic_int joined, left;
     struct place {
         _Atomic pid_t pid;
         atomic_ulong rounds_posted;
@@ -30,6 +30,7 @@ struct exchange {
     int rank, ranks;
     unsigned long rounds;
     atomic_bool aborted;
+    struct exchange *next; /* among those that this process has left */
 };
 
 static struct flock byte_of(int rank)
@@ -56,7 +57,7 @@ struct exchange *exchange_join(const char *path, bool create, int ranks, int ran
         errno = error;
         return NULL;
     }
-    *exchange = (struct exchange){board, bytes, file, rank, ranks, 0, false};
+    *exchange = (struct exchange){board, bytes, file, rank, ranks, 0, false, NULL};
     board->places[rank].pid = getpid();
     if (++board->joined == ranks)
         unlink(path);
@@ -109,9 +110,23 @@ void exchange_abort(struct exchange *exchange)
     exchange->aborted = true;
 }
 
+/* The lock stays until all have left. A real rank would go on waiting for one that has left, and
+ * so cannot fail, and have a launcher end the job, before that one has come to its own end. */
 void exchange_leave(struct exchange *exchange)
 {
-    munmap(exchange->board, exchange->board_bytes);
-    close(exchange->file);
-    free(exchange);
+    static struct exchange *_Atomic lingering;
+    exchange->board->left++;
+    exchange->next = atomic_exchange(&lingering, NULL);
+    for (struct exchange *next; exchange; exchange = next) {
+        next = exchange->next;
+        if (exchange->board->left < exchange->ranks) {
+            exchange->next = lingering;
+            while (!atomic_compare_exchange_weak(&lingering, &exchange->next, exchange))
+                continue;
+            continue;
+        }
+        munmap(exchange->board, exchange->board_bytes);
+        close(exchange->file);
+        free(exchange);
+    }
 }

@@ -1,10 +1,10 @@
-/* Runs searches to their ends, on one set of jobs and from one set of warm parents. */
+/* Runs searches to their ends, as one workload of the scheduler's. */
 #pragma once
 
 #include "cli/finder/search.h"
 
-struct queue {
-    struct search **searches; /* in the order in which they are to begin */
+struct searches {
+    struct search **items; /* in the order in which they are to begin */
     size_t count;
     const char *folder; /* for the warm parents' log */
     /* Either may be NULL. The first opens a search, and the second hears that one has closed. */
@@ -14,4 +14,4 @@ struct queue {
 };
 
 /* Afterwards nothing runs, and all are closed: after an interrupt, some unfinished or not begun. */
-void scheduler_run(const struct queue *queue);
+void searches_run(const struct searches *queue);
