@@ -222,7 +222,8 @@ static int parse_term(struct span text, unsigned *given, struct fault_rule *rule
 static int parse_rule(struct span text, unsigned number, struct fault_rule *rule,
                       struct error *error)
 {
-    *rule = (struct fault_rule){.text = text, .device = FAULT_ANY, .rank = FAULT_ANY, .chance = FAULT_CERTAIN};
+    *rule = (struct fault_rule){
+        .text = text, .device = FAULT_ANY, .rank = FAULT_ANY, .chance = FAULT_CERTAIN};
     unsigned given = 0;
     struct span seed = {0};
     while (text.start) {
@@ -274,9 +275,8 @@ bool fault_rule_fires(const struct fault_rule *rule, struct fault_state *state, 
     state->matched += passes_filters;
     if (rule->times && state->fired >= rule->times)
         return false;
-    bool fires = rule->then && state->fired
-                     ? rule->then == THEN_ALL || passes_filters
-                     : passes_filters && triggers_hold(rule, state->matched);
+    bool fires = rule->then && state->fired ? rule->then == THEN_ALL || passes_filters
+                                            : passes_filters && triggers_hold(rule, state->matched);
     state->fired += fires;
     return fires;
 }

@@ -26,7 +26,7 @@ struct fault_rule {
 
     uint64_t min_bytes;
     int device, rank; /* or FAULT_ANY */
-    const char *api; /* a driver function or "cudaMalloc"; NULL for any */
+    const char *api;  /* a driver function or "cudaMalloc"; NULL for any */
     bool by_site_id;
     uint64_t site_id;
     struct span site_glob;

@@ -34,7 +34,7 @@
     X(LAUNCHES, NULL, NULL, "Folder that receives each process's launch ring")  \
     X(TORCH, NULL, NULL, "Folder that receives each process's PyTorch ring")    \
     X(WARM, NULL, NULL, "Folder in which a trial's Pythons find their parents") \
-    X(HANDLERS, NULL, NULL, "Python tells a trace where errors are caught") \
+    X(HANDLERS, NULL, NULL, "Python tells a trace where errors are caught")     \
     X(MINIATURE, NULL, NULL, "How a PyTorch trial is shortened")                \
     X(WRITES, NULL, NULL, "Where private writes go, and which are real")        \
     X(UPLOADS, NULL, NULL, "Folder that receives what would have been uploaded")

@@ -1,7 +1,7 @@
 /* The layout of a trace file: a header, then records that one process appends through a mapping.
  *
- * Any change here, except a new record type or a use for spare bytes, needs a new TRACE_VERSION. docs/tracing.md describes
- * the format for other readers. */
+ * Any change here, except a new record type or a use for spare bytes, needs a new TRACE_VERSION.
+ * docs/tracing.md describes the format for other readers. */
 #pragma once
 
 #include "common/hash.h"
@@ -11,8 +11,8 @@
 #include <string.h>
 
 #define TRACE_MAGIC "bsgtrace"
-#define TRACE_SUFFIX ".bsgtrace" /* a file is named PID-NONCE.bsgtrace */
-#define TRACE_STEP_LABEL "step"  /* the mark that bsguard_mark_step leaves */
+#define TRACE_SUFFIX ".bsgtrace"  /* a file is named PID-NONCE.bsgtrace */
+#define TRACE_STEP_LABEL "step"   /* the mark that bsguard_mark_step leaves */
 #define TRACE_TENSOR_API "tensor" /* on the stack of one of PyTorch's tensors */
 /* The marks that python/bsguard/handlers leaves begin with these. */
 #define TRACE_HANDLER_LABEL "handler "

@@ -57,7 +57,9 @@ def is_slip(error: BaseException) -> bool:
     return (
         isinstance(error, Exception)
         and not any(word in str(error).lower() for word in ("memory", "alloc"))
-        and any(dis.opname[at.tb_frame.f_code.co_code[at.tb_lasti]] != "RAISE_VARARGS" for at in tail)
+        and any(
+            dis.opname[at.tb_frame.f_code.co_code[at.tb_lasti]] != "RAISE_VARARGS" for at in tail
+        )
     )
 
 

@@ -20,7 +20,7 @@ def begin(load: Callable[[str], Any]) -> Callable[[str], Callable[[Any], None] |
             torch.cuda._lazy_call(action)
 
     def after_torch(torch: Any) -> None:
-        torch.cuda._lazy_call(lambda: atexit.register(load("ending").wait_for_autograd))
+        torch.cuda._lazy_call(lambda: atexit.register(load("autograd").wait_for_autograd))
         once_followed(torch, lambda: load("install").install())
 
     def after_trl_loss(module: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import driver, work
+from . import autograd, driver, work
 from .guesses import Choice, FiniteTest
 from .operation import Operation
 from .reads import Copy, Equal, Item, Selection, SelfSizing
@@ -90,4 +90,5 @@ def install() -> None:
                 _libraries[space] = C._dispatch_library("IMPL", space, "")
             operation = kind(schema, torch.library.get_kernel(name, "CUDA"))
             _libraries[space].impl(overload, "CUDA", operation.kernel, True)
+    autograd.cover_backward(torch.autograd)
     work.start()

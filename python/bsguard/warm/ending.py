@@ -17,9 +17,10 @@ def is_dying_of_exception() -> bool:
 
 def leave() -> None:
     """To be called at exit, after all else. src/cli/trial/warm.h names the file."""
-    # For `torture`, how a program ends is the result.
-    is_known = is_dying_of_exception() and not os.getenv("BSGUARD_HANDLERS")
-    if is_known or os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped"):
+    # For `torture`, how a program ends is the result, so only the parent's objects are spared.
+    is_tortured = bool(os.getenv("BSGUARD_HANDLERS"))
+    is_stopped = os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped")
+    if is_stopped or (is_dying_of_exception() and not is_tortured):
         try:
             sys.stdout.flush()
             sys.stderr.flush()
@@ -27,5 +28,5 @@ def leave() -> None:
             os._exit(1)
     if "run" in os.getenv("BSGUARD_MINIATURE", "").partition(":")[0].split(","):
         gc.freeze()  # if this one fails, the log that is shown is a plainer run's
-    else:
+    elif not is_tortured:
         gc.unfreeze()  # or libraries complain of leaks

@@ -107,7 +107,9 @@ static void choose(struct jobs *jobs, struct search *search)
 {
     const struct find_options *options = &search->terms.options;
     jobs->scheduler->is_by_default = !options->jobs;
-    jobs->scheduler->most = options->jobs ?: options->launcher ? 1 : scheduler_default_most(&options->guard);
+    jobs->scheduler->most = options->jobs
+                                ?: options->launcher ? 1
+                                                     : scheduler_default_most(&options->guard);
     if (search->evidence.count && search->terms.has_own_cards)
         choose_cards(jobs, search, evidence_card(&search->evidence));
     else if (jobs->scheduler->most > 1 && why_only_one(search))

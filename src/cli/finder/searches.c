@@ -26,8 +26,8 @@ struct finder {
     struct scheduler scheduler;
 };
 
-#define EACH_SEARCH(name, finder)                   \
-    struct search **name = (finder)->searches;      \
+#define EACH_SEARCH(name, finder)                \
+    struct search **name = (finder)->searches;   \
     name < (finder)->searches + (finder)->count; \
     name++
 
@@ -79,8 +79,7 @@ static void fill(struct finder *finder, struct search *search, double least_chan
     for (struct order order, orders[FIND_MOST_JOBS]; goes_on(search, &order);) {
         struct orders running = {orders, 0};
         for (size_t i = 0; i < finder->scheduler.pool.count; i++)
-            if (running_at(finder, i)->search == search &&
-                !running_at(finder, i)->why_dropped)
+            if (running_at(finder, i)->search == search && !running_at(finder, i)->why_dropped)
                 orders[running.count++] = running_at(finder, i)->trial.order;
         if (!next_beside(&search->evidence, running, least_chance, &order) ||
             !jobs_have_room(&finder->jobs, search))

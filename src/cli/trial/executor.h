@@ -30,7 +30,7 @@ struct trial_run {
     struct deadline deadline; /* its times are those of awake_now_ns */
     uint64_t elapsed_ns; /* until it exited or was stopped, less the time that it was suspended */
     uint64_t pauses;     /* how often we were suspended during it; raised before `poll` */
-    bool had_company;       /* another run was in its pool at some time */
+    bool had_company;    /* another run was in its pool at some time */
     uint64_t pauses_before; /* the pool's */
     void *state;            /* the executor's */
 };

@@ -148,6 +148,19 @@ void warm_poll(struct warm *warm)
     }
 }
 
+void warm_drop_complaints(char *output)
+{
+    static const char pattern[] = "@(nanobind: | - leaked | - ... skipped |See https://nanobind.)*";
+    char *kept = output;
+    for (char *line = output, *end; *line; line = end) {
+        end = strchrnul(line, '\n');
+        end += *end != '\0';
+        if (fnmatch(pattern, line, FNM_EXTMATCH))
+            kept = (char *)memmove(kept, line, (size_t)(end - line)) + (end - line);
+    }
+    *kept = '\0';
+}
+
 void warm_close(struct warm *warm)
 {
     if (!warm)

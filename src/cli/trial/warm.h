@@ -45,5 +45,8 @@ void warm_poll(struct warm *warm);
 /* Has the Pythons of a trial with `env` look for a parent. */
 void warm_join(const struct warm *warm, struct env *env);
 
+/* Takes out of a warm trial's output the complaints that its parent's objects were not freed. */
+void warm_drop_complaints(char *output);
+
 /* Ends the parents and all that they have forked, and waits for that. `warm` may be NULL. */
 void warm_close(struct warm *warm);

@@ -28,7 +28,6 @@ cu_result hook_cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 {
     cu_result result = NEXT(cuMemGetInfo_v2)(free_bytes, total_bytes);
     struct device *device = result == CU_OK ? context_device() : NULL;
-    inject_note_asked_free();
     if (!device || !is_limited(device))
         return result;
     account_collect(COLLECT_ALL);

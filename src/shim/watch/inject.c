@@ -76,7 +76,7 @@ static void report(struct rule_set *set)
 static void review_needs(void)
 {
     bool has_any = false, has_site = false, has_glob = false;
-    EACH_SET(set) {
+    EACH_SET (set) {
         has_any = true;
         has_site |= set->has_site;
         has_glob |= set->has_glob;
@@ -267,27 +267,16 @@ uint64_t inject_room(const struct device *device)
     if (!needs_stack)
         return bytes;
     lock_take(&lock);
-    EACH_SET(set)
+    EACH_SET (set)
         for (unsigned i = 0; i < set->parsed.count; i++)
             bytes = lesser(bytes, squeeze_room(&set->squeezes[i], device));
     lock_give(&lock);
     return bytes;
 }
 
-void inject_note_asked_free(void)
-{
-    if (!needs_stack)
-        return;
-    lock_take(&lock);
-    EACH_SET(set)
-        for (unsigned i = 0; i < set->parsed.count; i++)
-            squeeze_note_asked_free(&set->squeezes[i]);
-    lock_give(&lock);
-}
-
 void inject_forget(void)
 {
-    EACH_SET(set) {
+    EACH_SET (set) {
         memset(set->states, 0, sizeof set->states);
         memset(set->squeezes, 0, sizeof set->squeezes);
         set->faults = 0;
@@ -299,7 +288,7 @@ void inject_forget(void)
 void inject_report(void)
 {
     lock_take(&lock);
-    EACH_SET(set)
+    EACH_SET (set)
         report(set);
     lock_give(&lock);
 }

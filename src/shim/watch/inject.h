@@ -27,9 +27,6 @@ bool inject_should_fail(const struct event *event);
 /* What the rules that are squeezing a device leave free there, or LIMIT_NONE. */
 uint64_t inject_room(const struct device *device);
 
-/* This thread has asked CUDA what is free. */
-void inject_note_asked_free(void);
-
 /* In a forked child: the rules stay, and count from 1 again. */
 void inject_forget(void);
 

@@ -10,7 +10,11 @@
 struct squeeze {
     const struct device *device;
     uint64_t ceiling_bytes;
-    const void *retrying_thread; /* the one on which PyTorch has yet to give up; or NULL */
+
+    /* The request that began it, while PyTorch's allocator may yet repeat it. */
+    const void *thread; /* or NULL */
+    const struct script *script;
+    uint64_t bytes, route;
 };
 
 /* At the request that has just been failed. `stack` may be NULL. */
@@ -20,6 +24,3 @@ bool squeeze_refuses(struct squeeze *squeeze, const struct event *event, const s
 
 /* What may still be requested on a device, or LIMIT_NONE. */
 uint64_t squeeze_room(const struct squeeze *squeeze, const struct device *device);
-
-/* This thread has asked what is free, as PyTorch does to word its error. */
-void squeeze_note_asked_free(struct squeeze *squeeze);

@@ -240,7 +240,8 @@ static void write_phase(enum trace_phase_kind kind, uint32_t value)
     leave(failure, cancel_state);
 }
 
-/* Read at the first event and again at the first tensor, because a program that spawns its own ranks sets it late. */
+/* Read at the first event and again at the first tensor, because a program that spawns its own
+ * ranks sets it late. */
 static void write_rank(void)
 {
     int32_t rank = ranks_own();

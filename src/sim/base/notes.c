@@ -31,7 +31,9 @@ static const struct {
                         " cannot be simulated. bsguard guards it on a real card: leave out --sim"},
     [NOTE_DATA_DEPENDENT] = {"data-dependent", "kernels do not run, so sizes that come from ",
                              " are guesses"},
-    [NOTE_OUT_OF_STEP] = {"out-of-step", "the ranks are in collectives of different sizes, where NCCL may hang", ""},
+    [NOTE_OUT_OF_STEP] = {"out-of-step",
+                          "the ranks are in collectives of different sizes, where NCCL may hang",
+                          ""},
     [NOTE_STATIC_RUNTIME] =
         {"static-runtime",
          "this program uses NVIDIA's own CUDA runtime, which runs only on NVIDIA's driver. It is "

@@ -28,9 +28,13 @@ static const struct flag flags[] = {
      "Fail each once, persistent (it and every later request), both of those, squeeze (until "
      "enough has been freed), or all (the default)",
      .choice = &given.mode, torture_mode_names},
-    {"parallel", "N", "Run this many cases side by side (default: one for each processor on the simulator, or else 1)", .number = &given.parallel, 1,
-     MOST_PARALLEL},
-    {"start", "HOW", "auto (the default) forks cases from a Python that has done the imports; cold starts each one anew",
+    {"parallel", "N",
+     "Run this many cases side by side (default: one for each processor on the simulator, or else "
+     "1)",
+     .number = &given.parallel, 1, MOST_PARALLEL},
+    {"start", "HOW",
+     "auto (the default) forks cases from a Python that has done the imports; cold starts each one "
+     "anew",
      .choice = &given.start, start_names},
     {"timeout", "TIME",
      "A run that takes longer is a hang (default: 10 times the clean run, at least 10s)",
@@ -127,7 +131,8 @@ const struct command torture_command = {
     .forms = "-- COMMAND [ARG...]",
     .doc =
         "Run a program once to list where it allocates GPU memory, then again and again, failing "
-        "each of those places in turn. Exits 1 if it ever crashes or hangs, or its handler fails. With --trace, each "
+        "each of those places in turn. Exits 1 if it ever crashes or hangs, or its handler fails. "
+        "With --trace, each "
         "run's trace is kept in a folder under that one.\vExamples:\n"
         "  bsguard torture --sim a100-40g -- python train.py --steps 2\n"
         "  bsguard torture --each allocation --strict --junit oom.xml -- ./unit-tests",

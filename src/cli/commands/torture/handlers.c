@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 /* The `try` that caught an error. */
-struct catch {
+struct catch
+{
     const struct site *site; /* of the refused tensor */
     size_t depth;            /* the frames outside the handler's */
     uint64_t first_line, last_line, line;

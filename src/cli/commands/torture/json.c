@@ -59,11 +59,10 @@ static json_t *case_json(const struct torture *torture, const struct torture_cas
                   "leaked_bytes", (json_int_t)one->leaks.total, "leaks",
                   amounts_json(&one->leaks, "bytes"), "bad_frees",
                   amounts_json(&one->bad_frees, "count"), "output", text_json(one->output)));
-    json_object_update_new(
-        fields, json_pack("{sI so sI so}", "errors", (json_int_t)one->errors, "handler",
-                          handler_json(&one->handler), "held_bytes",
-                          (json_int_t)one->handler.held.total, "held",
-                          amounts_json(&one->handler.held, "bytes")));
+    json_object_update_new(fields, json_pack("{sI so sI so}", "errors", (json_int_t)one->errors,
+                                             "handler", handler_json(&one->handler), "held_bytes",
+                                             (json_int_t)one->handler.held.total, "held",
+                                             amounts_json(&one->handler.held, "bytes")));
     return fields;
 }
 

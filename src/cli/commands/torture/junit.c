@@ -38,7 +38,9 @@ static void write_case(FILE *out, const struct torture *torture, const struct to
         const char *verdict = cases_verdict_name(one->verdict);
         fprintf(out, "    <failure type=\"%s\" message=\"%s: the program ", verdict, verdict);
         write_text(out, show_ending(one));
-        fprintf(out, "%s%s%s\">", one->handler.held.total ? ", with a failed attempt still held" : "", one->leaks.total ? ", with a leak" : "",
+        fprintf(out, "%s%s%s\">",
+                one->handler.held.total ? ", with a failed attempt still held" : "",
+                one->leaks.total ? ", with a leak" : "",
                 one->bad_frees.total ? ", with a bad free" : "");
         write_details(out, torture, one);
         fputs("</failure>\n", out);

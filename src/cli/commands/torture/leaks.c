@@ -18,7 +18,8 @@ static uint64_t bytes_outside_cache(struct torture *torture, const struct traced
     uint64_t bytes = 0;
     for (size_t i = 0; i < run->holdings.site_count; i++) {
         const struct site_holdings *site = &run->holdings.sites[i];
-        bytes += site->site && !is_cache(torture, run, site->site) ? site->at[MOMENT_EXIT].bytes : 0;
+        bytes +=
+            site->site && !is_cache(torture, run, site->site) ? site->at[MOMENT_EXIT].bytes : 0;
     }
     return bytes;
 }
@@ -55,8 +56,8 @@ static uint64_t leaked_at(struct torture *torture, const struct lives *run, cons
     struct site_lives now = lives_of(run, site), before = lives_of(clean, site);
     uint64_t bytes = MIN(now.suspect_bytes, excess(now.end_bytes, before.end_bytes));
     bool always_freed = before.has_made && !before.end_count;
-    bool is_more = now.end_count > before.end_count &&
-                   excess(run->end_bytes, clean->end_bytes) > bytes / 2;
+    bool is_more =
+        now.end_count > before.end_count && excess(run->end_bytes, clean->end_bytes) > bytes / 2;
     return bytes && (always_freed || is_more) && !origins_is_workspace(&torture->origins, site)
                ? bytes
                : 0;

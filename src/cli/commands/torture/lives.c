@@ -98,10 +98,10 @@ struct process_lives *lives_apply(struct lives *lives, const struct reader_item 
     process->was_faulted |= item->type == TRACE_INJECTED;
     process->has_tensors |= is_tensor;
     lives->has_tensors |= is_tensor;
-    /* Python frees much as it shuts down, leaks included, so its script's end is the one to take. */
-    bool is_script_end =
-        item->type == TRACE_MARK &&
-        !strncmp(item->label, TRACE_SCRIPT_END_LABEL, strlen(TRACE_SCRIPT_END_LABEL));
+    /* Python frees much as it shuts down, leaks included, so its script's end is the one to take.
+     */
+    bool is_script_end = item->type == TRACE_MARK && !strncmp(item->label, TRACE_SCRIPT_END_LABEL,
+                                                              strlen(TRACE_SCRIPT_END_LABEL));
     if (process->has_ended)
         return process;
     if (is_script_end || item->type == READER_PROCESS_END)

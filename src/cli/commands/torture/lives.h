@@ -33,7 +33,7 @@ struct site_lives {
     uint64_t past_pass_bytes; /* alive as a backward pass or the script ended */
     uint64_t lasting_bytes;   /* alive as a second pass or the script ended */
     uint64_t end_bytes, end_count;
-    uint64_t suspect_bytes; /* of those at the end, what an error may have left behind */
+    uint64_t suspect_bytes;  /* of those at the end, what an error may have left behind */
     bool has_made, is_saved; /* the second: a backward pass has freed one */
 };
 
@@ -48,8 +48,9 @@ struct lives {
     bool has_tensors;
 };
 
-#define EACH_LIFE(entry, process) \
-    struct map_entry *entry = NULL; ((entry) = map_next(&(process)->live, entry));
+#define EACH_LIFE(entry, process)   \
+    struct map_entry *entry = NULL; \
+    ((entry) = map_next(&(process)->live, entry));
 
 /* Returns the item's process, which lasts until the next call. */
 struct process_lives *lives_apply(struct lives *lives, const struct reader_item *item);

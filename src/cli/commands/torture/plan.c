@@ -24,8 +24,8 @@ static void add_cases(struct torture *torture, const struct reader_item *item, u
             continue;
         torture->cases = xgrow(torture->cases, torture->case_count, &torture->case_capacity,
                                sizeof *torture->cases);
-        torture->cases[torture->case_count++] =
-            (struct torture_case){item->site, nth, item->event.bytes, mode, FAULT_ANY, .device = FAULT_ANY};
+        torture->cases[torture->case_count++] = (struct torture_case){
+            item->site, nth, item->event.bytes, mode, FAULT_ANY, .device = FAULT_ANY};
     }
 }
 
@@ -41,8 +41,14 @@ static void aim_squeeze(struct planner *planner, struct torture_case *one,
     bool is_later = rank != one->rank ? rank > one->rank : device > one->device;
     if (bytes < one->level_bytes || (bytes == one->level_bytes && !is_later))
         return;
-    *one = (struct torture_case){item->site, nth,    item->event.bytes, MODE_SQUEEZE,
-                                 rank,       device, bytes,             .nth_on_device = nth_on_device};
+    *one = (struct torture_case){item->site,
+                                 nth,
+                                 item->event.bytes,
+                                 MODE_SQUEEZE,
+                                 rank,
+                                 device,
+                                 bytes,
+                                 .nth_on_device = nth_on_device};
 }
 
 static void plan_request(struct planner *planner, const struct reader_item *item)

@@ -31,7 +31,7 @@ struct runner {
     char *env[2];
     struct torture_case clean; /* a case with no site */
     size_t next;               /* every case before it is done or running */
-    bool needs_plain_runs;     /* a case has differed from the clean run, but not when run as it was */
+    bool needs_plain_runs; /* a case has differed from the clean run, but not when run as it was */
     int code;
     struct error *error;
 };
@@ -71,9 +71,10 @@ static int start(struct runner *runner, struct torture_case *one)
                                : xasprintf("%s/clean", torture->traces);
     run->executor = &watch_executor;
     run->owner = running;
-    run->request = (struct request){torture->program, runner->env, torture->guard,
-                                    .timeout_ns = torture->timeout_ns ?: CLEAN_TIMEOUT_NS,
-                                    .grace_ns = SECOND_NS, .watches_handlers = true};
+    run->request = (struct request){
+        torture->program,      runner->env,
+        torture->guard,        .timeout_ns = torture->timeout_ns ?: CLEAN_TIMEOUT_NS,
+        .grace_ns = SECOND_NS, .watches_handlers = true};
     run->request.guard.settings.text[SETTING_TRACE] = span_of(running->trace);
     if (one->site)
         run->request.guard.settings.text[SETTING_INJECT] =
@@ -91,6 +92,16 @@ static int start(struct runner *runner, struct torture_case *one)
     return code;
 }
 
+static char *last_output(const struct trial_run *run)
+{
+    char *all = transcript_last_bytes(&run->transcript, TRANSCRIPT_TAIL_BYTES);
+    if (run->child.has_adopted)
+        warm_drop_complaints(all);
+    char *last = xstrdup(all + excess(strlen(all), OUTPUT_BYTES));
+    free(all);
+    return last;
+}
+
 static void read_ending(const struct trial_run *run, struct torture_case *one)
 {
     one->is_out_of_step = run->seen.notes.out_of_step && one->site;
@@ -100,7 +111,7 @@ static void read_ending(const struct trial_run *run, struct torture_case *one)
     one->timed_out = run->seen.timed_out;
     one->elapsed_ns = run->elapsed_ns;
     one->injected = run->usage.injected;
-    one->output = transcript_last_bytes(&run->transcript, OUTPUT_BYTES);
+    one->output = last_output(run);
     if (run->seen.survivors)
         output_warn("some of the program's processes could not be ended, even by SIGKILL");
 }
@@ -234,7 +245,8 @@ int runner_run(struct torture *torture, struct error *error)
     const char *asan = getenv("ASAN_OPTIONS") ?: "";
     struct runner runner = {
         torture,
-        {torture->parallel ?: scheduler_default_most(&torture->guard), .is_by_default = !torture->parallel},
+        {torture->parallel ?: scheduler_default_most(&torture->guard),
+         .is_by_default = !torture->parallel},
         {xasprintf("ASAN_OPTIONS=abort_on_error=1%s%s", *asan ? ":" : "", asan)},
         .error = error};
     if (torture->start != START_COLD)

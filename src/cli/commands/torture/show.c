@@ -20,9 +20,9 @@ enum {
 void show_progress(const struct torture *torture, const struct torture_case *one)
 {
     char *title = site_title(one->site);
-    output_note("case %td of %zu: %-14s %s, request %" PRIu64 ", %s%s%s%s", one - torture->cases + 1,
-                torture->case_count, cases_verdict_name(one->verdict), title, one->nth,
-                torture_mode_names[one->mode], one->leaks.total ? "; leak" : "",
+    output_note("case %td of %zu: %-14s %s, request %" PRIu64 ", %s%s%s%s",
+                one - torture->cases + 1, torture->case_count, cases_verdict_name(one->verdict),
+                title, one->nth, torture_mode_names[one->mode], one->leaks.total ? "; leak" : "",
                 one->bad_frees.total ? "; bad free" : "", one->handler.held.total ? "; held" : "");
     free(title);
 }
@@ -83,12 +83,12 @@ static void show_handler(FILE *out, const struct handler_fault *fault, uint64_t 
     free(source);
     if (!fault->held.total)
         return;
-    fprintf(out, "  held: %s of the failed attempt's tensors, %s\n",
-            size_text(fault->held.total).text,
-            fault->keeps_exception
-                ? "while its exception was alive; try again after the except block, and do not keep "
-                  "the exception"
-                : "though its exception had gone; let go of its loss and outputs before trying again");
+    fprintf(
+        out, "  held: %s of the failed attempt's tensors, %s\n", size_text(fault->held.total).text,
+        fault->keeps_exception
+            ? "while its exception was alive; try again after the except block, and do not keep "
+              "the exception"
+            : "though its exception had gone; let go of its loss and outputs before trying again");
     show_sites(out, &fault->held, true);
 }
 
@@ -198,7 +198,8 @@ void show_summary(FILE *out, const struct torture *torture)
     show_findings(out, torture);
     struct case_counts counts = cases_count(torture);
     if (counts.raised && !counts.recovered)
-        fprintf(out, "PyTorch's error reached the program in %zu case%s, and it recovered in none\n",
+        fprintf(out,
+                "PyTorch's error reached the program in %zu case%s, and it recovered in none\n",
                 counts.raised, counts.raised == 1 ? "" : "s");
     if (counts.cases < torture->case_count)
         fprintf(out, "%zu of ", counts.cases);

@@ -10,13 +10,13 @@ enum {
     TORTURE_MAX_CASES = 100000
 };
 
-#define TORTURE_VERDICTS(X)     \
-    X(SURVIVED, "survived")     \
-    X(ABSORBED, "absorbed") \
-    X(CLEAN_EXIT, "clean-exit") \
+#define TORTURE_VERDICTS(X)             \
+    X(SURVIVED, "survived")             \
+    X(ABSORBED, "absorbed")             \
+    X(CLEAN_EXIT, "clean-exit")         \
     X(HANDLER_FAILED, "handler-failed") \
-    X(CRASH, "crash")           \
-    X(HANG, "hang")             \
+    X(CRASH, "crash")                   \
+    X(HANG, "hang")                     \
     X(NOT_REACHED, "not-reached")
 
 enum case_verdict {
@@ -47,7 +47,7 @@ struct torture_case {
     uint64_t nth; /* among that site's requests in a process */
     uint64_t bytes;
     enum torture_mode mode;
-    int rank, device; /* that pick one process, or FAULT_ANY */
+    int rank, device;                    /* that pick one process, or FAULT_ANY */
     uint64_t level_bytes, nth_on_device; /* for planning a squeeze */
 
     bool is_running, done;
@@ -72,8 +72,8 @@ struct torture {
     char **program;
     enum torture_each each;
     enum torture_mode mode;
-    uint64_t parallel; /* or 0 */
-    unsigned start;    /* enum start */
+    uint64_t parallel;   /* or 0 */
+    unsigned start;      /* enum start */
     uint64_t timeout_ns; /* 0 until it is given, or known from the clean run */
     bool strict;
     const char *junit;
@@ -88,5 +88,7 @@ struct torture {
     size_t case_count, case_capacity;
 };
 
-#define EACH_CASE(name, torture) \
-    struct torture_case *name = (torture)->cases; (name) < (torture)->cases + (torture)->case_count; (name)++
+#define EACH_CASE(name, torture)                       \
+    struct torture_case *name = (torture)->cases;      \
+    (name) < (torture)->cases + (torture)->case_count; \
+    (name)++

@@ -22,7 +22,8 @@ struct exchange *exchange_join(const char *path, bool create, int ranks, int ran
 /* Where this rank writes its next message. */
 struct message *exchange_outbox(struct exchange *exchange);
 
-/* Posts that message and waits for everyone's. False if a rank's process has gone, or after an abort. */
+/* Posts that message and waits for everyone's. False if a rank's process has gone, or after an
+ * abort. */
 bool exchange_round(struct exchange *exchange);
 
 /* A message of the last round, good until the next. */
