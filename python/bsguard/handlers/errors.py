@@ -3,52 +3,30 @@ still alive at the next. It keeps none of them alive itself."""
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import ctypes
 import dis
-import functools
 import gc
-import linecache
 import sys
+import threading
 import weakref
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
+
+from .catches import entries, finished_frames, from_catch, guard_of, is_cleared
 
 Catch = tuple[CodeType, int]  # a function, and the line at which the error came to it
-ANY_LINE = 2**31 - 1
 
 
 def mark(label: str) -> None:
     ctypes.CDLL(None).bsguard_trace_mark(label.encode(errors="replace"))
 
 
-def catch_of(error: BaseException) -> Catch | None:
-    traceback = error.__traceback__
-    return (traceback.tb_frame.f_code, traceback.tb_lineno) if traceback else None
-
-
-@functools.cache
-def guarded_lines(code: CodeType, line: int) -> tuple[int, int]:
-    """The first and last of the innermost `try` around that line; or else all of the function."""
-    bodies = [(code.co_firstlineno, ANY_LINE)]
-    with contextlib.suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
-            if isinstance(node, ast.Try) and node.handlers:
-                bodies.append((node.lineno, node.handlers[0].lineno - 1))
-    return max(body for body in bodies if body[0] <= line <= body[1] or body is bodies[0])
-
-
 def mark_handler(label: str, catch: Catch, line: int, word: str) -> None:
-    first, last = guarded_lines(*catch)
-    mark(f"{label} {first} {last} {line} {word} {catch[0].co_name}")
+    if guard := guard_of(*catch):
+        mark(" ".join(map(str, (label, *guard, line, word, catch[0].co_name))))
 
 
-def entries(traceback: TracebackType | None) -> list[TracebackType]:
-    found = []
-    while traceback:
-        found.append(traceback)
-        traceback = traceback.tb_next
-    return found
+def catch_of(caught: list[TracebackType]) -> Catch | None:
+    return (caught[0].tb_frame.f_code, caught[0].tb_lineno) if caught else None
 
 
 def is_slip(error: BaseException) -> bool:
@@ -63,12 +41,45 @@ def is_slip(error: BaseException) -> bool:
     )
 
 
+class Followed:
+    """One error, from when it is made."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error, self.id = weakref.ref(error), id(error)
+        self.thread = threading.get_ident()
+        self.callers = set()
+        frame: FrameType | None = sys._getframe()
+        while frame:
+            if frame.f_globals is not globals():  # ours end first, and their ids are used again
+                self.callers.add(id(frame))
+            frame = frame.f_back
+        self.last_catch: Catch | None = None
+        self.tag: weakref.ref[object] | None = None
+
+    def note_going(self, error: BaseException) -> None:
+        """Its traceback may be kept without it. A frame takes no weak reference, but one that has
+        finished has no use for a trace function, and drops that when it drops its variables."""
+        caught = from_catch(error, self.callers)
+        self.id, self.last_catch = 0, catch_of(caught)
+        for frame in finished_frames(caught)[-1:]:
+            if not is_cleared(frame):
+                frame.f_trace = tag = lambda *_: None
+                self.tag = weakref.ref(tag)
+
+    def state(self) -> tuple[Catch | None, bool]:
+        """Where it was caught, and whether the frames that it ended are still whole."""
+        error = self.error()
+        if error is None:
+            return self.last_catch, bool(self.tag and self.tag())
+        caught = from_catch(error, self.callers)
+        frames = finished_frames(caught)
+        return catch_of(caught), not all(map(is_cleared, frames)) if frames else bool(caught)
+
+
 class Watch:
     def __init__(self, kind: type[BaseException]) -> None:
         self.kind = kind
-        self.latest: weakref.ref[BaseException] | None = None
-        self.latest_id = 0
-        self.catch: Catch | None = None  # the latest's, once it has gone
+        self.latest: Followed | None = None
         build = kind.__init__
 
         def __init__(error: BaseException, *arguments: object) -> None:
@@ -76,21 +87,19 @@ class Watch:
             self.follow(error)
 
         def __del__(error: BaseException) -> None:
-            if id(error) == self.latest_id:
-                self.catch = catch_of(error)
+            if (latest := self.latest) and id(error) == latest.id:
+                latest.note_going(error)
 
         for method in (__init__, __del__):
             setattr(kind, method.__name__, method)
 
-    def catch_if_alive(self) -> Catch | None:
-        error = self.latest() if self.latest else None
-        return catch_of(error) if error else None
-
     def follow(self, error: BaseException) -> None:
-        alive = self.catch_if_alive()
-        if catch := alive or self.catch:
-            mark_handler("handler", catch, catch[1], "alive" if alive else "gone")
-        self.latest, self.latest_id, self.catch = weakref.ref(error), id(error), None
+        before, self.latest = self.latest, Followed(error)
+        # Another thread's error is no second attempt.
+        if before and before.thread == threading.get_ident():
+            catch, is_alive = before.state()
+            if catch:
+                mark_handler("handler", catch, catch[1], "alive" if is_alive else "gone")
 
     def mark_slip(self, fatal: BaseException) -> None:
         handled = fatal.__context__
@@ -108,4 +117,4 @@ class Watch:
             self.mark_slip(fatal)
         else:
             gc.collect()  # garbage is no leak
-        mark("script-end alive" if self.catch_if_alive() else "script-end")
+        mark("script-end alive" if self.latest and self.latest.state()[1] else "script-end")

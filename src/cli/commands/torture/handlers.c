@@ -3,15 +3,14 @@
 #include "common/size.h"
 #include "common/text.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
-/* The `try` that caught an error. */
+/* The `try` or `with` that caught an error. */
 struct catch
 {
     const struct site *site; /* of the refused tensor */
     size_t depth;            /* the frames outside the handler's */
-    uint64_t first_line, last_line, line;
+    uint64_t first_line, last_line, except_line, line;
     struct span word, function;
     bool is_in_forward;
 };
@@ -28,15 +27,17 @@ static bool is_in_try(const struct catch *catch, const struct place_in_code *pla
            (uint64_t)place->line >= catch->first_line && (uint64_t)place->line <= catch->last_line;
 }
 
-/* The label goes on with the try's first and last lines, a line, a word and the function. */
+/* The label goes on with the try's first and last lines, its except's, a line, a word and the
+ * function. */
 static bool read_catch(const char *label, const char *start, const struct site *site,
                        struct catch *catch)
 {
     if (!site || strncmp(label, start, strlen(start)) != 0)
         return false;
     *catch = (struct catch){site, site->script.depth, .function = span_of(label + strlen(start))};
-    uint64_t *numbers[] = {&catch->first_line, &catch->last_line, &catch->line};
-    for (size_t i = 0; i < 3; i++)
+    uint64_t *numbers[] = {&catch->first_line, &catch->last_line, &catch->except_line,
+                           &catch->line};
+    for (size_t i = 0; i < 4; i++)
         if (!span_to_u64(span_split(&catch->function, ' '), numbers[i]) || !catch->function.start)
             return false;
     catch->word = span_split(&catch->function, ' ');
@@ -111,7 +112,7 @@ static void name_handler(struct handler_fault *fault, const struct catch *catch,
 {
     fault->place = frame_at(catch->site, catch->depth);
     fault->line = (int)line;
-    fault->except_line = catch->last_line < INT_MAX ? (int)catch->last_line + 1 : 0;
+    fault->except_line = (int)catch->except_line;
 }
 
 /* It is to blame only if what it held would have made room for the request. */
