@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-shim bench-queue bench-search bench-steps bench-trace bench-torch bench-values \
         bench-find bench-miniature bench-sweep bench-writes bench-a100 bench-accuracy \
-        bench-estimate bench-speed bench-speed-cost
+        bench-estimate bench-speed bench-speed-cost bench-torture
 
 # What the shim adds to driver calls.
 
@@ -54,6 +54,11 @@ bench: bench-miniature
 
 bench-miniature: torch-ready ## what measuring samples and the run in miniature add; fails above half
 	@$(TORCH_PYTHON) -B bench/find/miniature.py $(BUILD)
+
+bench: bench-torture
+
+bench-torture: torch-ready ## torture's default cases beside cold ones in turn; fails above a quarter
+	@$(TORCH_PYTHON) -B bench/torture/case_time.py $(BUILD)
 
 bench: bench-sweep
 

@@ -42,3 +42,12 @@ def test_the_error_comes_out_when_nothing_fits(model, out_of_memory):
     batch = torch.zeros(512, 16, device="cuda")
     with out_of_memory(), pytest.raises(torch.OutOfMemoryError):
         predict(model, batch)
+
+
+def test_what_was_freed_makes_room_for_a_retry(out_of_memory):
+    spare = torch.empty(1 << 28, device="cuda")
+    with out_of_memory(squeeze=True):
+        with pytest.raises(torch.OutOfMemoryError):
+            torch.empty_like(spare)
+        del spare
+        assert torch.empty(1 << 28, device="cuda").is_cuda

@@ -97,11 +97,13 @@ def _lowest_limit(device: int) -> int:
 class Injection(_Block):
     """What inject() returns."""
 
-    def __init__(self, rules: str) -> None:
+    def __init__(self, rules: str, *, squeeze: bool = False) -> None:
         if not isinstance(rules, str):
             raise TypeError(f"fault rules are a string such as 'min-size=1G', not {rules!r}")
         if "\0" in rules:
             raise ValueError("fault rules cannot hold a zero byte")
+        if squeeze:
+            rules = ";".join(f"{rule},then=squeeze" for rule in rules.split(";") if rule.strip())
         self.rules = rules
         self._id = ctypes.c_uint64()  # 0 outside the block
         self._faults = ctypes.c_uint64()
@@ -139,10 +141,13 @@ def limit(size: int | str, device: int | None = None) -> Limit:
     return Limit(size, device)
 
 
-def inject(rules: str = "from=1") -> Injection:
+def inject(rules: str = "from=1", *, squeeze: bool = False) -> Injection:
     """`with inject("min-size=1G") as injection:` fails the requests that meet those fault rules.
 
     By default that is every request. `injection.faults` counts them. The rules count from the
     block's start, and those of enclosing blocks go on beside them. PyTorch's cache is emptied
-    first. With no guard, entering raises NotGuardedError."""
-    return Injection(rules)
+    first. With no guard, entering raises NotGuardedError.
+
+    With `squeeze`, memory stays short from a rule's first fault to the block's end: half of that
+    request is free, and later ones fail only if they do not fit."""
+    return Injection(rules, squeeze=squeeze)

@@ -115,10 +115,10 @@ class OutOfMemory:
         self._injections: list[Injection] = []
 
     @contextlib.contextmanager
-    def __call__(self, rules: str = "from=1") -> Iterator[Injection]:
+    def __call__(self, rules: str = "from=1", *, squeeze: bool = False) -> Iterator[Injection]:
         __tracebackhide__ = True
         before = _pytorch.counts()
-        with Injection(rules) as injection:
+        with Injection(rules, squeeze=squeeze) as injection:
             self._injections.append(injection)
             yield injection
         if not injection.faults:
@@ -127,7 +127,7 @@ class OutOfMemory:
         if after.errors == before.errors and after.retries - before.retries >= injection.faults:
             pytest.fail(
                 f"PyTorch absorbed every fault of '{rules}' by asking again, so no handler ran. "
-                "Use from= or then=all; or bsguard.inject(), if that is what you are testing."
+                "Use squeeze=True, from= or then=all; or bsguard.inject(), if that is what you are testing."
             )
 
     def complaint(self) -> str | None:

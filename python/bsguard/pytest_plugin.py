@@ -141,7 +141,8 @@ def _fail(outcome: Any, complaint: str) -> None:
 @pytest.fixture
 def out_of_memory() -> OutOfMemory:
     """`with out_of_memory(rules):` fails the requests for GPU memory that meet bsguard's fault
-    rules, by default all of them. The test fails if no fault reaches the code in the block."""
+    rules, by default all of them. With `squeeze=True`, memory is short from the first of those on,
+    so that a handler can recover. The test fails if no fault reaches the code in the block."""
     from . import _pytest_checks, _shim
 
     if not _shim.is_loaded():

@@ -8,6 +8,8 @@ import pytest
 from harness import MIB, wait_until
 from pacing import TIMEOUT
 
+MODES = "once", "persistent", "squeeze"
+
 
 def torture(gpu, *stages, flags=(), **env):
     program = [gpu.program("planted"), *stages]
@@ -36,10 +38,10 @@ def test_a_crash_is_found_named_and_replayed(gpu, bug, killer):
     process, result = torture(gpu, "careful", bug, flags=["--parallel", 2])
     assert process.returncode == 1
     assert verdicts(result) == [
-        *[("careful", "once", "clean-exit"), ("careful", "persistent", "clean-exit")] * 2,
-        *[(bug, "once", "crash"), (bug, "persistent", "crash")],
+        *[("careful", mode, "clean-exit") for mode in MODES] * 2,
+        *[(bug, mode, "crash") for mode in MODES],
     ]
-    case = result["cases"][4]
+    case = result["cases"][6]
     assert case["signal"] == killer and case["file"].endswith("planted.c")
     assert case["stack"][0].startswith(f"{bug} (") and case["stack"][1].startswith("main (")
     assert [run.returncode for run in replay_20_times(gpu, case)] == [128 + killer] * 20
@@ -48,7 +50,7 @@ def test_a_crash_is_found_named_and_replayed(gpu, bug, killer):
 def test_a_hang_is_found_named_and_replayed(gpu, clock):
     process, result = torture(gpu, "waits_for_ever", flags=TIMEOUT, **clock.env())
     assert process.returncode == 1
-    assert verdicts(result) == [("waits_for_ever", m, "hang") for m in ("once", "persistent")]
+    assert verdicts(result) == [("waits_for_ever", m, "hang") for m in MODES]
     for _ in range(20):
         replay = start_replay(gpu, result["cases"][0])
         assert replay.stdout.readline() == "waiting for memory\n"
@@ -87,7 +89,32 @@ def test_a_persistent_fault_also_fails_a_retry_from_another_line(gpu):
     assert verdicts(result) == [
         ("retries", "once", "survived"),
         ("retries", "persistent", "clean-exit"),
+        ("retries", "squeeze", "survived"),
     ]
+    assert verdicts(torture(gpu, "retries", flags=["--mode", "both"])[1]) == verdicts(result)[:2]
+
+
+@pytest.mark.parametrize(
+    "stage, verdict, code",
+    [("evicts_enough", "survived", 0), ("evicts_too_little", "clean-exit", 3)],
+)
+def test_under_a_squeeze_a_retry_succeeds_if_enough_was_freed(gpu, stage, verdict, code):
+    _, result = torture(gpu, stage)
+    cases = {(case["bytes"] // MIB, case["mode"]): case for case in result["cases"]}
+    assert [cases[32, mode]["verdict"] for mode in MODES] == ["survived", "clean-exit", verdict]
+    assert [run.returncode for run in replay_20_times(gpu, cases[32, "squeeze"])] == [code] * 20
+    assert [cases[8, mode]["nth"] for mode in MODES] == [1, 1, 8]  # where most is held
+
+
+@pytest.mark.parametrize("ranks, rule", [("0 1", "rank=1,site="), ("", "site=")])
+def test_a_squeeze_meets_one_rank(gpu, ranks, rule):
+    script = 'for r in ${1:-0 0}; do RANK=$r "$0" retries || exit; done'
+    _, result = gpu.bsguard_json(
+        "torture", *gpu.sim_flags(), "--", "sh", "-c", script, gpu.program("planted"), ranks
+    )
+    once, _, squeeze = result["cases"]
+    assert squeeze["rule"].removeprefix("device=0,").startswith(rule)
+    assert (once["injected"], squeeze["injected"]) == (2, 3 if ranks else 6)
 
 
 def test_each_allocation_fails_every_request_in_turn(gpu):
@@ -112,9 +139,9 @@ def test_a_bundled_workload_comes_out_clean(gpu, workload):
 def test_a_site_that_a_later_run_never_meets_is_not_reached(gpu):
     process, result = torture(gpu, "first_run_only", flags=["--junit", "out.xml"])
     assert process.returncode == 0
-    assert result["verdicts"]["not-reached"] == len(result["cases"]) == 4
+    assert result["verdicts"]["not-reached"] == len(result["cases"]) == 6
     assert any("tested nothing" in warning for warning in result["warnings"])
-    assert len(ET.parse(gpu.folder / "out.xml").findall(".//skipped")) == 4
+    assert len(ET.parse(gpu.folder / "out.xml").findall(".//skipped")) == 6
 
 
 def test_a_replay_line_keeps_awkward_arguments_and_every_setting(gpu):
@@ -159,11 +186,11 @@ def test_text_and_junit_show_each_finding(gpu):
     assert result.stdout.count("replay: ") == 2
     assert "crash: the program was killed by SIGSEGV" in result.stdout
     assert "in unchecked_result (" in result.stdout and "leak: 10 MiB" in result.stdout
-    assert "10 cases at 5 sites: 0 survived, 8 clean-exit, 2 crash, 0 hang" in result.stdout
+    assert "15 cases at 5 sites: 0 survived, 12 clean-exit, 3 crash, 0 hang" in result.stdout
     suite = ET.parse(gpu.folder / "out.xml").find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == ("10", "2")
+    assert (suite.get("tests"), suite.get("failures")) == ("15", "3")
     failed = [case for case in suite if case.find("failure") is not None]
-    assert [case.get("name").split()[0] for case in failed] == ["unchecked_result"] * 2
+    assert [case.get("name").split()[0] for case in failed] == ["unchecked_result"] * 3
     assert "replay: " in failed[0].find("failure").text
 
 
@@ -173,10 +200,25 @@ def test_parallel_cases_run_side_by_side(gpu):
         touch began-$$; until [ $(ls began-* | wc -l) = 4 ]; do sleep 0.05; done; esac
         exec "$0" careful"""
     _, result = gpu.bsguard_json(
-        *["torture", *gpu.sim_flags(), "--parallel", 4, "--timeout", 60, "--"],
+        *["torture", *gpu.sim_flags(), "--parallel", 4, "--mode", "both", "--timeout", 60, "--"],
         *["sh", "-c", script, gpu.program("planted")],
     )
     assert result["verdicts"]["clean-exit"] == 4
+
+
+def test_cases_that_get_in_each_others_way_run_again_alone(gpu):
+    # The first case keeps the "port" until the second has failed to get it.
+    script = """case $BSGUARD_INJECT in site*)
+        mkdir port || { touch clashed; exit 9; }
+        until [ -e clashed ]; do sleep 0.05; done; trap "rmdir port" EXIT; esac
+        "$0" retries"""
+    _, result = gpu.bsguard_json(
+        *["torture", *gpu.sim_flags(), "--parallel", 2, "--timeout", 60, "--"],
+        *["sh", "-c", script, gpu.program("planted")],
+    )
+    assert (gpu.folder / "clashed").exists()
+    assert [case["verdict"] for case in result["cases"]] == ["survived", "clean-exit", "survived"]
+    assert not any("never reached" in warning for warning in result["warnings"])
 
 
 def test_traces_are_kept_only_on_request_and_never_mixed(gpu):
@@ -196,11 +238,11 @@ def test_an_interrupt_reports_the_finished_cases(gpu):
         *["--json", "-", "--", gpu.program("planted"), "careful", "waits_for_ever"],
         env=gpu.base_env(),
     )
-    wait_until((gpu.folder / "t/case-5").exists)
+    wait_until((gpu.folder / "t/case-7").exists)
     process.terminate()
     result = json.loads(gpu.finish(process).stdout)
     assert process.returncode == -signal.SIGTERM
-    assert (result["complete"], len(result["cases"])) == (False, 4)
+    assert (result["complete"], len(result["cases"])) == (False, 6)
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,34 @@ static int keeps_a_cache(void)
     return cuMemAlloc(&cache, 64 * MIB) && cuMemAlloc(&cache, 62 * MIB);
 }
 
+/* Keeps 64 MiB that it can do without, and gives up so much of that when 32 more are refused. */
+static int evict_and_retry(int blocks)
+{
+    CUdeviceptr spare[8], buffer = 0;
+    int count = 0;
+    while (count < 8 && !cuMemAlloc(&spare[count], 8 * MIB))
+        count++;
+    int failed = cuMemAlloc(&buffer, 32 * MIB) != CUDA_SUCCESS;
+    while (failed && count && blocks--)
+        cuMemFree(spare[--count]);
+    failed = failed && cuMemAlloc(&buffer, 32 * MIB);
+    while (count)
+        cuMemFree(spare[--count]);
+    if (!failed)
+        cuMemFree(buffer);
+    return failed;
+}
+
+static int evicts_enough(void)
+{
+    return evict_and_retry(2);
+}
+
+static int evicts_too_little(void)
+{
+    return evict_and_retry(1);
+}
+
 /* Allocates only in the first run in a folder. */
 static int first_run_only(void)
 {
@@ -121,6 +149,8 @@ static const struct {
     STAGE(waits_for_ever),
     STAGE(forgets_to_free),
     STAGE(keeps_a_cache),
+    STAGE(evicts_enough),
+    STAGE(evicts_too_little),
     STAGE(first_run_only),
 };
 

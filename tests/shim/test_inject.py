@@ -68,6 +68,41 @@ def test_then_all_fails_whatever_follows(gpu):
     assert failures(gpu, "min-size=4M,nth=2,then=all", *linear(2, 4, 2, 4, 2)) == "...xx"
 
 
+@pytest.mark.parametrize("size", [4096, 64 * MIB])
+@pytest.mark.parametrize("allocator", ["linear", "managed", "ordered", "pooled"])
+def test_a_squeeze_leaves_half_of_the_request_until_more_is_freed(gpu, allocator, size):
+    def program(cuda, allocator, size):
+        take = getattr(cuda.start(), allocator)
+        frees = [take(size // 4)[1] for _ in range(2)]
+        assert [take(size)[0], take(size)[0]] == [OUT_OF_MEMORY] * 2
+        status, free = take(size // 2)
+        assert status == 0 and take(1)[0] == OUT_OF_MEMORY
+        free()
+        frees.pop()()
+        assert take(size)[0] == OUT_OF_MEMORY
+        frees.pop()()
+        assert take(size)[0] == 0
+
+    gpu.call(program, allocator, size, BSGUARD_INJECT="nth=3,then=squeeze")
+
+
+def test_a_squeeze_shows_in_the_free_memory_and_not_in_the_total(gpu):
+    def program(cuda):
+        total = cuda.start().info()[1]
+        assert cuda.linear(64 * MIB)[0] == OUT_OF_MEMORY
+        assert cuda.info() == (32 * MIB, total)
+
+    gpu.call(program, BSGUARD_INJECT="then=squeeze")
+
+
+@pytest.mark.parametrize(
+    "rank, marks, warns", [(1, "x", False), (0, ".", False), (None, ".", True)]
+)
+def test_a_rank_filter_passes_one_rank_and_the_others_do_not_complain(gpu, rank, marks, warns):
+    result = gpu.call(ask, *linear(2), BSGUARD_INJECT="rank=1", RANK=rank)
+    assert (result.stdout, "never fired" in result.stderr) == (marks, warns)
+
+
 def test_a_seed_fails_the_same_requests_in_every_run(gpu):
     first, again, other = (failures(gpu, f"prob=0.5,seed={s}", *linear(2) * 60) for s in (1, 1, 2))
     assert first == again != other

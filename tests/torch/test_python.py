@@ -23,9 +23,9 @@ def test_the_example_passes_on_the_simulator_and_skips_without(gpu, run):
     shutil.copytree(ROOT / "examples/pytest_oom", gpu.folder / "example")
     write_suite(gpu, "import torch", "conftest.py")
     result = run("--bsguard-sim", "t4-16g")
-    assert list(result.outcomes.values()) == ["PASSED"] * 5, result.text
+    assert list(result.outcomes.values()) == ["PASSED"] * 6, result.text
     bare = run()
-    assert list(bare.outcomes.values()) == ["SKIPPED"] * 5, bare.text
+    assert list(bare.outcomes.values()) == ["SKIPPED"] * 6, bare.text
 
 
 @pytest.mark.parametrize(

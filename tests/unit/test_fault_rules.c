@@ -26,6 +26,7 @@ static const struct {
     {"from=3,every=2,times=2", "++++++++", "...x.x.."},
     {"nth=2,then=all", "-+-+--+", "...xxxx"},
     {"nth=1,then=all,times=3", "-+---", ".xxx."},
+    {"nth=2,then=squeeze", "-++-+-+", "..x.x.x"},
     {"prob=1", "+++", "xxx"},
     {"prob=0", "+++", "..."},
 };
@@ -98,6 +99,7 @@ static const char *const mistakes[][2] = {
     {"min-size=8X", "at 'min-size=8X'"},
     {"device=gpu", "at 'device=gpu'"},
     {"api=cudaMaloc", "the nearest is cudaMalloc"},
+    {"rank=-1", "give a launcher's rank"},
     {"then=some", "the choices are then=all and then=squeeze"},
     {"nth=1,", "an empty term"},
     {";;", "no rule"},

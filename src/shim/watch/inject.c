@@ -49,7 +49,9 @@ static bool is_for_this_rank(const struct fault_rule *rule)
 
 static void report_unfired(const struct fault_rule *rule, struct fault_state state)
 {
-    if (state.fired || (!is_for_this_rank(rule) && ranks_own() >= 0))
+    /* A launcher has no rank either, but asks for nothing. */
+    bool is_anothers = !is_for_this_rank(rule) && (ranks_own() >= 0 || !process_tally.allocations);
+    if (state.fired || is_anothers)
         return;
     const char *hint = "";
     if (!is_for_this_rank(rule))

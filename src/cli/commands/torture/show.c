@@ -117,7 +117,7 @@ void show_case(FILE *out, const struct torture *torture, const struct torture_ca
     show_fault(out, one);
     if (one->handler.place) {
         show_handler(out, &one->handler, torture->clean.start_unix_ns);
-    } else if (one->last_fault && one->last_fault != one->site) {
+    } else if (one->last_fault && site_line_key(one->last_fault) != site_line_key(one->site)) {
         fprintf(out, "  the last of the %" PRIu64 " failed requests was\n", one->injected);
         site_print_stack(out, one->last_fault, "    ", FRAMES_SHOWN / 2);
     }
