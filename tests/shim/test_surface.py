@@ -79,5 +79,7 @@ def test_the_shim_exports_only_its_lists(gpu):
         "bsguard_trial_mark_pass",
         "bsguard_trial_on_first_call",
     }
-    internal |= {f"bsguard_trace_{name}" for name in ["is_on", "tensor", "phase", "begin_pass"]}
+    internal |= {
+        f"bsguard_trace_{name}" for name in ["is_on", "tensor", "phase", "begin_pass", "mark"]
+    }
     assert exported == listed_hooks() | set(api) | runtime | internal

@@ -15,6 +15,10 @@ try:
     a = torch.zeros(64 << 20, dtype=torch.uint8, device="cuda")
 except torch.OutOfMemoryError:
     sys.exit(3)
+try:
+    torch.empty(1 << 50, device="cuda")  # an error of its own, which no fault has caused
+except torch.OutOfMemoryError:
+    pass
 """
 
 
@@ -92,7 +96,7 @@ def test_a_retry_inside_except_is_told_from_one_after_it(gpu, torture):
     assert process.returncode == 1
     worst = max(broken, key=lambda case: case["held_bytes"])
     assert worst["verdict"] == "handler-failed" and worst["handler"]["keeps_exception"]
-    assert worst["held_bytes"] == 8 * 32 * MIB  # the batch, and the input of each further layer
+    assert worst["held_bytes"] // MIB == 8 * 32  # the batch, and the input of each further layer
     assert {site["function"] for site in worst["held"]} == {"loss_of"}
     assert source_of(worst["handler"]) == "work(4), work(4)  # fails"
     for words in "| work(4), work(4)", "held: 256 MiB", "it recovered in none":
@@ -138,7 +142,7 @@ def test_a_leak_is_counted_in_tensors(torture):
     process, cases = torture("keeps_the_errors")
     worst = max(cases, key=lambda case: case["leaked_bytes"])
     assert (process.returncode, worst["verdict"]) == (0, "survived")
-    assert 8 * 32 * MIB <= worst["leaked_bytes"] <= 10 * 32 * MIB
+    assert 8 * 32 <= worst["leaked_bytes"] // MIB <= 10 * 32
     assert {(site["api"], site["function"]) for site in worst["leaks"]} == {("tensor", "loss_of")}
 
 

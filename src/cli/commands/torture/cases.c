@@ -1,5 +1,6 @@
 #include "cli/commands/torture/cases.h"
 
+#include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/commands/torture/leaks.h"
 
@@ -54,21 +55,28 @@ static bool is_launchers_doing(const struct reader *reader, const struct lives *
     return false;
 }
 
-/* PyTorch tells a program of a fault only at the second in a row. */
+/* PyTorch tells a program of a fault only at the second in a row. An error that follows a real
+ * refusal is the program's own. */
 static void read_trace(struct torture *torture, struct torture_case *one, struct reader *reader,
                        struct traced_run *run)
 {
     bool is_only_in_cache = true;
+    bool *last_was_injected = xcalloc(reader->process_count, sizeof(bool));
     traced_begin(run, reader);
     for (const struct reader_item *item; (item = reader_next(reader));) {
         handlers_apply(&one->handler, &torture->clean.lives, traced_apply(run, item), item);
+        bool *was_injected = &last_was_injected[item->process->index];
+        if (holdings_is_refusal(item->type))
+            *was_injected = item->type == TRACE_INJECTED;
+        one->errors +=
+            item->type == TRACE_PHASE && item->phase == TRACE_OOM_RAISED && *was_injected;
         if (item->type != TRACE_INJECTED)
             continue;
         one->last_fault = item->site;
         is_only_in_cache &= origins_of(&torture->origins, item->site).is_allocator;
     }
     traced_finish(run, reader);
-    one->errors = run->lives.errors;
+    free(last_was_injected);
     one->is_absorbed = one->last_fault && is_only_in_cache && !reader->problem_count &&
                        (run->lives.has_tensors ? !one->errors : one->injected == 1);
     one->is_out_of_step |=

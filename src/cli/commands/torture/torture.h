@@ -59,7 +59,7 @@ struct torture_case {
     bool abrupt; /* a process ran no exit handlers: a launcher may have hidden its crash */
     int status;  /* as from waitpid */
     uint64_t elapsed_ns, injected;
-    uint64_t errors; /* that PyTorch raised in the program */
+    uint64_t errors; /* that PyTorch raised in the program for a fault */
     struct handler_fault handler;
     struct site *last_fault;
     struct site_amounts leaks;     /* bytes left unfreed beyond the clean run's */
