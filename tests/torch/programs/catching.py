@@ -1,0 +1,111 @@
+"""Ways to catch an error. Prints what torture would be told of each, with no need of PyTorch."""
+
+import asyncio
+import contextlib
+import gc
+import json
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+from bsguard.handlers import errors
+
+
+class Full(Exception):
+    pass
+
+
+kept, marks = [], []
+
+
+def attempt():
+    activations = bytearray(8)
+    raise Full(len(activations))
+
+
+def lets_go():
+    try:
+        attempt()
+    except Full:
+        pass
+
+
+def keeps_the_error():
+    try:
+        attempt()
+    except Full as error:
+        kept.append(error)
+
+
+def keeps_the_traceback():
+    try:
+        attempt()
+    except Full:
+        kept.append(sys.exc_info()[2])
+
+
+def keeps_a_cleared_error():
+    try:
+        attempt()
+    except Full as error:
+        traceback.clear_frames(error.__traceback__)
+        kept.append(error)
+
+
+def clears_a_kept_traceback():
+    keeps_the_traceback()
+    traceback.clear_frames(kept[-1])
+
+
+@contextlib.contextmanager
+def ignoring(keeps):
+    try:
+        yield
+    except Full as error:
+        if keeps:
+            kept.append(error)
+
+
+def manager_lets_go():
+    with ignoring(False):
+        attempt()
+
+
+def manager_keeps():
+    with ignoring(True):
+        attempt()
+
+
+def in_another_thread():
+    thread = threading.Thread(target=keeps_the_error)
+    thread.start()
+    thread.join()
+
+
+def left_to_futures():
+    with ThreadPoolExecutor(1) as pool:
+        kept.extend(pool.submit(attempt) for _ in range(2))
+
+
+def left_to_tasks():
+    async def task():
+        with contextlib.nullcontext():
+            attempt()
+
+    async def both():
+        kept.append(await asyncio.gather(task(), task(), return_exceptions=True))
+
+    asyncio.run(both())
+
+
+gc.disable()
+errors.mark = marks.append
+watch, told = errors.Watch(Full), {}
+for name in sys.argv[1:]:
+    watch.latest = None
+    marks.clear()
+    globals()[name]()
+    lets_go()
+    told[name] = marks[:]
+print(json.dumps(told))
