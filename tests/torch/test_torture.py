@@ -180,3 +180,9 @@ def test_one_rank_that_skips_a_batch_is_a_hang(gpu, torch_python, word, verdict)
     (case,) = (case for case in json.loads(process.stdout)["cases"] if case["bytes"] == 256 * MIB)
     assert (case["verdict"], process.returncode) == (verdict, int(verdict == "hang"))
     assert case["rule"].startswith("rank=1,") and not case["abrupt_end"]
+
+
+def test_an_allocator_that_reports_no_tensors_shows_no_false_leak(torture):
+    process, cases = torture("retries_after", PYTORCH_CUDA_ALLOC_CONF="backend:cudaMallocAsync")
+    assert_sound(process, cases)
+    assert {case["verdict"] for case in cases} == {"survived", "clean-exit"}

@@ -108,7 +108,7 @@ void cases_judge(struct torture *torture, struct torture_case *one, const char *
     /* A Python that gives up frees nothing first, and has no need to. */
     if (reader.problem_count)
         output_warn("a case was not checked for leaks: %s", reader.problems[0]);
-    else if (exited && !(one->status && run.lives.has_tensors))
+    else if (exited && !(one->status && (run.lives.has_tensors || run.has_script)))
         leaks_find(torture, &run, &one->leaks);
     traced_free(&run);
     reader_close(&reader);

@@ -7,6 +7,8 @@
 struct traced_run {
     struct holdings holdings;
     struct lives lives;
+    struct map ended;     /* by process */
+    bool has_script;      /* PyTorch ran in a Python that marked its script's end */
     size_t process_count; /* that asked for memory */
     size_t abrupt_ends;
     uint64_t start_unix_ns;
