@@ -55,10 +55,10 @@ HANDLERS = {
 # At a batch of 32, each program's first two layers make this much.
 LEAST_HELD_BYTES = 128 * MIB
 
-SQUEEZE = ["--mode", "squeeze"]
+QUICK = ["--mode", "squeeze"]
 both_ways = pytest.mark.parametrize(
     "flags",
-    [pytest.param(SQUEEZE, id="squeeze"), pytest.param([], id="defaults", marks=pytest.mark.slow)],
+    [pytest.param(QUICK, id="quick"), pytest.param([], id="defaults", marks=pytest.mark.slow)],
 )
 
 
@@ -66,6 +66,8 @@ both_ways = pytest.mark.parametrize(
 def torture(gpu, torch_python):
     def run(name, flags, **env):
         command = [torch_python, PROGRAMS / f"retry_{name}.py"]
+        if name == "lightning" and flags == QUICK:
+            command.append("tune-only")  # which halves its sites
         flags = [*gpu.sim_flags("t4-16g"), *flags, "--json", "out.json"]
         process = gpu.bsguard("torture", *flags, "--", *command, **env)
         assert process.returncode in (0, 1), process.stderr
@@ -125,7 +127,7 @@ def test_a_copy_that_retries_inside_except_fails(gpu, torch_python, torture, nam
 def test_a_copy_that_keeps_its_errors_fails(gpu, torch_python, torture, name):
     handler = HANDLERS[name]
     copy = with_line(gpu, torch_python, handler, handler.keep_error)
-    process, cases = torture(name, SQUEEZE, PYTHONPATH=copy)
+    process, cases = torture(name, [], PYTHONPATH=copy)
     assert process.returncode == 1, process.stdout
     assert_accused(process, most_held(cases), name, handler.file, handler.attempt)
 
@@ -139,13 +141,13 @@ def test_torch_max_mem_as_released_holds_its_last_attempt(gpu, torch_python, tor
         return [int(words[0]) for words in said if words]
 
     file = "torch_max_mem/api.py"
-    process, released = torture("max_mem", SQUEEZE)
+    process, released = torture("max_mem", QUICK)
     assert process.returncode == 0
     attempt = "return func(*bound_arguments.args, **bound_arguments.kwargs), tuple(max_values)"
     assert_accused(process, most_held(released), "max_mem", file, attempt)
 
     keeps = "last_error = error"
     copy = altered_library(torch_python, gpu.folder, file, keeps, keeps + ".with_traceback(None)")
-    process, mended = torture("max_mem", SQUEEZE, PYTHONPATH=copy)
+    process, mended = torture("max_mem", QUICK, PYTHONPATH=copy)
     assert_sound(process, mended)
     assert max(batches(mended)) > max(batches(released))

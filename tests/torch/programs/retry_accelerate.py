@@ -13,7 +13,7 @@ accelerator = Accelerator()
 def train(batch_size):
     accelerator.free_memory()
     model = nn.Sequential(nn.Embedding(100, 512), nn.GELU(), nn.Linear(512, 512), nn.GELU())
-    optimizer = torch.optim.AdamW(model.parameters())
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
     loader = DataLoader(torch.zeros(64, 1024, dtype=torch.long), batch_size)
     model, optimizer, loader = accelerator.prepare(model, optimizer, loader)
     for tokens in loader:

@@ -1,4 +1,6 @@
-"""Lets Lightning's Tuner choose the batch size, and trains at it."""
+"""Lets Lightning's Tuner choose the batch size, and trains at it unless told `tune-only`."""
+
+import sys
 
 import lightning
 import torch
@@ -18,7 +20,7 @@ class Model(lightning.LightningModule):
         return self.net(tokens).square().mean()
 
     def configure_optimizers(self):
-        return torch.optim.AdamW(self.parameters())
+        return torch.optim.SGD(self.parameters(), 0.1)
 
     def train_dataloader(self):
         return DataLoader(torch.zeros(128, 1024, dtype=torch.long), self.batch_size)
@@ -27,5 +29,6 @@ class Model(lightning.LightningModule):
 model = Model()
 trainer = lightning.Trainer(max_steps=3, logger=False, enable_checkpointing=False)
 Tuner(trainer).scale_batch_size(model, init_val=8, max_trials=3)
-trainer.fit(model)
-print("trained at", model.batch_size)
+if "tune-only" not in sys.argv:
+    trainer.fit(model)
+print("chose", model.batch_size)
