@@ -20,6 +20,10 @@ TOLD = {
     "in_another_thread": [],
     "left_to_futures": [],
     "left_to_tasks": [],
+    "mistypes_a_name_about_memory": ["AttributeError dies"],
+    "mistypes_a_models_attribute": ["AttributeError dies"],
+    "manager_slips": ["IndexError manager_slips"],
+    "gives_up": [],
 }
 
 

@@ -14,6 +14,8 @@ from types import CodeType, FrameType, TracebackType
 from .catches import entries, finished_frames, from_catch, guard_of, is_cleared
 
 Catch = tuple[CodeType, int]  # a function, and the line at which the error came to it
+# Nobody gives up with these, though their text may speak of memory, and a library may `raise` them.
+MISTAKES = (AttributeError, NameError, TypeError, ImportError)
 
 
 def mark(label: str) -> None:
@@ -31,6 +33,8 @@ def catch_of(caught: list[TracebackType]) -> Catch | None:
 
 def is_slip(error: BaseException) -> bool:
     """A `raise` is a way to give up, and a lack of memory is no fault of the code's."""
+    if isinstance(error, MISTAKES) and not error.__cause__:
+        return True
     tail = entries(error.__traceback__)[-1:]
     return (
         isinstance(error, Exception)
@@ -103,12 +107,11 @@ class Watch:
 
     def mark_slip(self, fatal: BaseException) -> None:
         handled = fatal.__context__
-        if not isinstance(handled, self.kind) or not handled.__traceback__ or not is_slip(fatal):
+        if not isinstance(handled, self.kind) or not self.latest or not is_slip(fatal):
             return
-        frame, line = handled.__traceback__.tb_frame, handled.__traceback__.tb_lineno
+        caught = from_catch(handled, self.latest.callers)
         for entry in entries(fatal.__traceback__):
-            if entry.tb_frame is frame:
-                catch = (frame.f_code, line)
+            if (catch := catch_of(caught)) and entry.tb_frame is caught[0].tb_frame:
                 mark_handler("handler-error", catch, entry.tb_lineno, type(fatal).__name__)
                 return
 

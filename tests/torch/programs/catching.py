@@ -99,13 +99,56 @@ def left_to_tasks():
     asyncio.run(both())
 
 
+def dies(handle):
+    try:
+        attempt()
+    except Full as error:
+        handle(error)
+
+
+class Model:
+    def __getattr__(self, name):
+        raise AttributeError(name)
+
+
+def mistypes_a_name_about_memory():
+    dies(lambda error: error.free_memory)
+
+
+def mistypes_a_models_attribute():
+    dies(lambda _: Model().loss)
+
+
+def gives_up():
+    def give_up(error):
+        raise ValueError("use a smaller batch") from error
+
+    dies(give_up)
+
+
+def manager_slips():
+    @contextlib.contextmanager
+    def logging():
+        try:
+            yield
+        except Full as error:
+            print(error.args[1])
+
+    with logging():
+        attempt()
+
+
 gc.disable()
 errors.mark = marks.append
 watch, told = errors.Watch(Full), {}
 for name in sys.argv[1:]:
     watch.latest = None
     marks.clear()
-    globals()[name]()
-    lets_go()
+    try:
+        globals()[name]()
+    except Exception as fatal:
+        watch.mark_slip(fatal)
+    else:
+        lets_go()
     told[name] = marks[:]
 print(json.dumps(told))
