@@ -127,7 +127,8 @@ class OutOfMemory:
         if after.errors == before.errors and after.retries - before.retries >= injection.faults:
             pytest.fail(
                 f"PyTorch absorbed every fault of '{rules}' by asking again, so no handler ran. "
-                "Use squeeze=True, from= or then=all; or bsguard.inject(), if that is what you are testing."
+                "Use squeeze=True, from= or then=all; or bsguard.inject(), if that is what you are "
+                "testing."
             )
 
     def complaint(self) -> str | None:

@@ -206,15 +206,17 @@ def test_parallel_cases_run_side_by_side(gpu):
     assert result["verdicts"]["clean-exit"] == 4
 
 
-def test_cases_that_get_in_each_others_way_run_again_alone(gpu):
+@pytest.mark.parametrize("first", [":", '"$0" retries'], ids=["before_the_fault", "after_it"])
+def test_cases_that_get_in_each_others_way_run_again_alone(gpu, first):
     # The first case keeps the "port" until the second has failed to get it.
     script = """case $BSGUARD_INJECT in site*)
-        mkdir port || { touch clashed; exit 9; }
+        eval "$1"
+        mkdir port || { touch clashed; [ "$1" = : ] || echo Address already in use; exit 9; }
         until [ -e clashed ]; do sleep 0.05; done; trap "rmdir port" EXIT; esac
         "$0" retries"""
     _, result = gpu.bsguard_json(
         *["torture", *gpu.sim_flags(), "--parallel", 2, "--timeout", 60, "--"],
-        *["sh", "-c", script, gpu.program("planted")],
+        *["sh", "-c", script, gpu.program("planted"), first],
     )
     assert (gpu.folder / "clashed").exists()
     assert [case["verdict"] for case in result["cases"]] == ["survived", "clean-exit", "survived"]

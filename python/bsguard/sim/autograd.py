@@ -32,8 +32,8 @@ def wait_for_autograd() -> None:
 
 
 def cover_backward(autograd: Any) -> None:
-    """An error that has passed through one of our kernels is a Python object, which the thread that
-    met it holds, and with it the failed pass. A handler that tries again at once would lack room."""
+    """An error that has passed through one of our kernels is a Python object. The thread that met
+    it holds it, and so the failed pass: a handler that tried again at once would lack room."""
     run = getattr(autograd, "_engine_run_backward", None)
     if not run:
         return

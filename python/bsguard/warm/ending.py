@@ -17,8 +17,8 @@ def is_dying_of_exception() -> bool:
 
 def leave() -> None:
     """To be called at exit, after all else. src/cli/trial/warm.h names the file."""
-    # For `torture`, how a program ends is the result. It judges PyTorch's leaks at the script's end,
-    # so there the parent's objects need not be freed.
+    # For `torture`, how a program ends is the result. It judges PyTorch's leaks at the script's
+    # end, so there the parent's objects need not be freed.
     is_tortured = bool(os.getenv("BSGUARD_HANDLERS"))
     is_stopped = os.path.exists(os.getenv("BSGUARD_LAUNCHES", "") + "/stopped")
     if is_stopped or (is_dying_of_exception() and not is_tortured):

@@ -14,6 +14,7 @@
 #include "cli/trial/watch.h"
 #include "common/sys.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -159,6 +160,14 @@ static int take_in_clean(struct runner *runner, const struct case_run *running)
     return 0;
 }
 
+static bool has_lost_its_port(const struct trial_run *run)
+{
+    char *output = transcript_last_bytes(&run->transcript, TRANSCRIPT_TAIL_BYTES);
+    bool has = run->had_company && strcasestr(output, strerror(EADDRINUSE));
+    free(output);
+    return has;
+}
+
 /* Returns false if the case must run again. Another case may have had its port, and a driver may
  * not start in a fork. */
 static bool take_in_case(struct runner *runner, const struct case_run *running)
@@ -169,7 +178,7 @@ static bool take_in_case(struct runner *runner, const struct case_run *running)
     bool reached = run->usage.rules_fired & 1;
     if (running->gave_way)
         return false;
-    if (!reached && (run->had_company || run->child.has_adopted)) {
+    if ((!reached && (run->had_company || run->child.has_adopted)) || has_lost_its_port(run)) {
         one->must_run_plainly = true;
         return false;
     }
