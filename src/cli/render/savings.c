@@ -9,6 +9,7 @@
 
 enum {
     WORTHWHILE_PART = 20, /* a saving under this part of the footprint is not mentioned */
+    DOUBTFUL_PART = 8,    /* with more of the activations in doubt, a saving is only a floor */
     FRAGMENTED_PART = 10,
     LEAK_PART = 1000, /* of the footprint, in each step */
     LEAKS_NAMED = 3,
@@ -17,10 +18,8 @@ enum {
 struct figures {
     const struct rank *rank;
     const struct census *moment;
-    const uint64_t *uses, *roles;
-    uint64_t lead_bytes; /* the largest use of tensors, less what leaks */
     struct savings *savings;
-    bool has_leaks;
+    uint64_t lead_bytes; /* the most that the batch, the optimizer's state or the weights offer */
 };
 
 /* Frees a message that is not worth giving. */
@@ -33,105 +32,130 @@ static void offer(const struct figures *figures, const char *kind, uint64_t byte
         free(message);
 }
 
-/* A use leads if it is the largest, or not far behind. */
 static bool leads(const struct figures *figures, uint64_t bytes)
 {
-    return bytes >= figures->lead_bytes / 3 * 2;
+    return bytes >= figures->lead_bytes / 2;
 }
 
-/* Returns what the lines that it names hold. */
-static uint64_t offer_leaks(const struct figures *figures)
+static void offer_leaks(const struct figures *figures)
 {
-    struct growing_line *lines = growth_lines(&figures->rank->growth);
+    const struct rank *rank = figures->rank;
+    struct growing_line *lines = growth_lines(&rank->growth);
     struct savings *savings = figures->savings;
-    uint64_t total_bytes = 0;
     for (const struct growing_line *line = lines; line->site && line < lines + LEAKS_NAMED;
          line++) {
         if (line->step_bytes < figures->moment->level.footprint_bytes / LEAK_PART &&
             line->bytes < figures->moment->level.footprint_bytes / WORTHWHILE_PART)
             continue;
         char *name = site_line_text(line->site);
-        uint64_t bytes = excess(line->bytes, line->step_bytes);
+        uint64_t freed_bytes = excess(line->bytes, line->step_bytes), bytes = freed_bytes;
+        /* Only tensors are replayed. */
+        if (rank->has_tensors && figures->moment->roles.bytes[ROLE_OUTSIDE] < freed_bytes)
+            bytes = MIN(bytes, rank_saving(rank, VARIANT_NO_LEAKS));
         savings->items[savings->count++] = (struct saving){
             "growing",
-            xasprintf(
-                "What %s makes is kept from step to step. Letting it go%s saves %s so far, and "
-                "%s in each further step.",
-                name, figures->rank->has_tensors ? ", or keeping a copy on the CPU," : "",
-                size_text(bytes).text, size_text(line->step_bytes).text),
+            xasprintf("What %s makes is kept from step to step. Letting it go%s takes %s off the "
+                      "peak so far, and frees %s in each further step.",
+                      name, rank->has_tensors ? ", or keeping a copy on the CPU," : "",
+                      size_text(bytes).text, size_text(line->step_bytes).text),
             bytes};
-        total_bytes += line->bytes;
         free(name);
     }
     free(lines);
-    return total_bytes;
 }
 
-/* Layers repeat, and checkpointing leaves one tensor of each of their sites while it recomputes. */
-static uint64_t repeated_bytes(const struct census *moment)
+static const char *about(const struct rank *rank)
 {
-    struct share *sites = census_sites(moment);
-    uint64_t bytes = 0;
-    for (const struct share *site = sites; site->site; site++)
-        bytes += site->roles.bytes[ROLE_SAVED] - site->roles.bytes[ROLE_SAVED] / site->count;
-    free(sites);
-    return bytes;
+    return rank->replay.doubtful_bytes > rank->replay.batch_bytes / DOUBTFUL_PART ? "at least"
+                                                                                  : "about";
 }
 
-static void offer_for_activations(const struct figures *figures, uint64_t bytes)
+static void offer_checkpointing(const struct figures *figures)
 {
     const struct rank *rank = figures->rank;
-    if (!rank->has_run_model || !leads(figures, bytes))
-        return;
-    /* The peak then moves to another moment, and falls no lower than that. */
-    uint64_t room_bytes = excess(rank->peak_tensor_bytes, rank->peak_unsaved_bytes);
-    uint64_t saving = MIN(repeated_bytes(figures->moment), room_bytes);
-    offer(
-        figures, "checkpointing", saving,
-        xasprintf("Activations%s take %s. Checkpointing the layers (torch.utils.checkpoint) saves "
-                  "about %s, for one more forward pass in each step.",
-                  figures->has_leaks ? " that do not grow" : "", size_text(bytes).text,
-                  size_text(saving).text));
-    offer(figures, "batch", bytes / 2,
-          xasprintf("Half the batch%s saves about half of the activations: %s.",
-                    rank->has_trained ? ", with two steps of gradient accumulation," : "",
-                    size_text(bytes / 2).text));
+    uint64_t runs = layers_runs(&rank->replay.layers).count;
+    uint64_t bytes = rank_saving(rank, VARIANT_EACH_LAYER);
+    uint64_t runs_bytes = runs ? rank_saving(rank, VARIANT_LAYER_RUNS) : 0;
+    char how[96] = "each repeated layer (torch.utils.checkpoint)";
+    /* A layer's output is kept anyway, and a thin layer saves little else. */
+    if (bytes < runs_bytes / 3 * 2) {
+        bytes = runs_bytes;
+        snprintf(how, sizeof how, "the layers in %" PRIu64 " segments (checkpoint_sequential)",
+                 runs);
+    }
+    if (leads(figures, bytes))
+        offer(figures, "checkpointing", bytes,
+              xasprintf("Checkpointing %s saves %s %s, for one more forward pass in each step.",
+                        how, about(rank), size_text(bytes).text));
 }
 
-static void offer_for_optimizer(const struct figures *figures, size_t copies)
+static void offer_batch(const struct figures *figures, uint64_t bytes)
 {
     const struct rank *rank = figures->rank;
-    uint64_t bytes = figures->uses[USE_OPTIMIZER];
-    uint64_t saving = MIN(figures->roles[ROLE_IN_STEP],
-                          excess(rank->peak_tensor_bytes, rank->peak_outside_step_bytes));
-    offer(figures, "fused", saving,
-          xasprintf("The optimizer's step makes %s of temporaries. Its fused=True or foreach=False "
-                    "saves up to %s.",
-                    size_text(figures->roles[ROLE_IN_STEP]).text, size_text(saving).text));
-    if (!leads(figures, bytes))
-        return;
-    /* State that is smaller than the gradients has been made small already. */
-    if (bytes >= figures->uses[USE_GRADIENTS] / 4 * 3)
-        offer(figures, "optimizer", bytes / 4 * 3,
-              xasprintf("The optimizer's state takes %s. In place of 32-bit state, an 8-bit "
-                        "optimizer saves about %s, and Adafactor nearly all of it.",
-                        size_text(bytes).text, size_text(bytes / 4 * 3).text));
-    uint64_t cards = MAX(copies, (size_t)2);
-    if (!rank->is_sharded)
-        offer(figures, "sharding", bytes - bytes / cards,
-              xasprintf("Sharding the optimizer's state over %s%" PRIu64
-                        " cards (ZeRO or FSDP) saves %s on each.",
-                        copies > 1 ? "these " : "", cards, size_text(bytes - bytes / cards).text));
+    uint64_t accumulated_bytes = rank_saving(rank, VARIANT_ACCUMULATION);
+    char accumulation[128] = "";
+    if (rank->replay.lives.most_gradient_bytes)
+        snprintf(accumulation, sizeof accumulation,
+                 " With two steps of gradient accumulation, which holds the gradients all along, "
+                 "it saves %s.",
+                 accumulated_bytes ? size_text(MIN(accumulated_bytes, bytes)).text : "nothing");
+    if (leads(figures, bytes))
+        offer(figures, "batch", bytes,
+              xasprintf("Half the batch, if it is more than 1, saves %s %s.%s", about(rank),
+                        size_text(bytes).text, accumulation));
 }
 
-static void offer_for_weights(const struct figures *figures)
+static void offer_fused(const struct figures *figures)
 {
-    uint64_t bytes = figures->uses[USE_WEIGHTS];
+    uint64_t bytes = rank_saving(figures->rank, VARIANT_FUSED);
+    offer(figures, "fused", bytes,
+          xasprintf("The peak is in the optimizer's step. Its %s saves about %s of temporaries.",
+                    figures->rank->replay.has_unfusable_update ? "foreach=False" : "fused=True",
+                    size_text(bytes).text));
+}
+
+/* A trace does not show types, so the saving is the one that holds for either. */
+static void offer_small_state(const struct figures *figures, uint64_t bytes)
+{
+    if (leads(figures, bytes))
+        offer(figures, "optimizer", bytes,
+              xasprintf("An 8-bit optimizer saves at least %s, or %s if the state is 32-bit now.",
+                        size_text(bytes).text,
+                        size_text(rank_saving(figures->rank, VARIANT_QUARTER_STATE)).text));
+}
+
+/* A peak is convex in the share that is left, so a line between two known shares promises no more
+ * than is saved. */
+static uint64_t sharded_saving(const struct rank *rank, size_t copies)
+{
+    bool is_few = copies < 4;
+    uint64_t larger_share = rank_saving(rank, is_few ? VARIANT_HALF_STATE : VARIANT_QUARTER_STATE);
+    uint64_t smaller_share = rank_saving(rank, is_few ? VARIANT_QUARTER_STATE : VARIANT_NO_STATE);
+    return smaller_share - excess(smaller_share, larger_share) / copies * (is_few ? 4 - copies : 4);
+}
+
+/* Another card would bring buckets and NCCL's buffers, which a lone process's trace does not show.
+ * Ranks with no buckets may each hold another part of the model. */
+static void offer_sharding(const struct figures *figures, size_t copies)
+{
+    const struct rank *rank = figures->rank;
+    if (copies < 2 || !rank->is_replicated || rank->is_sharded)
+        return;
+    uint64_t bytes = sharded_saving(rank, copies);
+    if (leads(figures, bytes))
+        offer(figures, "sharding", bytes,
+              xasprintf("Sharding the optimizer's state over these %zu cards (ZeRO or FSDP) saves "
+                        "about %s on each.",
+                        copies, size_text(bytes).text));
+}
+
+static void offer_weights(const struct figures *figures, uint64_t bytes)
+{
     if (bytes >= figures->lead_bytes)
-        offer(figures, "weights", bytes / 2,
-              xasprintf("Weights take %s. Half as many bits for each (16 for 32, or 8 for 16) "
-                        "saves %s.",
-                        size_text(bytes).text, size_text(bytes / 2).text));
+        offer(figures, "weights", bytes,
+              xasprintf("Loading the weights in half as many bits (16 for 32, or 8 for 16) saves "
+                        "at least %s.",
+                        size_text(bytes).text));
 }
 
 /* Before it fails, PyTorch gives back every segment that is wholly unused. */
@@ -139,7 +163,7 @@ static void offer_for_cache(const struct figures *figures)
 {
     const struct rank *rank = figures->rank;
     bool has_failed = rank_has_failed(rank);
-    uint64_t bytes = has_failed ? figures->uses[USE_CACHED]
+    uint64_t bytes = has_failed ? census_breakdown(figures->moment).bytes[USE_CACHED]
                                 : excess(rank->peak_cache_bytes, rank->peak_tensor_bytes);
     /* A failure makes a smaller waste matter, if the request would have fitted in it. */
     bool would_fit = has_failed && bytes >= rank->failure.bytes && !rank->failure.was_injected;
@@ -154,6 +178,27 @@ static void offer_for_cache(const struct figures *figures)
                                : "more than its tensors ever needed"));
 }
 
+static void offer_for_tensors(struct figures *figures, size_t copies)
+{
+    const struct rank *rank = figures->rank;
+    const struct replay *replay = &rank->replay;
+    uint64_t batch_bytes = rank->has_run_model ? rank_saving(rank, VARIANT_BATCH) : 0;
+    uint64_t weight_bytes = replay->has_small_weights ? 0 : rank_saving(rank, VARIANT_WEIGHTS);
+    /* State that is smaller than the gradients has been made small already. */
+    bool has_state =
+        figures->moment->roles.bytes[ROLE_OPTIMIZER] >= replay->lives.most_gradient_bytes / 4 * 3;
+    uint64_t state_bytes = has_state ? rank_saving(rank, VARIANT_HALF_STATE) : 0;
+    figures->lead_bytes = MAX(batch_bytes, MAX(state_bytes, weight_bytes));
+    offer_checkpointing(figures);
+    offer_batch(figures, batch_bytes);
+    offer_fused(figures);
+    offer_small_state(figures, state_bytes);
+    if (has_state)
+        offer_sharding(figures, copies);
+    offer_weights(figures, weight_bytes);
+    offer_for_cache(figures);
+}
+
 static int largest_first(const void *left, const void *right)
 {
     const struct saving *a = left, *b = right;
@@ -163,19 +208,10 @@ static int largest_first(const void *left, const void *right)
 struct savings savings_find(const struct rank *rank, size_t copies)
 {
     struct savings savings = {0};
-    const struct census *moment = rank_moment(rank);
-    struct breakdown uses = census_breakdown(moment);
-    struct figures figures = {rank, moment, uses.bytes, moment->roles.bytes, 0, &savings, false};
-    uses.bytes[USE_ACTIVATIONS] = excess(uses.bytes[USE_ACTIVATIONS], offer_leaks(&figures));
-    figures.has_leaks = savings.count;
-    if (rank->has_tensors) {
-        for (enum use use = 0; use < USE_TEMPORARIES; use++)
-            figures.lead_bytes = MAX(figures.lead_bytes, uses.bytes[use]);
-        offer_for_activations(&figures, uses.bytes[USE_ACTIVATIONS]);
-        offer_for_optimizer(&figures, copies);
-        offer_for_weights(&figures);
-        offer_for_cache(&figures);
-    }
+    struct figures figures = {rank, rank_moment(rank), &savings, 0};
+    offer_leaks(&figures);
+    if (rank->has_tensors)
+        offer_for_tensors(&figures, copies);
     qsort(savings.items, savings.count, sizeof *savings.items, largest_first);
     return savings;
 }

@@ -1,4 +1,4 @@
-/* What would lower a rank's memory, and by how much. Each saving comes from the trace's figures. */
+/* What would lower a rank's memory, and by how much. The figures are trace/replay.h's. */
 #pragma once
 
 #include "cli/trace/rank.h"
@@ -12,7 +12,7 @@ struct savings {
     struct saving {
         const char *kind;
         char *message;
-        uint64_t bytes; /* what it saves at the rank's moment */
+        uint64_t bytes; /* off the peak, or off what was held at a failure */
     } items[SAVINGS_MAX];
 };
 

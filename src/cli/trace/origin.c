@@ -38,6 +38,32 @@ static const struct {
     {"*", "backward", ORIGIN_OTHER},
 };
 
+/* The first of these that any native frame matches decides. */
+static const struct {
+    const char *function;
+    enum origin_operator made_by;
+} operators[] = {
+    {"at::cuda::*Workspace*", OPERATOR_WORKSPACE},
+    {"at::cuda::getCurrentCUDABlas*", OPERATOR_WORKSPACE},
+    {"at::native::_to_copy*", OPERATOR_CAST},
+    {"at::native::clone*", OPERATOR_OTHER},
+    {"at::*conv[o_]*", OPERATOR_LAYER},
+    {"at::*attention*", OPERATOR_LAYER},
+    {"at::*layer_norm*", OPERATOR_LAYER},
+    {"at::*batch_norm*", OPERATOR_LAYER},
+    {"at::*group_norm*", OPERATOR_LAYER},
+    {"at::*rms_norm*", OPERATOR_LAYER},
+    {"at::*_pool[123]d*", OPERATOR_LAYER},
+    {"at::*upsample*", OPERATOR_LAYER},
+    {"at::*[ge]lu_*", OPERATOR_ACTIVATION},
+    {"at::*silu*", OPERATOR_ACTIVATION},
+    {"at::*clamp_min*", OPERATOR_ACTIVATION}, /* ReLU */
+    {"at::*softmax*", OPERATOR_ACTIVATION},
+    {"at::*dropout*", OPERATOR_ACTIVATION},
+    {"at::*mm_out_cuda*", OPERATOR_PRODUCT},
+    {"at::*_cudnn_rnn*", OPERATOR_PRODUCT},
+};
+
 static bool has_file(const struct site *site, const char *glob)
 {
     for (size_t i = 0; i < site->script.depth; i++)
@@ -67,6 +93,47 @@ static enum origin_kind kind_of(const struct site *site)
     return is_built ? ORIGIN_LIBRARY : ORIGIN_SCRIPT;
 }
 
+/* The simulator's frames lie inside every operator. */
+static const struct place_in_code *innermost_place(const struct site *site)
+{
+    static const struct place_in_code nowhere = {.function = "", .file = ""};
+    for (size_t i = 0; i < site->script.depth; i++)
+        if (!strstr(site->script.frames[i]->place.file, "/bsguard/sim/"))
+            return &site->script.frames[i]->place;
+    return &nowhere;
+}
+
+static enum origin_operator operator_of(const struct site *site)
+{
+    enum origin_operator made_by = OPERATOR_OTHER;
+    for (size_t i = sizeof operators / sizeof *operators; i--;)
+        if (site_has_function(site, operators[i].function))
+            made_by = operators[i].made_by;
+    const char *file = innermost_place(site)->file;
+    if (made_by == OPERATOR_WORKSPACE)
+        return made_by;
+    if (has_file(site, "*/torch/nn/utils/@(parametriz*|*_norm|prune).py"))
+        return OPERATOR_ON_WEIGHTS;
+    if (made_by == OPERATOR_PRODUCT && strstr(file, "/torch/nn/modules/linear.py"))
+        return OPERATOR_LAYER;
+    if (made_by == OPERATOR_OTHER && strstr(file, "/torch/nn/modules/activation.py"))
+        return OPERATOR_ACTIVATION;
+    /* Compiled code takes its buffers itself. */
+    return strstr(file, "/torchinductor_") ? OPERATOR_PRODUCT : made_by;
+}
+
+static enum origin_update update_of(const struct site *site)
+{
+    const struct place_in_code *place = innermost_place(site);
+    bool is_foreach = !fnmatch("_multi_tensor_*", place->function, 0);
+    if (!strstr(place->file, "/torch/optim/") ||
+        (!is_foreach && fnmatch("_single_tensor_*", place->function, 0)))
+        return UPDATE_NONE;
+    return !fnmatch("*/@(adam|adamw|sgd).py", place->file, FNM_EXTMATCH) ? UPDATE_FUSABLE
+           : is_foreach                                                  ? UPDATE_FOREACH
+                                                                         : UPDATE_NONE;
+}
+
 static struct origin *find(struct origins *origins, const struct site *site)
 {
     origins->items = xreach(origins->items, &origins->count, site->index, sizeof *origins->items);
@@ -79,6 +146,8 @@ static struct origin *find(struct origins *origins, const struct site *site)
             .is_sharded = has_file(site, "*/fsdp/*") ||
                           has_file(site, "*/deepspeed/runtime/zero/*") ||
                           has_file(site, "*/zero_redundancy_optimizer.py"),
+            .is_quantized = has_file(site, "*/@(bitsandbytes|torchao|quantizers)/*"),
+            .update = update_of(site),
             .is_allocator = site_has_object(site, "libc10_cuda*") && !strstr(site->api, "Async"),
         };
     return origin;
@@ -89,15 +158,16 @@ struct origin origins_of(struct origins *origins, const struct site *site)
     return *find(origins, site);
 }
 
-bool origins_is_workspace(struct origins *origins, const struct site *site)
+struct origin origins_of_tensor(struct origins *origins, const struct site *site)
 {
     struct origin *origin = find(origins, site);
-    if (!origin->workspace)
-        origin->workspace = site_has_function(site, "at::cuda::*Workspace*") ||
-                                    site_has_function(site, "at::cuda::getCurrentCUDABlas*")
-                                ? 1
-                                : -1;
-    return origin->workspace > 0;
+    origin->made_by = origin->made_by ?: operator_of(site);
+    return *origin;
+}
+
+bool origins_is_workspace(struct origins *origins, const struct site *site)
+{
+    return origins_of_tensor(origins, site).made_by == OPERATOR_WORKSPACE;
 }
 
 void origins_free(struct origins *origins)

@@ -1,5 +1,7 @@
 #include "cli/trace/rank.h"
 
+#include "common/size.h"
+
 #include <sys/param.h>
 
 enum {
@@ -30,10 +32,6 @@ static void raise_peaks(struct rank *rank, const struct reader_item *item, uint6
         census_take(&rank->peak, number, item->time_ns, level);
     rank->peak_cache_bytes = MAX(rank->peak_cache_bytes, level.cache_bytes);
     rank->peak_tensor_bytes = MAX(rank->peak_tensor_bytes, level.tensor_bytes);
-    rank->peak_unsaved_bytes =
-        MAX(rank->peak_unsaved_bytes, level.tensor_bytes - rank->saved_bytes);
-    if (!(item->event.doing & TRACE_IN_STEP) || item->event.doing & TRACE_IN_BACKWARD)
-        rank->peak_outside_step_bytes = MAX(rank->peak_outside_step_bytes, level.tensor_bytes);
 }
 
 void rank_note(struct rank *rank, const struct reader_item *item, uint64_t number,
@@ -44,6 +42,7 @@ void rank_note(struct rank *rank, const struct reader_item *item, uint64_t numbe
     rank->has_trained |= (item->event.doing & TRACE_IN_BACKWARD) != 0;
     rank->has_run_model |= rank->has_trained || origin.kind == ORIGIN_FORWARD;
     rank->is_sharded |= origin.is_sharded;
+    rank->is_replicated |= origin.kind == ORIGIN_BUCKETS;
     rank->peak_footprint_bytes = MAX(rank->peak_footprint_bytes, rank->level.footprint_bytes);
     if (item->type == TRACE_GRANTED || item->type == TRACE_TENSOR_MADE) {
         rank->has_expandable_segments |=
@@ -59,6 +58,7 @@ void rank_note(struct rank *rank, const struct reader_item *item, uint64_t numbe
         /* PyTorch's allocator empties its cache and tries again, and tells us if that fails. */
         if (!origin.is_allocator || !rank->has_tensors) {
             note_failure(rank, &rank->failure, item, number);
+            replay_note_failure(&rank->replay, number);
             rank->went_on = false;
         }
     }
@@ -69,6 +69,7 @@ void rank_note_phase(struct rank *rank, enum trace_phase_kind phase)
     if (phase == TRACE_OOM_RAISED && rank->thrown.census.item) {
         census_free(&rank->failure.census);
         rank->failure = rank->thrown;
+        replay_note_failure(&rank->replay, rank->failure.census.item);
         rank->thrown = (struct failure){0};
         rank->went_on = false;
     } else if (phase == TRACE_PASS_ENDED) {
@@ -79,6 +80,16 @@ void rank_note_phase(struct rank *rank, enum trace_phase_kind phase)
     } else if (phase == TRACE_STEP_ENDED) {
         growth_end_step(&rank->growth, STEP_END_OPTIMIZER);
     }
+}
+
+uint64_t rank_saving(const struct rank *rank, enum variant variant)
+{
+    uint64_t changed_bytes = replay_peak(&rank->replay, variant);
+    if (!rank_has_failed(rank))
+        return excess(rank->peak_tensor_bytes, changed_bytes);
+    uint64_t wanted_bytes = rank->failure.census.level.tensor_bytes + rank->failure.bytes;
+    return MIN(replay_saving_at_failure(&rank->replay, variant),
+               excess(MAX(rank->peak_tensor_bytes, wanted_bytes), changed_bytes));
 }
 
 void rank_add_block(struct rank *rank, const struct allocation *block, struct site *site,
@@ -101,4 +112,5 @@ void rank_free(struct rank *rank)
     census_free(&rank->thrown.census);
     census_free(&rank->failure.census);
     growth_free(&rank->growth);
+    replay_finish(&rank->replay);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/trace/census.h"
 #include "cli/trace/growth.h"
+#include "cli/trace/replay.h"
 
 struct failure {
     struct census census;
@@ -17,7 +18,7 @@ struct rank {
     const struct reader_process *process;
     struct reader_seat seat;
     struct level level;
-    bool has_tensors, has_run_model, has_trained, is_sharded, has_expandable_segments;
+    bool has_tensors, has_run_model, has_trained, is_sharded, is_replicated, has_expandable_segments;
 
     struct census peak; /* of all but PyTorch's unused cache */
     /* PyTorch catches some of its own errors, so the last that was thrown may not be `failure`. */
@@ -28,8 +29,7 @@ struct rank {
 
     /* These bound what advice can save. */
     uint64_t peak_footprint_bytes, peak_cache_bytes, peak_tensor_bytes;
-    uint64_t saved_bytes, peak_unsaved_bytes; /* of tensors, less those that may be ROLE_SAVED */
-    uint64_t peak_outside_step_bytes;
+    struct replay replay;
 };
 
 /* After the item has changed the rank's level. `origin` is its site's, if it has one. */
@@ -38,6 +38,10 @@ void rank_note(struct rank *rank, const struct reader_item *item, uint64_t numbe
 
 /* For each rank of the item's process. */
 void rank_note_phase(struct rank *rank, enum trace_phase_kind phase);
+
+/* How far a change lowers the peak of its tensors. After a failure, it is no more than the change
+ * takes off what was held then. */
+uint64_t rank_saving(const struct rank *rank, enum variant variant);
 
 void rank_add_block(struct rank *rank, const struct allocation *block, struct site *site,
                     enum role role);

@@ -79,8 +79,6 @@ static void change_tensors(struct uses *uses, const struct tensor *tensor, struc
     struct site *site = uses->sites->items[tensor->block.site];
     change_level(uses, rank, (struct level){.tensor_bytes = change.bytes});
     growth_change(&rank->growth, site, change);
-    if (tensor_may_be_saved(tensor, origins_of(&uses->origins, site)))
-        rank->saved_bytes += change.bytes;
 }
 
 static void end_tensor(struct uses *uses, const struct tensor *tensor)
@@ -88,8 +86,10 @@ static void end_tensor(struct uses *uses, const struct tensor *tensor)
     const struct allocation *block = &tensor->block;
     enum role role = tensors_role(&present_process(uses)->tensors, tensor, &uses->origins,
                                   uses->sites->items[block->site]);
+    struct rank *rank = rank_on(uses, block->device);
+    role = replay_remove(&rank->replay, block, role, uses->holdings->items);
     change_tensors(uses, tensor, (struct held){-block->bytes, UINT64_MAX});
-    end_block(uses, rank_on(uses, block->device), block, role);
+    end_block(uses, rank, block, role);
     if (uses->on_tensor_end)
         uses->on_tensor_end(uses->observer, block, role);
 }
@@ -102,9 +102,12 @@ static void follow_tensor(struct uses *uses, const struct reader_item *item, str
     if (old)
         end_tensor(uses, old);
     free(old);
-    if (item->type == TRACE_TENSOR_MADE)
-        change_tensors(uses, tensors_add(tensors, origin, item, uses->holdings->items),
-                       (struct held){item->event.bytes, 1});
+    if (item->type != TRACE_TENSOR_MADE)
+        return;
+    const struct tensor *tensor = tensors_add(tensors, origin, item, uses->holdings->items);
+    change_tensors(uses, tensor, (struct held){item->event.bytes, 1});
+    replay_add(&rank_on(uses, tensor->block.device)->replay, tensor,
+               origins_of_tensor(&uses->origins, item->site));
 }
 
 static void follow_moments(struct uses *uses, const struct reader_item *item, bool is_new_peak)
@@ -158,6 +161,8 @@ static void end_process(struct uses *uses, const struct reader_item *item)
     for (struct map_entry *entry = NULL; (entry = map_next(&process->tensors.live, entry));)
         end_tensor(uses, entry->pointer);
     tensors_free(&process->tensors);
+    for (struct map_entry *entry = NULL; (entry = map_next(&process->ranks, entry));)
+        replay_finish(&((struct rank *)entry->pointer)->replay);
     holdings_apply(uses->holdings, item);
 }
 
@@ -169,10 +174,14 @@ static void follow_steps(struct uses *uses, const struct reader_item *item)
     bool is_step = item->label && strcmp(item->label, TRACE_STEP_LABEL) == 0;
     for (struct map_entry *entry = NULL; (entry = map_next(&process->ranks, entry));) {
         struct rank *rank = entry->pointer;
-        if (is_phase)
+        if (is_phase) {
             rank_note_phase(rank, item->phase);
-        if (is_step)
+            lives_note_phase(&rank->replay.lives, item->phase, uses->holdings->items);
+        }
+        if (is_step) {
             growth_end_step(&rank->growth, STEP_END_MARK);
+            lives_note_mark(&rank->replay.lives);
+        }
     }
 }
 

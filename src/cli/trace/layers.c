@@ -1,0 +1,113 @@
+#include "cli/trace/layers.h"
+
+#include "cli/base/memory.h"
+#include "common/size.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    OUTPUT_REACH = 6,     /* live tensors back from the next layer's first */
+    STATISTICS_PART = 16, /* a norm makes these after its result, and they are smaller than this */
+    FEWEST_LAYERS_IN_RUNS = 4,
+};
+
+/* One place in a layer. */
+struct stage {
+    uint64_t pass, order, count; /* in the forward pass that it last took part in */
+    uint64_t saved_bytes;        /* the layers', when it last began */
+    bool repeats;
+};
+
+static struct life *output_before(const struct life *next)
+{
+    struct life *recent[OUTPUT_REACH];
+    size_t count = 0;
+    uint64_t largest_bytes = 0;
+    struct life *life = next->earlier;
+    for (int i = 0; life && i < OUTPUT_REACH; i++, life = life->earlier) {
+        if (life->stage) {
+            recent[count++] = life;
+            largest_bytes = MAX(largest_bytes, life->block.bytes);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (recent[i]->block.bytes >= largest_bytes / STATISTICS_PART)
+            return recent[i];
+    return NULL;
+}
+
+static void begin_layer(struct layers *layers, const struct life *first, uint64_t layer_bytes)
+{
+    /* A layer may run one site twice, which is a loop inside the loop of layers. */
+    uint64_t order = first->stage->order;
+    if (order > layers->head_order && order <= layers->tail_order)
+        return;
+    layers->head_order = order;
+    layers->tail_order = layers->last_order;
+    struct life *output = output_before(first);
+    struct layers_loop *loop = &layers->loop;
+    if (!output)
+        return;
+    output->is_output = true;
+    layers->layer_bytes = MAX(layers->layer_bytes, layer_bytes);
+    if (first->stage->count * layer_bytes > loop->count * loop->layer_bytes)
+        *loop = (struct layers_loop){first->stage->count, layer_bytes, output->block.bytes};
+}
+
+void layers_add(struct layers *layers, struct life *life)
+{
+    /* In a Sequential, one site makes the results of layers of every width. */
+    uint32_t rough_size = (uint32_t)__builtin_clzll(life->block.bytes | 1);
+    struct map_entry *entry = map_get(&layers->stages, life->block.site, rough_size);
+    struct stage *stage = life->stage = entry->pointer =
+        entry->pointer ?: xcalloc(1, sizeof *stage);
+    uint64_t layer_bytes = excess(layers->saved_bytes, stage->saved_bytes);
+    /* If nothing was saved since it last ran, this is another call of the model. */
+    if (!stage->count || stage->pass != life->birth.passes || !layer_bytes) {
+        stage->pass = life->birth.passes;
+        stage->order = life->block.born;
+        stage->count = 1;
+    } else {
+        stage->count++;
+        stage->repeats = true;
+        if (stage->order <= layers->last_order)
+            begin_layer(layers, life, layer_bytes);
+    }
+    layers->last_order = stage->order;
+    stage->saved_bytes = layers->saved_bytes;
+    layers->saved_bytes += life->block.bytes;
+    layers->most_saved_bytes = MAX(layers->most_saved_bytes, layers->saved_bytes);
+}
+
+void layers_remove(struct layers *layers, const struct life *life)
+{
+    layers->saved_bytes -= life->stage ? life->block.bytes : 0;
+}
+
+bool layers_has(const struct life *life)
+{
+    return life->stage && life->stage->repeats;
+}
+
+struct layers_runs layers_runs(const struct layers *layers)
+{
+    struct layers_loop loop = layers->loop;
+    uint64_t loop_bytes = loop.count * loop.layer_bytes;
+    if (loop.count < FEWEST_LAYERS_IN_RUNS || loop_bytes < layers->most_saved_bytes / 3 * 2)
+        return (struct layers_runs){0};
+    double best = round(sqrt((double)loop_bytes / ((double)loop.output_bytes + 1)));
+    uint64_t count = (uint64_t)fmax(2, fmin(best, (double)loop.count));
+    /* checkpoint_sequential gives what is left over to the last run. */
+    uint64_t longest = loop.count / count + loop.count % count;
+    return (struct layers_runs){count,
+                                (count - 1) * loop.output_bytes + longest * layers->layer_bytes};
+}
+
+void layers_free(struct layers *layers)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&layers->stages, entry));)
+        free(entry->pointer);
+    map_free(&layers->stages);
+}

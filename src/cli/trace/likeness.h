@@ -1,0 +1,32 @@
+/* What has been seen of tensors of each size. A trace has no shapes, so a tensor is taken to be
+ * made from a weight, or from the batch, by being as large as one that is known to be. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum likeness_kind {
+    LIKE_PARAMETER, /* made by a module */
+    LIKE_GRADIENT,
+    LIKE_LOOSE,   /* made outside modules, their calls, backward passes and optimizers */
+    LIKE_BUILT,   /* those of them that a constructor or a library made at the start */
+    LIKE_HELD,    /* made once, and kept for several steps */
+    LIKE_LAYER,   /* these three are results in a forward pass, by enum origin_operator */
+    LIKE_PRODUCT,
+    LIKE_CAST,
+    LIKE_KINDS,
+};
+
+/* All zero is empty. */
+struct likeness {
+    struct likeness_class *classes;
+};
+
+void likeness_add(struct likeness *likeness, enum likeness_kind kind, uint64_t bytes);
+void likeness_remove(struct likeness *likeness, enum likeness_kind kind, uint64_t bytes);
+
+/* Of about this size: how many there are, and the most that there have been. */
+uint32_t likeness_now(const struct likeness *likeness, enum likeness_kind kind, uint64_t bytes);
+uint32_t likeness_most(const struct likeness *likeness, enum likeness_kind kind, uint64_t bytes);
+
+void likeness_free(struct likeness *likeness);

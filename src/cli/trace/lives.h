@@ -1,0 +1,62 @@
+/* The record of each of a rank's tensors: when it came and went, and what its site is used to do.
+ * It only gathers evidence, which nature.h weighs. */
+#pragma once
+
+#include "cli/trace/likeness.h"
+#include "cli/trace/tensors.h"
+
+/* A turn begins with each backward pass and each marked step, and whenever the program goes from
+ * its own code into a model. So it is a step, or part of one, with or without training. */
+struct clock {
+    uint64_t passes, turns, forward_tensors;
+    uint64_t site_tensors, site_turns; /* of the tensor's own site, and turns in which it made any */
+};
+
+struct habit {
+    uint64_t tensors, turns, last_turn;
+    bool hoards; /* it has kept a tensor while making more in two further turns */
+};
+
+struct life {
+    struct life *earlier, *later; /* among the live */
+    struct allocation block;
+    uint32_t doing; /* enum trace_doing */
+    struct origin origin;
+    struct habit *habit;
+    struct clock birth;
+    uint32_t elders; /* for a loose one: the others of its size that were alive at its birth */
+    bool is_loose, is_gradient;
+
+    /* These are set as it goes. */
+    struct clock age;
+    uint64_t died;
+    enum role role;
+    bool died_in_pass, met_error;
+
+    struct stage *stage;     /* these two are for layers.h */
+    bool is_output;          /* one repeated layer handed it to the next */
+    struct peaks_span *span; /* for replay.h */
+};
+
+/* All zero is empty. */
+struct lives {
+    struct map by_birth, habits;
+    struct life *last;
+    struct likeness sizes;
+    struct clock now; /* but for the site's part */
+    uint64_t last_error, last_forward; /* items */
+    uint64_t gradient_bytes, most_gradient_bytes, largest_gradient_bytes;
+    bool is_in_pass, is_in_model, has_stepped;
+};
+
+/* `origin` must have its operator. */
+struct life *lives_add(struct lives *lives, const struct tensor *tensor, struct origin origin);
+
+/* The caller frees it, and may read its habit until lives_free. */
+struct life *lives_take(struct lives *lives, const struct allocation *block, uint64_t item);
+
+void lives_note_phase(struct lives *lives, enum trace_phase_kind phase, uint64_t item);
+void lives_note_mark(struct lives *lives);
+
+/* Once every tensor has been taken. The totals can still be read. */
+void lives_free(struct lives *lives);

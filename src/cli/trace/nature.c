@@ -1,0 +1,126 @@
+#include "cli/trace/nature.h"
+
+#include "common/size.h"
+
+enum {
+    LONGEST_STEP_TURNS = 12, /* a GAN's step calls several models, and has several passes */
+    HANDED_ON_TENSORS = 2,   /* a layer's result lasts until about the next layer's is made */
+};
+
+static bool is_like(const struct lives *lives, enum likeness_kind kind, uint64_t bytes)
+{
+    return likeness_most(&lives->sizes, kind, bytes);
+}
+
+enum role nature_role(const struct lives *lives, const struct life *life, enum role role)
+{
+    const struct likeness *sizes = &lives->sizes;
+    /* A batch is made again in each step, with gradients on. An update has them off. */
+    bool is_like_a_batch = life->habit->turns > 1 && life->doing & TRACE_WITH_GRAD &&
+                           life->age.passes <= 1 && role == ROLE_KEPT;
+    if (!life->is_loose || (role != ROLE_KEPT && role != ROLE_WEIGHTS) || life->died_in_pass ||
+        life->habit->hoards || is_like_a_batch)
+        return role;
+    uint64_t bytes = life->block.bytes;
+    uint32_t gradients = likeness_most(sizes, LIKE_GRADIENT, bytes);
+    if (life->elders < excess(gradients, likeness_most(sizes, LIKE_PARAMETER, bytes)))
+        return ROLE_WEIGHTS;
+    /* State has a tensor for every gradient, perhaps of 32 bits for 16. */
+    gradients = gradients ?: likeness_most(sizes, LIKE_GRADIENT, bytes / 2);
+    if (!gradients || likeness_most(sizes, LIKE_LOOSE, bytes) < gradients)
+        return role;
+    return lives->has_stepped ? ROLE_WEIGHTS : ROLE_OPTIMIZER;
+}
+
+bool nature_is_fresh(const struct lives *lives, const struct life *life)
+{
+    const struct clock *age = &life->age;
+    if (life->role <= ROLE_OPTIMIZER || life->origin.made_by == OPERATOR_WORKSPACE)
+        return false;
+    if (life->doing & TRACE_IN_BACKWARD || (life->died_in_pass && age->passes == 1))
+        return true;
+    if (age->turns > LONGEST_STEP_TURNS || age->site_turns > !life->habit->hoards)
+        return false;
+    if (life->habit->turns > 1)
+        return true;
+    /* Its site ran in one turn alone, so nothing was seen to take its place. */
+    if (life->origin.kind != ORIGIN_FORWARD || (age->passes && !life->met_error))
+        return false;
+    return life->doing & TRACE_WITH_GRAD ||
+           (age->site_tensors <= HANDED_ON_TENSORS &&
+            (lives->last_forward > life->died || age->forward_tensors <= HANDED_ON_TENSORS));
+}
+
+static bool is_weight_size(const struct lives *lives, uint64_t bytes)
+{
+    return is_like(lives, LIKE_PARAMETER, bytes) || is_like(lives, LIKE_GRADIENT, bytes) ||
+           is_like(lives, LIKE_BUILT, bytes);
+}
+
+static bool is_widened_size(const struct lives *lives, uint64_t bytes)
+{
+    return is_weight_size(lives, bytes / 2) || is_weight_size(lives, bytes / 4);
+}
+
+/* As under autocast, or when weights are dequantized. */
+static bool is_cast_weight_size(const struct lives *lives, uint64_t bytes)
+{
+    return is_like(lives, LIKE_CAST, bytes) &&
+           (is_weight_size(lives, bytes * 2) || is_widened_size(lives, bytes));
+}
+
+static bool may_be_from_weights(const struct lives *lives, uint64_t bytes)
+{
+    return is_weight_size(lives, bytes) || is_cast_weight_size(lives, bytes);
+}
+
+static bool is_batch_size(const struct lives *lives, uint64_t bytes)
+{
+    return is_like(lives, LIKE_LAYER, bytes) ||
+           (is_like(lives, LIKE_PRODUCT, bytes) && !may_be_from_weights(lives, bytes));
+}
+
+/* In another type, as a mask, or with two joined. */
+static bool is_near_batch_size(const struct lives *lives, uint64_t bytes)
+{
+    return is_batch_size(lives, bytes * 2) || is_batch_size(lives, bytes * 4) ||
+           is_batch_size(lives, bytes / 2);
+}
+
+static bool is_loaded(const struct lives *lives, const struct life *life)
+{
+    uint64_t bytes = life->block.bytes;
+    return life->origin.kind == ORIGIN_INPUT ||
+           (life->is_loose && life->origin.made_by == OPERATOR_CAST &&
+            !is_like(lives, LIKE_HELD, bytes * 2) && !is_like(lives, LIKE_HELD, bytes / 2));
+}
+
+bool nature_follows_batch(const struct lives *lives, const struct life *life)
+{
+    enum origin_operator made_by = life->origin.made_by;
+    uint64_t bytes = life->block.bytes;
+    bool is_backward = life->doing & TRACE_IN_BACKWARD && life->origin.kind != ORIGIN_FORWARD;
+    if (!nature_is_fresh(lives, life) || life->role == ROLE_IN_STEP ||
+        made_by == OPERATOR_ON_WEIGHTS)
+        return false;
+    if (made_by == OPERATOR_LAYER && !is_backward)
+        return true;
+    if (may_be_from_weights(lives, bytes))
+        /* Sizes are often powers of two, so it may be as large as a layer's result as well. A
+         * backward pass holds several gradients of those at once, and at most one of a weight. */
+        return is_like(lives, LIKE_LAYER, bytes) &&
+               (made_by == OPERATOR_ACTIVATION ||
+                (is_backward && !is_cast_weight_size(lives, bytes)));
+    if (made_by == OPERATOR_LAYER || is_batch_size(lives, bytes))
+        return true;
+    return !is_like(lives, LIKE_HELD, bytes) &&
+           (is_near_batch_size(lives, bytes) || is_loaded(lives, life));
+}
+
+bool nature_is_widened_weight(const struct lives *lives, const struct life *life)
+{
+    uint64_t bytes = life->block.bytes;
+    return life->origin.kind == ORIGIN_FORWARD && life->origin.made_by == OPERATOR_CAST &&
+           is_widened_size(lives, bytes) && !is_weight_size(lives, bytes * 2) &&
+           !is_like(lives, LIKE_LAYER, bytes) && !is_near_batch_size(lives, bytes);
+}

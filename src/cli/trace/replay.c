@@ -1,0 +1,180 @@
+#include "cli/trace/replay.h"
+
+#include "cli/base/memory.h"
+#include "cli/trace/nature.h"
+#include "common/size.h"
+
+#include <stdlib.h>
+
+enum {
+    HINDSIGHT_EVENTS = 1 << 16, /* several steps of a large model, in about 8 MiB */
+    UPDATE_TEMPORARIES = 3,     /* of one parameter's size, with foreach=False */
+};
+
+_Static_assert((int)VARIANT_COUNT == (int)PEAKS_SUMS, "each variant has a sum");
+
+struct replay_event {
+    struct life *life;
+    bool is_end;
+};
+
+/* What a backward pass holds of the layers that it runs again. */
+static uint64_t recomputed_bytes(const struct replay *replay, enum variant variant)
+{
+    return variant == VARIANT_EACH_LAYER   ? replay->layers.layer_bytes
+           : variant == VARIANT_LAYER_RUNS ? layers_runs(&replay->layers).bytes
+                                         : 0;
+}
+
+static void play_birth(struct replay *replay, struct life *life)
+{
+    struct peaks_sums extra = {0};
+    if (life->doing & TRACE_IN_BACKWARD && life->birth.passes == replay->recomputing_pass)
+        for (enum variant variant = VARIANT_EACH_LAYER; variant <= VARIANT_LAYER_RUNS; variant++)
+            extra.bytes[variant] = recomputed_bytes(replay, variant);
+    if (life->origin.update == UPDATE_FOREACH)
+        extra.bytes[VARIANT_FUSED] = UPDATE_TEMPORARIES * replay->lives.largest_gradient_bytes;
+    /* It is made before it is added to the last batch's. */
+    if (life->is_gradient)
+        extra.bytes[VARIANT_ACCUMULATION] = life->block.bytes;
+    life->span = peaks_open(&replay->peaks, &extra);
+}
+
+static void shrink_activation(struct replay *replay, const struct life *life, uint64_t *sizes)
+{
+    uint64_t bytes = life->block.bytes;
+    bool follows_batch = nature_follows_batch(&replay->lives, life);
+    if (life->role == ROLE_SAVED || (life->role == ROLE_UNSAVED && !replay->lives.now.passes))
+        *(follows_batch ? &replay->batch_bytes : &replay->doubtful_bytes) += bytes;
+    if (!follows_batch)
+        return;
+    sizes[VARIANT_BATCH] = sizes[VARIANT_ACCUMULATION] = bytes / 2;
+    /* What outlasts its backward pass has another owner, which checkpointing would not free. */
+    if (life->role != ROLE_SAVED || !layers_has(life) || !(life->died_in_pass || life->met_error))
+        return;
+    sizes[VARIANT_EACH_LAYER] = life->is_output ? bytes : 0;
+    sizes[VARIANT_LAYER_RUNS] = 0;
+    replay->recomputing_pass = life->birth.passes + life->age.passes;
+}
+
+static void shrink_optimizer(struct replay *replay, const struct life *life, uint64_t *sizes)
+{
+    const struct likeness *seen = &replay->lives.sizes;
+    uint64_t bytes = life->block.bytes;
+    bool is_update = life->role == ROLE_IN_STEP && life->origin.update;
+    /* State of other sizes is quantized, factored or flattened. What was made by hand may as well
+     * be a copy of the weights. */
+    bool is_state = life->role == ROLE_OPTIMIZER && !life->origin.is_quantized &&
+                    (life->origin.kind == ORIGIN_OPTIMIZER || life->doing & TRACE_IN_STEP) &&
+                    (likeness_most(seen, LIKE_GRADIENT, bytes) ||
+                     likeness_most(seen, LIKE_GRADIENT, bytes / 2));
+    if (is_update || is_state) {
+        sizes[VARIANT_HALF_STATE] = bytes / 2;
+        sizes[VARIANT_QUARTER_STATE] = bytes / 4;
+        sizes[VARIANT_NO_STATE] = 0;
+    }
+    if (is_update) {
+        sizes[VARIANT_FUSED] = 0;
+        replay->has_unfusable_update |= life->origin.update == UPDATE_FOREACH;
+    }
+}
+
+static void shrink_weight(struct replay *replay, const struct life *life, uint64_t *sizes)
+{
+    uint64_t bytes = life->block.bytes;
+    replay->has_small_weights |= nature_is_widened_weight(&replay->lives, life) ||
+                                 (life->origin.is_quantized && life->role != ROLE_OPTIMIZER &&
+                                  !(life->doing & TRACE_IN_STEP));
+    /* A constructor may have made a cache or loaded a data set. */
+    if (life->role == ROLE_WEIGHTS && (life->origin.kind == ORIGIN_MODULE ||
+                                       likeness_most(&replay->lives.sizes, LIKE_GRADIENT, bytes)))
+        sizes[VARIANT_WEIGHTS] = bytes / 2;
+}
+
+static void play_end(struct replay *replay, struct life *life)
+{
+    struct peaks_sums sizes;
+    for (enum variant variant = 0; variant < VARIANT_COUNT; variant++)
+        sizes.bytes[variant] = life->block.bytes;
+    shrink_activation(replay, life, sizes.bytes);
+    shrink_optimizer(replay, life, sizes.bytes);
+    shrink_weight(replay, life, sizes.bytes);
+    if (life->role > ROLE_OPTIMIZER && life->age.site_tensors &&
+        !nature_is_fresh(&replay->lives, life))
+        sizes.bytes[VARIANT_NO_LEAKS] = 0;
+    if (life->is_gradient)
+        sizes.bytes[VARIANT_ACCUMULATION] = 0;
+    if (life->block.born < replay->failure_item && replay->failure_item < life->died)
+        for (enum variant variant = 0; variant < VARIANT_COUNT; variant++)
+            replay->at_failure.bytes[variant] += life->block.bytes - sizes.bytes[variant];
+    peaks_close(&replay->peaks, life->span, &sizes);
+    free(life);
+}
+
+static void play_next(struct replay *replay)
+{
+    struct replay_event event = replay->queue[replay->queue_start];
+    replay->queue_start = (replay->queue_start + 1) % HINDSIGHT_EVENTS;
+    replay->queue_count--;
+    (event.is_end ? play_end : play_birth)(replay, event.life);
+}
+
+static void enqueue(struct replay *replay, struct life *life, bool is_end)
+{
+    if (replay->queue_count == HINDSIGHT_EVENTS)
+        play_next(replay);
+    size_t at = (replay->queue_start + replay->queue_count++) % HINDSIGHT_EVENTS;
+    replay->queue = xgrow(replay->queue, at, &replay->queue_capacity, sizeof *replay->queue);
+    replay->queue[at] = (struct replay_event){life, is_end};
+}
+
+void replay_add(struct replay *replay, const struct tensor *tensor, struct origin origin)
+{
+    struct life *life = lives_add(&replay->lives, tensor, origin);
+    if (tensor_may_be_saved(tensor, origin) && origin.made_by != OPERATOR_WORKSPACE)
+        layers_add(&replay->layers, life);
+    enqueue(replay, life, false);
+}
+
+enum role replay_remove(struct replay *replay, const struct allocation *block, enum role role,
+                        uint64_t item)
+{
+    struct life *life = lives_take(&replay->lives, block, item);
+    layers_remove(&replay->layers, life);
+    role = life->role = nature_role(&replay->lives, life, role);
+    enqueue(replay, life, true);
+    return role;
+}
+
+void replay_note_failure(struct replay *replay, uint64_t item)
+{
+    replay->failure_item = item;
+    replay->at_failure = (struct peaks_sums){0};
+}
+
+void replay_finish(struct replay *replay)
+{
+    while (replay->queue_count)
+        play_next(replay);
+    free(replay->queue);
+    replay->queue = NULL;
+    replay->queue_capacity = replay->queue_start = 0;
+    layers_free(&replay->layers);
+    lives_free(&replay->lives);
+}
+
+static uint64_t held_gradient_bytes(const struct replay *replay, enum variant variant)
+{
+    return variant == VARIANT_ACCUMULATION ? replay->lives.most_gradient_bytes : 0;
+}
+
+uint64_t replay_peak(const struct replay *replay, enum variant variant)
+{
+    return peaks_highest(&replay->peaks, variant) + held_gradient_bytes(replay, variant);
+}
+
+uint64_t replay_saving_at_failure(const struct replay *replay, enum variant variant)
+{
+    return excess(replay->at_failure.bytes[variant],
+                  recomputed_bytes(replay, variant) + held_gradient_bytes(replay, variant));
+}

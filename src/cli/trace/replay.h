@@ -1,0 +1,54 @@
+/* A rank's tensors played again with one change to the program, for each change that is advised.
+ *
+ * A saving is the fall in the whole run's peak, wherever that peak then lies. The replay keeps some
+ * way behind the trace, so that the first step is judged with what later ones have shown. */
+#pragma once
+
+#include "cli/trace/layers.h"
+#include "cli/trace/peaks.h"
+
+enum variant {
+    VARIANT_BATCH,         /* halves what is known to follow the batch */
+    VARIANT_ACCUMULATION,  /* the same, with the gradients held throughout */
+    VARIANT_EACH_LAYER,    /* checkpoints each repeated layer */
+    VARIANT_LAYER_RUNS,    /* checkpoints them in layers_runs */
+    VARIANT_HALF_STATE,    /* these three shrink an Optimizer's state, and its temporaries */
+    VARIANT_QUARTER_STATE,
+    VARIANT_NO_STATE,
+    VARIANT_FUSED,
+    VARIANT_WEIGHTS, /* halves them */
+    VARIANT_NO_LEAKS,
+    VARIANT_COUNT,
+};
+
+/* All zero is empty. It may not move once it is used. */
+struct replay {
+    struct lives lives;
+    struct layers layers;
+    struct peaks peaks;
+    struct replay_event *queue;
+    size_t queue_capacity, queue_start, queue_count;
+    uint64_t recomputing_pass;
+
+    uint64_t failure_item;        /* the moment that the rank last ran out, or 0 */
+    struct peaks_sums at_failure; /* what each change takes off the tensors that were alive then */
+    uint64_t batch_bytes, doubtful_bytes; /* of the fresh tensors that steps have kept, in all */
+    bool has_unfusable_update, has_small_weights;
+};
+
+void replay_add(struct replay *replay, const struct tensor *tensor, struct origin origin);
+
+/* Returns the tensor's role, mended by nature_role. */
+enum role replay_remove(struct replay *replay, const struct allocation *block, enum role role,
+                        uint64_t item);
+
+void replay_note_failure(struct replay *replay, uint64_t item);
+
+/* Once every tensor has been removed. It frees all but the results, and may be called again. */
+void replay_finish(struct replay *replay);
+
+/* The peak of the tensors with that change. */
+uint64_t replay_peak(const struct replay *replay, enum variant variant);
+
+/* What the change takes off the tensors that were alive at the failure. */
+uint64_t replay_saving_at_failure(const struct replay *replay, enum variant variant);
