@@ -70,7 +70,8 @@ def test_a_trace_gives_the_same_report(gpu, release):
     assert result.returncode == 0, result.stderr
     # Names come from the traced programs' files, which are not kept.
     names = {"function", "file", "line", "stack", "warnings"}
-    assert_holds(report, printed(release, "report"), but=names)
+    # Advice is this release's own opinion of the same figures.
+    assert_holds(report, printed(release, "report"), but={*names, "advice"})
 
 
 def test_a_trace_keeps_its_python_frames(gpu):

@@ -9,7 +9,7 @@
 
 enum {
     WORTHWHILE_PART = 20, /* a saving under this part of the footprint is not mentioned */
-    DOUBTFUL_PART = 8,    /* with more of the activations in doubt, a saving is only a floor */
+    DOUBTFUL_PART = 10,   /* a saving that may be this much larger is called a floor */
     FRAGMENTED_PART = 10,
     LEAK_PART = 1000, /* of the footprint, in each step */
     LEAKS_NAMED = 3,
@@ -64,12 +64,6 @@ static void offer_leaks(const struct figures *figures)
     free(lines);
 }
 
-static const char *about(const struct rank *rank)
-{
-    return rank->replay.doubtful_bytes > rank->replay.batch_bytes / DOUBTFUL_PART ? "at least"
-                                                                                  : "about";
-}
-
 static void offer_checkpointing(const struct figures *figures)
 {
     const struct rank *rank = figures->rank;
@@ -84,15 +78,18 @@ static void offer_checkpointing(const struct figures *figures)
                  runs);
     }
     if (leads(figures, bytes))
-        offer(figures, "checkpointing", bytes,
-              xasprintf("Checkpointing %s saves %s %s, for one more forward pass in each step.",
-                        how, about(rank), size_text(bytes).text));
+        offer(
+            figures, "checkpointing", bytes,
+            xasprintf("Checkpointing %s saves at least %s, for one more forward pass in each step.",
+                      how, size_text(bytes).text));
 }
 
 static void offer_batch(const struct figures *figures, uint64_t bytes)
 {
     const struct rank *rank = figures->rank;
     uint64_t accumulated_bytes = rank_saving(rank, VARIANT_ACCUMULATION);
+    bool has_doubts = rank_has_failed(rank) ||
+                      rank_saving(rank, VARIANT_BATCH_AT_MOST) > bytes + bytes / DOUBTFUL_PART;
     char accumulation[128] = "";
     if (rank->replay.lives.most_gradient_bytes)
         snprintf(accumulation, sizeof accumulation,
@@ -101,8 +98,8 @@ static void offer_batch(const struct figures *figures, uint64_t bytes)
                  accumulated_bytes ? size_text(MIN(accumulated_bytes, bytes)).text : "nothing");
     if (leads(figures, bytes))
         offer(figures, "batch", bytes,
-              xasprintf("Half the batch, if it is more than 1, saves %s %s.%s", about(rank),
-                        size_text(bytes).text, accumulation));
+              xasprintf("Half the batch, if it is more than 1, saves %s %s.%s",
+                        has_doubts ? "at least" : "about", size_text(bytes).text, accumulation));
 }
 
 static void offer_fused(const struct figures *figures)
@@ -163,19 +160,23 @@ static void offer_for_cache(const struct figures *figures)
 {
     const struct rank *rank = figures->rank;
     bool has_failed = rank_has_failed(rank);
-    uint64_t bytes = has_failed ? census_breakdown(figures->moment).bytes[USE_CACHED]
-                                : excess(rank->peak_cache_bytes, rank->peak_tensor_bytes);
+    uint64_t cached_bytes = census_breakdown(figures->moment).bytes[USE_CACHED];
+    uint64_t bytes = has_failed ? excess(cached_bytes, rank->heap.stuck_bytes)
+                                : excess(rank->peak_cache_bytes, heap_peak_bytes(&rank->heap));
     /* A failure makes a smaller waste matter, if the request would have fitted in it. */
     bool would_fit = has_failed && bytes >= rank->failure.bytes && !rank->failure.was_injected;
-    if (rank->has_expandable_segments ||
+    if (rank->has_expandable_segments || rank->heap.has_pools ||
         (bytes < rank->peak_footprint_bytes / FRAGMENTED_PART && !would_fit))
         return;
     offer(figures, "fragmentation", bytes,
           xasprintf("PyTorch's cache held %s %s. PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True "
-                    "saves up to that.",
-                    size_text(bytes).text,
+                    "saves about %s.",
+                    size_text(has_failed ? cached_bytes
+                                         : excess(rank->peak_cache_bytes, rank->peak_tensor_bytes))
+                        .text,
                     has_failed ? "unused, in pieces that it could neither use nor give back"
-                               : "more than its tensors ever needed"));
+                               : "more than its tensors ever needed",
+                    size_text(bytes).text));
 }
 
 static void offer_for_tensors(struct figures *figures, size_t copies)

@@ -17,7 +17,7 @@ enum {
 struct stage {
     uint64_t pass, order, count; /* in the forward pass that it last took part in */
     uint64_t saved_bytes;        /* the layers', when it last began */
-    bool repeats;
+    uint64_t most;
 };
 
 static struct life *output_before(const struct life *next)
@@ -51,6 +51,8 @@ static void begin_layer(struct layers *layers, const struct life *first, uint64_
     if (!output)
         return;
     output->is_output = true;
+    if (first->stage->count == 2)
+        layers->unsaved_bytes = 0;
     layers->layer_bytes = MAX(layers->layer_bytes, layer_bytes);
     if (first->stage->count * layer_bytes > loop->count * loop->layer_bytes)
         *loop = (struct layers_loop){first->stage->count, layer_bytes, output->block.bytes};
@@ -71,10 +73,10 @@ void layers_add(struct layers *layers, struct life *life)
         stage->count = 1;
     } else {
         stage->count++;
-        stage->repeats = true;
         if (stage->order <= layers->last_order)
             begin_layer(layers, life, layer_bytes);
     }
+    stage->most = MAX(stage->most, stage->count);
     layers->last_order = stage->order;
     stage->saved_bytes = layers->saved_bytes;
     layers->saved_bytes += life->block.bytes;
@@ -84,11 +86,14 @@ void layers_add(struct layers *layers, struct life *life)
 void layers_remove(struct layers *layers, const struct life *life)
 {
     layers->saved_bytes -= life->stage ? life->block.bytes : 0;
+    if (life->is_output && !life->age.passes && !life->met_error)
+        layers->unsaved_bytes += life->block.bytes;
+    layers->most_unsaved_bytes = MAX(layers->most_unsaved_bytes, layers->unsaved_bytes);
 }
 
-bool layers_has(const struct life *life)
+uint64_t layers_count(const struct life *life)
 {
-    return life->stage && life->stage->repeats;
+    return life->stage ? life->stage->most : 0;
 }
 
 struct layers_runs layers_runs(const struct layers *layers)

@@ -6,9 +6,11 @@
 /* All zero is empty. */
 struct layers {
     struct map stages; /* by site and rough size */
-    uint64_t last_order, head_order, tail_order; /* of the last stage, and the present loop's ends */
-    uint64_t saved_bytes, most_saved_bytes; /* of live tensors that may be ROLE_SAVED */
-    uint64_t layer_bytes;                   /* the most that one layer has saved */
+    uint64_t last_order, head_order,
+        tail_order;                             /* of the last stage, and the present loop's ends */
+    uint64_t saved_bytes, most_saved_bytes;     /* of live tensors that may be ROLE_SAVED */
+    uint64_t layer_bytes;                       /* the most that one layer has saved */
+    uint64_t unsaved_bytes, most_unsaved_bytes; /* of a loop's outputs that no layer saved */
     struct layers_loop {
         uint64_t count, layer_bytes, output_bytes;
     } loop; /* the one that saved most */
@@ -20,11 +22,12 @@ void layers_add(struct layers *layers, struct life *life);
 /* For any tensor. */
 void layers_remove(struct layers *layers, const struct life *life);
 
-/* Whether a repeated layer made it. */
-bool layers_has(const struct life *life);
+/* The most times that its place in a layer has run in one forward pass; 0 if it was not added. */
+uint64_t layers_count(const struct life *life);
 
-/* The number of equal runs of the loop's layers that needs least when each is checkpointed, and what
- * a backward pass then holds of them. 0 runs if the loop is short, or is not most of the model. */
+/* The number of equal runs of the loop's layers that needs least when each is checkpointed, and
+ * what a backward pass then holds of them. 0 runs if the loop is short, or is not most of the
+ * model. */
 struct layers_runs {
     uint64_t count, bytes;
 } layers_runs(const struct layers *layers);

@@ -34,29 +34,33 @@ static struct clock clock_for(const struct lives *lives, const struct habit *hab
     return clock;
 }
 
+static void count_as(struct lives *lives, struct life *life, enum likeness_kind kind)
+{
+    likeness_add(&lives->sizes, kind, life->block.bytes);
+    life->kinds |= 1u << kind;
+}
+
 static void note_size(struct lives *lives, struct life *life)
 {
-    struct likeness *sizes = &lives->sizes;
-    uint64_t bytes = life->block.bytes;
     enum origin_operator made_by = life->origin.made_by;
     if (life->origin.kind == ORIGIN_MODULE)
-        likeness_add(sizes, LIKE_PARAMETER, bytes);
+        count_as(lives, life, LIKE_PARAMETER);
     if (life->is_loose) {
-        life->elders = likeness_now(sizes, LIKE_LOOSE, bytes);
-        likeness_add(sizes, LIKE_LOOSE, bytes);
+        life->elders = likeness_now(&lives->sizes, LIKE_LOOSE, life->block.bytes);
+        count_as(lives, life, LIKE_LOOSE);
         if (life->origin.kind == ORIGIN_LIBRARY && !lives->now.turns)
-            likeness_add(sizes, LIKE_BUILT, bytes);
+            count_as(lives, life, LIKE_BUILT);
     }
     bool is_forward = life->origin.kind == ORIGIN_FORWARD;
     /* A model with no modules is the script's own lines, with gradients on. */
     if (!is_forward && !(life->is_loose && life->doing & TRACE_WITH_GRAD))
         return;
     if (made_by == OPERATOR_LAYER)
-        likeness_add(sizes, LIKE_LAYER, bytes);
+        count_as(lives, life, LIKE_LAYER);
     else if (made_by == OPERATOR_PRODUCT)
-        likeness_add(sizes, LIKE_PRODUCT, bytes);
+        count_as(lives, life, LIKE_PRODUCT);
     else if (made_by == OPERATOR_CAST && is_forward)
-        likeness_add(sizes, LIKE_CAST, bytes);
+        count_as(lives, life, LIKE_CAST);
 }
 
 struct life *lives_add(struct lives *lives, const struct tensor *tensor, struct origin origin)
@@ -84,19 +88,14 @@ struct life *lives_add(struct lives *lives, const struct tensor *tensor, struct 
     return life;
 }
 
-static void forget_size(struct lives *lives, const struct life *life)
+static void forget_size(struct lives *lives, struct life *life)
 {
-    uint64_t bytes = life->block.bytes;
-    if (life->origin.kind == ORIGIN_MODULE)
-        likeness_remove(&lives->sizes, LIKE_PARAMETER, bytes);
-    if (life->is_loose)
-        likeness_remove(&lives->sizes, LIKE_LOOSE, bytes);
-    if (life->is_gradient) {
-        likeness_remove(&lives->sizes, LIKE_GRADIENT, bytes);
-        lives->gradient_bytes -= bytes;
-    }
     if (life->habit->turns == 1 && life->age.turns >= HELD_TURNS)
-        likeness_add(&lives->sizes, LIKE_HELD, bytes);
+        count_as(lives, life, LIKE_HELD);
+    for (enum likeness_kind kind = 0; kind < LIKE_KINDS; kind++)
+        if (life->kinds & 1u << kind)
+            likeness_remove(&lives->sizes, kind, life->block.bytes);
+    lives->gradient_bytes -= life->is_gradient ? life->block.bytes : 0;
 }
 
 struct life *lives_take(struct lives *lives, const struct allocation *block, uint64_t item)
@@ -109,10 +108,10 @@ struct life *lives_take(struct lives *lives, const struct allocation *block, uin
     *(life->later ? &life->later->earlier : &lives->last) = life->earlier;
 
     struct clock now = clock_for(lives, life->habit), birth = life->birth;
-    life->age = (struct clock){now.passes - birth.passes, now.turns - birth.turns,
-                               now.forward_tensors - birth.forward_tensors,
-                               now.site_tensors - birth.site_tensors,
-                               now.site_turns - birth.site_turns};
+    life->age =
+        (struct clock){now.passes - birth.passes, now.turns - birth.turns,
+                       now.forward_tensors - birth.forward_tensors,
+                       now.site_tensors - birth.site_tensors, now.site_turns - birth.site_turns};
     life->died = item;
     life->died_in_pass = lives->is_in_pass;
     life->met_error = lives->last_error > block->born;
@@ -130,7 +129,7 @@ static void note_gradients(struct lives *lives)
         if (life->origin.made_by == OPERATOR_WORKSPACE || life->origin.kind == ORIGIN_MODULE)
             continue;
         life->is_gradient = true;
-        likeness_add(&lives->sizes, LIKE_GRADIENT, life->block.bytes);
+        count_as(lives, life, LIKE_GRADIENT);
         lives->gradient_bytes += life->block.bytes;
         lives->largest_gradient_bytes = MAX(lives->largest_gradient_bytes, life->block.bytes);
     }

@@ -9,7 +9,8 @@
  * its own code into a model. So it is a step, or part of one, with or without training. */
 struct clock {
     uint64_t passes, turns, forward_tensors;
-    uint64_t site_tensors, site_turns; /* of the tensor's own site, and turns in which it made any */
+    uint64_t site_tensors,
+        site_turns; /* of the tensor's own site, and turns in which it made any */
 };
 
 struct habit {
@@ -24,6 +25,7 @@ struct life {
     struct origin origin;
     struct habit *habit;
     struct clock birth;
+    uint32_t kinds;  /* a bit for each enum likeness_kind that it is counted as */
     uint32_t elders; /* for a loose one: the others of its size that were alive at its birth */
     bool is_loose, is_gradient;
 
@@ -43,7 +45,7 @@ struct lives {
     struct map by_birth, habits;
     struct life *last;
     struct likeness sizes;
-    struct clock now; /* but for the site's part */
+    struct clock now;                  /* but for the site's part */
     uint64_t last_error, last_forward; /* items */
     uint64_t gradient_bytes, most_gradient_bytes, largest_gradient_bytes;
     bool is_in_pass, is_in_model, has_stepped;

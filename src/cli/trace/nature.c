@@ -1,16 +1,15 @@
 #include "cli/trace/nature.h"
 
+#include "cli/trace/layers.h"
 #include "common/size.h"
+
+#include <sys/param.h>
 
 enum {
     LONGEST_STEP_TURNS = 12, /* a GAN's step calls several models, and has several passes */
     HANDED_ON_TENSORS = 2,   /* a layer's result lasts until about the next layer's is made */
+    TABLE_TWINS = 2,         /* an embedding and a head; repeated layers have more weights alike */
 };
-
-static bool is_like(const struct lives *lives, enum likeness_kind kind, uint64_t bytes)
-{
-    return likeness_most(&lives->sizes, kind, bytes);
-}
 
 enum role nature_role(const struct lives *lives, const struct life *life, enum role role)
 {
@@ -51,40 +50,59 @@ bool nature_is_fresh(const struct lives *lives, const struct life *life)
             (lives->last_forward > life->died || age->forward_tensors <= HANDED_ON_TENSORS));
 }
 
-static bool is_weight_size(const struct lives *lives, uint64_t bytes)
+static bool is_like(const struct lives *lives, enum likeness_kind kind, uint64_t bytes,
+                    enum likeness_ratio ratio)
 {
-    return is_like(lives, LIKE_PARAMETER, bytes) || is_like(lives, LIKE_GRADIENT, bytes) ||
-           is_like(lives, LIKE_BUILT, bytes);
+    return likeness_sources(&lives->sizes, kind, bytes, ratio);
 }
 
-static bool is_widened_size(const struct lives *lives, uint64_t bytes)
+static uint32_t count_weights(const struct lives *lives, uint64_t bytes, enum likeness_ratio ratio)
 {
-    return is_weight_size(lives, bytes / 2) || is_weight_size(lives, bytes / 4);
+    uint32_t made = likeness_sources(&lives->sizes, LIKE_PARAMETER, bytes, ratio) +
+                    likeness_sources(&lives->sizes, LIKE_BUILT, bytes, ratio);
+    return made ?: likeness_sources(&lives->sizes, LIKE_GRADIENT, bytes, ratio);
+}
+
+static uint32_t count_narrower_weights(const struct lives *lives, uint64_t bytes)
+{
+    return count_weights(lives, bytes, FROM_HALF) + count_weights(lives, bytes, FROM_QUARTER);
 }
 
 /* As under autocast, or when weights are dequantized. */
-static bool is_cast_weight_size(const struct lives *lives, uint64_t bytes)
+static uint32_t count_cast_weights(const struct lives *lives, uint64_t bytes)
 {
-    return is_like(lives, LIKE_CAST, bytes) &&
-           (is_weight_size(lives, bytes * 2) || is_widened_size(lives, bytes));
+    if (!is_like(lives, LIKE_CAST, bytes, FROM_SAME))
+        return 0;
+    return count_weights(lives, bytes, FROM_DOUBLE) + count_narrower_weights(lives, bytes);
 }
 
-static bool may_be_from_weights(const struct lives *lives, uint64_t bytes)
+/* The weights that a tensor of this size may have been made from. */
+static uint32_t count_sources(const struct lives *lives, uint64_t bytes)
 {
-    return is_weight_size(lives, bytes) || is_cast_weight_size(lives, bytes);
+    return count_weights(lives, bytes, FROM_SAME) + count_cast_weights(lives, bytes);
 }
 
-static bool is_batch_size(const struct lives *lives, uint64_t bytes)
+/* A layer that is applied to a whole table gives one or two results as large as the table. */
+static bool is_from_layer(const struct lives *lives, uint64_t bytes, enum likeness_ratio ratio)
 {
-    return is_like(lives, LIKE_LAYER, bytes) ||
-           (is_like(lives, LIKE_PRODUCT, bytes) && !may_be_from_weights(lives, bytes));
+    uint32_t results = likeness_sources(&lives->sizes, LIKE_LAYER, bytes, ratio);
+    if (!results || results > TABLE_TWINS)
+        return results;
+    uint32_t weights = count_weights(lives, bytes, ratio);
+    return !weights || weights > TABLE_TWINS;
+}
+
+static bool is_from_batch(const struct lives *lives, uint64_t bytes, enum likeness_ratio ratio)
+{
+    return is_from_layer(lives, bytes, ratio) ||
+           (is_like(lives, LIKE_PRODUCT, bytes, ratio) && !count_sources(lives, bytes / 4 * ratio));
 }
 
 /* In another type, as a mask, or with two joined. */
-static bool is_near_batch_size(const struct lives *lives, uint64_t bytes)
+static bool is_near_batch(const struct lives *lives, uint64_t bytes)
 {
-    return is_batch_size(lives, bytes * 2) || is_batch_size(lives, bytes * 4) ||
-           is_batch_size(lives, bytes / 2);
+    return is_from_batch(lives, bytes, FROM_DOUBLE) || is_from_batch(lives, bytes, FROM_FOURFOLD) ||
+           is_from_batch(lives, bytes, FROM_HALF);
 }
 
 static bool is_loaded(const struct lives *lives, const struct life *life)
@@ -92,7 +110,8 @@ static bool is_loaded(const struct lives *lives, const struct life *life)
     uint64_t bytes = life->block.bytes;
     return life->origin.kind == ORIGIN_INPUT ||
            (life->is_loose && life->origin.made_by == OPERATOR_CAST &&
-            !is_like(lives, LIKE_HELD, bytes * 2) && !is_like(lives, LIKE_HELD, bytes / 2));
+            !is_like(lives, LIKE_HELD, bytes, FROM_DOUBLE) &&
+            !is_like(lives, LIKE_HELD, bytes, FROM_HALF));
 }
 
 bool nature_follows_batch(const struct lives *lives, const struct life *life)
@@ -104,23 +123,25 @@ bool nature_follows_batch(const struct lives *lives, const struct life *life)
         made_by == OPERATOR_ON_WEIGHTS)
         return false;
     if (made_by == OPERATOR_LAYER && !is_backward)
-        return true;
-    if (may_be_from_weights(lives, bytes))
+        return is_from_layer(lives, bytes, FROM_SAME);
+    /* A site that runs for more layers than there are such weights is not working on them. */
+    if (count_sources(lives, bytes) >= MAX(layers_count(life), 1))
         /* Sizes are often powers of two, so it may be as large as a layer's result as well. A
          * backward pass holds several gradients of those at once, and at most one of a weight. */
-        return is_like(lives, LIKE_LAYER, bytes) &&
+        return is_from_layer(lives, bytes, FROM_SAME) &&
                (made_by == OPERATOR_ACTIVATION ||
-                (is_backward && !is_cast_weight_size(lives, bytes)));
-    if (made_by == OPERATOR_LAYER || is_batch_size(lives, bytes))
+                (is_backward && !count_cast_weights(lives, bytes)));
+    if (made_by == OPERATOR_LAYER || is_from_batch(lives, bytes, FROM_SAME))
         return true;
-    return !is_like(lives, LIKE_HELD, bytes) &&
-           (is_near_batch_size(lives, bytes) || is_loaded(lives, life));
+    return !is_like(lives, LIKE_HELD, bytes, FROM_SAME) &&
+           (is_near_batch(lives, bytes) || is_loaded(lives, life));
 }
 
 bool nature_is_widened_weight(const struct lives *lives, const struct life *life)
 {
     uint64_t bytes = life->block.bytes;
     return life->origin.kind == ORIGIN_FORWARD && life->origin.made_by == OPERATOR_CAST &&
-           is_widened_size(lives, bytes) && !is_weight_size(lives, bytes * 2) &&
-           !is_like(lives, LIKE_LAYER, bytes) && !is_near_batch_size(lives, bytes);
+           bytes > MIB && count_narrower_weights(lives, bytes) &&
+           !count_weights(lives, bytes, FROM_DOUBLE) && !is_from_batch(lives, bytes, FROM_SAME) &&
+           !is_near_batch(lives, bytes);
 }

@@ -64,12 +64,18 @@ static const struct {
     {"at::*_cudnn_rnn*", OPERATOR_PRODUCT},
 };
 
-static bool has_file(const struct site *site, const char *glob)
+static bool has_frame(const struct site *site, const char *file, const char *function)
 {
     for (size_t i = 0; i < site->script.depth; i++)
-        if (fnmatch(glob, site->script.frames[i]->place.file, FNM_EXTMATCH) == 0)
+        if (!fnmatch(function, site->script.frames[i]->place.function, 0) &&
+            !fnmatch(file, site->script.frames[i]->place.file, FNM_EXTMATCH))
             return true;
     return false;
+}
+
+static bool has_file(const struct site *site, const char *glob)
+{
+    return has_frame(site, glob, "*");
 }
 
 static enum origin_kind kind_of(const struct site *site)
@@ -143,6 +149,7 @@ static struct origin *find(struct origins *origins, const struct site *site)
             .is_known = true,
             .kind = kind_of(site),
             .is_checkpointed = has_file(site, "*/checkpoint*([!/]).py"),
+            .is_moved = has_frame(site, "*/torch/nn/modules/module.py", "_apply"),
             .is_sharded = has_file(site, "*/fsdp/*") ||
                           has_file(site, "*/deepspeed/runtime/zero/*") ||
                           has_file(site, "*/zero_redundancy_optimizer.py"),

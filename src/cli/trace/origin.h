@@ -37,6 +37,7 @@ struct origin {
     bool is_known;
     enum origin_kind kind;
     bool is_checkpointed;
+    bool is_moved;     /* by Module.to or the like */
     bool is_sharded;   /* under FSDP, ZeRO or the like */
     bool is_quantized; /* by a library for weights or state of few bits */
     bool is_allocator; /* PyTorch's cache is growing */

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    PEAKS_SUMS = 10
+    PEAKS_SUMS = 11
 };
 
 struct peaks_sums {

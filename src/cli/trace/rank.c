@@ -62,6 +62,8 @@ void rank_note(struct rank *rank, const struct reader_item *item, uint64_t numbe
             rank->went_on = false;
         }
     }
+    if (!rank->has_expandable_segments)
+        heap_note(&rank->heap, item, origin.is_allocator);
 }
 
 void rank_note_phase(struct rank *rank, enum trace_phase_kind phase)
@@ -100,6 +102,12 @@ void rank_add_block(struct rank *rank, const struct allocation *block, struct si
     census_add(&rank->failure.census, block, site, role);
 }
 
+void rank_end(struct rank *rank)
+{
+    replay_finish(&rank->replay);
+    heap_free(&rank->heap);
+}
+
 void rank_finish(struct rank *rank)
 {
     rank->peak.has_tensors = rank->failure.census.has_tensors = rank->has_tensors;
@@ -112,5 +120,5 @@ void rank_free(struct rank *rank)
     census_free(&rank->thrown.census);
     census_free(&rank->failure.census);
     growth_free(&rank->growth);
-    replay_finish(&rank->replay);
+    rank_end(rank);
 }

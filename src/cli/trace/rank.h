@@ -3,6 +3,7 @@
 
 #include "cli/trace/census.h"
 #include "cli/trace/growth.h"
+#include "cli/trace/heap.h"
 #include "cli/trace/replay.h"
 
 struct failure {
@@ -18,7 +19,8 @@ struct rank {
     const struct reader_process *process;
     struct reader_seat seat;
     struct level level;
-    bool has_tensors, has_run_model, has_trained, is_sharded, is_replicated, has_expandable_segments;
+    bool has_tensors, has_run_model, has_trained, is_sharded, is_replicated,
+        has_expandable_segments;
 
     struct census peak; /* of all but PyTorch's unused cache */
     /* PyTorch catches some of its own errors, so the last that was thrown may not be `failure`. */
@@ -30,6 +32,7 @@ struct rank {
     /* These bound what advice can save. */
     uint64_t peak_footprint_bytes, peak_cache_bytes, peak_tensor_bytes;
     struct replay replay;
+    struct heap heap;
 };
 
 /* After the item has changed the rank's level. `origin` is its site's, if it has one. */
@@ -45,6 +48,10 @@ uint64_t rank_saving(const struct rank *rank, enum variant variant);
 
 void rank_add_block(struct rank *rank, const struct allocation *block, struct site *site,
                     enum role role);
+
+/* Its process has ended, and all its blocks have been added. */
+void rank_end(struct rank *rank);
+
 void rank_finish(struct rank *rank);
 void rank_free(struct rank *rank);
 

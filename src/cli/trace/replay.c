@@ -18,12 +18,14 @@ struct replay_event {
     bool is_end;
 };
 
-/* What a backward pass holds of the layers that it runs again. */
+/* What a backward pass holds because of checkpointing: layers that it runs again, and their inputs.
+ */
 static uint64_t recomputed_bytes(const struct replay *replay, enum variant variant)
 {
-    return variant == VARIANT_EACH_LAYER   ? replay->layers.layer_bytes
-           : variant == VARIANT_LAYER_RUNS ? layers_runs(&replay->layers).bytes
-                                         : 0;
+    const struct layers *layers = &replay->layers;
+    if (variant == VARIANT_EACH_LAYER)
+        return layers->layer_bytes + layers->most_unsaved_bytes;
+    return variant == VARIANT_LAYER_RUNS ? layers_runs(layers).bytes : 0;
 }
 
 static void play_birth(struct replay *replay, struct life *life)
@@ -43,14 +45,14 @@ static void play_birth(struct replay *replay, struct life *life)
 static void shrink_activation(struct replay *replay, const struct life *life, uint64_t *sizes)
 {
     uint64_t bytes = life->block.bytes;
-    bool follows_batch = nature_follows_batch(&replay->lives, life);
-    if (life->role == ROLE_SAVED || (life->role == ROLE_UNSAVED && !replay->lives.now.passes))
-        *(follows_batch ? &replay->batch_bytes : &replay->doubtful_bytes) += bytes;
-    if (!follows_batch)
+    if (life->role > ROLE_OPTIMIZER && life->role != ROLE_IN_STEP)
+        sizes[VARIANT_BATCH_AT_MOST] = bytes / 2;
+    if (!nature_follows_batch(&replay->lives, life))
         return;
     sizes[VARIANT_BATCH] = sizes[VARIANT_ACCUMULATION] = bytes / 2;
     /* What outlasts its backward pass has another owner, which checkpointing would not free. */
-    if (life->role != ROLE_SAVED || !layers_has(life) || !(life->died_in_pass || life->met_error))
+    if (life->role != ROLE_SAVED || layers_count(life) < 2 ||
+        !(life->died_in_pass || life->met_error))
         return;
     sizes[VARIANT_EACH_LAYER] = life->is_output ? bytes : 0;
     sizes[VARIANT_LAYER_RUNS] = 0;
@@ -85,9 +87,13 @@ static void shrink_weight(struct replay *replay, const struct life *life, uint64
     replay->has_small_weights |= nature_is_widened_weight(&replay->lives, life) ||
                                  (life->origin.is_quantized && life->role != ROLE_OPTIMIZER &&
                                   !(life->doing & TRACE_IN_STEP));
-    /* A constructor may have made a cache or loaded a data set. */
-    if (life->role == ROLE_WEIGHTS && (life->origin.kind == ORIGIN_MODULE ||
-                                       likeness_most(&replay->lives.sizes, LIKE_GRADIENT, bytes)))
+    /* A buffer, or what a constructor made, may be a cache or a data set. Module.to moves only
+     * parameters with gradients off. */
+    bool is_buffer = life->origin.is_moved && life->doing & TRACE_WITH_GRAD;
+    bool is_parameter = life->origin.kind == ORIGIN_MODULE
+                            ? !is_buffer
+                            : likeness_most(&replay->lives.sizes, LIKE_GRADIENT, bytes);
+    if (life->role == ROLE_WEIGHTS && is_parameter)
         sizes[VARIANT_WEIGHTS] = bytes / 2;
 }
 

@@ -9,7 +9,8 @@
 
 enum variant {
     VARIANT_BATCH,         /* halves what is known to follow the batch */
-    VARIANT_ACCUMULATION,  /* the same, with the gradients held throughout */
+    VARIANT_BATCH_AT_MOST, /* halves all that might */
+    VARIANT_ACCUMULATION,  /* VARIANT_BATCH, with the gradients held throughout */
     VARIANT_EACH_LAYER,    /* checkpoints each repeated layer */
     VARIANT_LAYER_RUNS,    /* checkpoints them in layers_runs */
     VARIANT_HALF_STATE,    /* these three shrink an Optimizer's state, and its temporaries */
@@ -32,7 +33,6 @@ struct replay {
 
     uint64_t failure_item;        /* the moment that the rank last ran out, or 0 */
     struct peaks_sums at_failure; /* what each change takes off the tensors that were alive then */
-    uint64_t batch_bytes, doubtful_bytes; /* of the fresh tensors that steps have kept, in all */
     bool has_unfusable_update, has_small_weights;
 };
 

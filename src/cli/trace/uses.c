@@ -162,7 +162,7 @@ static void end_process(struct uses *uses, const struct reader_item *item)
         end_tensor(uses, entry->pointer);
     tensors_free(&process->tensors);
     for (struct map_entry *entry = NULL; (entry = map_next(&process->ranks, entry));)
-        replay_finish(&((struct rank *)entry->pointer)->replay);
+        rank_end(entry->pointer);
     holdings_apply(uses->holdings, item);
 }
 
