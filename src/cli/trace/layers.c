@@ -8,7 +8,8 @@
 #include <sys/param.h>
 
 enum {
-    OUTPUT_REACH = 6,     /* live tensors back from the next layer's first */
+    OUTPUT_REACH = 6,     /* live results back from the next layer's first */
+    LIVE_REACH = 128,     /* FSDP gathers a layer's weights in between */
     STATISTICS_PART = 16, /* a norm makes these after its result, and they are smaller than this */
     FEWEST_LAYERS_IN_RUNS = 4,
 };
@@ -26,7 +27,7 @@ static struct life *output_before(const struct life *next)
     size_t count = 0;
     uint64_t largest_bytes = 0;
     struct life *life = next->earlier;
-    for (int i = 0; life && i < OUTPUT_REACH; i++, life = life->earlier) {
+    for (int i = 0; life && count < OUTPUT_REACH && i < LIVE_REACH; i++, life = life->earlier) {
         if (life->stage) {
             recent[count++] = life;
             largest_bytes = MAX(largest_bytes, life->block.bytes);

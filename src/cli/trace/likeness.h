@@ -14,6 +14,7 @@ enum likeness_kind {
     LIKE_LAYER, /* these three are results in a forward pass, by enum origin_operator */
     LIKE_PRODUCT,
     LIKE_CAST,
+    LIKE_REPEATED, /* a layer's result, from a site that has made several in the turn */
     LIKE_KINDS,
 };
 

@@ -6,7 +6,8 @@
 #include <sys/param.h>
 
 enum {
-    HELD_TURNS = 3
+    HELD_TURNS = 3,
+    REPEATED_TENSORS = 3,
 };
 
 static void advance(struct lives *lives, const struct life *life)
@@ -55,6 +56,8 @@ static void note_size(struct lives *lives, struct life *life)
     /* A model with no modules is the script's own lines, with gradients on. */
     if (!is_forward && !(life->is_loose && life->doing & TRACE_WITH_GRAD))
         return;
+    if (made_by == OPERATOR_LAYER && life->habit->in_last_turn >= REPEATED_TENSORS)
+        count_as(lives, life, LIKE_REPEATED);
     if (made_by == OPERATOR_LAYER)
         count_as(lives, life, LIKE_LAYER);
     else if (made_by == OPERATOR_PRODUCT)
@@ -81,8 +84,12 @@ struct life *lives_add(struct lives *lives, const struct tensor *tensor, struct 
         lives->last->later = life;
     lives->last = map_get(&lives->by_birth, life->block.born, 0)->pointer = life;
     advance(lives, life);
-    habit->turns += !habit->tensors++ || habit->last_turn != lives->now.turns;
-    habit->last_turn = lives->now.turns;
+    if (!habit->tensors++ || habit->last_turn != lives->now.turns) {
+        habit->turns++;
+        habit->last_turn = lives->now.turns;
+        habit->in_last_turn = 0;
+    }
+    habit->in_last_turn++;
     life->birth = clock_for(lives, habit);
     note_size(lives, life);
     return life;

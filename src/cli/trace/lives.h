@@ -1,4 +1,4 @@
-/* The record of each of a rank's tensors: when it came and went, and what its site is used to do.
+/* The record of each of a rank's tensors: when it came and went, and what its site tends to do.
  * It only gathers evidence, which nature.h weighs. */
 #pragma once
 
@@ -9,12 +9,12 @@
  * its own code into a model. So it is a step, or part of one, with or without training. */
 struct clock {
     uint64_t passes, turns, forward_tensors;
-    uint64_t site_tensors,
-        site_turns; /* of the tensor's own site, and turns in which it made any */
+    uint64_t site_tensors; /* those of the tensor's own site */
+    uint64_t site_turns;   /* in which that site made any */
 };
 
 struct habit {
-    uint64_t tensors, turns, last_turn;
+    uint64_t tensors, turns, last_turn, in_last_turn;
     bool hoards; /* it has kept a tensor while making more in two further turns */
 };
 

@@ -86,7 +86,7 @@ static uint32_t count_sources(const struct lives *lives, uint64_t bytes)
 static bool is_from_layer(const struct lives *lives, uint64_t bytes, enum likeness_ratio ratio)
 {
     uint32_t results = likeness_sources(&lives->sizes, LIKE_LAYER, bytes, ratio);
-    if (!results || results > TABLE_TWINS)
+    if (!results || results > TABLE_TWINS || is_like(lives, LIKE_REPEATED, bytes, ratio))
         return results;
     uint32_t weights = count_weights(lives, bytes, ratio);
     return !weights || weights > TABLE_TWINS;

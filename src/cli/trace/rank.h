@@ -49,7 +49,7 @@ uint64_t rank_saving(const struct rank *rank, enum variant variant);
 void rank_add_block(struct rank *rank, const struct allocation *block, struct site *site,
                     enum role role);
 
-/* Its process has ended, and all its blocks have been added. */
+/* Its process has ended, so what only following it needed can go. */
 void rank_end(struct rank *rank);
 
 void rank_finish(struct rank *rank);

@@ -160,6 +160,8 @@ void replay_note_failure(struct replay *replay, uint64_t item)
 
 void replay_finish(struct replay *replay)
 {
+    while (replay->lives.last)
+        replay_remove(replay, &replay->lives.last->block, ROLE_KEPT, UINT64_MAX);
     while (replay->queue_count)
         play_next(replay);
     free(replay->queue);

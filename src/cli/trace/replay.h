@@ -44,7 +44,7 @@ enum role replay_remove(struct replay *replay, const struct allocation *block, e
 
 void replay_note_failure(struct replay *replay, uint64_t item);
 
-/* Once every tensor has been removed. It frees all but the results, and may be called again. */
+/* Ends the tensors that are left. It frees all but the results, and may be called again. */
 void replay_finish(struct replay *replay);
 
 /* The peak of the tensors with that change. */
