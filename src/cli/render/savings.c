@@ -91,7 +91,7 @@ static void offer_batch(const struct figures *figures, uint64_t bytes)
     bool has_doubts = rank_has_failed(rank) ||
                       rank_saving(rank, VARIANT_BATCH_AT_MOST) > bytes + bytes / DOUBTFUL_PART;
     char accumulation[128] = "";
-    if (rank->replay.lives.most_gradient_bytes)
+    if (rank->replay.careers.most_gradient_bytes)
         snprintf(accumulation, sizeof accumulation,
                  " With two steps of gradient accumulation, which holds the gradients all along, "
                  "it saves %s.",
@@ -187,7 +187,7 @@ static void offer_for_tensors(struct figures *figures, size_t copies)
     uint64_t weight_bytes = replay->has_small_weights ? 0 : rank_saving(rank, VARIANT_WEIGHTS);
     /* State that is smaller than the gradients has been made small already. */
     bool has_state =
-        figures->moment->roles.bytes[ROLE_OPTIMIZER] >= replay->lives.most_gradient_bytes / 4 * 3;
+        figures->moment->roles.bytes[ROLE_OPTIMIZER] >= replay->careers.most_gradient_bytes / 4 * 3;
     uint64_t state_bytes = has_state ? rank_saving(rank, VARIANT_HALF_STATE) : 0;
     figures->lead_bytes = MAX(batch_bytes, MAX(state_bytes, weight_bytes));
     offer_checkpointing(figures);

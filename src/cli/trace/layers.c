@@ -21,16 +21,17 @@ struct stage {
     uint64_t most;
 };
 
-static struct life *output_before(const struct life *next)
+static struct career *output_before(const struct career *next)
 {
-    struct life *recent[OUTPUT_REACH];
+    struct career *recent[OUTPUT_REACH];
     size_t count = 0;
     uint64_t largest_bytes = 0;
-    struct life *life = next->earlier;
-    for (int i = 0; life && count < OUTPUT_REACH && i < LIVE_REACH; i++, life = life->earlier) {
-        if (life->stage) {
-            recent[count++] = life;
-            largest_bytes = MAX(largest_bytes, life->block.bytes);
+    struct career *career = next->earlier;
+    for (int i = 0; career && count < OUTPUT_REACH && i < LIVE_REACH;
+         i++, career = career->earlier) {
+        if (career->stage) {
+            recent[count++] = career;
+            largest_bytes = MAX(largest_bytes, career->block.bytes);
         }
     }
     for (size_t i = 0; i < count; i++)
@@ -39,7 +40,7 @@ static struct life *output_before(const struct life *next)
     return NULL;
 }
 
-static void begin_layer(struct layers *layers, const struct life *first, uint64_t layer_bytes)
+static void begin_layer(struct layers *layers, const struct career *first, uint64_t layer_bytes)
 {
     /* A layer may run one site twice, which is a loop inside the loop of layers. */
     uint64_t order = first->stage->order;
@@ -47,7 +48,7 @@ static void begin_layer(struct layers *layers, const struct life *first, uint64_
         return;
     layers->head_order = order;
     layers->tail_order = layers->last_order;
-    struct life *output = output_before(first);
+    struct career *output = output_before(first);
     struct layers_loop *loop = &layers->loop;
     if (!output)
         return;
@@ -59,42 +60,42 @@ static void begin_layer(struct layers *layers, const struct life *first, uint64_
         *loop = (struct layers_loop){first->stage->count, layer_bytes, output->block.bytes};
 }
 
-void layers_add(struct layers *layers, struct life *life)
+void layers_add(struct layers *layers, struct career *career)
 {
     /* In a Sequential, one site makes the results of layers of every width. */
-    uint32_t rough_size = (uint32_t)__builtin_clzll(life->block.bytes | 1);
-    struct map_entry *entry = map_get(&layers->stages, life->block.site, rough_size);
-    struct stage *stage = life->stage = entry->pointer =
+    uint32_t rough_size = (uint32_t)__builtin_clzll(career->block.bytes | 1);
+    struct map_entry *entry = map_get(&layers->stages, career->block.site, rough_size);
+    struct stage *stage = career->stage = entry->pointer =
         entry->pointer ?: xcalloc(1, sizeof *stage);
     uint64_t layer_bytes = excess(layers->saved_bytes, stage->saved_bytes);
     /* If nothing was saved since it last ran, this is another call of the model. */
-    if (!stage->count || stage->pass != life->birth.passes || !layer_bytes) {
-        stage->pass = life->birth.passes;
-        stage->order = life->block.born;
+    if (!stage->count || stage->pass != career->birth.passes || !layer_bytes) {
+        stage->pass = career->birth.passes;
+        stage->order = career->block.born;
         stage->count = 1;
     } else {
         stage->count++;
         if (stage->order <= layers->last_order)
-            begin_layer(layers, life, layer_bytes);
+            begin_layer(layers, career, layer_bytes);
     }
     stage->most = MAX(stage->most, stage->count);
     layers->last_order = stage->order;
     stage->saved_bytes = layers->saved_bytes;
-    layers->saved_bytes += life->block.bytes;
+    layers->saved_bytes += career->block.bytes;
     layers->most_saved_bytes = MAX(layers->most_saved_bytes, layers->saved_bytes);
 }
 
-void layers_remove(struct layers *layers, const struct life *life)
+void layers_remove(struct layers *layers, const struct career *career)
 {
-    layers->saved_bytes -= life->stage ? life->block.bytes : 0;
-    if (life->is_output && !life->age.passes && !life->met_error)
-        layers->unsaved_bytes += life->block.bytes;
+    layers->saved_bytes -= career->stage ? career->block.bytes : 0;
+    if (career->is_output && !career->age.passes && !career->met_error)
+        layers->unsaved_bytes += career->block.bytes;
     layers->most_unsaved_bytes = MAX(layers->most_unsaved_bytes, layers->unsaved_bytes);
 }
 
-uint64_t layers_count(const struct life *life)
+uint64_t layers_count(const struct career *career)
 {
-    return life->stage ? life->stage->most : 0;
+    return career->stage ? career->stage->most : 0;
 }
 
 struct layers_runs layers_runs(const struct layers *layers)

@@ -1,7 +1,7 @@
 /* Finds a model's repeated layers, as a loop in the order in which its sites make tensors. */
 #pragma once
 
-#include "cli/trace/lives.h"
+#include "cli/trace/careers.h"
 
 /* All zero is empty. */
 struct layers {
@@ -17,13 +17,13 @@ struct layers {
 };
 
 /* For a tensor that may be ROLE_SAVED, and is the last of the live. */
-void layers_add(struct layers *layers, struct life *life);
+void layers_add(struct layers *layers, struct career *career);
 
 /* For any tensor. */
-void layers_remove(struct layers *layers, const struct life *life);
+void layers_remove(struct layers *layers, const struct career *career);
 
 /* The most times that its place in a layer has run in one forward pass; 0 if it was not added. */
-uint64_t layers_count(const struct life *life);
+uint64_t layers_count(const struct career *career);
 
 /* The number of equal runs of the loop's layers that needs least when each is checkpointed, and
  * what a backward pass then holds of them. 0 runs if the loop is short, or is not most of the

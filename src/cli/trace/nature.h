@@ -1,19 +1,19 @@
-/* What a tensor that has gone was, as far as its life and its size tell. */
+/* What a tensor that has gone was, as far as its career and its size tell. */
 #pragma once
 
-#include "cli/trace/lives.h"
+#include "cli/trace/careers.h"
 
 /* Mends the role of what a program makes by hand in the sizes of its gradients: parameters, an
  * optimizer's state, or copies of the weights. */
-enum role nature_role(const struct lives *lives, const struct life *life, enum role role);
+enum role nature_role(const struct careers *careers, const struct career *career, enum role role);
 
-/* These need the life's role, and are surer the more of the run has been seen. */
+/* These need the career's role, and are surer the more of the run has been seen. */
 
 /* It was made for one step, and not kept beyond the next. */
-bool nature_is_fresh(const struct lives *lives, const struct life *life);
+bool nature_is_fresh(const struct careers *careers, const struct career *career);
 
 /* It is fresh, and its size follows the batch's. False where there is no telling. */
-bool nature_follows_batch(const struct lives *lives, const struct life *life);
+bool nature_follows_batch(const struct careers *careers, const struct career *career);
 
 /* It is a weight in more bits, so the weights have been made small already. */
-bool nature_is_widened_weight(const struct lives *lives, const struct life *life);
+bool nature_is_widened_weight(const struct careers *careers, const struct career *career);

@@ -14,7 +14,7 @@ enum {
 _Static_assert((int)VARIANT_COUNT == (int)PEAKS_SUMS, "each variant has a sum");
 
 struct replay_event {
-    struct life *life;
+    struct career *career;
     bool is_end;
 };
 
@@ -28,46 +28,46 @@ static uint64_t recomputed_bytes(const struct replay *replay, enum variant varia
     return variant == VARIANT_LAYER_RUNS ? layers_runs(layers).bytes : 0;
 }
 
-static void play_birth(struct replay *replay, struct life *life)
+static void play_birth(struct replay *replay, struct career *career)
 {
     struct peaks_sums extra = {0};
-    if (life->doing & TRACE_IN_BACKWARD && life->birth.passes == replay->recomputing_pass)
+    if (career->doing & TRACE_IN_BACKWARD && career->birth.passes == replay->recomputing_pass)
         for (enum variant variant = VARIANT_EACH_LAYER; variant <= VARIANT_LAYER_RUNS; variant++)
             extra.bytes[variant] = recomputed_bytes(replay, variant);
-    if (life->origin.update == UPDATE_FOREACH)
-        extra.bytes[VARIANT_FUSED] = UPDATE_TEMPORARIES * replay->lives.largest_gradient_bytes;
+    if (career->origin.update == UPDATE_FOREACH)
+        extra.bytes[VARIANT_FUSED] = UPDATE_TEMPORARIES * replay->careers.largest_gradient_bytes;
     /* It is made before it is added to the last batch's. */
-    if (life->is_gradient)
-        extra.bytes[VARIANT_ACCUMULATION] = life->block.bytes;
-    life->span = peaks_open(&replay->peaks, &extra);
+    if (career->is_gradient)
+        extra.bytes[VARIANT_ACCUMULATION] = career->block.bytes;
+    career->span = peaks_open(&replay->peaks, &extra);
 }
 
-static void shrink_activation(struct replay *replay, const struct life *life, uint64_t *sizes)
+static void shrink_activation(struct replay *replay, const struct career *career, uint64_t *sizes)
 {
-    uint64_t bytes = life->block.bytes;
-    if (life->role > ROLE_OPTIMIZER && life->role != ROLE_IN_STEP)
+    uint64_t bytes = career->block.bytes;
+    if (career->role > ROLE_OPTIMIZER && career->role != ROLE_IN_STEP)
         sizes[VARIANT_BATCH_AT_MOST] = bytes / 2;
-    if (!nature_follows_batch(&replay->lives, life))
+    if (!nature_follows_batch(&replay->careers, career))
         return;
     sizes[VARIANT_BATCH] = sizes[VARIANT_ACCUMULATION] = bytes / 2;
     /* What outlasts its backward pass has another owner, which checkpointing would not free. */
-    if (life->role != ROLE_SAVED || layers_count(life) < 2 ||
-        !(life->died_in_pass || life->met_error))
+    if (career->role != ROLE_SAVED || layers_count(career) < 2 ||
+        !(career->died_in_pass || career->met_error))
         return;
-    sizes[VARIANT_EACH_LAYER] = life->is_output ? bytes : 0;
+    sizes[VARIANT_EACH_LAYER] = career->is_output ? bytes : 0;
     sizes[VARIANT_LAYER_RUNS] = 0;
-    replay->recomputing_pass = life->birth.passes + life->age.passes;
+    replay->recomputing_pass = career->birth.passes + career->age.passes;
 }
 
-static void shrink_optimizer(struct replay *replay, const struct life *life, uint64_t *sizes)
+static void shrink_optimizer(struct replay *replay, const struct career *career, uint64_t *sizes)
 {
-    const struct likeness *seen = &replay->lives.sizes;
-    uint64_t bytes = life->block.bytes;
-    bool is_update = life->role == ROLE_IN_STEP && life->origin.update;
+    const struct likeness *seen = &replay->careers.sizes;
+    uint64_t bytes = career->block.bytes;
+    bool is_update = career->role == ROLE_IN_STEP && career->origin.update;
     /* State of other sizes is quantized, factored or flattened. What was made by hand may as well
      * be a copy of the weights. */
-    bool is_state = life->role == ROLE_OPTIMIZER && !life->origin.is_quantized &&
-                    (life->origin.kind == ORIGIN_OPTIMIZER || life->doing & TRACE_IN_STEP) &&
+    bool is_state = career->role == ROLE_OPTIMIZER && !career->origin.is_quantized &&
+                    (career->origin.kind == ORIGIN_OPTIMIZER || career->doing & TRACE_IN_STEP) &&
                     (likeness_most(seen, LIKE_GRADIENT, bytes) ||
                      likeness_most(seen, LIKE_GRADIENT, bytes / 2));
     if (is_update || is_state) {
@@ -77,44 +77,44 @@ static void shrink_optimizer(struct replay *replay, const struct life *life, uin
     }
     if (is_update) {
         sizes[VARIANT_FUSED] = 0;
-        replay->has_unfusable_update |= life->origin.update == UPDATE_FOREACH;
+        replay->has_unfusable_update |= career->origin.update == UPDATE_FOREACH;
     }
 }
 
-static void shrink_weight(struct replay *replay, const struct life *life, uint64_t *sizes)
+static void shrink_weight(struct replay *replay, const struct career *career, uint64_t *sizes)
 {
-    uint64_t bytes = life->block.bytes;
-    replay->has_small_weights |= nature_is_widened_weight(&replay->lives, life) ||
-                                 (life->origin.is_quantized && life->role != ROLE_OPTIMIZER &&
-                                  !(life->doing & TRACE_IN_STEP));
+    uint64_t bytes = career->block.bytes;
+    replay->has_small_weights |= nature_is_widened_weight(&replay->careers, career) ||
+                                 (career->origin.is_quantized && career->role != ROLE_OPTIMIZER &&
+                                  !(career->doing & TRACE_IN_STEP));
     /* A buffer, or what a constructor made, may be a cache or a data set. Module.to moves only
      * parameters with gradients off. */
-    bool is_buffer = life->origin.is_moved && life->doing & TRACE_WITH_GRAD;
-    bool is_parameter = life->origin.kind == ORIGIN_MODULE
+    bool is_buffer = career->origin.is_moved && career->doing & TRACE_WITH_GRAD;
+    bool is_parameter = career->origin.kind == ORIGIN_MODULE
                             ? !is_buffer
-                            : likeness_most(&replay->lives.sizes, LIKE_GRADIENT, bytes);
-    if (life->role == ROLE_WEIGHTS && is_parameter)
+                            : likeness_most(&replay->careers.sizes, LIKE_GRADIENT, bytes);
+    if (career->role == ROLE_WEIGHTS && is_parameter)
         sizes[VARIANT_WEIGHTS] = bytes / 2;
 }
 
-static void play_end(struct replay *replay, struct life *life)
+static void play_end(struct replay *replay, struct career *career)
 {
     struct peaks_sums sizes;
     for (enum variant variant = 0; variant < VARIANT_COUNT; variant++)
-        sizes.bytes[variant] = life->block.bytes;
-    shrink_activation(replay, life, sizes.bytes);
-    shrink_optimizer(replay, life, sizes.bytes);
-    shrink_weight(replay, life, sizes.bytes);
-    if (life->role > ROLE_OPTIMIZER && life->age.site_tensors &&
-        !nature_is_fresh(&replay->lives, life))
+        sizes.bytes[variant] = career->block.bytes;
+    shrink_activation(replay, career, sizes.bytes);
+    shrink_optimizer(replay, career, sizes.bytes);
+    shrink_weight(replay, career, sizes.bytes);
+    if (career->role > ROLE_OPTIMIZER && career->age.site_tensors &&
+        !nature_is_fresh(&replay->careers, career))
         sizes.bytes[VARIANT_NO_LEAKS] = 0;
-    if (life->is_gradient)
+    if (career->is_gradient)
         sizes.bytes[VARIANT_ACCUMULATION] = 0;
-    if (life->block.born < replay->failure_item && replay->failure_item < life->died)
+    if (career->block.born < replay->failure_item && replay->failure_item < career->died)
         for (enum variant variant = 0; variant < VARIANT_COUNT; variant++)
-            replay->at_failure.bytes[variant] += life->block.bytes - sizes.bytes[variant];
-    peaks_close(&replay->peaks, life->span, &sizes);
-    free(life);
+            replay->at_failure.bytes[variant] += career->block.bytes - sizes.bytes[variant];
+    peaks_close(&replay->peaks, career->span, &sizes);
+    free(career);
 }
 
 static void play_next(struct replay *replay)
@@ -122,33 +122,33 @@ static void play_next(struct replay *replay)
     struct replay_event event = replay->queue[replay->queue_start];
     replay->queue_start = (replay->queue_start + 1) % HINDSIGHT_EVENTS;
     replay->queue_count--;
-    (event.is_end ? play_end : play_birth)(replay, event.life);
+    (event.is_end ? play_end : play_birth)(replay, event.career);
 }
 
-static void enqueue(struct replay *replay, struct life *life, bool is_end)
+static void enqueue(struct replay *replay, struct career *career, bool is_end)
 {
     if (replay->queue_count == HINDSIGHT_EVENTS)
         play_next(replay);
     size_t at = (replay->queue_start + replay->queue_count++) % HINDSIGHT_EVENTS;
     replay->queue = xgrow(replay->queue, at, &replay->queue_capacity, sizeof *replay->queue);
-    replay->queue[at] = (struct replay_event){life, is_end};
+    replay->queue[at] = (struct replay_event){career, is_end};
 }
 
 void replay_add(struct replay *replay, const struct tensor *tensor, struct origin origin)
 {
-    struct life *life = lives_add(&replay->lives, tensor, origin);
+    struct career *career = careers_add(&replay->careers, tensor, origin);
     if (tensor_may_be_saved(tensor, origin) && origin.made_by != OPERATOR_WORKSPACE)
-        layers_add(&replay->layers, life);
-    enqueue(replay, life, false);
+        layers_add(&replay->layers, career);
+    enqueue(replay, career, false);
 }
 
 enum role replay_remove(struct replay *replay, const struct allocation *block, enum role role,
                         uint64_t item)
 {
-    struct life *life = lives_take(&replay->lives, block, item);
-    layers_remove(&replay->layers, life);
-    role = life->role = nature_role(&replay->lives, life, role);
-    enqueue(replay, life, true);
+    struct career *career = careers_take(&replay->careers, block, item);
+    layers_remove(&replay->layers, career);
+    role = career->role = nature_role(&replay->careers, career, role);
+    enqueue(replay, career, true);
     return role;
 }
 
@@ -160,20 +160,20 @@ void replay_note_failure(struct replay *replay, uint64_t item)
 
 void replay_finish(struct replay *replay)
 {
-    while (replay->lives.last)
-        replay_remove(replay, &replay->lives.last->block, ROLE_KEPT, UINT64_MAX);
+    while (replay->careers.last)
+        replay_remove(replay, &replay->careers.last->block, ROLE_KEPT, UINT64_MAX);
     while (replay->queue_count)
         play_next(replay);
     free(replay->queue);
     replay->queue = NULL;
     replay->queue_capacity = replay->queue_start = 0;
     layers_free(&replay->layers);
-    lives_free(&replay->lives);
+    careers_free(&replay->careers);
 }
 
 static uint64_t held_gradient_bytes(const struct replay *replay, enum variant variant)
 {
-    return variant == VARIANT_ACCUMULATION ? replay->lives.most_gradient_bytes : 0;
+    return variant == VARIANT_ACCUMULATION ? replay->careers.most_gradient_bytes : 0;
 }
 
 uint64_t replay_peak(const struct replay *replay, enum variant variant)

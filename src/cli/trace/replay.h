@@ -24,7 +24,7 @@ enum variant {
 
 /* All zero is empty. It may not move once it is used. */
 struct replay {
-    struct lives lives;
+    struct careers careers;
     struct layers layers;
     struct peaks peaks;
     struct replay_event *queue;

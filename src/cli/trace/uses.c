@@ -176,11 +176,11 @@ static void follow_steps(struct uses *uses, const struct reader_item *item)
         struct rank *rank = entry->pointer;
         if (is_phase) {
             rank_note_phase(rank, item->phase);
-            lives_note_phase(&rank->replay.lives, item->phase, uses->holdings->items);
+            careers_note_phase(&rank->replay.careers, item->phase, uses->holdings->items);
         }
         if (is_step) {
             growth_end_step(&rank->growth, STEP_END_MARK);
-            lives_note_mark(&rank->replay.lives);
+            careers_note_mark(&rank->replay.careers);
         }
     }
 }

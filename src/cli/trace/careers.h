@@ -18,8 +18,8 @@ struct habit {
     bool hoards; /* it has kept a tensor while making more in two further turns */
 };
 
-struct life {
-    struct life *earlier, *later; /* among the live */
+struct career {
+    struct career *earlier, *later; /* among the live */
     struct allocation block;
     uint32_t doing; /* enum trace_doing */
     struct origin origin;
@@ -41,9 +41,9 @@ struct life {
 };
 
 /* All zero is empty. */
-struct lives {
+struct careers {
     struct map by_birth, habits;
-    struct life *last;
+    struct career *last;
     struct likeness sizes;
     struct clock now;                  /* but for the site's part */
     uint64_t last_error, last_forward; /* items */
@@ -52,13 +52,14 @@ struct lives {
 };
 
 /* `origin` must have its operator. */
-struct life *lives_add(struct lives *lives, const struct tensor *tensor, struct origin origin);
+struct career *careers_add(struct careers *careers, const struct tensor *tensor,
+                           struct origin origin);
 
-/* The caller frees it, and may read its habit until lives_free. */
-struct life *lives_take(struct lives *lives, const struct allocation *block, uint64_t item);
+/* The caller frees it, and may read its habit until careers_free. */
+struct career *careers_take(struct careers *careers, const struct allocation *block, uint64_t item);
 
-void lives_note_phase(struct lives *lives, enum trace_phase_kind phase, uint64_t item);
-void lives_note_mark(struct lives *lives);
+void careers_note_phase(struct careers *careers, enum trace_phase_kind phase, uint64_t item);
+void careers_note_mark(struct careers *careers);
 
 /* Once every tensor has been taken. The totals can still be read. */
-void lives_free(struct lives *lives);
+void careers_free(struct careers *careers);
