@@ -120,12 +120,14 @@ $(FUZZ)/obj/%.o: %.c
 	$(FUZZ_CC) $(BASE_CFLAGS) $(WARNINGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/%.c \
-        $(addprefix src/common/,error.c fault_rules.c limit.c size.c standard_fds.c sys.c text.c uuid.c))
+        $(addprefix src/common/,error.c fault_rules.c limit.c secrets.c size.c standard_fds.c sys.c \
+                                text.c uuid.c))
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS) -o $@
 
 $(FUZZ)/trace: FUZZ_LIBS = $(CLI_LIBS) -Wl,--wrap=output_warn
 $(FUZZ)/trace: $(call fuzz_objects,$(addprefix src/cli/,render/html.c render/plot.c render/style.c \
-        render/savings.c base/files.c base/memory.c base/output.c base/text.c) \
+        render/savings.c base/files.c base/memory.c base/output.c base/overwrite.c base/paths.c \
+        base/text.c) \
         $(wildcard src/cli/render/explanation*.c) \
         $(filter-out %/command.c,$(wildcard src/cli/trace/*.c src/cli/commands/report/*.c)))
 
