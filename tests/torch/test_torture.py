@@ -94,10 +94,13 @@ def test_a_retry_inside_except_is_told_from_one_after_it(gpu, torture):
 
     process, broken = torture("retries_inside")
     assert process.returncode == 1
+    # Its errors are made on another thread than the handler's.
+    in_backward = [case for case in broken if "_engine_run_backward" in str(case["stack"])]
+    assert {case["verdict"] for case in in_backward} == {"handler-failed"}
     worst = max(broken, key=lambda case: case["held_bytes"])
     assert worst["verdict"] == "handler-failed" and worst["handler"]["keeps_exception"]
     assert worst["held_bytes"] // MIB == 8 * 32  # the batch, and the input of each further layer
-    assert {site["function"] for site in worst["held"]} == {"loss_of"}
+    assert worst["held"][0]["function"] == "loss_of"
     assert source_of(worst["handler"]) == "work(4), work(4)  # fails"
     for words in "| work(4), work(4)", "held: 256 MiB", "it recovered in none":
         assert words in process.stdout

@@ -45,18 +45,39 @@ def is_slip(error: BaseException) -> bool:
     )
 
 
+def stack_from(frame: FrameType | None) -> list[FrameType]:
+    """Less our own frames, which end first, so that their ids are used again."""
+    frames = []
+    while frame:
+        if frame.f_globals is not globals():
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def recipient() -> tuple[int, list[FrameType]]:
+    """The thread that an error made now is for, and its stack. Autograd's threads hand theirs to
+    the one that started the backward pass."""
+    own = threading.get_ident()
+    task_id = getattr(getattr(sys.modules.get("torch"), "_C", None), "_current_graph_task_id", None)
+    if task_id and task_id() != -1:
+        waiting = [
+            (thread, stack_from(frame))
+            for thread, frame in sys._current_frames().items()
+            if thread != own and frame.f_globals.get("__name__", "").startswith("torch.autograd")
+        ]
+        if len(waiting) == 1:
+            return waiting[0]
+    return own, stack_from(sys._getframe())
+
+
 class Followed:
     """One error, from when it is made."""
 
     def __init__(self, error: BaseException) -> None:
         self.error, self.id = weakref.ref(error), id(error)
-        self.thread = threading.get_ident()
-        self.callers = set()
-        frame: FrameType | None = sys._getframe()
-        while frame:
-            if frame.f_globals is not globals():  # ours end first, and their ids are used again
-                self.callers.add(id(frame))
-            frame = frame.f_back
+        self.thread, stack = recipient()
+        self.callers = set(map(id, stack))
         self.last_catch: Catch | None = None
         self.tag: weakref.ref[object] | None = None
 
@@ -100,7 +121,7 @@ class Watch:
     def follow(self, error: BaseException) -> None:
         before, self.latest = self.latest, Followed(error)
         # Another thread's error is no second attempt.
-        if before and before.thread == threading.get_ident():
+        if before and before.thread == self.latest.thread:
             catch, is_alive = before.state()
             if catch:
                 mark_handler("handler", catch, catch[1], "alive" if is_alive else "gone")

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 /* The `try` or `with` that caught an error. */
-struct catch
-{
+struct attempt {
     const struct site *site; /* of the refused tensor */
     size_t depth;            /* the frames outside the handler's */
     uint64_t first_line, last_line, except_line, line;
@@ -21,59 +20,62 @@ static const struct place_in_code *frame_at(const struct site *site, size_t dept
     return depth < script->depth ? &script->frames[script->depth - 1 - depth]->place : NULL;
 }
 
-static bool is_in_try(const struct catch *catch, const struct place_in_code *place)
+static bool is_in_try(const struct attempt *attempt, const struct place_in_code *place)
 {
-    return place && span_equals(catch->function, place->function) &&
-           (uint64_t)place->line >= catch->first_line && (uint64_t)place->line <= catch->last_line;
+    return place && span_equals(attempt->function, place->function) &&
+           (uint64_t)place->line >= attempt->first_line &&
+           (uint64_t)place->line <= attempt->last_line;
 }
 
 /* The label goes on with the try's first and last lines, its except's, a line, a word and the
  * function. */
-static bool read_catch(const char *label, const char *start, const struct site *site,
-                       struct catch *catch)
+static bool read_attempt(const char *label, const char *start, const struct site *site,
+                         struct attempt *attempt)
 {
     if (!site || strncmp(label, start, strlen(start)) != 0)
         return false;
-    *catch = (struct catch){site, site->script.depth, .function = span_of(label + strlen(start))};
-    uint64_t *numbers[] = {&catch->first_line, &catch->last_line, &catch->except_line,
-                           &catch->line};
+    *attempt =
+        (struct attempt){site, site->script.depth, .function = span_of(label + strlen(start))};
+    uint64_t *numbers[] = {&attempt->first_line, &attempt->last_line, &attempt->except_line,
+                           &attempt->line};
     for (size_t i = 0; i < 4; i++)
-        if (!span_to_u64(span_split(&catch->function, ' '), numbers[i]) || !catch->function.start)
+        if (!span_to_u64(span_split(&attempt->function, ' '), numbers[i]) ||
+            !attempt->function.start)
             return false;
-    catch->word = span_split(&catch->function, ' ');
-    while (catch->function.start && catch->depth-- > 0) {
-        if (!is_in_try(catch, frame_at(site, catch->depth)))
+    attempt->word = span_split(&attempt->function, ' ');
+    while (attempt->function.start && attempt->depth-- > 0) {
+        if (!is_in_try(attempt, frame_at(site, attempt->depth)))
             continue;
-        for (size_t depth = 0; depth < catch->depth; depth++)
-            catch->is_in_forward |= strcmp(frame_at(site, depth)->function, "_call_impl") == 0;
+        for (size_t depth = 0; depth < attempt->depth; depth++)
+            attempt->is_in_forward |= strcmp(frame_at(site, depth)->function, "_call_impl") == 0;
         return true;
     }
     return false;
 }
 
-static bool is_called_alike(const struct catch *catch, const struct site *site)
+static bool is_called_alike(const struct attempt *attempt, const struct site *site)
 {
-    for (size_t depth = 0; depth < catch->depth; depth++)
-        if (frame_at(site, depth) != frame_at(catch->site, depth))
+    for (size_t depth = 0; depth < attempt->depth; depth++)
+        if (frame_at(site, depth) != frame_at(attempt->site, depth))
             return false;
-    const struct place_in_code *place = frame_at(site, catch->depth);
-    return place && span_equals(catch->function, place->function);
+    const struct place_in_code *place = frame_at(site, attempt->depth);
+    return place && span_equals(attempt->function, place->function);
 }
 
 /* Of what the `try` made before its error, only two kinds are sure to be of no further use: what
  * was saved for a backward pass that never came, and what the exception's frames may be holding.
  * Within a forward pass, that backward pass is still to come. */
-static void mark_abandoned(const struct catch *catch, const struct lives *clean,
+static void mark_abandoned(const struct attempt *attempt, const struct lives *clean,
                            const struct process_lives *process)
 {
     for (EACH_LIFE(entry, process)) {
         struct life *life = entry->pointer;
         bool is_saved = lives_of(clean, life->site).is_saved;
         if (life->errors + 1 >= process->errors || life->is_from_backward ||
-            (is_saved && catch->is_in_forward) || !is_called_alike(catch, life->site) ||
-            !is_in_try(catch, frame_at(life->site, catch->depth)))
+            (is_saved && attempt->is_in_forward) || !is_called_alike(attempt, life->site) ||
+            !is_in_try(attempt, frame_at(life->site, attempt->depth)))
             continue;
-        life->is_in_exception |= span_equals(catch->word, TRACE_ALIVE_WORD);
+        life->is_in_exception |= span_equals(attempt->word, TRACE_ALIVE_WORD);
         life->is_abandoned |= is_saved || life->is_in_exception;
     }
 }
@@ -108,18 +110,18 @@ static struct site_amounts count_abandoned(const struct lives *clean,
     return held;
 }
 
-static void name_handler(struct handler_fault *fault, const struct catch *catch, uint64_t line)
+static void name_handler(struct handler_fault *fault, const struct attempt *attempt, uint64_t line)
 {
-    fault->place = frame_at(catch->site, catch->depth);
+    fault->place = frame_at(attempt->site, attempt->depth);
     fault->line = (int)line;
-    fault->except_line = (int)catch->except_line;
+    fault->except_line = (int)attempt->except_line;
 }
 
 /* It is to blame only if what it held would have made room for the request. */
-static void judge_retry(struct handler_fault *fault, const struct catch *catch,
+static void judge_retry(struct handler_fault *fault, const struct attempt *attempt,
                         const struct lives *clean, const struct process_lives *process)
 {
-    mark_abandoned(catch, clean, process);
+    mark_abandoned(attempt, clean, process);
     struct site_amounts held = count_abandoned(clean, process);
     struct refused_tensor retry = process->raised;
     fault->is_fatal = held.total && held.total >= retry.bytes;
@@ -129,26 +131,27 @@ static void judge_retry(struct handler_fault *fault, const struct catch *catch,
     }
     fault->held = held;
     fault->retry = retry;
-    fault->keeps_exception = span_equals(catch->word, TRACE_ALIVE_WORD);
-    bool is_inside = is_called_alike(catch, retry.site);
-    name_handler(fault, catch,
-                 is_inside ? (uint64_t)frame_at(retry.site, catch->depth)->line : catch->line);
+    fault->keeps_exception = span_equals(attempt->word, TRACE_ALIVE_WORD);
+    bool is_inside = is_called_alike(attempt, retry.site);
+    name_handler(fault, attempt,
+                 is_inside ? (uint64_t)frame_at(retry.site, attempt->depth)->line : attempt->line);
 }
 
 void handlers_apply(struct handler_fault *fault, const struct lives *clean,
                     struct process_lives *process, const struct reader_item *item)
 {
-    struct catch catch;
+    struct attempt attempt;
     if (item->type != TRACE_MARK)
         return;
-    if (read_catch(item->label, TRACE_HANDLER_ERROR_LABEL, process->raised.site, &catch)) {
-        name_handler(fault, &catch, catch.line);
-        snprintf(fault->exception, sizeof fault->exception, "%.*s", SPAN_ARGS(catch.word));
+    if (read_attempt(item->label, TRACE_HANDLER_ERROR_LABEL, process->raised.site, &attempt)) {
+        name_handler(fault, &attempt, attempt.line);
+        snprintf(fault->exception, sizeof fault->exception, "%.*s", SPAN_ARGS(attempt.word));
         fault->is_fatal = true;
     } else if (process->errors_judged < process->errors &&
-               read_catch(item->label, TRACE_HANDLER_LABEL, process->raised_before.site, &catch)) {
+               read_attempt(item->label, TRACE_HANDLER_LABEL, process->raised_before.site,
+                            &attempt)) {
         /* A further mark would be for the same error, raised anew. */
         process->errors_judged = process->errors;
-        judge_retry(fault, &catch, clean, process);
+        judge_retry(fault, &attempt, clean, process);
     }
 }
