@@ -116,8 +116,8 @@ static int start(struct trial_run *run, struct error *error)
     struct private_places own = {request->tmp, run->warm ? run->warm->folder : NULL,
                                  request->miniature.folder, request->work};
     bool failed = job_open_with(&watch->job, &request->guard, request->env, error) ||
-                  (request->counts_steps && prepare_for_steps(run, error)) ||
-                  (run->warm && !job_make_trial(&watch->job, error)) ||
+                  (request->counts_steps ? prepare_for_steps(run, error)
+                                         : run->warm && !job_make_trial(&watch->job, error)) ||
                   (request->watches_handlers && watch_handlers(&watch->job.env, error)) ||
                   (request->has_job_peak && open_shared(watch, &request->guard.settings, error)) ||
                   private_apply(&watch->job, *request->argv, &request->guard.writes, request->layer,

@@ -84,7 +84,6 @@ static void note_phase(struct lives *lives, struct process_lives *process,
         process->raised_before = process->raised;
         process->raised = process->thrown;
         process->errors++;
-        lives->errors++;
     }
     process->is_in_pass &= phase != TRACE_PASS_ENDED && phase != TRACE_OOM_RAISED;
 }

@@ -44,7 +44,6 @@ struct lives {
     struct site_lives *sites; /* by index */
     size_t site_count;
     uint64_t end_bytes;
-    uint64_t errors;
     bool has_tensors;
 };
 

@@ -162,8 +162,10 @@ static int take_in_clean(struct runner *runner, const struct case_run *running)
 
 static bool has_lost_its_port(const struct trial_run *run)
 {
+    if (!run->had_company)
+        return false;
     char *output = transcript_last_bytes(&run->transcript, TRANSCRIPT_TAIL_BYTES);
-    bool has = run->had_company && strcasestr(output, strerror(EADDRINUSE));
+    bool has = strcasestr(output, strerror(EADDRINUSE));
     free(output);
     return has;
 }
