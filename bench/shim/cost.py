@@ -20,7 +20,7 @@ Env = dict[str, str]
 LARGE, SMALL, MANY = 4 << 20, 4096, 100_000
 GROUP_MEMBERS = 64
 COUNTED_CALLS = 1000  # as in crowds.c
-MOST_INSTRUCTIONS = 400  # added to a pair
+MOST_INSTRUCTIONS, MOST_IN_A_GROUP = 300, 350  # added to a pair
 MOST_GROWTH = 20  # of a refusal among ten times the members, whose square would give 100
 
 
@@ -152,11 +152,11 @@ def compare(bench: Bench, peer: Path | None) -> None:
     def launch(env: Env) -> float:
         return bench.instructions(env, "launch", LARGE)
 
-    pairs = [row("4 MiB pair, instructions", pair(LARGE))[0]]
+    alone, grouped = [row("4 MiB pair, instructions", pair(LARGE))[0]], []
     for label, total in [("in a group", "none"), ("in a group with --total", "100G")]:
         with bench.group(ours, 1, total) as member:
-            pairs += row(f"4 MiB pair {label}", pair(LARGE), env=member)
-    row("4 MiB pair, 10,000 live", pair(LARGE, 10_000))
+            grouped += row(f"4 MiB pair {label}", pair(LARGE), env=member)
+    alone.append(row("4 MiB pair, 10,000 live", pair(LARGE, 10_000))[0])
     row("4 MiB pair, 100,000 live", pair(LARGE, MANY), env=ours)
     row("4 KiB pair that opens a page", pair(SMALL))
     row("4 KiB pair, 100,000 live", pair(SMALL, MANY), env=ours)
@@ -180,8 +180,10 @@ def compare(bench: Bench, peer: Path | None) -> None:
     if peer:
         print(f"The peer adds {times[1] / times[0]:.1f} times as much time to a pair.")
     growth = show_growth(bench, {**ours, "BSGUARD_LIMIT": "1T", "BSGUARD_OVERHEAD": "0"})
-    if max(pairs) >= MOST_INSTRUCTIONS:
-        raise SystemExit(f"a pair must add under {MOST_INSTRUCTIONS} instructions")
+    if max(alone) > MOST_INSTRUCTIONS:
+        raise SystemExit(f"a pair must add at most {MOST_INSTRUCTIONS} instructions")
+    if max(grouped) > MOST_IN_A_GROUP:
+        raise SystemExit(f"a pair in a group must add at most {MOST_IN_A_GROUP} instructions")
     if growth > MOST_GROWTH:
         raise SystemExit(f"a refusal must grow at most {MOST_GROWTH} times")
 

@@ -103,11 +103,21 @@ void life_join(void)
     once(&joined, join);
 }
 
-bool life_attach(void)
+void life_attach(void)
 {
     life_join();
     once(&process_attached, attach);
     vital_signs_start(); /* with no lock held, since a new thread may wait for the loader's */
+}
+
+bool life_admit_thread(enum function id)
+{
+    if (!process_is_attached()) {
+        if (!driver_provides(id))
+            return false;
+        life_attach();
+    }
+    guest_thread.state &= ~GUEST_STRANGER;
     return true;
 }
 
@@ -134,6 +144,7 @@ static void after_fork_in_child(void)
     process_ledgers.count = 0;
     standard_fds_forget();
     after_fork();
+    guest_thread.state |= GUEST_STRANGER;
     context_forget();
     stack_forget();
     inject_forget();

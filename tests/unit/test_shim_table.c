@@ -52,8 +52,26 @@ START_TEST(random_changes_and_a_drain_match_an_array)
     table_clear(&table);
 }
 
+START_TEST(keys_that_all_belong_in_the_last_home_run_past_it)
+{
+    struct table table = {0};
+    ck_assert(table_make_room(&table, 1));
+    const struct entry *last_home = &table.entries[UINT64_MAX >> table.shift];
+    for (uint64_t key = 1; table_has_room(&table, 1); key++)
+        if (table_home(&table, key) == last_home)
+            table_put(&table, (struct entry){.key = key, .owner = table.count % 2});
+    table_drain(&table, &(struct lock){0}, table_is_owned_by, 0, NULL);
+
+    size_t position = 0, count = 0;
+    for (const struct entry *entry; (entry = table_next(&table, &position)); count++)
+        ck_assert(entry->owner && table_find(&table, entry->key) == entry);
+    ck_assert_uint_eq(count, table.most / 2);
+    table_clear(&table);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, random_changes_and_a_drain_match_an_array);
+    tcase_add_test(tests, keys_that_all_belong_in_the_last_home_run_past_it);
     return "shim table";
 }

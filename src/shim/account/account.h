@@ -105,8 +105,8 @@ void account_finish_release(const struct event *event, uint64_t footprint_bytes)
 HOT void account_book_grant(struct request *request, uint64_t footprint_bytes)
 {
     struct device *device = request->event.device;
-    charges_settle_locked(device, footprint_bytes);
     request->reserved_bytes -= footprint_bytes;
+    charges_settle_locked(device, footprint_bytes);
     charges_add_locked(&process_tally.allocations, 1);
     uint64_t requested_bytes =
         charges_add_locked(&device->charges[0].own->requested_bytes, request->event.bytes);
@@ -120,10 +120,11 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
     /* This is also the fence between settling our bytes and reading the others' for the peak. */
     uint32_t slots = 0;
     FOR_CHARGES(charge, device, {
-        atomic_fetch_add(&charge->ledger->totals.allocations, 1);
-        slots |= atomic_load(&charge->ledger->head.slots_used);
+        struct ledger *ledger = charge->ledger;
+        atomic_fetch_add(&ledger->totals.allocations, 1);
+        slots |= atomic_load(&ledger->head.slots_used);
     });
-    if (request->reserved_bytes)
+    if (UNLIKELY(request->reserved_bytes))
         charges_unreserve(device, request->reserved_bytes);
     bool is_past_a_peak = charges_are_past_a_peak(device, slots != 1);
     if (UNLIKELY(is_past_a_peak || process_is_watched || atomic_load(&account_left_refused))) {
@@ -135,8 +136,8 @@ HOT void account_finish_grant(struct request *request, uint64_t key)
 /* The whole of a release, under the lock, unless process_is_watched. */
 HOT void account_book_release(struct device *device, uint64_t bytes, uint64_t footprint_bytes)
 {
-    charges_add_locked(&device->charges[0].own->requested_bytes, -bytes);
-    if (footprint_bytes)
+    charges_add_locked(&device->charges->own->requested_bytes, -bytes);
+    if (LIKELY(footprint_bytes))
         charges_refund_locked(device, footprint_bytes);
 }
 

@@ -63,8 +63,7 @@ HOT bool addresses_count_page(uint64_t address, uint16_t device, bool adding)
 {
     struct table *pages = &address_book.pages;
     uint64_t key = address / PAGE_BYTES | (uint64_t)(device + 1) << 56;
-    size_t at = table_position(pages, key);
-    struct entry *page = &pages->entries[at];
+    struct entry *page = table_place(pages, key);
     if (adding ? page->key : page->value > 1) {
         page->value += adding ? 1 : UINT64_MAX;
         return false;
@@ -74,16 +73,22 @@ HOT bool addresses_count_page(uint64_t address, uint16_t device, bool adding)
         page->value = 1;
         pages->count++;
     } else {
-        table_remove_at(pages, at);
+        table_remove(pages, page);
     }
     return true;
+}
+
+/* Then it shares no page. PyTorch's allocator asks for nothing else. */
+HOT bool addresses_are_whole_pages(const struct entry *record)
+{
+    return LIKELY((record->key | record->value) % PAGE_BYTES == 0);
 }
 
 /* Returns the bytes of the pages that became used, or unused. */
 HOT uint64_t addresses_count_pages(const struct entry *record, bool adding)
 {
     uint64_t start = record->key, end = start + record->value;
-    if (record->value % PAGE_BYTES == 0 && start % PAGE_BYTES == 0)
+    if (addresses_are_whole_pages(record))
         return record->value;
     uint64_t before_last_bytes = ((end - 1) & -PAGE_BYTES) - (start & -PAGE_BYTES);
     if (UNLIKELY(start % PAGE_BYTES && before_last_bytes)) {
@@ -100,9 +105,10 @@ HOT uint64_t addresses_count_pages(const struct entry *record, bool adding)
 HOT bool addresses_book(struct request *request, const struct entry *record, uint64_t *cost_bytes)
 {
     struct table *records = &address_book.records;
-    if (UNLIKELY(!table_has_room(records, 1) || !table_has_room(&address_book.pages, 2)))
+    if (UNLIKELY(!table_has_room(records, 1)) ||
+        UNLIKELY(!addresses_are_whole_pages(record) && !table_has_room(&address_book.pages, 2)))
         return false;
-    struct entry *place = &records->entries[table_position(records, record->key)];
+    struct entry *place = table_place(records, record->key);
     if (UNLIKELY(place->key))
         return false;
     *cost_bytes = record->kind == ADDRESS_POOLED ? 0 : addresses_count_pages(record, true);
@@ -122,7 +128,7 @@ HOT bool addresses_try_grant(struct request *request, const struct entry *record
     charges_lock();
     bool booked = addresses_book(request, record, cost_bytes);
     charges_unlock();
-    if (booked)
+    if (LIKELY(booked))
         account_finish_grant(request, record->key);
     return booked;
 }
@@ -130,9 +136,9 @@ HOT bool addresses_try_grant(struct request *request, const struct entry *record
 /* addresses_release for a record of plain linear memory, unless process_is_watched. */
 HOT void addresses_release_pages(const struct entry *record)
 {
-    struct device *device = &devices[record->device];
     charges_lock();
     account_frees_pending--;
-    account_book_release(device, record->value, addresses_count_pages(record, false));
+    uint64_t footprint_bytes = addresses_count_pages(record, false);
+    account_book_release(devices + record->device, record->value, footprint_bytes);
     charges_unlock();
 }

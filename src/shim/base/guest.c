@@ -10,7 +10,7 @@
 __asm__(".symver pthread_key_create, pthread_key_create@" DL_VERSION);
 __asm__(".symver pthread_setspecific, pthread_setspecific@" DL_VERSION);
 
-THREAD_LOCAL struct guest_thread guest_thread = {.state = GUEST_CAREFUL};
+THREAD_LOCAL struct guest_thread guest_thread = {.state = GUEST_CAREFUL | GUEST_STRANGER};
 
 static atomic_bool configured;
 static int signal_number;
@@ -82,7 +82,7 @@ bool guest_enter_carefully(void)
     if (guest_is_inside())
         return false;
     guest_thread.errno_address = &errno;
-    if (atomic_load(&configured))
+    if (guest_thread.state & GUEST_CAREFUL && atomic_load(&configured))
         look_after_thread();
     guest_thread.state |= GUEST_INSIDE;
     return true;

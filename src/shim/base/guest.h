@@ -11,6 +11,7 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define HOT static ALWAYS_INLINE
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* State that belongs to one process, and that a forked child must start without: it holds none of
@@ -19,7 +20,8 @@
 
 enum guest_state {
     GUEST_INSIDE = 1,
-    GUEST_CAREFUL = 2, /* the thread is new to us, or there is a signal to hold back */
+    GUEST_CAREFUL = 2,  /* the thread is new to us, or there is a signal to hold back */
+    GUEST_STRANGER = 4, /* the thread has yet to see that its process is attached */
 };
 
 struct guest_thread {
@@ -42,6 +44,11 @@ struct guest_call {
 static inline bool guest_is_inside(void)
 {
     return guest_thread.state & GUEST_INSIDE;
+}
+
+static inline bool guest_is_stranger(void)
+{
+    return UNLIKELY(guest_thread.state & GUEST_STRANGER);
 }
 
 bool guest_enter_carefully(void);

@@ -3,23 +3,29 @@
 #include <sys/mman.h>
 
 enum {
-    FIRST_CAPACITY = 128
+    FIRST_CAPACITY = 128,
+    HOMES_PER_ENTRY = 2,
 };
+
+static size_t mapped_bytes(const struct table *table)
+{
+    return table->most * (HOMES_PER_ENTRY + 1) * sizeof *table->entries;
+}
 
 bool table_grow(struct table *table, size_t more)
 {
     size_t capacity = FIRST_CAPACITY;
-    while (capacity < (table->count + more) * 2)
+    while (capacity < (table->count + more) * HOMES_PER_ENTRY)
         capacity *= 2;
-    struct table grown = {.mask = capacity - 1, .count = table->count, .most = capacity / 2};
+    struct table grown = {.count = table->count, .most = capacity / HOMES_PER_ENTRY};
     grown.shift = 64 - (unsigned)__builtin_ctzll(capacity);
-    grown.entries = mmap(NULL, capacity * sizeof *grown.entries, PROT_READ | PROT_WRITE,
+    grown.entries = mmap(NULL, mapped_bytes(&grown), PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (grown.entries == MAP_FAILED)
         return false;
     size_t position = 0;
     for (const struct entry *entry; (entry = table_next(table, &position));)
-        grown.entries[table_position(&grown, entry->key)] = *entry;
+        *table_place(&grown, entry->key) = *entry;
     table_clear(table);
     *table = grown;
     return true;
@@ -28,7 +34,7 @@ bool table_grow(struct table *table, size_t more)
 void table_clear(struct table *table)
 {
     if (table->entries)
-        munmap(table->entries, (table->mask + 1) * sizeof *table->entries);
+        munmap(table->entries, mapped_bytes(table));
     *table = (struct table){0};
 }
 
@@ -36,7 +42,7 @@ struct entry *table_put(struct table *table, struct entry entry)
 {
     if (!table_make_room(table, 1))
         return NULL;
-    struct entry *place = &table->entries[table_position(table, entry.key)];
+    struct entry *place = table_place(table, entry.key);
     table->count += !place->key;
     *place = entry;
     return place;
@@ -59,9 +65,15 @@ bool table_take_under(struct table *table, struct lock *lock, uint64_t key, stru
     return known;
 }
 
+bool table_ends_at(const struct table *table, size_t position)
+{
+    return !table->count || position * sizeof *table->entries >= mapped_bytes(table) ||
+           (position >= table->most * HOMES_PER_ENTRY && !table->entries[position].key);
+}
+
 struct entry *table_next(const struct table *table, size_t *position)
 {
-    while (table->count && *position <= table->mask)
+    while (!table_ends_at(table, *position))
         if (table->entries[(*position)++].key)
             return &table->entries[*position - 1];
     return NULL;

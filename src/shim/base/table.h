@@ -15,10 +15,10 @@ struct entry {
     uint16_t device;
 };
 
-/* All zero is an empty table. */
+/* All zero is an empty table. Searches never wrap: past the last home lies room for all its
+ * entries, of which the host backs only the pages that are touched. */
 struct table {
     struct entry *entries;
-    size_t mask; /* the capacity, a power of two, less one */
     size_t count, most;
     unsigned shift;
 };
@@ -40,65 +40,62 @@ static inline bool table_make_room(struct table *table, size_t more)
 }
 
 /* Where a key belongs. Multiplying spreads evenly spaced addresses evenly. */
-static inline size_t table_home(const struct table *table, uint64_t key)
+HOT struct entry *table_home(const struct table *table, uint64_t key)
 {
-    return (key * UINT64_C(0x9e3779b97f4a7c15)) >> table->shift;
+    return &table->entries[(key * UINT64_C(0x9e3779b97f4a7c15)) >> table->shift];
 }
 
 /* Where this key is, or the empty place where it would go. The table must have entries mapped. */
-HOT size_t table_position(const struct table *table, uint64_t key)
+HOT struct entry *table_place(const struct table *table, uint64_t key)
 {
-    size_t at = table_home(table, key);
-    while (table->entries[at].key != key && table->entries[at].key)
-        at = (at + 1) & table->mask;
-    return at;
+    struct entry *place = table_home(table, key);
+    while (UNLIKELY(place->key && place->key != key))
+        place++;
+    return place;
 }
 
-static inline struct entry *table_find(const struct table *table, uint64_t key)
+HOT struct entry *table_find(const struct table *table, uint64_t key)
 {
-    struct entry *entry = table->count ? &table->entries[table_position(table, key)] : NULL;
-    return entry && entry->key ? entry : NULL;
+    if (UNLIKELY(!table->count))
+        return NULL;
+    struct entry *entry = table_place(table, key);
+    return UNLIKELY(!entry->key) ? NULL : entry;
 }
 
 /* Adds or replaces. NULL if the host is out of memory. */
 struct entry *table_put(struct table *table, struct entry entry);
 
 /* Later entries move back into the gap, so searches never slow down with age. */
-HOT void table_remove_at(struct table *table, size_t gap)
+HOT void table_remove(struct table *table, struct entry *gap)
 {
-    size_t mask = table->mask;
-    struct entry *entries = table->entries;
-    for (size_t at = (gap + 1) & mask; entries[at].key; at = (at + 1) & mask) {
-        if (((at - table_home(table, entries[at].key)) & mask) >= ((at - gap) & mask)) {
-            entries[gap] = entries[at];
+    for (struct entry *at = gap + 1; at->key; at++) {
+        if (table_home(table, at->key) <= gap) {
+            *gap = *at;
             gap = at;
         }
     }
-    entries[gap].key = 0;
+    gap->key = 0;
     table->count--;
-}
-
-static inline void table_remove(struct table *table, const struct entry *entry)
-{
-    table_remove_at(table, (size_t)(entry - table->entries));
 }
 
 /* Removes the entry with this key into `taken`, if there is one. */
 HOT bool table_take(struct table *table, uint64_t key, struct entry *taken)
 {
-    if (UNLIKELY(!table->count))
+    struct entry *entry = table_find(table, key);
+    if (!entry)
         return false;
-    size_t at = table_position(table, key);
-    if (UNLIKELY(!table->entries[at].key))
-        return false;
-    *taken = table->entries[at];
-    table_remove_at(table, at);
+    /* By field, which lets the compiler keep them in registers. */
+    *taken = (struct entry){key, entry->value, entry->owner, entry->kind, entry->device};
+    table_remove(table, entry);
     return true;
 }
 
 /* For a caller that does not hold the table's lock. An entry that is not there is all zero. */
 struct entry table_get_under(const struct table *table, struct lock *lock, uint64_t key);
 bool table_take_under(struct table *table, struct lock *lock, uint64_t key, struct entry *taken);
+
+/* Whether no entry is at or after this position. */
+bool table_ends_at(const struct table *table, size_t position);
 
 /* The next entry at or after `*position`, which starts at 0, or NULL. */
 struct entry *table_next(const struct table *table, size_t *position);

@@ -165,7 +165,10 @@ static int set_ceiling(const char *function, enum ceiling ceiling, int ordinal,
 {
     if (!limit_bytes)
         return invalid(function, "the limit is zero; 1 refuses every request");
-    return device_set_ceiling(ceiling, ordinal, limit_bytes) ? BSGUARD_OK : BSGUARD_NO_DEVICE;
+    if (!device_set_ceiling(ceiling, ordinal, limit_bytes))
+        return BSGUARD_NO_DEVICE;
+    charges_end_leases();
+    return BSGUARD_OK;
 }
 
 /* One that no ceiling takes, if there is no such device. */

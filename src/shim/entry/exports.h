@@ -46,4 +46,4 @@ bool exports_wanted(enum function id);
 /* Applied to a list of hooks, this defines their exported functions. */
 #define CUDA_EXPORT(symbol, base, version, stream, parameters, arguments) \
     DEFINE_EXPORT(symbol, parameters, arguments,                          \
-                  process_is_attached() || (driver_provides(FN_##symbol) && life_attach()))
+                  !guest_is_stranger() || life_admit_thread(FN_##symbol))

@@ -53,14 +53,14 @@ HOT bool reserve(struct request *request, uint64_t bytes)
     return account_try_reserve(request, round_to_pages(bytes)) || reserve_slowly(request, bytes);
 }
 
-cu_result linear_record(struct request *request, const struct entry *record, linear_undo *undo)
+cu_result linear_record(struct request *request, struct entry record, linear_undo *undo)
 {
     struct look look = {.before = addresses_stamp()};
-    for (uint64_t needed_bytes; (needed_bytes = addresses_grant(request, record));) {
+    for (uint64_t needed_bytes; (needed_bytes = addresses_grant(request, &record));) {
         bool has_record = needed_bytes != ADDRESS_NO_HOST_MEMORY;
         if (has_record && (account_reserve(request, needed_bytes) || should_look_again(&look)))
             continue;
-        OWN_CALL(undo(record->key));
+        OWN_CALL(undo(record.key));
         return has_record ? account_refuse(request) : account_abandon(request);
     }
     return CU_OK;
@@ -78,7 +78,7 @@ HOT cu_result record(struct request *request, cu_address *address, uint32_t owne
                           (uint16_t)request->event.device->index};
     uint64_t cost_bytes;
     if (UNLIKELY(!addresses_try_grant(request, &entry, &cost_bytes)) &&
-        linear_record(request, &entry, undo_by_driver)) {
+        linear_record(request, entry, undo_by_driver)) {
         *address = 0;
         return CU_OUT_OF_MEMORY;
     }
@@ -89,7 +89,7 @@ ALWAYS_INLINE cu_result hook_cuMemAlloc_v2(cu_address *address, size_t bytes)
 {
     const struct context *context = context_current();
     uint32_t owner = context->owner;
-    if (UNLIKELY(!context->device) || UNLIKELY(!address) || UNLIKELY(!bytes))
+    if (UNLIKELY(!address) || UNLIKELY(!bytes) || UNLIKELY(!context->device))
         return NEXT(cuMemAlloc_v2)(address, bytes);
 
     struct request request;
@@ -98,7 +98,7 @@ ALWAYS_INLINE cu_result hook_cuMemAlloc_v2(cu_address *address, size_t bytes)
     if (!reserve(&request, bytes))
         return account_refuse(&request);
     cu_result result = ACCOUNT_CALL(&request, NEXT(cuMemAlloc_v2)(address, bytes));
-    return result ? result : record(&request, address, owner, ADDRESS_LINEAR);
+    return UNLIKELY(result) ? result : record(&request, address, owner, ADDRESS_LINEAR);
 }
 
 cu_result hook_cuMemAllocPitch_v2(cu_address *address, size_t *pitch, size_t width, size_t height,
@@ -148,22 +148,28 @@ cu_result hook_cuMemAllocManaged(cu_address *address, size_t bytes, unsigned fla
     return result;
 }
 
-ALWAYS_INLINE cu_result hook_cuMemFree_v2(cu_address address)
+/* By value, so that the usual free keeps its record in registers. */
+__attribute__((noinline)) static cu_result finish_unusual_free(struct entry entry, cu_result result)
 {
-    struct entry entry;
-    if (!addresses_take(address, &entry))
-        return account_unknown_free("cuMemFree", address, NEXT(cuMemFree_v2)(address));
-    cu_result result = NEXT(cuMemFree_v2)(address);
-    if (UNLIKELY(result != CU_OK)) {
+    if (result != CU_OK) {
         addresses_put_back(&entry);
         return result;
     }
-    if (UNLIKELY(entry.kind != ADDRESS_LINEAR || process_is_watched)) {
-        pools_release(&entry);
-        if (entry.kind != ADDRESS_LINEAR)
-            pools_collect(false);
-        return CU_OK;
-    }
+    pools_release(&entry);
+    if (entry.kind != ADDRESS_LINEAR)
+        pools_collect(false);
+    return CU_OK;
+}
+
+ALWAYS_INLINE cu_result hook_cuMemFree_v2(cu_address address)
+{
+    struct entry entry;
+    if (UNLIKELY(!addresses_take(address, &entry)))
+        return account_unknown_free("cuMemFree", address, NEXT(cuMemFree_v2)(address));
+    cu_result result = NEXT(cuMemFree_v2)(address);
+    if (UNLIKELY(result != CU_OK) || UNLIKELY(entry.kind != ADDRESS_LINEAR) ||
+        UNLIKELY(process_is_watched))
+        return finish_unusual_free(entry, result);
     addresses_release_pages(&entry);
     return CU_OK;
 }

@@ -7,4 +7,4 @@ typedef cu_result linear_undo(cu_address address);
 
 /* Records what the driver has allocated, and ends the request. If the pages that it turned out to
  * touch do not fit, it is freed with `undo` and refused. */
-cu_result linear_record(struct request *request, const struct entry *record, linear_undo *undo);
+cu_result linear_record(struct request *request, struct entry record, linear_undo *undo);

@@ -78,7 +78,7 @@ static cu_result charge_unseen(struct runtime *runtime, void **address, size_t b
     cu_result result = account_begin(&request, "cuMemAlloc", context.device, bytes);
     if (result)
         undo_by_runtime(record.key);
-    if (result || (result = linear_record(&request, &record, undo_by_runtime)))
+    if (result || (result = linear_record(&request, record, undo_by_runtime)))
         *address = NULL;
     return result;
 }
@@ -105,6 +105,18 @@ static cu_result guarded_malloc(struct runtime *runtime, void **address, size_t 
     return result;
 }
 
+static bool take_unseen(void *address, struct entry *record)
+{
+    struct guest_call call;
+    if (!atomic_load(&any_unseen) || !guest_enter(&call))
+        return false;
+    bool is_known = addresses_take((uintptr_t)address, record);
+    if (is_known && record->kind != ADDRESS_UNSEEN)
+        addresses_put_back(record);
+    guest_leave(&call);
+    return is_known && record->kind == ADDRESS_UNSEEN;
+}
+
 static cu_result guarded_free(struct runtime *runtime, void *address)
 {
     resolve(runtime);
@@ -112,13 +124,8 @@ static cu_result guarded_free(struct runtime *runtime, void *address)
     struct entry record;
     if (!next)
         return RUNTIME_NOT_LOADED;
-    if (!atomic_load(&any_unseen) || guest_is_inside() ||
-        !addresses_take((uintptr_t)address, &record))
+    if (!take_unseen(address, &record))
         return next(address);
-    if (record.kind != ADDRESS_UNSEEN) {
-        addresses_put_back(&record);
-        return next(address);
-    }
     cu_result result = next(address);
     struct guest_call call;
     if (guest_enter(&call)) {

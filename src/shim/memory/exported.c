@@ -49,7 +49,7 @@ void exported_add(struct exported *exported, int fd, uint32_t block)
 
 uint32_t exported_block(const struct exported *exported, int fd)
 {
-    const struct entry *known = table_find(&exported->descriptors, (uint64_t)fd + 1);
+    struct entry *known = table_find(&exported->descriptors, (uint64_t)fd + 1);
     return known && known->value == identity_of(fd) ? known->owner : 0;
 }
 
@@ -59,7 +59,7 @@ bool exported_keeps(struct exported *exported, uint32_t block)
     if (!table_take(&exported->stacks, link_key(block, 0), &top))
         return false;
     for (; top.value; top.value = below.value) {
-        const struct entry *known = table_find(&exported->descriptors, top.value);
+        struct entry *known = table_find(&exported->descriptors, top.value);
         if (known && known->owner == block) {
             if (known->value == identity_of((int)(top.value - 1)))
                 return table_put(&exported->stacks, top);

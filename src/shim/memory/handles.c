@@ -87,7 +87,9 @@ static void collect_some(void)
 {
     lock_take(&book.lock);
     for (unsigned places = 0, tried = 0; places < SOME_PLACES && tried < SOME_ORPHANS; places++) {
-        uint64_t number = book.orphans.entries[book.next_orphan++ & book.orphans.mask].key;
+        if (table_ends_at(&book.orphans, book.next_orphan))
+            book.next_orphan = 0;
+        uint64_t number = book.orphans.entries[book.next_orphan++].key;
         if (!number)
             continue;
         tried++;

@@ -129,11 +129,12 @@ void charges_end_leases(void)
  * be held, so that 0 is none. */
 static void lease(struct device *device, unsigned sharers)
 {
-    uint64_t held_bytes = device->charges[0].own->held_bytes, bytes = SIZE_MAX_BYTES;
+    uint64_t held_bytes = device->charges[0].own->held_bytes;
+    uint64_t bytes = lesser(SIZE_MAX_BYTES, device->own_limit_bytes);
     for (struct charge *charge = device->charges; charge < device->charges + device->charge_count;
          charge++) {
-        uint64_t terms = charge_terms(charge);
-        if (!charge_is_alone(charge) || terms != charge_terms(charge))
+        uint64_t terms = charge_terms(device, charge);
+        if (!charge_is_alone(charge) || terms != charge_terms(device, charge))
             return;
         atomic_store(&charge->lease_terms, terms);
         bytes = lesser(bytes, charge_limit(charge));

@@ -36,19 +36,18 @@ HOT uint64_t charges_add_locked(counter *total, uint64_t amount)
 }
 
 /* Runs `statement` for each charge of a device. Most have one or two, which so cost no loop. */
-#define FOR_CHARGES(charge, device, statement)           \
-    do {                                                 \
-        const struct charge *charge = (device)->charges; \
-        unsigned count_ = (device)->charge_count;        \
-        statement;                                       \
-        if (count_ > 1) {                                \
-            (charge)++;                                  \
-            statement;                                   \
-            for (; UNLIKELY(count_ > 2); count_--) {     \
-                (charge)++;                              \
-                statement;                               \
-            }                                            \
-        }                                                \
+#define FOR_CHARGES(charge, device, statement)                                               \
+    do {                                                                                     \
+        const struct charge *charge = (device)->charges;                                     \
+        statement;                                                                           \
+        if (UNLIKELY((device)->charge_count > 1)) {                                          \
+            (charge)++;                                                                      \
+            statement;                                                                       \
+            for (unsigned count_ = (device)->charge_count; UNLIKELY(count_ > 2); count_--) { \
+                (charge)++;                                                                  \
+                statement;                                                                   \
+            }                                                                                \
+        }                                                                                    \
     } while (0)
 
 /* One field of the cells, summed over all members, dead or alive. */
@@ -79,15 +78,19 @@ static inline bool charge_is_contested(const struct charge *charge)
     return !charge_is_alone(charge) && charge_limit(charge) != LIMIT_NONE;
 }
 
-/* Changes when a member joins or the quota does. Format 1 lets a size change with no other sign. */
-HOT uint64_t charge_terms(const struct charge *charge)
+/* Changes when a member joins or the quota does. Format 1 lets a size change with no other sign.
+ * A device's first charge is a job's, which has no quota. */
+HOT uint64_t charge_terms(const struct device *device, const struct charge *charge)
 {
     const struct ledger_head *head = &charge->ledger->head;
-    return atomic_load(&head->company) + atomic_load(&head->quota_bytes) * 0x61c88647;
+    uint64_t company = atomic_load(&head->company);
+    return charge == device->charges ? company
+                                     : company + atomic_load(&head->quota_bytes) * 0x61c88647;
 }
 
 void charges_unreserve(const struct device *device, uint64_t bytes);
 
+/* After a limit of the process's own has changed, of which its ledgers show no sign. */
 void charges_end_leases(void);
 
 /* The two ways on for charges_try_reserve, before and after `bytes` are published. */
@@ -104,11 +107,10 @@ HOT bool charges_try_reserve(struct device *device, uint64_t bytes)
     uint64_t changes = 0;
     FOR_CHARGES(charge, device, {
         atomic_fetch_add(&charge->own->held_bytes, bytes);
-        changes |= charge_terms(charge) ^ atomic_load(&charge->lease_terms);
+        changes |= charge_terms(device, charge) ^ atomic_load(&charge->lease_terms);
     });
     uint64_t now_bytes = atomic_load(held_bytes);
-    if (UNLIKELY(changes) || UNLIKELY(now_bytes >= atomic_load(&device->lease_bytes)) ||
-        UNLIKELY(now_bytes > atomic_load(&device->own_limit_bytes)))
+    if (UNLIKELY(changes) || UNLIKELY(now_bytes >= atomic_load(&device->lease_bytes)))
         return charges_check_by_sums(device, bytes);
     return true;
 }
@@ -129,8 +131,9 @@ HOT void charges_unsettle_locked(const struct device *device, uint64_t bytes)
 HOT void charges_refund_locked(const struct device *device, uint64_t bytes)
 {
     FOR_CHARGES(charge, device, {
-        charges_add_locked(&charge->own->settled_bytes, -bytes);
-        atomic_fetch_sub(&charge->own->held_bytes, bytes);
+        struct ledger_cell *own = charge->own;
+        charges_add_locked(&own->settled_bytes, -bytes);
+        atomic_fetch_sub(&own->held_bytes, bytes);
     });
 }
 
@@ -142,12 +145,10 @@ bool charge_is_past_peak(const struct charge *charge);
 /* A ledger's peak is never below a member's, so one that is alone need look only at its own. */
 HOT bool charges_are_past_a_peak(const struct device *device, bool has_company)
 {
-    for (EACH_CHARGE(charge, device)) {
-        if (!UNLIKELY(has_company))
-            break;
-        if (!charge_is_alone(charge) && charge_is_past_peak(charge))
-            return true;
-    }
+    if (UNLIKELY(has_company))
+        for (EACH_CHARGE(charge, device))
+            if (!charge_is_alone(charge) && charge_is_past_peak(charge))
+                return true;
     return device_footprint(device) > atomic_load(&device->peak_bytes);
 }
 

@@ -114,7 +114,5 @@ static inline uint64_t lesser(uint64_t a, uint64_t b)
 /* Bounded, so that an absurd request cannot overflow a sum. */
 static inline uint64_t round_to_pages(uint64_t bytes)
 {
-    if (UNLIKELY(bytes / SIZE_MAX_BYTES))
-        bytes = SIZE_MAX_BYTES + 1;
-    return (bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
+    return (lesser(bytes, SIZE_MAX_BYTES + 1) + PAGE_BYTES - 1) & -PAGE_BYTES;
 }

@@ -4,9 +4,10 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "shim/base/event.h"
+#include "shim/base/guest.h"
 
 /* Whether there is any rule. */
-extern _Atomic bool inject_enabled;
+HIDDEN_EXTERN _Atomic bool inject_enabled;
 
 /* Takes the rules of BSGUARD_INJECT, once. */
 int inject_configure(struct span rules, struct error *error);
