@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-shim bench-queue bench-search bench-steps bench-trace bench-torch bench-values \
         bench-find bench-miniature bench-sweep bench-writes bench-a100 bench-accuracy \
-        bench-estimate bench-speed bench-speed-cost bench-torture
+        bench-estimate bench-speed bench-speed-cost bench-torture bench-features
 
 # What the shim adds to driver calls.
 
@@ -18,6 +18,15 @@ $(BUILD)/bench/driver/libcuda.so.1 $(BUILD)/bench/driver/libnvidia-ml.so.1: \
 bench-shim: $(addprefix $(BUILD)/,libbsguard.so bsguard bench/calls bench/crowds \
                                   bench/driver/libcuda.so.1 bench/driver/libnvidia-ml.so.1)
 	python3 bench/shim/cost.py $(BUILD) $(if $(PEER),--peer $(PEER))
+
+# Every feature, through each interface.
+
+bench: bench-features
+
+bench-features: torch-ready $(BUILD)/bench/calls ## each feature beside a baseline; ROWS='find run-*'
+	@set -f; PYTHONPATH=bench/find:bench/shim \
+	    PYTEST_FOLDER=$$($(PYTHON) -c 'import pytest; print(pytest.__path__[0] + "/..")') \
+	    $(TORCH_PYTHON) -B bench/features/feature_table.py $(BUILD) $(ROWS)
 
 # How soon a job that waits for a card starts, and what it costs meanwhile.
 

@@ -19,6 +19,7 @@ static inline void *start_driver(void)
     must(!driver);
     must(((int (*)(unsigned))dlsym(driver, "cuInit"))(0));
     must(((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0));
+    must(((int (*)(void *))dlsym(driver, "cuCtxSetCurrent"))(context));
     return driver;
 }
 
