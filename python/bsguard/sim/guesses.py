@@ -20,6 +20,7 @@ class Choice(Replay):
     tokens that end a text lie near its ends, and where no number of beams puts another's start."""
 
     FIRST = 0.618
+    may_skip = False
 
     def give_up(self, args: Arguments, kwargs: Keywords, outputs: list[Tensor]) -> None:
         forget_all(outputs)
@@ -51,6 +52,8 @@ class FiniteTest(Replay):
     """Unknown numbers are taken to be finite, or programs would stop for a loss that is not.
 
     isfinite and isinf are made of comparisons of a tensor with itself and with infinity."""
+
+    may_skip = False
 
     def give_up(self, args: Arguments, kwargs: Keywords, outputs: list[Tensor]) -> None:
         forget_all(outputs)

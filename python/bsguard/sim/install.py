@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from . import autograd, driver, work
+from . import autograd, driver, gate, store, work
 from .guesses import Choice, FiniteTest
-from .operation import Operation
+from .operation import Opaque, Operation
 from .reads import Copy, Equal, Item, Selection, SelfSizing
 from .replay import Histogram, Replay
 from .scalars import NumberOnCard
@@ -63,9 +63,9 @@ def kind_of(name: str, schema: Any) -> type[Operation] | None:
     if CHOICES.fullmatch(overload):
         return Choice
     if "_assert_" in base or not C._dispatch_has_computed_kernel_for_dispatch_key(name, "CPU"):
-        return Operation
+        return Opaque
     # Dropout would draw from the program's own generator for the CPU.
-    return Operation if "dropout" in base or "attention" in base else Replay
+    return Opaque if "dropout" in base or "attention" in base else Replay
 
 
 def own_kernels() -> tuple[int, int]:
@@ -77,6 +77,7 @@ def own_kernels() -> tuple[int, int]:
 
 def install() -> None:
     driver.follow(*own_kernels())
+    has_gate = gate.start(store.drop)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         names = {*C._dispatch_get_registrations_for_dispatch_key("CUDA"), *COMPOSITES}
@@ -89,6 +90,10 @@ def install() -> None:
             if space not in _libraries:
                 _libraries[space] = C._dispatch_library("IMPL", space, "")
             operation = kind(schema, torch.library.get_kernel(name, "CUDA"))
+            if has_gate:
+                gate.prepare(operation.number, schema.name.encode(), schema.overload_name.encode())
             _libraries[space].impl(overload, "CUDA", operation.kernel, True)
+            if has_gate:
+                operation.insert_gate()
     autograd.cover_backward(torch.autograd)
     work.start()

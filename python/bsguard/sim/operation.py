@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import driver, store
+from . import driver, gate, store
 
 C = torch._C
 Arguments = tuple[Any, ...]
@@ -31,9 +31,20 @@ MADE_OF_OTHERS = ("_transformer_encoder_layer_fwd", "_native_multi_head_attentio
 _set_threads = getattr(ctypes.PyDLL(C.__file__), "omp_set_num_threads", lambda count: None)
 
 
+# By number. The gate and the dispatcher point to them for good.
+operations: list[Any] = [None]
+
+
 class Thread(threading.local):
-    outer: Operation | None = None  # whose kernel this thread is inside
     is_answering = False
+
+    def __init__(self) -> None:
+        self.outer_number = gate.outer_number()
+
+    @property
+    def outer(self) -> Operation | None:
+        """Whose kernel this thread is inside."""
+        return operations[self.outer_number.value]  # type: ignore[no-any-return]
 
 
 thread = Thread()
@@ -110,11 +121,14 @@ class Operation:
     # Operations that its kernel calls are passed through, unless this one is open or they insist.
     is_open = False
     insists = False
+    may_skip = False  # the gate may keep it from us, if it reads numbers that are unknown
     recorder: Any = None  # of work.py, while there is one
     describer: Any = None  # of describe.py, once it has been recorded
 
     def __init__(self, schema: Any, original: Any) -> None:
         self.schema, self.original = schema, original.call_boxed
+        self.number = len(operations)
+        operations.append(self)
         self.name: str = schema.name.partition("::")[2]
         self.places = {a.name: (index, a) for index, a in enumerate(schema.arguments)}
         tensors = [a for a in schema.arguments if "Tensor" in str(a.type)]
@@ -129,8 +143,27 @@ class Operation:
             if (a.alias_info and a.alias_info.is_write)
             or (a.name.startswith("running_") and "backward" not in self.name)
         ]
+        self.read = [a.name for a in tensors if not a.is_out]
         self.fresh = [index for index, r in enumerate(schema.returns) if not r.alias_info]
         self.is_made_of_others = self.name in MADE_OF_OTHERS
+
+    def insert_gate(self) -> None:
+        def role(declared: Any, is_read: bool, is_written: bool) -> int:
+            text = str(declared.type)
+            found = gate.READ * is_read | gate.WRITTEN * is_written if "Tensor" in text else 0
+            return found and found | gate.LIST * ("List" in text)
+
+        arguments, results = self.schema.arguments, self.schema.returns
+        self.roles = bytes(
+            [role(a, a.name in self.read, a.name in self.written) for a in arguments]
+            + [role(r, False, not r.alias_info) for r in results]
+        )
+        traits = (
+            gate.SHOWS_INSIDE * (self.is_open or self.is_made_of_others)
+            | gate.INSISTS * self.insists
+            | gate.MAY_SKIP * self.may_skip
+        )
+        gate.insert(self.number, traits, self.roles, len(arguments), len(results))
 
     def argument(self, name: str, args: Sequence[Any], kwargs: Keywords) -> Any:
         index, declared = self.places[name]
@@ -159,11 +192,12 @@ class Operation:
 
     def launch(self, keyset: Any, args: Arguments, kwargs: Keywords) -> Any:
         """Runs PyTorch's own kernel, so that the allocations are the real ones."""
-        outer, thread.outer = thread.outer, self
+        number = thread.outer_number
+        outer, number.value = number.value, self.number
         try:
             return self.original(keyset, *args, **kwargs)
         finally:
-            thread.outer = outer
+            number.value = outer
 
     def follow(self, keyset: Any, args: Arguments, kwargs: Keywords) -> Any:
         result = self.launch(keyset, args, kwargs)
@@ -200,3 +234,9 @@ class Operation:
             # Our frames would keep its tensors alive for as long as the program keeps the error.
             del args, kwargs
             raise error.with_traceback(None)  # noqa: B904
+
+
+class Opaque(Operation):
+    """Its results are unknown, whatever it is given."""
+
+    may_skip = True

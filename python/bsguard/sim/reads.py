@@ -169,6 +169,7 @@ class Selection(Replay):
     """nonzero and unique, whose kernels count their results. Boolean indexing calls nonzero."""
 
     insists = True
+    may_skip = False
 
     def guess(self, tensor: Tensor) -> Known | None:
         """What gives the longest result: everything true, and everything different."""
@@ -234,6 +235,7 @@ class SelfSizing(Replay):
     """bincount and repeat_interleave, which work out their size with operations that we follow."""
 
     is_open = True
+    may_skip = False
 
     def follow(self, keyset: Any, args: Arguments, kwargs: Keywords) -> Any:
         source = args[0]

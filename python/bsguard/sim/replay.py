@@ -36,6 +36,8 @@ def stand_in(tensor: Tensor, truth: bool = True) -> Known:
 
 
 class Replay(Operation):
+    may_skip = True
+
     def __init__(self, schema: Any, original: Any) -> None:
         super().__init__(schema, original)
         self.overwritten = [

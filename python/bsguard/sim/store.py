@@ -16,7 +16,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import driver
+from . import driver, gate
 
 MIB = 1 << 20
 # Integers and masks decide sizes. Floating-point numbers seldom do, and are most of the work.
@@ -78,7 +78,10 @@ def is_small(tensor: Tensor) -> bool:
 def drop(key: int) -> None:
     global _held_bytes
     record = records.pop(key, None)
-    if record is not None and record.data is not None:
+    if record is None:
+        return
+    gate.count(key, -1)
+    if record.data is not None:
         _held_bytes -= len(record.data)
 
 
@@ -232,6 +235,7 @@ def _start(tensor: Tensor) -> Record | None:
         _own(record, tensor)
     elif not _is_dense(tensor):
         return None
+    gate.count(key_of(tensor), 1)
     records[key_of(tensor)] = record
     return record
 

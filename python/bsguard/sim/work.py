@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import ctypes
 import os
 import struct
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn import Parameter
 
-from . import driver
+from . import driver, gate
 from .describe import Kind, describer_of
 from .operation import Arguments, Keywords, Operation
 
@@ -25,7 +24,7 @@ ENOUGH_UPDATES, ENOUGH_ALIKE_UPDATES, LONGEST_PERIOD = 3, 4, 3
 # A trial is killed with no warning, and loses what is in the buffer.
 BUFFER_BYTES = 4096
 
-_progress = getattr(ctypes.PyDLL(None), "bsguard_torch_progress", lambda: 0)
+_progress = gate.progress or (lambda: 0)
 
 
 def weight_among(args: Arguments) -> int:
@@ -55,17 +54,26 @@ class Recorder:
 
     def awaits_training(self, progress: int) -> bool:
         """Enough of inference has been recorded, but the program may yet train."""
-        return not progress and self.room < MOST_RECORDS - MOST_BEFORE_TRAINING
+        is_waiting = not progress and self.room < MOST_RECORDS - MOST_BEFORE_TRAINING
+        if is_waiting:
+            gate.settings.recording = gate.RECORDS_TRAINING
+        return is_waiting
+
+    def resume(self, launches: int) -> None:
+        """What the gate has let by meanwhile was not missed."""
+        if gate.settings.recording == gate.RECORDS_TRAINING:
+            gate.settings.recording, self.launches = gate.RECORDS_ALL, launches
 
     def add(
         self, operation: Operation, before: int | None, args: Arguments, kwargs: Keywords, out: Any
     ) -> None:
         """`before` is the driver's count of launches as it began, unless it is inside another."""
-        missed = max(before - self.launches, 0) if before else 0
         now, progress, records = driver.signal.launches, _progress(), b""
-        launches, self.launches = max(now - self.launches - missed, 0), now
         if self.awaits_training(progress):
             return
+        self.resume(before or now)
+        missed = max(before - self.launches, 0) if before else 0
+        launches, self.launches = max(now - self.launches - missed, 0), now
         try:
             if operation.describer is None:
                 operation.describer = describer_of(operation)
@@ -84,9 +92,10 @@ class Recorder:
     def add_batch(self, role: int, flags: int, samples: int, most_samples: int) -> None:
         """A loader has given the program a batch."""
         now, progress = driver.signal.launches, _progress()
-        missed, self.launches = max(now - self.launches, 0), now
         if self.awaits_training(progress):
             return
+        self.resume(now)
+        missed, self.launches = max(now - self.launches, 0), now
         sizes = 0, 0, samples, most_samples, 0
         self.write(SIZED.pack(Kind.BATCH, role, flags, 0, missed, progress, 0, *sizes), progress)
 
@@ -121,7 +130,7 @@ class Recorder:
         except (OSError, ValueError, RuntimeError):  # full, closed, or entered by a signal
             self.room = 0
         if self.room <= 0:
-            Operation.recorder = None
+            Operation.recorder, gate.settings.recording = None, gate.RECORDS_NOTHING
 
 
 def start() -> None:
@@ -129,3 +138,4 @@ def start() -> None:
     if passes.isdecimal() and folder:
         with contextlib.suppress(OSError):
             Operation.recorder = Recorder(folder, int(passes))
+            gate.settings.recording = gate.RECORDS_ALL
