@@ -3,8 +3,10 @@
 #include <math.h>
 
 /* The size that needs no retries is found to within this, and first looked for at the second. */
-#define CLOSE_SHARE 0.95
+#define CLOSE_SHARE (1 - REMEDY_WITHIN_MILLIONTHS / 1e6)
 #define FIRST_SHARE 0.9
+/* A line through two peaks is not exact. */
+#define SHORT_OF_THE_LINE 0.995
 /* A run of this many times the steps knows the tail better, and is followed if it gains enough. */
 #define TELLING_STEPS 4
 #define LEAST_GAIN 1.1
@@ -16,7 +18,7 @@ static bool is_unsafe(const struct sample *pass)
 
 bool remedy_is_due(const struct plan_options *options, const struct sample *pass)
 {
-    return !options->wants_edge && (pass->margin_bytes || is_unsafe(pass));
+    return !options->wants_edge && (pass->margin_bytes || pass->harmless_bytes || is_unsafe(pass));
 }
 
 /* What grows with the size gives up the margin. A size at the edge has taken all that there is. */
@@ -55,6 +57,30 @@ static bool any_sample(const struct sample *sample)
     return sample;
 }
 
+size_t remedy_likely_sizes(const struct bracket *bracket, const struct sample *pass,
+                           uint64_t sizes[2])
+{
+    const struct sample *small = samples_below(bracket->trusted, pass, 0, needs_no_retries);
+    if (!pass->harmless_bytes || !small || small->live.peak_bytes >= pass->live.peak_bytes)
+        return 0;
+    double share = ((double)pass->harmless_bytes - (double)small->live.peak_bytes) /
+                   (double)(pass->live.peak_bytes - small->live.peak_bytes);
+    double size = (double)small->batch + share * (double)(pass->batch - small->batch);
+    const struct sample *low =
+        samples_up_to(bracket->trusted, (double)pass->batch, needs_no_retries);
+    bool has_run = fabs((double)low->batch - size) <= REMEDY_NEAR_SHARE * size;
+    uint64_t harmless = has_run ? low->batch : open_size(bracket, SHORT_OF_THE_LINE * size);
+    uint64_t likely[] = {harmless, open_size(bracket, (double)harmless / CLOSE_SHARE)};
+    size_t count = 0;
+    for (size_t i = 0; i < 2; i++) {
+        /* It is open if no size between that one and it has been run. */
+        if (likely[i] > low->batch && (!count || likely[i] > *sizes) &&
+            samples_up_to(bracket->trusted, (double)likely[i], any_sample) == low)
+            sizes[count++] = likely[i];
+    }
+    return count;
+}
+
 /* The largest size below `pass` that needs none, or one to try for that; or zero. */
 static uint64_t size_without_retries(const struct bracket *bracket, const struct sample *pass)
 {
@@ -67,6 +93,9 @@ static uint64_t size_without_retries(const struct bracket *bracket, const struct
         high = next;
     if ((double)low_batch >= CLOSE_SHARE * (double)high->batch)
         return low_batch;
+    uint64_t likely[2];
+    if (remedy_likely_sizes(bracket, pass, likely))
+        return *likely;
     double middle = (double)(low_batch + high->batch) / 2;
     uint64_t batch =
         open_size(bracket, high == pass ? fmax(middle, FIRST_SHARE * (double)pass->batch) : middle);

@@ -62,6 +62,9 @@ struct sample {
 
     /* For remedies. */
     bool has_steady_retries;
+    /* If it has those and does not train, the live peak up to which they do no harm; or zero. A
+     * generation's cache reaches the limit at any size near the edge, so this is where they end. */
+    uint64_t harmless_bytes;
     double safe_size;      /* the size that allows for what it could not meet; or zero */
     uint64_t margin_bytes; /* to keep free beyond the headroom, for memory that is only estimated */
 };

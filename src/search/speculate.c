@@ -11,6 +11,20 @@
 /* With no failure in sight, a guess goes no further than this many times a size that is running. */
 #define FURTHEST_FACTOR 2
 
+static bool is_near(uint64_t batch, uint64_t other)
+{
+    return fabs((double)batch - (double)other) <= REMEDY_NEAR_SHARE * (double)other;
+}
+
+/* Those that the remedy is likely to run, whatever the edge turns out to be. */
+static size_t sizes_for_remedy(const struct plan_options *options, const struct bracket *bracket,
+                               uint64_t sizes[2])
+{
+    return bracket->passed && remedy_is_due(options, bracket->passed)
+               ? remedy_likely_sizes(bracket, bracket->passed, sizes)
+               : 0;
+}
+
 bool speculate_matters(const struct plan_options *options, struct samples samples,
                        const struct order *order)
 {
@@ -19,6 +33,10 @@ bool speculate_matters(const struct plan_options *options, struct samples sample
     struct order wanted;
     if (!confirm_next(options, samples, &plan, &wanted))
         return false;
+    uint64_t likely[2];
+    for (size_t i = sizes_for_remedy(options, &bracket, likely); i-- > 0;)
+        if (is_near(order->batch, likely[i]))
+            return true;
     if (plan.state == PLAN_FOUND || (bracket.passed && order->batch == bracket.passed->batch))
         return order->batch == plan.batch ||
                (plan.state == PLAN_RUN && order->confirming && !plan.edge_batch);
@@ -63,6 +81,15 @@ bool speculate_next(const struct plan_options *options, struct samples samples,
     struct bracket bracket = bracket_of(options, samples);
     if (plan.state == PLAN_FOUND)
         return confirmation_of(options, samples, plan.batch, running, order);
+    uint64_t likely[2];
+    for (size_t i = 0, count = sizes_for_remedy(options, &bracket, likely); i < count; i++) {
+        bool is_running = false;
+        for (size_t j = 0; j < running.count; j++)
+            is_running |= is_near(running.items[j].batch, likely[i]);
+        *order = confirm_order(options, samples, likely[i], false);
+        if (!is_running)
+            return true;
+    }
     if (plan.state != PLAN_RUN || !bracket.passed || plan.batch < bracket.passed->batch)
         return false;
     struct belief belief = probe_belief(&bracket, options->limit_bytes);

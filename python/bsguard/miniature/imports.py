@@ -12,6 +12,7 @@ COVERS = {
     "torch": ["loaders.cover", "phases.cover", "saving.cover_torch"],
     "safetensors.torch": ["saving.cover_safetensors"],
     "torch.distributed.checkpoint": ["saving.cover_distributed"],
+    "datasets.arrow_dataset": ["tables.cover"],
     "ultralytics.utils.tal": ["trainers.cover_ultralytics"],
     "transformers.trainer": ["trainers.cover_trainer"],
     "lightning.pytorch.loops.fit_loop": ["trainers.cover_lightning"],

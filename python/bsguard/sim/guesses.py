@@ -41,7 +41,7 @@ class Choice(Replay):
             return picks.view(sizes).movedim(-1, dim), CHOSEN
 
         with on_host():
-            store.write_later(indices, spread)
+            store.write_later(indices, spread, CHOSEN)
 
     def is_worth_trying(self, inputs: list[Tensor]) -> bool:
         with on_host():

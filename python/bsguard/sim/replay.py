@@ -123,12 +123,23 @@ class Replay(Operation):
             grade |= STOPPING
         return grade
 
+    def only_moves_guesses(self, inputs: list[Tensor], outputs: list[Tensor]) -> bool:
+        """As when sampling puts an unknown mask in the made-up order of a sorted vocabulary."""
+        mask = outputs[0]
+        if mask.dtype != torch.bool or mask.nbytes <= MOST_COSTLY_BYTES or self.is_joining:
+            return False
+        records = [store.find(tensor) for tensor in inputs if tensor.is_cuda]
+        whole = [record for record in records if record and record.holes is None]
+        return 0 < len(whole) < len(records) and all(record.grade for record in whole)
+
     def replay(
         self, args: Arguments, kwargs: Keywords, outputs: list[Tensor], seed: int | None
     ) -> None:
         inputs = self.gather(self.read, args, kwargs)
         if not inputs and len(outputs) == 1 and self.overwritten:
             return self.make_later(args, kwargs, outputs[0], seed)
+        if self.only_moves_guesses(inputs, outputs):
+            return forget_all(outputs)
         known: dict[int, Known] = {}
         unknown = []
         for tensor in inputs:

@@ -275,7 +275,7 @@ def write(tensor: Tensor, values: Tensor, grade: int) -> None:
     record.grade |= grade
 
 
-def write_later(tensor: Tensor, source: Later) -> None:
+def write_later(tensor: Tensor, source: Later, grade: int = EXACT) -> None:
     """For values that are seldom read: new weights, zeroed state, the indices of a pooling."""
     if not tensor.numel() or not is_small(tensor):
         return forget(tensor)
@@ -285,7 +285,7 @@ def write_later(tensor: Tensor, source: Later) -> None:
         if record is None:
             return
         if _covers(tensor, record) and not (tensor.is_conj() or tensor.is_neg()):
-            record.later = tensor.shape, tensor.stride(), source
+            record.later, record.grade = (tensor.shape, tensor.stride(), source), grade
             return
     known = source()
     return forget(tensor) if known is None else write(tensor, *known)

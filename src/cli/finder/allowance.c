@@ -88,15 +88,18 @@ double allowance_for_evaluation(const struct evidence *evidence, const struct tr
     return (double)trial->order.batch * fmax(1, room_bytes) / bytes;
 }
 
+static double harmless_tensor_bytes(const struct evidence *evidence, const struct trial *trial)
+{
+    return SHARE_OF_HARMLESS_RETRIES *
+           (double)excess(card_of(evidence, trial)->trial_bytes, trial->seen.memory.outside_bytes);
+}
+
 static bool kept_retrying(const struct evidence *evidence, const struct trial *trial)
 {
     const struct observation *seen = &trial->seen;
-    double room_bytes =
-        (double)excess(card_of(evidence, trial)->trial_bytes, seen->memory.outside_bytes);
-    bool is_harmless = seen->torch.sees_tensors &&
-                       (!seen->refusal.recurs ||
-                        (seen->holders.count == 1 && (double)seen->torch.live_peak_bytes <
-                                                         SHARE_OF_HARMLESS_RETRIES * room_bytes));
+    bool has_room = seen->holders.count == 1 &&
+                    (double)seen->torch.live_peak_bytes < harmless_tensor_bytes(evidence, trial);
+    bool is_harmless = seen->torch.sees_tensors && (!seen->refusal.recurs || has_room);
     return trial->verdict == VERDICT_RECOVERED && seen->refusals && !is_harmless;
 }
 
@@ -140,6 +143,10 @@ void allowance_fill(const struct evidence *evidence, const struct trial *trial,
         return;
     sample->has_steady_retries =
         !accepts[RISK_RETRIES] && allowance_has_steady_retries(evidence, trial);
+    const struct observation *seen = &trial->seen;
+    if (sample->has_steady_retries && seen->torch.sees_tensors && !seen->torch.backward_passes)
+        sample->harmless_bytes =
+            seen->memory.outside_bytes + (uint64_t)harmless_tensor_bytes(evidence, trial);
     sample->margin_bytes = accepts[RISK_UNMODELLED] ? 0 : allowance_margin_bytes(evidence, trial);
     if (accepts[RISK_UNEVEN])
         return;

@@ -94,6 +94,9 @@ void judge_prepare(const struct evidence *evidence, const struct order *order,
     /* Such a program's memory can look settled early on, before the growth shows. */
     if (request->awaited == AWAIT_SETTLING && shown.ends_growing)
         request->awaited = AWAIT_END;
+    if (request->awaited == AWAIT_ANYTHING && !evidence->log->count && !order->confirming &&
+        evidence->options->searched && evidence->options->confirm_steps > order->steps)
+        request->awaited = AWAIT_A_WHILE;
     request->is_known_to_train = shown.passes && request->awaited != AWAIT_INFERENCE;
     request->known_workers = most_workers(evidence);
     const struct trial *zeros = repeated_by(evidence, order);

@@ -4,6 +4,7 @@
 #include "cli/finder/allowance.h"
 #include "cli/finder/judge.h"
 #include "cli/finder/shortening.h"
+#include "search/remedy.h"
 
 #include <stdlib.h>
 
@@ -110,6 +111,20 @@ static bool is_outdated(const struct terms *terms, const struct trial *trial)
            (trial->order.is_on_larger_card && !verdict_passed(trial->verdict));
 }
 
+/* It was stopped as a program that does not train, which another trial shows to be false. */
+static bool has_missed_training(const struct evidence *evidence, const struct trial *trial)
+{
+    const struct observation *seen = &trial->seen;
+    if (evidence->options->expect != EXPECT_AUTO || !verdict_passed(trial->verdict) ||
+        !observation_sees_passes(&seen->torch) || seen->torch.backward_passes ||
+        seen->torch.updates || seen->exited || seen->timed_out)
+        return false;
+    for (EACH_TRIAL(other, evidence->log))
+        if (other->seen.torch.backward_passes && other->revision == trial->revision)
+            return true;
+    return false;
+}
+
 static void make_samples(struct evidence *evidence)
 {
     struct sample *items = (struct sample *)evidence->samples.items;
@@ -138,6 +153,10 @@ static uint32_t within_millionths(const struct evidence *evidence)
         if (has_failed_late || miniature->has_met_largest)
             return WITHIN_MILLIONTHS_OF_MINIATURES;
     }
+    /* A generation runs out only at its end, and the answer will lie far below this edge. */
+    for (EACH_SAMPLE(sample, evidence->samples))
+        if (sample->has_steady_retries && sample->harmless_bytes)
+            return REMEDY_WITHIN_MILLIONTHS;
     return options->within.millionths;
 }
 
@@ -202,7 +221,8 @@ struct evidence review(const struct terms *terms, const struct trial_log *log)
         if (is_saved && has_more_time(&terms->options, trial) && verdict_passed(trial->verdict) &&
             trial->seen.torch.is_seen && !trial->seen.torch.updates)
             first_session = trial->session + 1;
-        if (trial->session >= first_session && !(is_saved && is_outdated(terms, trial)))
+        if (trial->session >= first_session && !(is_saved && is_outdated(terms, trial)) &&
+            !has_missed_training(&evidence, trial))
             take(&evidence, trial);
         if (is_saved &&
             (trial + 1 == log->trials + log->count || trial[1].session > trial->session))

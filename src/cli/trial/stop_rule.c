@@ -8,6 +8,8 @@
 /* A generation's cache shows only over this many tensors, or over many steps. */
 #define SETTLED_TENSORS 8000
 #define SETTLED_STEPS_TENSORS 512
+/* More than the evaluations that trainers begin with, and some seconds of a generation. */
+#define TENSORS_OF_A_WHILE 400000
 
 static bool is_long(const struct request *request)
 {
@@ -48,8 +50,10 @@ enum standing stop_rule_standing(const struct progress *progress, const struct r
     if (!progress->passes && !progress->updates) {
         if (!has_settled(progress, request))
             return STANDING_SHORT;
-        return is_inference || request->awaited == AWAIT_SETTLING ? STANDING_DONE
-                                                                  : STANDING_WAITING;
+        bool has_waited =
+            request->awaited == AWAIT_SETTLING ||
+            (request->awaited == AWAIT_A_WHILE && progress->tensors >= TENSORS_OF_A_WHILE);
+        return is_inference || has_waited ? STANDING_DONE : STANDING_WAITING;
     }
     /* By passes even where steps are printed, each of which may hold a deep accumulation. */
     if (progress->passes + progress->replays < stop_rule_steps(request) ||

@@ -5,23 +5,30 @@
 
 /* A mangled name spells its parameters, so a release that changes them is not called. The last
  * three are of PyTorch's stable C interface, whose handle of a tensor is a value's address. */
-#define FUNCTIONS(X)                                                                              \
-    X(void *, dispatcher, (void), "_ZN3c1010Dispatcher13realSingletonEv")                         \
-    X(struct c10_operator, find, (void *, const char *, const char *),                            \
-      "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_")                                            \
-    X(struct c10_kernel *, kernel, (void *, void *, uint16_t),                                    \
-      "_ZNK3c104impl13OperatorEntry25computeDispatchTableEntryERKNS_10DispatcherENS_"             \
-      "11DispatchKeyE")                                                                           \
-    X(void, refresh, (void *, void *, uint16_t),                                                  \
-      "_ZN3c104impl13OperatorEntry25updateDispatchTableEntry_ERKNS_10DispatcherENS_"              \
-      "11DispatchKeyE")                                                                           \
+#define FUNCTIONS(X)                                                                             \
+    X(void *, dispatcher, (void), "_ZN3c1010Dispatcher13realSingletonEv")                        \
+    X(struct c10_operator, find, (void *, const char *, const char *),                           \
+      "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_")                                           \
+    X(struct c10_kernel *, kernel, (void *, void *, uint16_t),                                   \
+      "_ZNK3c104impl13OperatorEntry25computeDispatchTableEntryERKNS_10DispatcherENS_"            \
+      "11DispatchKeyE")                                                                          \
+    X(void, refresh, (void *, void *, uint16_t),                                                 \
+      "_ZN3c104impl13OperatorEntry25updateDispatchTableEntry_ERKNS_10DispatcherENS_"             \
+      "11DispatchKeyE")                                                                          \
     X(int32_t, device_type, (const struct c10_value *, int32_t *), "aoti_torch_get_device_type") \
-    X(int32_t, dtype, (const struct c10_value *, int32_t *), "aoti_torch_get_dtype")              \
+    X(int32_t, dtype, (const struct c10_value *, int32_t *), "aoti_torch_get_dtype")             \
     X(int32_t, numel, (const struct c10_value *, int64_t *), "aoti_torch_get_numel")
 
 /* As c10::DeviceType and c10::ScalarType, whose numbers saved models depend on. */
-enum { DEVICE_CUDA = 1 };
-enum { TYPE_HALF = 5, TYPE_FLOAT = 6, TYPE_DOUBLE = 7, TYPE_BFLOAT16 = 15 };
+enum {
+    DEVICE_CUDA = 1
+};
+enum {
+    TYPE_HALF = 5,
+    TYPE_FLOAT = 6,
+    TYPE_DOUBLE = 7,
+    TYPE_BFLOAT16 = 15
+};
 
 #define DECLARE(result, name, parameters, symbol) __typeof__(result parameters) *(name);
 static struct {

@@ -26,7 +26,10 @@ struct c10_list {
     struct c10_values values;
 };
 
-enum { C10_NONE, C10_TENSOR };
+enum {
+    C10_NONE,
+    C10_TENSOR
+};
 
 struct c10_value {
     union {

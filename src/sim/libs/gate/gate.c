@@ -151,8 +151,8 @@ void bssim_gate_insert(uint32_t number, uint32_t traits, const uint8_t *roles, u
         return;
     struct operation *operation = &operations[number];
     struct c10_kernel *kernel = c10_kernel_of(operation->entry);
-    *operation = (struct operation){
-        operation->entry, operation->own, kernel->boxed, roles, traits, arguments, results};
+    *operation = (struct operation){operation->entry, operation->own, kernel->boxed, roles,
+                                    traits,           arguments,      results};
     *number_of(operation->entry) = (uint16_t)number;
     kernel->boxed = pass;
     c10_refresh(operation->entry);

@@ -43,10 +43,10 @@ void bssim_gate_count(const void *storage, int change);
 
 /* As c10_open. Without the gate every operation goes to Python, which gives the same results. */
 bool bssim_gate_open(void *library, uint16_t cuda_key, const struct c10_tensor *sample,
-                            const void *storage);
+                     const void *storage);
 
 /* Call the first before Python's kernel is registered, and the second after. `roles` has the
  * arguments' and then the results', and must last. */
 void bssim_gate_prepare(uint32_t number, const char *name, const char *overload);
-void bssim_gate_insert(uint32_t number, uint32_t traits, const uint8_t *roles,
-                              uint32_t arguments, uint32_t results);
+void bssim_gate_insert(uint32_t number, uint32_t traits, const uint8_t *roles, uint32_t arguments,
+                       uint32_t results);
