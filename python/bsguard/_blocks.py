@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import threading
 import warnings
 from types import TracebackType
@@ -22,6 +23,8 @@ class _Block:
     def _begin(self) -> None:
         self._was_entered = True
         _shim.require(self._call)
+        user = sys._getframe(1).f_back  # beyond __enter__
+        _pytorch.collect_garbage(user and (user.f_code, user.f_lasti))
         _pytorch.empty_cache()
 
     def __del__(self) -> None:

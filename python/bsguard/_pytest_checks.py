@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from collections.abc import Iterator
 
@@ -18,6 +19,7 @@ def forget_earlier_tests() -> None:
     # pytest keeps the last failure for a debugger, and with it the tensors of all its frames.
     for name in ("last_type", "last_value", "last_traceback", "last_exc"):
         vars(sys).pop(name, None)
+    _pytorch.collect_garbage()
     _pytorch.drop_workspaces()
     _pytorch.empty_cache()
 
@@ -28,7 +30,19 @@ class CacheSweeper:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
-        _pytorch.empty_cache(collect=False)
+        _pytorch.empty_cache()
+
+
+class ImportFreezer:
+    """Keeps what was imported out of the collections that each guarded test needs. Going through
+    PyTorch's own objects would take many times as long as a small test does."""
+
+    def __init__(self) -> None:
+        gc.collect()
+        gc.freeze()
+
+    def pytest_sessionfinish(self) -> None:
+        gc.unfreeze()
 
 
 def size_of(marker: pytest.Mark) -> int:

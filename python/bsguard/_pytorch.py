@@ -15,6 +15,7 @@ class Counts(NamedTuple):
     tensors: int
     retries: int  # failed requests that it made again after emptying its cache
     errors: int  # those that it gave up on
+    held_bytes: int  # in tensors, now
 
 
 def _started() -> Any:
@@ -24,25 +25,44 @@ def _started() -> Any:
     return torch if is_initialized and is_initialized() is True else None
 
 
-def empty_cache(*, collect: bool = True) -> None:
+def has_started() -> bool:
+    return _started() is not None
+
+
+def empty_cache() -> None:
     """A tensor that fits in a cached block makes no request, so no limit or rule would see it."""
     torch = _started()
     # Freeing memory would spoil a graph's capture.
     if torch and not torch.cuda.is_current_stream_capturing():
-        if collect:
-            gc.collect()
         torch.cuda.empty_cache()
+
+
+# Where garbage was last collected, and the bytes of the tensors that were left.
+_last_collection: tuple[object, int] | None = None
+
+
+def collect_garbage(place: object = None) -> None:
+    """Frees the tensors that only cycles keep, which takes a pass over all of Python's objects.
+
+    A loop that comes round to its `place` again, and holds just what it held then, is spared it."""
+    global _last_collection
+    torch = _started()
+    if not torch or torch.cuda.is_current_stream_capturing():
+        return
+    now = counts()
+    if place is None or not now.tensors or _last_collection != (place, now.held_bytes):
+        gc.collect()
+        _last_collection = place, counts().held_bytes
 
 
 def drop_workspaces() -> None:
     """cuBLAS's workspace stays for good, and pins the whole block that it was cut from.
 
-    Call this only where no other thread uses the GPU."""
+    Call this only where no other thread uses the GPU, and once garbage has been collected."""
     torch = _started()
     clear = torch and getattr(torch._C, "_cuda_clearCublasWorkspaces", None)
     if not clear:
         return
-    gc.collect()
     # A captured graph has the workspace's address. isinstance() would wake lazy proxies.
     if not any(issubclass(kind, torch.cuda.CUDAGraph) for kind in set(map(type, gc.get_objects()))):
         clear()
@@ -55,5 +75,10 @@ def counts() -> Counts:
         stats = [torch.cuda.memory_stats(device) for device in devices]
     except RuntimeError:  # a pluggable allocator keeps none
         stats = []
-    keys = ["allocation.all.allocated", "num_alloc_retries", "num_ooms"]
+    keys = [
+        "allocation.all.allocated",
+        "num_alloc_retries",
+        "num_ooms",
+        "allocated_bytes.all.current",
+    ]
     return Counts(*(sum(one.get(key, 0) for one in stats) for key in keys))

@@ -79,11 +79,12 @@ def _needs_guard(item: pytest.Item) -> bool:
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     if any(map(_needs_guard, session.items)):
-        from ._pytest_checks import CacheSweeper
-        from ._shim import is_loaded
+        from . import _pytest_checks, _pytorch, _shim
 
-        if is_loaded():
-            session.config.pluginmanager.register(CacheSweeper())
+        if _shim.is_loaded():
+            session.config.pluginmanager.register(_pytest_checks.CacheSweeper())
+            if not _pytorch.has_started():  # or tensors and graphs would be frozen too
+                session.config.pluginmanager.register(_pytest_checks.ImportFreezer())
 
 
 # Before the test's fixtures, which with no GPU would fail where the test should be skipped.

@@ -68,6 +68,43 @@ def test_a_workspace_does_not_pin_an_earlier_tests_block(gpu, old_torch_python):
     assert list(result.outcomes.values()) == ["PASSED"] * 2, result.text
 
 
+def test_garbage_is_collected_for_each_test_and_once_for_a_steady_loop(gpu, run):
+    write_suite(
+        gpu,
+        """
+        import gc, bsguard, pytest, torch
+
+        def in_a_cycle():
+            cycle = [torch.empty(1 << 28, device="cuda")]
+            cycle.append(cycle)
+            return cycle
+
+        gc.disable()
+
+        @pytest.mark.parametrize("turn", range(2))
+        @pytest.mark.gpu_memory_limit("2G")
+        def test_leaves_garbage(turn):
+            assert not any(one is vars(torch) for one in gc.get_objects())
+            in_a_cycle()
+
+        def test_loop():
+            kept, collections = in_a_cycle(), []
+            for turn in range(4):
+                if turn == 3:
+                    in_a_cycle()
+                with bsguard.limit("4G"):
+                    collections.append(gc.get_stats()[-1]["collections"])
+                    assert torch.cuda.memory_reserved() == 1 << 30
+            assert [count - collections[0] for count in collections] == [0, 0, 0, 1]
+            del kept
+            with bsguard.limit("4G"):
+                assert not torch.cuda.memory_reserved()
+        """,
+    )
+    result = run("--bsguard-sim", "t4-16g")
+    assert list(result.outcomes.values()) == ["PASSED"] * 3, result.text
+
+
 def test_find_on_a_stock_script(gpu, torch_python):
     code = """if True:
         import json, sys, bsguard
