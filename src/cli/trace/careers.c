@@ -71,7 +71,7 @@ struct career *careers_add(struct careers *careers, const struct tensor *tensor,
 {
     struct map_entry *entry = map_get(&careers->habits, tensor->block.site, 0);
     struct habit *habit = entry->pointer = entry->pointer ?: xcalloc(1, sizeof *habit);
-    struct career *career = xcalloc(1, sizeof *career);
+    struct career *career = xchecked(malloc(sizeof *career));
     *career = (struct career){
         .earlier = careers->last,
         .block = tensor->block,
@@ -83,7 +83,7 @@ struct career *careers_add(struct careers *careers, const struct tensor *tensor,
     };
     if (careers->last)
         careers->last->later = career;
-    careers->last = map_get(&careers->by_birth, career->block.born, 0)->pointer = career;
+    careers->last = career;
     advance(careers, career);
     if (!habit->tensors++ || habit->last_turn != careers->now.turns) {
         habit->turns++;
@@ -106,11 +106,8 @@ static void forget_size(struct careers *careers, struct career *career)
     careers->gradient_bytes -= career->is_gradient ? career->block.bytes : 0;
 }
 
-struct career *careers_take(struct careers *careers, const struct allocation *block, uint64_t item)
+void careers_take(struct careers *careers, struct career *career, uint64_t item)
 {
-    struct map_entry *entry = map_find(&careers->by_birth, block->born, 0);
-    struct career *career = entry->pointer;
-    map_remove(&careers->by_birth, entry);
     if (career->earlier)
         career->earlier->later = career->later;
     *(career->later ? &career->later->earlier : &careers->last) = career->earlier;
@@ -122,10 +119,9 @@ struct career *careers_take(struct careers *careers, const struct allocation *bl
                        now.site_tensors - birth.site_tensors, now.site_turns - birth.site_turns};
     career->died = item;
     career->died_in_pass = careers->is_in_pass;
-    career->met_error = careers->last_error > block->born;
+    career->met_error = careers->last_error > career->block.born;
     career->habit->hoards |= career->age.site_turns >= 2 && !career->died_in_pass;
     forget_size(careers, career);
-    return career;
 }
 
 /* They are wanted before they go, which may be as late as the weights do. */
@@ -167,6 +163,5 @@ void careers_free(struct careers *careers)
     for (struct map_entry *entry = NULL; (entry = map_next(&careers->habits, entry));)
         free(entry->pointer);
     map_free(&careers->habits);
-    map_free(&careers->by_birth);
     likeness_free(&careers->sizes);
 }

@@ -42,7 +42,7 @@ struct career {
 
 /* All zero is empty. */
 struct careers {
-    struct map by_birth, habits;
+    struct map habits;
     struct career *last;
     struct likeness sizes;
     struct clock now;                  /* but for the site's part */
@@ -55,8 +55,8 @@ struct careers {
 struct career *careers_add(struct careers *careers, const struct tensor *tensor,
                            struct origin origin);
 
-/* The caller frees it, and may read its habit until careers_free. */
-struct career *careers_take(struct careers *careers, const struct allocation *block, uint64_t item);
+/* Ends it. The caller frees it, and may read its habit until careers_free. */
+void careers_take(struct careers *careers, struct career *career, uint64_t item);
 
 void careers_note_phase(struct careers *careers, enum trace_phase_kind phase, uint64_t item);
 void careers_note_mark(struct careers *careers);

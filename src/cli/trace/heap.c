@@ -72,7 +72,7 @@ static struct heap_hole *find_hole(struct heap *heap, uint64_t bytes)
 static void place(struct heap *heap, uint64_t address, uint64_t bytes)
 {
     struct heap_hole *best = find_hole(heap, bytes);
-    struct heap_hole *block = xcalloc(1, sizeof *block);
+    struct heap_hole *block = xchecked(malloc(sizeof *block));
     *block = (struct heap_hole){best->start, bytes};
     map_get(&heap->blocks, address, 0)->pointer = block;
     best->start += bytes;
@@ -80,19 +80,25 @@ static void place(struct heap *heap, uint64_t address, uint64_t bytes)
         remove_hole(heap, (size_t)(best - heap->holes));
 }
 
-/* A segment's pointer is set while it is known to be empty. */
 static void release(struct heap *heap, uint64_t address)
 {
     struct map_entry *entry = map_find(&heap->blocks, address, 0);
-    struct map_entry *segment = map_find(&heap->segments, address, 0);
     struct heap_hole *block = entry ? entry->pointer : NULL;
     if (!block)
         return;
+    struct map_entry *segment = map_find(&heap->segments, address, 0);
     if (segment && block->bytes + SMALL_SEGMENT_BYTES > segment->value)
-        segment->pointer = heap;
+        map_get(&heap->empty_segments, address, 0)->value = segment->value;
     add_hole(heap, *block);
     map_remove(&heap->blocks, entry);
     free(block);
+}
+
+static void forget_empty(struct heap *heap, uint64_t address)
+{
+    struct map_entry *entry = map_find(&heap->empty_segments, address, 0);
+    if (entry)
+        map_remove(&heap->empty_segments, entry);
 }
 
 /* Each stream and each CUDA graph has a cache of its own, with expandable segments too. The trace
@@ -103,9 +109,11 @@ static void add_segment(struct heap *heap, uint64_t address, uint64_t bytes)
         heap->small_bytes += bytes;
         heap->most_small_bytes = MAX(heap->most_small_bytes, heap->small_bytes);
     }
-    for (struct map_entry *entry = NULL;
-         bytes > SMALL_SEGMENT_BYTES && (entry = map_next(&heap->segments, entry));)
-        heap->has_pools |= entry->pointer && entry->value >= bytes;
+    if (!heap->empty_segments.count) /* or its empty places would be searched */
+        map_free(&heap->empty_segments);
+    for (struct map_entry *entry = NULL; bytes > SMALL_SEGMENT_BYTES && !heap->has_pools &&
+                                         (entry = map_next(&heap->empty_segments, entry));)
+        heap->has_pools = entry->value >= bytes;
     map_get(&heap->segments, address, 0)->value = bytes;
 }
 
@@ -125,18 +133,18 @@ void heap_note(struct heap *heap, const struct reader_item *item, bool is_cache)
     uint64_t address = item->event.key, bytes = item->event.bytes;
     if (item->type == TRACE_TENSOR_MADE || item->type == TRACE_TENSOR_FREED)
         release(heap, address);
-    struct map_entry *segment = map_find(&heap->segments, address, 0);
+    struct map_entry *segment;
     if (item->type == TRACE_TENSOR_MADE && bytes > LARGEST_SMALL_BYTES) {
-        if (segment)
-            segment->pointer = NULL;
+        forget_empty(heap, address);
         place(heap, address, bytes);
     } else if (item->type == TRACE_TENSOR_REFUSED) {
         heap->stuck_bytes = partial_page_bytes(heap);
     } else if (item->type == TRACE_GRANTED && is_cache) {
         add_segment(heap, address, bytes);
-    } else if (item->type == TRACE_FREED && segment) {
+    } else if (item->type == TRACE_FREED && (segment = map_find(&heap->segments, address, 0))) {
         heap->small_bytes -= segment->value <= SMALL_SEGMENT_BYTES ? segment->value : 0;
         map_remove(&heap->segments, segment);
+        forget_empty(heap, address);
     }
 }
 
@@ -151,6 +159,7 @@ void heap_free(struct heap *heap)
         free(entry->pointer);
     map_free(&heap->blocks);
     map_free(&heap->segments);
+    map_free(&heap->empty_segments);
     free(heap->holes);
     heap->holes = NULL;
     heap->hole_count = heap->hole_capacity = 0;

@@ -8,6 +8,7 @@
 /* All zero is empty. */
 struct heap {
     struct map blocks, segments; /* by the address that each really had */
+    struct map empty_segments;   /* those known to be empty, with their sizes */
     struct heap_hole *holes;     /* in order */
     size_t hole_count, hole_capacity;
     uint64_t top_bytes;

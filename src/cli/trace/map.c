@@ -15,7 +15,7 @@ static size_t home_of(const struct map *map, uint64_t key, uint32_t kind)
 }
 
 /* The entry, or the free place where it belongs. */
-static struct map_entry *probe(const struct map *map, uint64_t key, uint32_t kind)
+static inline struct map_entry *probe(const struct map *map, uint64_t key, uint32_t kind)
 {
     size_t at = home_of(map, key, kind);
     while (map->entries[at].used && (map->entries[at].key != key || map->entries[at].kind != kind))
@@ -41,7 +41,7 @@ static void grow(struct map *map)
 
 struct map_entry *map_get(struct map *map, uint64_t key, uint32_t kind)
 {
-    if (4 * map->count >= 3 * map->capacity)
+    if (2 * map->count >= map->capacity)
         grow(map);
     struct map_entry *entry = probe(map, key, kind);
     if (!entry->used) {

@@ -11,11 +11,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-struct symbol {
-    uint64_t start, bytes;
-    const char *name;
-};
-
 struct object *object_new(const struct trace_module *record)
 {
     struct object *object = xcalloc(1, sizeof *object);
@@ -45,7 +40,7 @@ void object_free(struct object *object)
     }
     map_free(&object->places);
     dwfl_end(object->session);
-    free(object->symbols);
+    symbols_free(&object->symbols);
     free(object->path);
     free(object->name);
     free(object);
@@ -65,33 +60,6 @@ static int find_local_debug_file(Dwfl_Module *module, void **data, const char *n
         setenv(variable, kept, 1);
     free(kept);
     return fd;
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const struct symbol *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    /* Of two names for one function, the last is used: make that the one with fewer underscores. */
-    return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: strcmp(b->name, a->name);
-}
-
-/* libdw's own lookup reads the whole table for each address. */
-static void sort_symbols(struct object *object)
-{
-    int count = dwfl_module_getsymtab(object->module);
-    if (count <= 0)
-        return;
-    object->symbols = xcalloc((size_t)count, sizeof *object->symbols);
-    for (int i = 0; i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr start;
-        const char *name =
-            dwfl_module_getsym_info(object->module, i, &symbol, &start, NULL, NULL, NULL);
-        if (name && *name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            object->symbols[object->symbol_count++] = (struct symbol){start, symbol.st_size, name};
-    }
-    qsort(object->symbols, object->symbol_count, sizeof *object->symbols, by_start);
 }
 
 static bool is_same_build(const struct object *object)
@@ -117,7 +85,7 @@ static void open_object(struct object *object)
         dwfl_report_end(object->session, NULL, NULL);
     }
     if (object->module && is_same_build(object)) {
-        sort_symbols(object);
+        symbols_read(&object->symbols, object->module);
         return;
     }
     char *path = stream_clean_text(xstrdup(object->path));
@@ -125,20 +93,6 @@ static void open_object(struct object *object)
                 object->module ? "has been rebuilt since it was traced" : "cannot be read");
     free(path);
     object->module = NULL;
-}
-
-static const char *symbol_at(const struct object *object, uint64_t address)
-{
-    size_t low = 0, high = object->symbol_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (object->symbols[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct symbol *symbol = low ? &object->symbols[low - 1] : NULL;
-    return symbol && address - symbol->start < symbol->bytes ? symbol->name : NULL;
 }
 
 /* clang leaves out the index of addresses, and libdw then finds no unit or the wrong one. */
@@ -216,7 +170,7 @@ static struct place_in_code *describe(const struct object *object, uint64_t retu
         }
         free(scopes);
     }
-    const char *name = symbol_at(object, address);
+    const char *name = symbols_name_at(&object->symbols, address);
     *next = new_place(
         object, name ? demangle(name) : xasprintf("%s+0x%" PRIx64, object->name, return_address),
         file, line);

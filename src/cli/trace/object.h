@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/trace/map.h"
+#include "cli/trace/symbols.h"
 #include "common/trace_format.h"
 
 /* One function on a stack. An address yields several when calls were inlined. */
@@ -27,8 +28,7 @@ struct object {
     bool opened;
     struct Dwfl *session;
     struct Dwfl_Module *module; /* NULL if the file is missing, or is not the one that ran */
-    struct symbol *symbols;
-    size_t symbol_count;
+    struct symbols symbols;
     struct map places;
 };
 

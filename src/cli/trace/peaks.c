@@ -6,9 +6,8 @@
 
 struct peaks_span *peaks_open(struct peaks *peaks, const struct peaks_sums *extra)
 {
-    struct peaks_span *span = xcalloc(1, sizeof *span);
-    span->earlier = peaks->last ?: &peaks->start;
-    span->highest = *extra;
+    struct peaks_span *span = xchecked(malloc(sizeof *span));
+    *span = (struct peaks_span){.earlier = peaks->last ?: &peaks->start, .highest = *extra};
     return peaks->last = span->earlier->later = span;
 }
 

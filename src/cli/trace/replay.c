@@ -9,6 +9,8 @@
 enum {
     HINDSIGHT_EVENTS = 1 << 16, /* several steps of a large model, in about 8 MiB */
     UPDATE_TEMPORARIES = 3,     /* of one parameter's size, with foreach=False */
+    PREFETCHED_EVENTS = 8,
+    CACHE_LINE_BYTES = 64,
 };
 
 _Static_assert((int)VARIANT_COUNT == (int)PEAKS_SUMS, "each variant has a sum");
@@ -122,6 +124,15 @@ static void play_next(struct replay *replay)
     struct replay_event event = replay->queue[replay->queue_start];
     replay->queue_start = (replay->queue_start + 1) % HINDSIGHT_EVENTS;
     replay->queue_count--;
+    /* By now a career has left the processor's cache. */
+    if (replay->queue_count > PREFETCHED_EVENTS) {
+        const char *coming =
+            (const char *)replay
+                ->queue[(replay->queue_start + PREFETCHED_EVENTS) % HINDSIGHT_EVENTS]
+                .career;
+        for (size_t at = 0; at < sizeof(struct career); at += CACHE_LINE_BYTES)
+            __builtin_prefetch(coming + at);
+    }
     (event.is_end ? play_end : play_birth)(replay, event.career);
 }
 
@@ -134,18 +145,17 @@ static void enqueue(struct replay *replay, struct career *career, bool is_end)
     replay->queue[at] = (struct replay_event){career, is_end};
 }
 
-void replay_add(struct replay *replay, const struct tensor *tensor, struct origin origin)
+void replay_add(struct replay *replay, struct tensor *tensor, struct origin origin)
 {
-    struct career *career = careers_add(&replay->careers, tensor, origin);
+    struct career *career = tensor->career = careers_add(&replay->careers, tensor, origin);
     if (tensor_may_be_saved(tensor, origin) && origin.made_by != OPERATOR_WORKSPACE)
         layers_add(&replay->layers, career);
     enqueue(replay, career, false);
 }
 
-enum role replay_remove(struct replay *replay, const struct allocation *block, enum role role,
-                        uint64_t item)
+enum role replay_remove(struct replay *replay, struct career *career, enum role role, uint64_t item)
 {
-    struct career *career = careers_take(&replay->careers, block, item);
+    careers_take(&replay->careers, career, item);
     layers_remove(&replay->layers, career);
     role = career->role = nature_role(&replay->careers, career, role);
     enqueue(replay, career, true);
@@ -161,7 +171,7 @@ void replay_note_failure(struct replay *replay, uint64_t item)
 void replay_finish(struct replay *replay)
 {
     while (replay->careers.last)
-        replay_remove(replay, &replay->careers.last->block, ROLE_KEPT, UINT64_MAX);
+        replay_remove(replay, replay->careers.last, ROLE_KEPT, UINT64_MAX);
     while (replay->queue_count)
         play_next(replay);
     free(replay->queue);

@@ -36,10 +36,11 @@ struct replay {
     bool has_unfusable_update, has_small_weights;
 };
 
-void replay_add(struct replay *replay, const struct tensor *tensor, struct origin origin);
+/* Gives the tensor its career. */
+void replay_add(struct replay *replay, struct tensor *tensor, struct origin origin);
 
 /* Returns the tensor's role, mended by nature_role. */
-enum role replay_remove(struct replay *replay, const struct allocation *block, enum role role,
+enum role replay_remove(struct replay *replay, struct career *career, enum role role,
                         uint64_t item);
 
 void replay_note_failure(struct replay *replay, uint64_t item);

@@ -37,8 +37,8 @@ static void begin_pass(struct tensors *tensors)
     map_free(&tensors->in_step);
 }
 
-const struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
-                                 const struct reader_item *item, uint64_t born)
+struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
+                           const struct reader_item *item, uint64_t born)
 {
     uint32_t doing = item->event.doing, device = item->seat.device->index;
     if (doing & TRACE_IN_BACKWARD && !tensors->is_in_pass)
@@ -51,7 +51,7 @@ const struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
     if (tensors->passes_begun && origin.kind <= ORIGIN_LIBRARY)
         map_get(&tensors->recurring, item->site->index, 0);
 
-    struct tensor *tensor = xcalloc(1, sizeof *tensor);
+    struct tensor *tensor = xchecked(malloc(sizeof *tensor));
     *tensor = (struct tensor){{item->event.bytes, born, item->site->index, device},
                               doing,
                               tensors->passes_begun,

@@ -25,6 +25,7 @@ struct tensor {
     uint32_t doing;                            /* enum trace_doing */
     uint32_t passes_begun, passes_ended, ooms; /* the process's, when it was made */
     bool follows_forward, outlived_step, was_in_closure;
+    struct career *career; /* for replay.h */
 };
 
 struct tensors {
@@ -37,8 +38,8 @@ struct tensors {
 };
 
 /* Its address must not be live. */
-const struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
-                                 const struct reader_item *item, uint64_t born);
+struct tensor *tensors_add(struct tensors *tensors, struct origin origin,
+                           const struct reader_item *item, uint64_t born);
 
 /* Returns NULL for an address that is not live. The caller frees the tensor. */
 struct tensor *tensors_take(struct tensors *tensors, uint64_t address, uint32_t device);

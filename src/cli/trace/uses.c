@@ -87,7 +87,7 @@ static void end_tensor(struct uses *uses, const struct tensor *tensor)
     enum role role = tensors_role(&present_process(uses)->tensors, tensor, &uses->origins,
                                   uses->sites->items[block->site]);
     struct rank *rank = rank_on(uses, block->device);
-    role = replay_remove(&rank->replay, block, role, uses->holdings->items);
+    role = replay_remove(&rank->replay, tensor->career, role, uses->holdings->items);
     change_tensors(uses, tensor, (struct held){-block->bytes, UINT64_MAX});
     end_block(uses, rank, block, role);
     if (uses->on_tensor_end)
@@ -104,7 +104,7 @@ static void follow_tensor(struct uses *uses, const struct reader_item *item, str
     free(old);
     if (item->type != TRACE_TENSOR_MADE)
         return;
-    const struct tensor *tensor = tensors_add(tensors, origin, item, uses->holdings->items);
+    struct tensor *tensor = tensors_add(tensors, origin, item, uses->holdings->items);
     change_tensors(uses, tensor, (struct held){item->event.bytes, 1});
     replay_add(&rank_on(uses, tensor->block.device)->replay, tensor,
                origins_of_tensor(&uses->origins, item->site));
