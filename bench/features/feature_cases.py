@@ -161,6 +161,8 @@ CASES = [
     Case("run-sim", "`run --sim`", ALONE, run_simulated, STEPS, (1.25, 2)),
     Case("report", "`report`", ALONE, report(), STEPS, (0.1, 0.1)),
     Case("report-html", "`report --html`", ALONE, report("--html", "page.html"), STEPS, (0.1, 0.1)),
+    Case("report-perfetto", "`report --perfetto`", ALONE, report("--perfetto", "events.json"),
+         STEPS, (0.1, 0.2)),
     Case("find", "`find`", SHORT_RUN, find, SAMPLES, (3, 3)),
     Case("sweep", "`sweep`", SHORT_RUN, sweep, Sizes(2, 20, "cards"), (3, 15)),
     Case("torture", "`torture`", "The program under `run --sim`", torture, FEW_STEPS, (8, 8)),
