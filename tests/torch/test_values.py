@@ -49,6 +49,14 @@ def test_no_sample_of_pytorchs_operations_is_held_wrongly_or_broken(run):
     assert sum("exact" in seen for seen in outcomes.values()) > 0.7 * len(outcomes) > 40
 
 
+def test_the_gate_keeps_unknown_numbers_from_python_and_changes_no_result(run):
+    (results, calls), _ = run("gated.py")
+    (results_without, calls_without), _ = run("gated.py", BSSIM_GATE=0)
+    assert results == results_without
+    assert results[1:] == [[[0, 0]] * 4 + [[7, 7]], [0, 2, 4], [0]]
+    assert calls < 15 and calls_without >= 70
+
+
 def test_random_numbers_follow_the_cards_seed_and_leave_the_hosts_alone(run):
     (first, second, again, is_host_untouched), _ = run("values.py", "random_numbers")
     assert sorted(first[:20]) == list(range(20))

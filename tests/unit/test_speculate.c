@@ -129,6 +129,38 @@ START_TEST(both_confirming_runs_go_side_by_side)
     ck_assert(!beside(running, 2, ANY_CHANCE));
 }
 
+/* Its tensors meet the limit just past 1000, and take two thirds of it at 666. */
+static void generate(struct order order, uint64_t most_without_retries)
+{
+    struct sample *sample = run(1000, order);
+    uint64_t live_bytes = order.batch * (LIMIT_BYTES / 1001);
+    sample->live = (struct live){true, .peak_bytes = live_bytes, .pass_bytes = live_bytes};
+    sample->peak_bytes = order.batch > 100 ? LIMIT_BYTES : live_bytes;
+    sample->finished = verdict_passed(sample->verdict);
+    if (sample->finished && order.batch > 100)
+        sample->verdict = VERDICT_RECOVERED;
+    if (sample->finished && order.batch > most_without_retries) {
+        sample->has_steady_retries = true;
+        sample->harmless_bytes = LIMIT_BYTES / 3 * 2;
+    }
+}
+
+START_TEST(retries_are_first_looked_for_where_they_begin_to_do_harm)
+{
+    uint64_t most = _i ? 850 : 666;
+    struct order orders[2];
+    options.within_millionths = 50000;
+    generate((struct order){2, .steps = 10}, most);
+    generate((struct order){980, .steps = 10}, most);
+    ck_assert(wanted(orders) && orders[0].batch > 1000 && beside(orders, 1, ANY_CHANCE));
+    ck_assert(orders[1].batch > 655 && orders[1].batch <= 666 && matters(orders[1]));
+    for (generate(orders[1], most); wanted(orders);)
+        generate(*orders, most);
+    uint64_t batch = plan_next(&options, samples).batch;
+    ck_assert(batch <= most && 100 * batch >= 95 * most);
+    ck_assert_uint_le(samples.count, _i ? 8 : 5);
+}
+
 const char *unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, NULL);
@@ -137,5 +169,6 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, only_sizes_between_a_pass_and_a_failure_matter);
     tcase_add_test(tests, the_last_open_size_is_confirmed_in_the_same_run);
     tcase_add_test(tests, both_confirming_runs_go_side_by_side);
+    tcase_add_loop_test(tests, retries_are_first_looked_for_where_they_begin_to_do_harm, 0, 2);
     return "speculate";
 }

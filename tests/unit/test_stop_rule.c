@@ -22,6 +22,9 @@ static const struct {
     {{TORCH}, SHORT_TRIAL, AWAIT_SETTLING, STANDING_DONE},
     {{TORCH}, SHORT_TRIAL, AWAIT_INFERENCE, STANDING_DONE},
     {{TORCH, .is_growing = true}, SHORT_TRIAL, AWAIT_INFERENCE, STANDING_SHORT},
+    {{TORCH}, SHORT_TRIAL, AWAIT_A_WHILE, STANDING_WAITING},
+    {{STEPPED, .is_torch = true, .tensors = 400000}, SHORT_TRIAL, AWAIT_A_WHILE, STANDING_DONE},
+    {{STEPPED, .is_torch = true, .tensors = 400000}, SHORT_TRIAL, AWAIT_ANYTHING, STANDING_WAITING},
     /* Passes and optimizer steps are both needed. */
     {{TORCH, .passes = 12, .updates = 12}, SHORT_TRIAL, AWAIT_UPDATES, STANDING_SHORT},
     {{TORCH, .passes = 13, .updates = 13}, SHORT_TRIAL, AWAIT_UPDATES, STANDING_DONE},
