@@ -25,7 +25,7 @@ wheel-tree: $(addprefix $(BUILD)/,bsguard libbsguard.so libbsguard-torch.so libb
 	install -D -m 644 -t $(WHEEL_TREE)/include include/bsguard.h
 	install -D -m 644 -t $(WHEEL_OWN) $(filter $(BUILD)/libbsguard%,$^)
 	install -D -m 644 -t $(WHEEL_OWN)/sim $(filter $(BUILD)/sim/%,$^)
-	cp --parents $(shell find $(addprefix python/bsguard/,handlers miniature sim startup uploads warm) -name '*.py' -o -name '*.txt') $(WHEEL_OWN)
+	cp --parents $(shell find $(addprefix python/bsguard/,cpu_only handlers miniature sim startup uploads warm) -name '*.py' -o -name '*.txt') $(WHEEL_OWN)
 	strip --strip-debug $(WHEEL_TREE)/bin/bsguard $(WHEEL_OWN)/*.so $(WHEEL_OWN)/sim/lib*
 
 # Only the command looks among the bundled libraries. RPATH, unlike RUNPATH, outranks an older copy

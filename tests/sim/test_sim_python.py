@@ -41,6 +41,16 @@ def test_only_simulated_runs_load_the_module(gpu):
     assert gpu.bsguard("run", "--", sys.executable, "-c", LOADED).stdout == "False\n"
 
 
+@pytest.mark.parametrize("options", ["-I", "-E", "-S", "-sE", "-X dev -W error -I", "-Wignore -IS"])
+def test_no_option_of_pythons_keeps_the_module_out(gpu, options):
+    code = f"print(dir()); {LOADED}; print(sys.path, sys.flags, '_bsguard_uploads' in sys.modules)"
+    (gpu.folder / "script.py").write_text(code)
+    for program in ["-c", code], ["script.py"]:
+        python = [sys.executable, *options.split(), *program]
+        plain, result = gpu.run(*python, guarded=False), simulated(gpu, *python)
+        assert (result.returncode, result.stdout) == (0, plain.stdout.replace("False\n", "True\n"))
+
+
 @pytest.mark.parametrize("set_by", ["the caller", "a launch script"])
 def test_the_users_sitecustomize_and_path_are_as_without_it(gpu, set_by):
     (gpu.folder / "sitecustomize.py").write_text("print('mine')")

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     # Hears a module's name just before it is run, and says what to do with it afterwards.
     Chooser = Callable[[str], Optional[Callable[[Any], None]]]
 
-# Each package, and the variable that asks for it.
+# Each package, and the variables that ask for it.
 PARTS = {
-    "sim": "BSSIM_PYTHON",
-    "uploads": "BSGUARD_UPLOADS",
-    "miniature": "BSGUARD_MINIATURE",
-    "handlers": "BSGUARD_HANDLERS",
+    "sim": ["BSSIM_PYTHON"],
+    "uploads": ["BSGUARD_UPLOADS"],
+    "miniature": ["BSGUARD_MINIATURE"],
+    "handlers": ["BSGUARD_HANDLERS"],
+    "cpu_only": ["BSSIM_PYTHON", "BSGUARD_TORCH"],
 }
 
 
@@ -95,11 +96,11 @@ def start_warm(folder: str) -> None:
             raise
 
 
-def start() -> None:
-    if folder := os.environ.get("BSGUARD_WARM"):
+def start(may_be_warm: bool) -> None:
+    if may_be_warm and (folder := os.environ.get("BSGUARD_WARM")):
         start_warm(folder)
-    for part, variable in PARTS.items():
-        if not os.environ.get(variable):
+    for part, variables in PARTS.items():
+        if not any(map(os.environ.get, variables)):
             continue
         package = make_package(part)
         action_for = load(package.__name__, "imports").begin(

@@ -1,36 +1,21 @@
 /* The library's start and end, and its start anew in a warm trial. */
 #include "writes/calls/static.h"
 #include "writes/entry/hook.h"
+#include "writes/entry/python.h"
 #include "writes/entry/traps.h"
 #include "writes/view/deferred.h"
 #include "writes/view/unfinished.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-__attribute__((weak, visibility("default"))) int Py_IsInitialized(void);
-
-/* In each Python, so that a script which sets PYTHONPATH does not turn uploads back on. */
-static void keep_on_python_path(const char *folder)
+/* glibc gives a constructor the program's arguments. */
+__attribute__((constructor)) static void begin(int count, char **argv)
 {
-    const char *list = getenv("PYTHONPATH") ?: "";
-    char *longer;
-    if (!folder || strstr(list, folder) ||
-        asprintf(&longer, "%s%s%s", folder, *list ? ":" : "", list) < 0)
-        return;
-    setenv("PYTHONPATH", longer, true);
-    free(longer);
-}
-
-__attribute__((constructor)) static void begin(void)
-{
+    (void)count;
     hook_find_all();
     if (layer_is_on())
         static_restore_temporary_folder();
     if (layer_is_on() && traps_are_needed_by("/proc/self/exe"))
         traps_set(0, true);
-    if (Py_IsInitialized)
-        keep_on_python_path(layer_item(WRITES_PYTHON));
+    python_lead_to(layer_item(WRITES_PYTHON), argv);
 }
 
 __attribute__((destructor)) static void end(void)

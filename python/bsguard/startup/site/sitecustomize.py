@@ -1,5 +1,5 @@
 """Python imports this at its start in a trial or a simulated run. It then steps aside for the
-user's own."""
+user's own. Where -I, -E or -S prevents that, src/writes/entry/python.c runs it by another name."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ def _load_startup(site):  # type: (str) -> None
         spec.loader.exec_module(module)
     finally:
         sys.dont_write_bytecode = was_set
-    module.start()
+    module.start(may_be_warm=__name__ == "sitecustomize")
 
 
 def _start():  # type: () -> None
@@ -28,6 +28,8 @@ def _start():  # type: () -> None
     # A script may start any Python, however old, and this file must not fail in it.
     if sys.version_info[:2] >= (3, 9) and "_bsguard" not in sys.modules:  # noqa: UP036
         _load_startup(site)
+    if __name__ != "sitecustomize":
+        return
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
