@@ -121,9 +121,23 @@ def test_a_need_is_met_on_a_card_and_is_the_limit(gpu, run):
     assert report["need"]["cards"] == [device["uuid"]]
 
 
-def test_it_warns_when_nothing_was_guarded_or_a_rule_never_fired(run):
-    warnings = " ".join(run("--inject", "nth=9", "true")["warnings"])
-    assert "no process attached" in warnings and "'nth=9' never fired" in warnings
+def test_it_warns_when_nothing_was_guarded(run):
+    assert "no process attached" in " ".join(run("true")["warnings"])
+
+
+@pytest.mark.parametrize(
+    "rule, own_code, code, words",
+    [
+        ("nth=9", 0, 125, "never met the fault 'nth=9'"),
+        ("site=02488372fab54158", 0, 125, "check a mended program with 'bsguard torture'"),
+        ("nth=9", 3, 3, "'nth=9' never fired"),
+        ("prob=1%", 0, 0, "'prob=1%' never fired"),
+    ],
+)
+def test_a_success_that_never_met_its_fault_is_none(gpu, rule, own_code, code, words):
+    result, report = gpu.bsguard_json("run", "--inject", rule, "sh", "-c", f"exit {own_code}")
+    assert (result.returncode, report["exit_code"]) == (code, own_code)
+    assert words in result.stderr.splitlines()[-1] and ("error" in report) == (code == 125)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])

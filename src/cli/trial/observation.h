@@ -93,7 +93,7 @@ struct holders_seen {
 struct observation {
     bool exited;
     uint64_t status;       /* as from waitpid */
-    uint64_t start_code;   /* the exit code to end with, if the program could not start or write */
+    uint64_t start_code;   /* the exit code to end with, if the program cannot be tried at all */
     char start_error[768]; /* and why */
     bool reached;          /* it has run its steps */
     bool ran_enough;       /* it would have, but training is awaited or it is to run to its end */

@@ -5,6 +5,7 @@
 #include "cli/base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/scratch.h"
+#include "cli/job/cpu_only.h"
 #include "cli/job/private.h"
 #include "cli/job/sim.h"
 #include "cli/process/awake.h"
@@ -337,9 +338,11 @@ void watch_complete(struct trial_run *run)
         seen->memory.uneven = (struct unevenness){0};
     sim_notes_read(watch->job.sim_state, &run->seen.notes);
     seen->early_writes = watch->early_writes;
-    if (watch->is_full) {
+    struct error why = watch->why_full;
+    bool kept_off_gpu = (seen->exited || seen->timed_out) && !seen->attached;
+    if (watch->is_full || (kept_off_gpu && cpu_only_check(&watch->job, &why))) {
         seen->start_code = EXIT_OWN_ERROR;
-        snprintf(seen->start_error, sizeof seen->start_error, "%s", watch->why_full.message);
+        snprintf(seen->start_error, sizeof seen->start_error, "%s", why.message);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "cli/commands/run/foreground.h"
 #include "cli/commands/run/need/need.h"
 #include "cli/commands/run/unguarded.h"
+#include "cli/job/cpu_only.h"
 #include "cli/job/job.h"
 #include "cli/job/private.h"
 #include "cli/job/sim_notes.h"
@@ -85,16 +86,27 @@ static uint64_t tick(void *context, uint64_t now_ns)
     return MIN(MIN(vigil->next_log_ns, next_read_ns), next_look_ns);
 }
 
-static void warn_of_idle_rules(struct span text, uint64_t fired)
+/* Fails if a rule never fired that was not left to chance. */
+static int check_rules_fired(struct span text, uint64_t fired, struct error *error)
 {
     static struct fault_rules rules;
     struct error ignored; /* they were checked before the program ran */
+    int result = 0;
     if (!text.length || fault_rules_parse(text, &rules, &ignored))
-        return;
-    for (unsigned i = 0; i < rules.count; i++)
-        if (!(fired >> i & 1))
-            output_warn("the fault rule '%.*s' never fired in any process",
-                        SPAN_ARGS(rules.items[i].text));
+        return 0;
+    for (unsigned i = 0; i < rules.count; i++) {
+        const struct fault_rule *rule = &rules.items[i];
+        if (fired >> i & 1)
+            continue;
+        output_warn("the fault rule '%.*s' never fired in any process", SPAN_ARGS(rule->text));
+        if (!result && rule->chance == FAULT_CERTAIN)
+            result = error_set(error, "the program exited with 0, but never met the fault '%.*s'%s",
+                               (int)MIN(rule->text.length, 400), rule->text.start,
+                               rule->by_site_id ? ". An edit can change a site's ID, so check a "
+                                                  "mended program with 'bsguard torture'"
+                                                : ", so that was not tested");
+    }
+    return result;
 }
 
 static void tell_of_simulator(const struct sim_notes *notes, const struct usage *usage,
@@ -161,32 +173,43 @@ static int open_job(struct job *job, const char *program, struct guard_options *
     return -1;
 }
 
-static void report(const struct guard_options *guard, const struct job *job, int exit_code)
+/* Returns the status to end with: the program's, unless that is a success which shows nothing. */
+static int report(const struct guard_options *guard, const struct job *job, int exit_code)
 {
     struct usage usage;
     usage_read(&job->file, &usage);
     struct sim_notes notes;
     sim_notes_read(job->sim_state, &notes);
-    bool is_unexplained = !usage.processes && !*notes.framework;
+    struct error failure = {""}, idle_rule;
+    bool is_unexplained = !usage.processes && !*notes.framework && !cpu_only_check(job, &failure);
     if (is_unexplained && exit_code)
         output_warn("no process attached before the program ended, so nothing was guarded");
     else if (is_unexplained)
         output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
-                    "or it defeats preloading ('bsguard doctor -- COMMAND' tells which)");
-    warn_of_idle_rules(guard->settings.text[SETTING_INJECT], usage.rules_fired);
+                    "as with a CPU-only PyTorch, or it defeats preloading "
+                    "('bsguard doctor -- COMMAND' tells which)");
+    if (check_rules_fired(guard->settings.text[SETTING_INJECT], usage.rules_fired, &idle_rule) &&
+        !exit_code && !*failure.message)
+        failure = idle_rule;
     tell_of_simulator(&notes, &usage, exit_code);
     struct torch_totals torch = torch_totals_read(job->rings);
     if (guard->settings.log_level != LOG_QUIET)
         torch_totals_tell(&torch);
     json_t *explanation = explains ? explain() : json_null();
     json_t *kept = keep_writes(&guard->writes);
-    output_json(json_pack("{si sI sI sI sI sI sb so so so so so}", "exit_code", exit_code,
-                          "processes", (json_int_t)usage.processes, "allocations",
-                          (json_int_t)usage.allocations, "refusals", (json_int_t)usage.refusals,
-                          "driver_refusals", (json_int_t)usage.driver_refusals, "injected",
-                          (json_int_t)usage.injected, "simulated", guard->sim != NULL, "devices",
-                          usage_devices_json(&usage), "pytorch", torch_totals_json(&torch),
-                          "explain", explanation, "writes_dir", kept, "need", need_json()));
+    json_t *fields = json_pack(
+        "{si sI sI sI sI sI sb so so so so so}", "exit_code", exit_code, "processes",
+        (json_int_t)usage.processes, "allocations", (json_int_t)usage.allocations, "refusals",
+        (json_int_t)usage.refusals, "driver_refusals", (json_int_t)usage.driver_refusals,
+        "injected", (json_int_t)usage.injected, "simulated", guard->sim != NULL, "devices",
+        usage_devices_json(&usage), "pytorch", torch_totals_json(&torch), "explain", explanation,
+        "writes_dir", kept, "need", need_json());
+    if (*failure.message) {
+        json_object_set_new(fields, "error", text_json(failure.message));
+        output_note("%s", failure.message);
+    }
+    output_json(fields);
+    return *failure.message && !exit_code ? EXIT_OWN_ERROR : exit_code;
 }
 
 static int run_main(char **words)
@@ -222,7 +245,7 @@ static int run_main(char **words)
                                                     !output_wants_text(), tick, &vigil, job.fence},
                                &error);
     if (!error.message[0])
-        report(&guard, &job, exit_code);
+        exit_code = report(&guard, &job, exit_code);
     else
         layer_drop(layer);
     close_job(&job);
@@ -238,7 +261,8 @@ const struct command run_command = {
     .summary = "Run a program under a limit on GPU memory",
     .forms = "-- COMMAND [ARG...]",
     .doc = "Run a program, and every process that it starts, under one limit on GPU memory. Exits "
-           "with the program's status. With '--json -' the program's output goes to standard "
+           "with the program's status, or with 125 if it succeeded and a fault rule never fired. "
+           "With '--json -' the program's output goes to standard "
            "error.\vExamples:\n"
            "  bsguard run --limit 8G -- python train.py\n"
            "  bsguard run --need 10G --wait 2h -- python train.py\n"

@@ -9,6 +9,19 @@
 
 #include <stdlib.h>
 
+/* The one that all rows which failed have in common, or NULL. */
+static const char *shared_error(const struct sweep *sweep)
+{
+    const char *shared = NULL;
+    for (EACH_ROW(row, sweep)) {
+        const char *own = row->search.result.failure.message;
+        if (row->status == ROW_ERROR && shared && strcmp(shared, own) != 0)
+            return NULL;
+        shared = row->status == ROW_ERROR ? own : shared;
+    }
+    return shared;
+}
+
 static int exit_code_of(struct sweep *sweep, size_t *fitting)
 {
     size_t counts[ROW_ERROR + 1] = {0};
@@ -23,8 +36,9 @@ static int exit_code_of(struct sweep *sweep, size_t *fitting)
         error_set(&sweep->failure, "nothing fits in any row");
         return 1;
     }
-    error_set(&sweep->failure, "no row has an answer, and %zu of %zu ended in an error",
-              counts[ROW_ERROR], sweep->row_count);
+    const char *shared = shared_error(sweep);
+    error_set(&sweep->failure, "no row has an answer, and %zu of %zu ended in an error%s%.680s",
+              counts[ROW_ERROR], sweep->row_count, shared ? ": " : "", shared ?: "");
     return EXIT_OWN_ERROR;
 }
 
