@@ -28,3 +28,9 @@ def test_at_most_fifteen_lines_follow_and_the_last_is_the_answer(find, flags, sc
     ending = result.stderr.rpartition(" spent\n")[2] + result.stdout
     assert result.returncode == code and len(ending.splitlines()) <= 15, ending
     assert re.match(f"bsguard: {words}", last_line(result.stderr))
+
+
+def test_a_failure_to_fetch_transformers_kernels_names_the_variable(find):
+    error = "ValueError: Kernel repository 'kernels-community/rotary' could not verify publisher"
+    messages = find.fails(*find.shell(f'echo "{error}"; exit 1'))
+    assert "set USE_HUB_KERNELS=NO, for the real run too" in last_line(messages)

@@ -149,6 +149,16 @@ uint64_t verdict_error_id(const struct observation *seen, uint64_t size)
     return hash;
 }
 
+/* Transformers fetches kernels for the models that it loads, and its error names no way round. We
+ * cannot turn that off for the user, since those kernels change the memory of the real run. */
+static const char *remedy_for(const char *error)
+{
+    return strstr(error, "'kernels-community/")
+               ? " (Transformers could not fetch its kernels: set USE_HUB_KERNELS=NO, for the real "
+                 "run too)"
+               : "";
+}
+
 static enum verdict judge_failed(const struct observation *seen, struct verdict_rules rules,
                                  struct error *why)
 {
@@ -169,9 +179,9 @@ static enum verdict judge_failed(const struct observation *seen, struct verdict_
     if (is_recent)
         return BECAUSE(VERDICT_OOM, "%s after an out-of-memory error", ending.text);
     const char *said = *seen->messages.killed ? seen->messages.killed : seen->messages.error;
-    return BECAUSE(VERDICT_ERROR, "%s%s%s%s%s", ending.text,
+    return BECAUSE(VERDICT_ERROR, "%s%s%s%s%s%s", ending.text,
                    was_refused ? ", well after a refusal that it survived" : "", *said ? ": " : "",
-                   said, sim_notes_excuse(&seen->notes));
+                   said, remedy_for(said), sim_notes_excuse(&seen->notes));
 }
 
 enum verdict verdict_of(const struct observation *seen, struct verdict_rules rules,
