@@ -17,6 +17,7 @@
 /* The marks that python/bsguard/handlers leaves begin with these. */
 #define TRACE_HANDLER_LABEL "handler "
 #define TRACE_HANDLER_ERROR_LABEL "handler-error "
+#define TRACE_HANDLER_MISS_LABEL "handler-miss "
 #define TRACE_SCRIPT_END_LABEL "script-end"
 #define TRACE_ALIVE_WORD "alive" /* in those, said of the last exception */
 /* A file of this name marks a folder whose reader gives back the room of what it has read. */

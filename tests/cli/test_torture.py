@@ -138,7 +138,7 @@ def test_a_bundled_workload_comes_out_clean(gpu, workload):
 
 def test_a_site_that_a_later_run_never_meets_is_not_reached(gpu):
     process, result = torture(gpu, "first_run_only", flags=["--junit", "out.xml"])
-    assert process.returncode == 0
+    assert process.returncode == 1
     assert result["verdicts"]["not-reached"] == len(result["cases"]) == 6
     assert any("tested nothing" in warning for warning in result["warnings"])
     assert len(ET.parse(gpu.folder / "out.xml").findall(".//skipped")) == 6

@@ -24,6 +24,10 @@ TOLD = {
     "mistypes_a_models_attribute": ["AttributeError dies"],
     "manager_slips": ["IndexError manager_slips"],
     "gives_up": [],
+    "expects_the_hosts_error": ["- expects_the_hosts_error"],
+    "expects_other_words": ["- expects_other_words"],
+    "knows_the_words_and_gives_up": [],
+    "knows_it_further_out": [],
 }
 
 

@@ -113,6 +113,7 @@ def test_a_retry_inside_except_is_told_from_one_after_it(gpu, torture):
         ("predicts_inside", "work(4), work(4)  # fails", None, True),
         ("keeps_the_loss", "loss = loss_of(count)  # fails", None, False),
         ("slips", "del loss  # fails", "UnboundLocalError", False),
+        ("misses", "except MemoryError:  # fails", None, False),
     ],
 )
 def test_a_handler_that_fails_is_shown_with_its_line(

@@ -12,6 +12,7 @@ import weakref
 from types import CodeType, FrameType, TracebackType
 
 from .catches import entries, finished_frames, from_catch, guard_of, is_cleared
+from .misses import missed_by
 
 Catch = tuple[CodeType, int]  # a function, and the line at which the error came to it
 # Nobody gives up with these, though their text may speak of memory, and a library may `raise` them.
@@ -136,9 +137,16 @@ class Watch:
                 mark_handler("handler-error", catch, entry.tb_lineno, type(fatal).__name__)
                 return
 
+    def mark_miss(self, fatal: BaseException) -> None:
+        error = fatal if isinstance(fatal, self.kind) else fatal.__context__
+        if isinstance(error, self.kind) and (missed := missed_by(error)):
+            entry, line = missed
+            mark_handler("handler-miss", (entry.tb_frame.f_code, entry.tb_lineno), line, "-")
+
     def end(self) -> None:
         if fatal := getattr(sys, "last_value", None):
             self.mark_slip(fatal)
+            self.mark_miss(fatal)
         else:
             gc.collect()  # garbage is no leak
         mark("script-end alive" if self.latest and self.latest.state()[1] else "script-end")

@@ -21,7 +21,7 @@ kept, marks = [], []
 
 def attempt():
     activations = bytearray(8)
-    raise Full(len(activations))
+    raise Full(f"CUDA out of memory, beside {len(activations)} bytes")
 
 
 def lets_go():
@@ -138,6 +138,39 @@ def manager_slips():
         attempt()
 
 
+def expects_the_hosts_error():
+    try:
+        attempt()
+    except MemoryError:
+        pass
+
+
+def expects_other_words():
+    try:
+        attempt()
+    except Exception as error:
+        if "Out Of Memory" not in str(error):
+            raise
+
+
+def knows_the_words_and_gives_up():
+    try:
+        attempt()
+    except Exception as error:
+        if "cuda out of memory" in str(error).lower():
+            kept.clear()
+        raise
+
+
+def knows_it_further_out():
+    try:
+        expects_the_hosts_error()
+    except Exception as error:
+        if "out of memory" in str(error):
+            kept.clear()
+        raise
+
+
 gc.disable()
 errors.mark = marks.append
 watch, told = errors.Watch(Full), {}
@@ -148,6 +181,7 @@ for name in sys.argv[1:]:
         globals()[name]()
     except Exception as fatal:
         watch.mark_slip(fatal)
+        watch.mark_miss(fatal)
     else:
         lets_go()
     told[name] = marks[:]

@@ -77,6 +77,13 @@ def slips():
         del loss  # fails
 
 
+def misses():
+    try:
+        learn(8)
+    except MemoryError:  # fails
+        learn(1)
+
+
 def gives_up():
     try:
         learn(8)

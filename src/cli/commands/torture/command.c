@@ -84,7 +84,7 @@ static int exit_code_of(const struct torture *torture)
         output_warn("%zu of %zu cases never reached their fault, and so tested nothing: the "
                     "program does not do the same in every run",
                     missed, torture->case_count);
-    return failures ? EXIT_FAILURE : 0;
+    return failures || (missed && missed == torture->case_count) ? EXIT_FAILURE : 0;
 }
 
 static int torture_main(char **words)
@@ -131,7 +131,8 @@ const struct command torture_command = {
     .forms = "-- COMMAND [ARG...]",
     .doc =
         "Run a program once to list where it allocates GPU memory, then again and again, failing "
-        "each of those places in turn. Exits 1 if it ever crashes or hangs, or its handler fails. "
+        "each of those places in turn. Exits 1 if it ever crashes or hangs, if its handler fails, "
+        "or if no case is reached. "
         "With --trace, each "
         "run's trace is kept in a folder under that one.\vExamples:\n"
         "  bsguard torture --sim a100-40g -- python train.py --steps 2\n"

@@ -147,6 +147,10 @@ void handlers_apply(struct handler_fault *fault, const struct lives *clean,
         name_handler(fault, &attempt, attempt.line);
         snprintf(fault->exception, sizeof fault->exception, "%.*s", SPAN_ARGS(attempt.word));
         fault->is_fatal = true;
+    } else if (read_attempt(item->label, TRACE_HANDLER_MISS_LABEL, process->raised.site,
+                            &attempt)) {
+        name_handler(fault, &attempt, attempt.line);
+        fault->misses_error = fault->is_fatal = true;
     } else if (process->errors_judged < process->errors &&
                read_attempt(item->label, TRACE_HANDLER_LABEL, process->raised_before.site,
                             &attempt)) {

@@ -10,11 +10,12 @@ struct handler_fault {
     int line;                          /* from which it tried again, or that raised `exception` */
     int except_line;                   /* or 0 if the source does not show one */
     char exception[64];                /* the kind that it raised by mistake; or "" */
+    bool misses_error; /* it is meant for a lack of memory, and does not recognise this one */
 
     struct site_amounts held; /* of a failed attempt's tensors, when a later attempt failed */
     struct refused_tensor retry;
     bool keeps_exception;
-    bool is_fatal; /* it held them at its last error too, or has raised that exception */
+    bool is_fatal; /* it held them at its last error too, has raised that exception, or missed it */
 };
 
 /* For each item, after lives_apply. */

@@ -31,11 +31,11 @@ static json_t *handler_json(const struct handler_fault *fault)
 {
     if (!fault->place)
         return json_null();
-    return json_pack("{so so si so sb so}", "function", text_json(fault->place->function), "file",
-                     text_json(fault->place->file), "line", fault->line, "except_line",
+    return json_pack("{so so si so sb sb so}", "function", text_json(fault->place->function),
+                     "file", text_json(fault->place->file), "line", fault->line, "except_line",
                      fault->except_line ? json_integer(fault->except_line) : json_null(),
-                     "keeps_exception", fault->keeps_exception, "exception",
-                     *fault->exception ? text_json(fault->exception) : json_null());
+                     "keeps_exception", fault->keeps_exception, "misses_error", fault->misses_error,
+                     "exception", *fault->exception ? text_json(fault->exception) : json_null());
 }
 
 static json_t *case_json(const struct torture *torture, const struct torture_case *one)

@@ -74,6 +74,10 @@ static void show_handler(FILE *out, const struct handler_fault *fault, uint64_t 
             place->text, fault->line);
     if (*fault->exception)
         fprintf(out, " raised %s\n", fault->exception);
+    else if (fault->misses_error)
+        fputs(" does not recognise the error: a torch.OutOfMemoryError, which says \"CUDA out of "
+              "memory\"\n",
+              out);
     else
         fprintf(out, " tried again, and was refused %s\n", size_text(fault->retry.bytes).text);
     struct script_frame frame = {.place = {.file = place->file, .line = fault->line}};
