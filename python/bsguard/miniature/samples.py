@@ -13,12 +13,13 @@ import os
 import pickle
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from torch.utils.data import IterableDataset, TensorDataset
+from torch.utils.data import IterableDataset, TensorDataset, default_collate
 
-from . import child, sizes, trial
+from . import child, collating, sizes, trial
+from .collating import Sizer
 
 SECONDS = 3.0
 # Samples that are all alike for so long, or pile up against a cap, are taken to do so throughout.
@@ -113,7 +114,7 @@ def is_sorted(field: Field, indices: list[int]) -> bool:
 
 
 def read(
-    samples: Iterator[tuple[int, Any]],
+    samples: Iterator[tuple[int, Any]], sizer: Sizer
 ) -> tuple[dict[str, array[float]], list[int], dict[int, Any], bool]:
     """Each field's sizes, their indices, the samples that set a record, and whether that is all."""
     columns: dict[str, array[float]] = {}
@@ -121,7 +122,7 @@ def read(
     records: dict[str, tuple[int, int, Any]] = {}
     began, next_look, is_all = 0.0, SECONDS_IF_BOUNDED, False
     for index, sample in samples:
-        found = sizes.of_sample(sample)
+        found = sizer(sample)
         for name, size in found.items():
             if size > records.get(name, (0,))[0]:
                 records[name] = size, index, sample
@@ -140,17 +141,24 @@ def read(
     return columns, indices, {index: sample for _, index, sample in records.values()}, is_all
 
 
-def measure(dataset: Any) -> Measures:
+def measure(dataset: Any, collate: Callable[[Any], Any]) -> Measures:
     is_stream = isinstance(dataset, IterableDataset)
     count = 0 if is_stream else len(dataset)
-    if count <= MOST_RECORDED and (table := sizes.of_table(dataset)) is not None:
+    pairs: Iterator[tuple[int, Any]] = (
+        enumerate(dataset) if is_stream else ((i, dataset[i]) for i in spread_indices(count))
+    )
+    sizer: Sizer = sizes.of_sample
+    if collate is not default_collate:
+        sizer, tried = collating.choose_sizer(pairs, collate)
+        pairs = itertools.chain(tried, pairs)
+    is_as_stored = sizer is sizes.of_sample and count <= MOST_RECORDED
+    if is_as_stored and (table := sizes.of_table(dataset)) is not None:
         return Measures(fields_of([array("f", one) for one in table.values()], range(count), count))
-    pairs = enumerate(dataset) if is_stream else ((i, dataset[i]) for i in spread_indices(count))
-    columns, indices, records, is_all = read(iter(pairs))
+    columns, indices, records, is_all = read(pairs, sizer)
     fields = fields_of(list(columns.values()), indices, count)
     # As under random crops and mosaics.
     is_random = not is_stream and any(
-        sizes.of_sample(dataset[index]) != sizes.of_sample(sample)
+        sizer(dataset[index]) != sizer(sample)
         for index, sample in itertools.chain(records.items(), records.items())
     )
     if is_stream or is_random:
@@ -164,9 +172,9 @@ def measure(dataset: Any) -> Measures:
 _known: dict[str, Measures | None] = {}
 
 
-def measures_of(dataset: Any, key: str) -> Measures | None:
+def measures_of(dataset: Any, collate: Callable[[Any], Any], key: str) -> Measures | None:
     """None if the samples cannot be measured."""
-    if type(dataset) in (TensorDataset, range):
+    if type(dataset) in (TensorDataset, range) and collate is default_collate:
         return Measures([])
     if key not in _known:
         # Ranks may each have a share of their own under one key.
@@ -175,7 +183,7 @@ def measures_of(dataset: Any, key: str) -> Measures | None:
             with open(path, "rb") as file:
                 _known[key] = pickle.load(file)
         except Exception:  # none yet, or a sample's class is not known here
-            _known[key] = child.call(lambda: measure(dataset), SECONDS + GRACE_SECONDS)
+            _known[key] = child.call(lambda: measure(dataset, collate), SECONDS + GRACE_SECONDS)
             store(path, _known[key])
     return _known[key]
 

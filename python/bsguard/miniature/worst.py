@@ -115,7 +115,9 @@ def worst_of(loader: Any, key: str, length: int | None, trains: bool) -> Worst |
     place = key, loader.batch_size, length
     if place in _known:
         return _known[place]
-    measures = samples.measures_of(loader.dataset, key) if loader._auto_collation else None
+    measures = None
+    if loader._auto_collation:
+        measures = samples.measures_of(loader.dataset, loader.collate_fn, key)
     worst = Worst([], measures.kept or []) if measures else None
     if measures and worst and measures.fields:
         fields, count = measures.fields, loader.batch_size or 1
