@@ -1,5 +1,6 @@
 """The batch that `find` prints lasts the whole run, and is not far below the largest that does."""
 
+import functools
 import json
 import math
 from pathlib import Path
@@ -55,6 +56,7 @@ def slow(*values):
         slow("rare_sample", "largest-sample"),
         ("rare_sample_with_workers", "largest-sample"),
         slow("rare_sample_in_a_stream", "largest-sample"),
+        slow("sizes_come_in_collating", "largest-sample"),
         slow("buckets", "largest-sample"),
         slow("rare_sample_in_evaluation", "evaluation"),
         ("results_pile_up", "evaluation"),
@@ -68,6 +70,13 @@ def test_the_answer_lasts_and_is_not_timid(search, lasts, scenario, covered):
     assert covered in report["covered"], report["stderr"]
     assert_right(report, lasts, scenario)
     assert not (Path(report["output_dir"]) / ".samples").exists()
+
+
+@pytest.mark.slow
+def test_what_a_plain_loop_first_does_at_a_late_step_fits(search, lasts):
+    report = search("draws_at_a_late_step")
+    scenario = "draws_at_a_late_step"
+    assert_right(report, functools.partial(lasts, JUMPS_TO_IT=1), scenario)
 
 
 def test_a_resumed_run_fits(search, lasts):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 # For each library's module, ours and the function that is given it.
 COVERS = {
-    "torch": ["loaders.cover", "phases.cover", "saving.cover_torch"],
+    "torch": ["loaders.cover", "phases.cover", "saving.cover_torch", "late.cover"],
     "safetensors.torch": ["saving.cover_safetensors"],
     "torch.distributed.checkpoint": ["saving.cover_distributed"],
     "ultralytics.utils.tal": ["trainers.cover_ultralytics"],

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 _changes, *_numbers, _loaders, FOLDER = os.environ["BSGUARD_MINIATURE"].split(":", 5)
-# Those of "trims", "epochs", "samples" and "run" that may be made. See enum change.
+# Those of "late", "trims", "epochs", "samples" and "run" that may be made. See enum change.
 CHANGES = frozenset(_changes.split(","))
 # The batches in a first epoch and in a later one, and the real run's steps unless it shows them.
 FIRST_BATCHES, LATER_BATCHES, RUN_STEPS = map(int, _numbers)

@@ -101,6 +101,7 @@ enum change shortening_to_blame(const struct evidence *evidence, const struct tr
 const char *shortening_without(enum change change)
 {
     static const char *const words[CHANGE_COUNT] = {
+        [CHANGE_LATE] = "without bringing its late steps forward",
         [CHANGE_TRIMS] = "with whole evaluations and saves",
         [CHANGE_EPOCHS] = "with whole epochs",
         [CHANGE_SAMPLES] = "with its batches as they come",

@@ -12,10 +12,8 @@
 #include <sys/param.h>
 
 static const char *const change_names[CHANGE_COUNT] = {
-    [CHANGE_TRIMS] = "trims",
-    [CHANGE_EPOCHS] = "epochs",
-    [CHANGE_SAMPLES] = "samples",
-    [CHANGE_RUN] = "run",
+    [CHANGE_LATE] = "late",       [CHANGE_TRIMS] = "trims", [CHANGE_EPOCHS] = "epochs",
+    [CHANGE_SAMPLES] = "samples", [CHANGE_RUN] = "run",
 };
 
 void miniature_pass_on(const struct miniature_request *request, struct env *env)

@@ -10,6 +10,7 @@
 
 /* How a trial differs from a plain run of some steps, in the order in which they are given up. */
 enum change {
+    CHANGE_LATE,    /* a loop does early what it would first do at a late step */
     CHANGE_TRIMS,   /* evaluations stop early, saves are repeated, and later epochs are shorter */
     CHANGE_EPOCHS,  /* epochs are short */
     CHANGE_SAMPLES, /* it meets the worst batches */

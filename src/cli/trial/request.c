@@ -32,6 +32,7 @@ static const struct field fields[] = {
     OPTIONAL("sim", guard.sim),
     OPTIONAL("step_regex", step_regex),
     OPTIONAL("miniature.folder", miniature.folder),
+    OPTIONAL("miniature.may_change_late", miniature.may_change[CHANGE_LATE]),
     OPTIONAL("miniature.may_change_trims", miniature.may_change[CHANGE_TRIMS]),
     OPTIONAL("miniature.may_change_epochs", miniature.may_change[CHANGE_EPOCHS]),
     OPTIONAL("miniature.may_change_samples", miniature.may_change[CHANGE_SAMPLES]),

@@ -161,6 +161,33 @@ def evaluates_at_a_late_step():
                 forward((len(next(iter(validation))), USUAL * 6))
 
 
+def draws_pictures(number, every=3000):
+    if number > 0 and number % every == 0:
+        with torch.no_grad():
+            forward((batch, USUAL * 6))
+
+
+def draws_at_a_late_step():
+    training, number = even_loader(200_000), 0
+    for _ in range(4):
+        for tokens in training:
+            step(tokens.shape)
+            number += 1
+            if os.environ.get("JUMPS_TO_IT"):
+                return draws_pictures(3000)
+            draws_pictures(number)
+
+
+def sizes_come_in_collating():
+    texts = Texts(12_000)
+    names = [f"{index:05}.txt" for index in range(len(texts))]
+
+    def load(names):
+        return pad([texts[int(name[:5])] for name in names])
+
+    epoch(data.DataLoader(names, batch, shuffle=True, collate_fn=load))
+
+
 def counts_its_samples():
     training, validation = even_loader(120_000), even_loader(8000)
     seen = 0
