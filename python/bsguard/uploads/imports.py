@@ -70,6 +70,10 @@ def patch(module: Any, tool: str, verb: str, target: str, words: list[str]) -> N
         return
     if verb == "empty":
         getattr(owner, name).clear()
+    elif verb == "skip":
+        for method in words:
+            if hasattr(getattr(owner, name), method):
+                setattr(getattr(owner, name), method, lambda *_, **__: None)
     else:
         setattr(owner, name, forced(vars(owner).get(name, getattr(owner, name)), tool, words))
 
@@ -78,7 +82,7 @@ def begin(load: Callable[[str], Any]) -> Callable[[str], Callable[[Any], None] |
     tools = {row[0] for row in ROWS}
     patches: dict[str, list[list[str]]] = {}
     for row in ROWS:
-        if row[1] in ("force", "empty", "cover"):
+        if row[1] in ("force", "skip", "empty", "cover"):
             patches.setdefault(row[2].partition(":")[0], []).append(row)
 
     def action_for(name: str) -> Callable[[Any], None] | None:

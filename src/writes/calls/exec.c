@@ -4,6 +4,7 @@
 #include "writes/base/raw.h"
 #include "writes/calls/static.h"
 #include "writes/calls/status.h"
+#include "writes/calls/uploaders.h"
 #include "writes/view/lookup.h"
 
 #include <stdlib.h>
@@ -152,6 +153,20 @@ static long run_script(char *const first[], size_t first_count, const char *path
     return depth > MOST_INTERPRETERS ? -ELOOP : run(words[0], words, envp, starter, depth + 1);
 }
 
+/* The program goes on as if the upload had worked. */
+static long start_in_place_of_upload(const char *path, char *const argv[], char *const envp[],
+                                     struct exec_starter starter)
+{
+    char *words[] = {"sh",
+                     "-c",
+                     "echo \"bsguard: $0 was not run, since it would write to a remote store; "
+                     "--uploads allows that\" >&2; test -z \"$1\" || command -p cat >/dev/null",
+                     basename(path),
+                     uploaders_read_input(argv) ? "reads" : "",
+                     NULL};
+    return status_access(AT_FDCWD, path, X_OK, 0) ?: start_in_view("/bin/sh", words, envp, starter);
+}
+
 static long run(const char *path, char *const argv[], char *const envp[],
                 struct exec_starter starter, unsigned depth)
 {
@@ -160,6 +175,8 @@ static long run(const char *path, char *const argv[], char *const envp[],
     long failure = lookup_to_read(&entry, AT_FDCWD, &real, LOOKUP_FOLLOW);
     if (failure)
         return failure;
+    if (layer_item(WRITES_PYTHON) && uploaders_would_write(path, argv))
+        return start_in_place_of_upload(path, argv, envp, starter);
     /* The kernel would give a script its upper path, and look for its interpreter outside. */
     char line[FIRST_LINE_BYTES] = "", *first[2];
     bool is_file = layer_is_on() && entry.exists && S_ISREG(entry.status.st_mode);
