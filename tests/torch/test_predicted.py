@@ -164,6 +164,19 @@ def test_a_card_that_borrows_a_run_gets_what_its_own_would_give(gpu, torch_pytho
     assert small["needed_bytes"] == pytest.approx(own["peak_bytes"], 0.01)
 
 
+@pytest.mark.slow
+def test_a_program_that_chooses_by_the_cards_size_is_run_on_each(sweep, torch_python):
+    code = """
+import torch
+count = torch.cuda.get_device_properties(0).total_memory // 100
+weight = torch.ones(count, device="cuda", requires_grad=True)
+for _ in range(3):
+    weight.sum().backward()
+"""
+    small, large = sweep.report("--sim", "l4,l40s", "--", torch_python, "-c", code)["rows"]
+    assert small["run_on"] is None and small["peak_bytes"] < 0.7 * large["peak_bytes"]
+
+
 def test_the_page_draws_cost_against_speed(own_gpu, every_card):
     with browser.opened() as chromium:
         page = chromium.new_page()

@@ -136,8 +136,14 @@ for _ in range(3):
     assert result.returncode == 0, result.stderr
 
 
-def test_an_old_pytorch_runs_without_values_and_warns(gpu, old_torch_python):
-    code = "import torch; x = torch.arange(4).cuda() + 1; print(len(x[x > 0]))"
+def test_an_old_pytorch_has_no_values_and_selects_the_most(gpu, old_torch_python):
+    code = """
+import torch
+x = torch.arange(6.0, requires_grad=True).cuda().view(2, 3) + 1
+x[x > 0].sum().backward()
+print(len(x[x > 0]), len(x.masked_select(x > 0)), *x.nonzero().shape, len(torch.where(x > 0)[1]))
+print(*(part.numel() for part in x.detach().unique(return_inverse=True, return_counts=True)))
+"""
     result = gpu.bsguard("run", "--sim", "a100-40g", "--", old_torch_python, "-c", code)
-    assert (result.returncode, result.stdout) == (0, "0\n")
+    assert (result.returncode, result.stdout) == (0, "6 6 6 2 6\n6 6 6\n")
     assert "boolean indexing" in result.stderr

@@ -15,7 +15,7 @@ NAMING = (ast.Name, ast.Attribute, ast.Tuple, ast.Load)
 
 
 def tries_around(entry: TracebackType) -> Iterator[ast.Try]:
-    """A library's `except MemoryError` is for the host's memory, and none of the program's doing."""
+    """A library's `except MemoryError` is for the host's memory, and not the program's."""
     code = entry.tb_frame.f_code
     if is_standard(code.co_filename) or "-packages/" in code.co_filename:
         return

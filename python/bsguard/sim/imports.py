@@ -12,16 +12,23 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def is_new(torch: Any) -> bool:
+    return hasattr(getattr(torch, "library", None), "get_kernel")
+
+
 def begin(load: Callable[[str], Any]) -> Callable[[str], Callable[[Any], None] | None]:
     def once_followed(torch: Any, action: Callable[[], None]) -> None:
         # Launchers and data loaders import PyTorch too, and never use the card.
-        is_new = hasattr(getattr(torch, "library", None), "get_kernel")
-        if is_new and os.environ.get("BSSIM_VALUES") != "0":
+        if is_new(torch) and os.environ.get("BSSIM_VALUES") != "0":
             torch.cuda._lazy_call(action)
 
     def after_torch(torch: Any) -> None:
         torch.cuda._lazy_call(lambda: atexit.register(load("autograd").wait_for_autograd))
         once_followed(torch, lambda: load("install").install())
+        if not is_new(torch):
+            torch.cuda._lazy_call(lambda: load("valueless").install())
+        if "BSSIM_WORK" in os.environ:
+            load("card_reads").cover(torch.cuda)
 
     def after_trl_loss(module: Any) -> None:
         once_followed(

@@ -20,6 +20,14 @@ static void add_name(char *list, size_t size, const char *name)
         snprintf(list + length, size - length, "%s%s", length ? ", " : "", name);
 }
 
+static bool has_file(const char *folder, const char *name)
+{
+    char *path = folder ? xasprintf("%s/%s", folder, name) : NULL;
+    bool has = path && access(path, F_OK) == 0;
+    free(path);
+    return has;
+}
+
 void sim_notes_read(const char *state_dir, struct sim_notes *notes)
 {
     *notes = (struct sim_notes){0};
@@ -43,9 +51,8 @@ void sim_notes_read(const char *state_dir, struct sim_notes *notes)
     }
     if (file)
         fclose(file);
-    path = state_dir ? xasprintf("%s/guesses", state_dir) : NULL;
-    notes->guess_read = path && access(path, F_OK) == 0;
-    free(path);
+    notes->guess_read = has_file(state_dir, "guesses");
+    notes->card_read = has_file(state_dir, "card-read");
 }
 
 /* docs/accuracy.md has the measurements behind these figures. */

@@ -12,6 +12,7 @@ struct sim_notes {
     char framework[32];       /* one that cannot be simulated, as "JAX" */
     bool guess_read;          /* a longer value was read that no kernel computed */
     bool byte_read;           /* BSSIM_READ_BYTE may have steered the program */
+    bool card_read;           /* the program's own code asked for the card's name or size */
     bool out_of_step;         /* ranks met in collectives of different sizes */
     bool static_runtime;      /* it uses NVIDIA's own runtime, which cannot be simulated */
 };

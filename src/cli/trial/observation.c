@@ -52,6 +52,7 @@ const struct field observation_fields[] = {
     F("memory_missing", memory_missing, MERGE_MOST),
     OPTIONAL("notes.framework", notes.framework, MERGE_FIRST),
     OPTIONAL("notes.guess_read", notes.guess_read, MERGE_MOST),
+    OPTIONAL("notes.card_read", notes.card_read, MERGE_MOST),
     OPTIONAL("slow_lines", slow_lines, MERGE_SUM),
     OPTIONAL("ran_enough", ran_enough, MERGE_MOST),
     OPTIONAL("launches", launches, MERGE_SUM),

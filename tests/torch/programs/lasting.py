@@ -179,11 +179,11 @@ def draws_at_a_late_step():
 
 
 def sizes_come_in_collating():
-    texts = Texts(12_000)
-    names = [f"{index:05}.txt" for index in range(len(texts))]
+    texts = Texts(400_000)
+    names = [f"{index:06}.txt" for index in range(len(texts) * 7 // 10 + 1)]  # to the longest
 
     def load(names):
-        return pad([texts[int(name[:5])] for name in names])
+        return pad([texts[int(name[:6])] for name in names])
 
     epoch(data.DataLoader(names, batch, shuffle=True, collate_fn=load))
 

@@ -47,7 +47,7 @@ static bool carry_over(const struct sweep_row *lender, const struct sweep_row *r
     struct predicted *predicted = &seen->predicted;
     size_t place = (size_t)(to.row - sim_cards);
     bool is_same_anywhere = verdict_passed(trial->verdict) || trial->verdict == VERDICT_ERROR;
-    if (!is_same_anywhere || seen->refusals || seen->holders.count > 1 ||
+    if (!is_same_anywhere || seen->notes.card_read || seen->refusals || seen->holders.count > 1 ||
         !seen->torch.sees_tensors || place >= PREDICT_MOST_CARDS ||
         (predicted->step_seconds > 0 && predicted->step_seconds_on[place] <= 0))
         return false;
