@@ -79,6 +79,12 @@ def test_what_a_plain_loop_first_does_at_a_late_step_fits(search, lasts):
     assert_right(report, functools.partial(lasts, JUMPS_TO_IT=1), scenario)
 
 
+def test_a_late_step_that_ends_the_program_does_not_shorten_its_run(search):
+    report = search("ends_in_a_call", "--prefer", 4)
+    assert report["confirmed_steps"] == 200 and "end" in report["covered"], report["stderr"]
+    assert "again, without bringing its late steps forward" in report["stderr"]
+
+
 def test_a_resumed_run_fits(search, lasts):
     report = search("keeps_its_checkpoint")
     assert {"saving", "resume", "end"} <= set(report["covered"]), report["stderr"]

@@ -18,6 +18,7 @@ DONE_AT = {
     "past_each_epochs_end": "",
     "past_a_break": "",
     "past_a_whiles_end": "",
+    "past_a_flag": "",
     "keeps_nothing": "",
 }
 

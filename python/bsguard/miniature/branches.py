@@ -19,8 +19,8 @@ MOST_VISITS_AHEAD = 1_000_000
 class Branch:
     """An `if` or a `while`. A term of its test that rises by equal amounts is a step counter."""
 
-    def __init__(self, node: ast.If | ast.While) -> None:
-        self.node = node
+    def __init__(self, node: ast.If | ast.While, stop_flags: set[str]) -> None:
+        self.node, self.stop_flags = node, stop_flags
         self.lines = range(node.lineno, (node.test.end_lineno or 0) + 1)  # of its test
         self.terms, self.test = source.split(node.test)
         self.codes = [source.compiled(term) for term in self.terms]
@@ -84,4 +84,4 @@ class Branch:
         return self.node.orelse if True in self.outcomes else self.node.body
 
     def ends_loop(self) -> bool:
-        return isinstance(self.node, ast.While) or source.leaves(self.other_way())
+        return isinstance(self.node, ast.While) or source.leaves(self.other_way(), self.stop_flags)

@@ -82,9 +82,11 @@ class Tracer:
         if not source.is_programs(code) or code.co_flags & SUSPENDS:
             return None
         if code not in self.branches:
+            statements = source.statements_of(code)
+            flags = source.stop_flags(statements)
             found = [
-                Branch(node)
-                for node in source.statements_of(code)
+                Branch(node, flags)
+                for node in statements
                 if isinstance(node, (ast.If, ast.While)) and source.is_harmless(node.test)
             ]
             self.branches[code] = {line: branch for branch in found for line in branch.lines}
@@ -123,6 +125,7 @@ class Tracer:
         turn = branch.turn(frame, self.passes_left(passes) + 1) if branch.other_way() else None
         if not turn or passes + turn[0] < max(passes + 1, END_AT):  # never, or soon enough
             return False
+        trial.note("late-pass", int(passes + turn[0]))
         if turn[1]:
             branch.is_hopeless = False
             self.turning.add(branch)

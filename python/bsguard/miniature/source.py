@@ -55,7 +55,7 @@ def statements_of(code: CodeType) -> list[ast.AST]:
         return list(statements_within(tree))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if code.co_firstlineno == min(one.lineno for one in (node, *node.decorator_list)):
+            if code.co_firstlineno == min([node.lineno, *(d.lineno for d in node.decorator_list)]):
                 return list(statements_within(node))
     return []
 
@@ -123,10 +123,26 @@ def range_of(iterable: ast.expr, frame: FrameType) -> range | None:
         return None
 
 
-def leaves(statements: list[ast.stmt]) -> bool:
-    """Whether they always end the loop that they are in."""
+def stop_flags(statements: list[ast.AST]) -> set[str]:
+    """The variables that a loop among them may end on, as `done` in `while not done`."""
+    return {
+        ast.unparse(term)
+        for one in statements
+        if isinstance(one, ast.While) or (isinstance(one, ast.If) and leaves(one.body, set()))
+        if is_harmless(one.test)
+        for term in split(one.test)[0]
+    }
+
+
+def leaves(statements: list[ast.stmt], flags: set[str]) -> bool:
+    """Whether they always end the loop that they are in, or set one of those flags."""
     return any(
         isinstance(one, (ast.Break, ast.Return, ast.Raise))
+        or (
+            isinstance(one, ast.Assign)
+            and isinstance(getattr(one.value, "value", None), bool)
+            and ast.unparse(one.targets[0]) in flags
+        )
         or (isinstance(one, ast.Expr) and re.match(r"(\w+\.)?(_?exit|quit)\(", ast.unparse(one)))
         for one in statements
     )

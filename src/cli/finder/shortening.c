@@ -81,11 +81,22 @@ static bool has_passed_with(const struct evidence *evidence, enum change change)
     return false;
 }
 
+/* What was brought forward may have ended the program, which would then seem to have run whole. */
+static bool has_ended_too_soon(const struct trial *trial)
+{
+    const struct miniature_seen *seen = &trial->seen.miniature;
+    uint64_t least =
+        MIN(seen->late_pass, seen->changed[CHANGE_EPOCHS] ? trial->order.steps : UINT64_MAX);
+    return trial->seen.exited && trial->seen.torch.backward_passes + 1 < least;
+}
+
 enum change shortening_to_blame(const struct evidence *evidence, const struct trial *trial)
 {
     const struct miniature_seen *seen = &trial->seen.miniature;
     if (trial->verdict == VERDICT_OOM)
         return CHANGE_COUNT;
+    if (verdict_passed(trial->verdict) && has_ended_too_soon(trial))
+        return CHANGE_LATE;
     if (verdict_passed(trial->verdict)) {
         /* A loader that was never used may be for an evaluation that waits for a late step. */
         bool has_missed = trial->seen.exited && seen->changed[CHANGE_EPOCHS] &&

@@ -98,6 +98,8 @@ static void take_note(struct miniature_seen *seen, struct span kind, const char 
         seen->run_steps = MAX(seen->run_steps, number);
     } else if (span_equals(kind, "early-evaluation")) {
         seen->early_evaluation_bytes = MAX(seen->early_evaluation_bytes, number);
+    } else if (span_equals(kind, "late-pass")) {
+        seen->late_pass = MAX(seen->late_pass, number);
     } else if (span_equals(kind, "saving")) {
         seen->saved_at = seen->saved_at ?: number;
     } else if (span_equals(kind, "loads")) {

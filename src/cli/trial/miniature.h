@@ -61,8 +61,9 @@ struct miniature_seen {
     bool has_evaluated;
     bool piles_up;                   /* an evaluation was stopped though its memory was not flat */
     uint64_t early_evaluation_bytes; /* what one before the first backward pass took */
-    uint64_t saved_at;               /* the backward passes before its first save; or zero */
-    uint64_t loads;                  /* of files of tensors, before it trained */
+    uint64_t late_pass; /* the last at which the real run would do what was brought forward */
+    uint64_t saved_at;  /* the backward passes before its first save; or zero */
+    uint64_t loads;     /* of files of tensors, before it trained */
     bool was_run_again, has_resumed; /* on the files that it left, and it then loaded more */
     char failed_in[16]; /* "evaluation", "saving" or "resuming", if it ran out of memory there */
 };

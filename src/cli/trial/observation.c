@@ -108,6 +108,7 @@ const struct field observation_fields[] = {
     OPTIONAL("early_writes.bytes", early_writes.bytes),
     OPTIONAL("early_writes.path", early_writes.path),
     OPTIONAL("miniature.changed_late", miniature.changed[CHANGE_LATE], MERGE_MOST),
+    OPTIONAL("miniature.late_pass", miniature.late_pass, MERGE_MOST),
     OPTIONAL("miniature.changed_trims", miniature.changed[CHANGE_TRIMS], MERGE_MOST),
     OPTIONAL("miniature.changed_epochs", miniature.changed[CHANGE_EPOCHS], MERGE_MOST),
     OPTIONAL("miniature.changed_samples", miniature.changed[CHANGE_SAMPLES], MERGE_MOST),

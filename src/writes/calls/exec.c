@@ -157,12 +157,9 @@ static long run_script(char *const first[], size_t first_count, const char *path
 static long start_in_place_of_upload(const char *path, char *const argv[], char *const envp[],
                                      struct exec_starter starter)
 {
-    char *words[] = {"sh",
-                     "-c",
-                     "echo \"bsguard: $0 was not run, since it would write to a remote store; "
-                     "--uploads allows that\" >&2; test -z \"$1\" || command -p cat >/dev/null",
-                     basename(path),
-                     uploaders_read_input(argv) ? "reads" : "",
+    char *script = "echo \"bsguard: $0 was not run, since it would write to a remote store; "
+                   "--uploads allows that\" >&2; test -z \"$1\" || command -p cat >/dev/null";
+    char *words[] = {"sh", "-c", script, basename(path), uploaders_read_input(argv) ? "reads" : "",
                      NULL};
     return status_access(AT_FDCWD, path, X_OK, 0) ?: start_in_view("/bin/sh", words, envp, starter);
 }

@@ -178,6 +178,17 @@ def draws_at_a_late_step():
             draws_pictures(number)
 
 
+def ends_in_a_call():
+    def finish():
+        print("finished")
+        sys.exit()
+
+    for number in range(1_000_000):
+        step((batch, USUAL))
+        if number == 199:
+            finish()
+
+
 def sizes_come_in_collating():
     texts = Texts(400_000)
     names = [f"{index:06}.txt" for index in range(len(texts) * 7 // 10 + 1)]  # to the longest

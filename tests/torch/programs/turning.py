@@ -120,6 +120,17 @@ def past_a_whiles_end():
             do()
 
 
+def past_a_flag():
+    step, is_done = 0, False
+    while not is_done:
+        train()
+        step += 1
+        if step % args.every == 0:
+            do()
+        if step >= 4000:
+            is_done = True
+
+
 def keeps_nothing():
     results = weakref.WeakSet()
     for step in range(args.steps):
