@@ -167,7 +167,8 @@ def test_a_search_that_is_ended_clears_up_by_itself(saved, number):
     with saved.unchanged():
         start_and_wait(saved, "find", "--sim", "1G").send_signal(number)
         wait_until(lambda: not saved.leftovers() and not os.listdir(saved.home))
-    assert not list(saved.scratch.glob("*/*/tmp")) and not processes_with(f"{saved.gpu.folder}/tag")
+    wait_until(lambda: not processes_with(f"{saved.gpu.folder}/tag"))  # the command is among them
+    assert not list(saved.scratch.glob("*/*/tmp"))
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
