@@ -12,10 +12,8 @@
 #include <sys/param.h>
 
 static const char *const change_names[CHANGE_COUNT] = {
-    [CHANGE_TRIMS] = "trims",
-    [CHANGE_EPOCHS] = "epochs",
-    [CHANGE_SAMPLES] = "samples",
-    [CHANGE_RUN] = "run",
+    [CHANGE_LATE] = "late",       [CHANGE_TRIMS] = "trims", [CHANGE_EPOCHS] = "epochs",
+    [CHANGE_SAMPLES] = "samples", [CHANGE_RUN] = "run",
 };
 
 void miniature_pass_on(const struct miniature_request *request, struct env *env)
@@ -100,6 +98,8 @@ static void take_note(struct miniature_seen *seen, struct span kind, const char 
         seen->run_steps = MAX(seen->run_steps, number);
     } else if (span_equals(kind, "early-evaluation")) {
         seen->early_evaluation_bytes = MAX(seen->early_evaluation_bytes, number);
+    } else if (span_equals(kind, "late-pass")) {
+        seen->late_pass = MAX(seen->late_pass, number);
     } else if (span_equals(kind, "saving")) {
         seen->saved_at = seen->saved_at ?: number;
     } else if (span_equals(kind, "loads")) {

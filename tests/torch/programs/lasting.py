@@ -161,6 +161,44 @@ def evaluates_at_a_late_step():
                 forward((len(next(iter(validation))), USUAL * 6))
 
 
+def draws_pictures(number, every=3000):
+    if number > 0 and number % every == 0:
+        with torch.no_grad():
+            forward((batch, USUAL * 6))
+
+
+def draws_at_a_late_step():
+    training, number = even_loader(200_000), 0
+    for _ in range(4):
+        for tokens in training:
+            step(tokens.shape)
+            number += 1
+            if os.environ.get("JUMPS_TO_IT"):
+                return draws_pictures(3000)
+            draws_pictures(number)
+
+
+def ends_in_a_call():
+    def finish():
+        print("finished")
+        sys.exit()
+
+    for number in range(1_000_000):
+        step((batch, USUAL))
+        if number == 199:
+            finish()
+
+
+def sizes_come_in_collating():
+    texts = Texts(400_000)
+    names = [f"{index:06}.txt" for index in range(len(texts) * 7 // 10 + 1)]  # to the longest
+
+    def load(names):
+        return pad([texts[int(name[:6])] for name in names])
+
+    epoch(data.DataLoader(names, batch, shuffle=True, collate_fn=load))
+
+
 def counts_its_samples():
     training, validation = even_loader(120_000), even_loader(8000)
     seen = 0
