@@ -1,6 +1,6 @@
 # The benchmarks.
 
-.PHONY: bench bench-shim bench-queue bench-search bench-steps bench-trace bench-torch bench-values \
+.PHONY: bench bench-shim bench-queue bench-search bench-steps bench-trace bench-torch bench-values bench-operations \
         bench-find bench-miniature bench-sweep bench-writes bench-a100 bench-accuracy \
         bench-estimate bench-speed bench-speed-cost bench-torture bench-features
 
@@ -112,6 +112,11 @@ bench: bench-values
 
 bench-values: torch-ready ## what small tensors' values add to a simulated Trainer run; fails above 3x
 	@$(TORCH_PYTHON) bench/pytorch/value_cost.py $(BUILD)
+
+bench: bench-operations
+
+bench-operations: torch-ready ## a simulated operation's time, with the gate and without; fails above half
+	@$(TORCH_PYTHON) bench/pytorch/operation_cost.py $(BUILD)
 
 # The simulator's accuracy.
 

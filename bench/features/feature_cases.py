@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import feature_inputs as inputs
+import feature_llm as llm
 from feature_inputs import PROGRAMS, PYTHON, poolformer
 from feature_rig import CARD, FRESH, Command, Rig
 
@@ -69,8 +70,8 @@ def report(*flags: object) -> Maker:
 
 
 def find(rig: Rig, samples: int) -> Pair:
-    search = [rig.bsguard, "find", "--sim", CARD, "--", *inputs.t5("{batch}", samples)]
-    return search, rig.simulated(*inputs.t5(32, samples, SHORT_RUN_STEPS))
+    short_run = rig.simulated(*inputs.t5(32, samples, SHORT_RUN_STEPS))
+    return search(rig, inputs.t5("{batch}", samples)), short_run
 
 
 def sweep(rig: Rig, cards: int) -> Pair:
@@ -107,6 +108,20 @@ def quota(*words: str) -> Maker:
         return [rig.bsguard, "quota", *words, "--dir", folder], ["ls", "-l", folder]
 
     return commands
+
+
+def search(rig: Rig, command: Command) -> Command:
+    return [rig.bsguard, "find", "--sim", CARD, "--", *command]
+
+
+def find_sft(rig: Rig, samples: int) -> Pair:
+    short_run = rig.simulated(*llm.sft(rig, 8, samples), "--max_steps", SHORT_RUN_STEPS)
+    return search(rig, llm.sft(rig, "{batch}", samples)), short_run
+
+
+def find_generation(rig: Rig, prompts: int) -> Pair:
+    one_batch = rig.simulated(*llm.generation(rig, 8, 0, 128))
+    return search(rig, llm.generation(rig, "{batch}", prompts, 128)), one_batch
 
 
 def doctor(rig: Rig, cards: int) -> Pair:
@@ -164,6 +179,10 @@ CASES = [
     Case("report-perfetto", "`report --perfetto`", ALONE, report("--perfetto", "events.json"),
          STEPS, (0.1, 0.2)),
     Case("find", "`find`", SHORT_RUN, find, SAMPLES, (3, 3)),
+    Case("find-sft", "`find` on TRL's SFT, 8B", SHORT_RUN, find_sft, Sizes(200, 10_000, "samples"),
+         (3, 3)),
+    Case("find-generate", "`find` on `generate()`, 8B", "One batch under `run --sim`",
+         find_generation, Sizes(500, 5000, "prompts"), (8, 25)),
     Case("sweep", "`sweep`", SHORT_RUN, sweep, Sizes(2, 20, "cards"), (3, 15)),
     Case("torture", "`torture`", "The program under `run --sim`", torture, FEW_STEPS, (8, 8)),
     Case("estimate", "`estimate --params`", "`bsguard --version`", estimate,
