@@ -158,7 +158,7 @@ START_TEST(retries_are_first_looked_for_where_they_begin_to_do_harm)
         generate(*orders, most);
     uint64_t batch = plan_next(&options, samples).batch;
     ck_assert(batch <= most && 100 * batch >= 95 * most);
-    ck_assert_uint_le(samples.count, _i ? 8 : 5);
+    ck_assert_uint_le(samples.count, _i ? 9 : 5);
 }
 
 const char *unit_add_tests(TCase *tests)

@@ -82,7 +82,7 @@ def drop(key: int) -> None:
         return
     gate.count(key, -1)
     if record.data is not None:
-        _held_bytes -= len(record.data)
+        _held_bytes -= record.data.numel()
 
 
 def _zeros(size_bytes: int) -> Tensor:
@@ -98,8 +98,8 @@ def _allocate(record: Record) -> Tensor:
     old, record.data = record.data, _zeros(record.size_bytes)
     _held_bytes += record.size_bytes
     if old is not None:
-        _held_bytes -= len(old)
-        record.data[: len(old)] = old[: record.size_bytes]
+        _held_bytes -= old.numel()
+        record.data[: old.numel()] = old[: record.size_bytes]
     return record.data
 
 
@@ -176,7 +176,7 @@ def find(tensor: Tensor) -> Record | None:
 
 
 def _typed(data: Tensor, dtype: torch.dtype) -> Tensor:
-    spare = len(data) % dtype.itemsize
+    spare = data.numel() % dtype.itemsize
     return (data[:-spare] if spare else data).view(dtype)
 
 
