@@ -128,13 +128,13 @@ def test_it_warns_when_nothing_was_guarded(run):
 @pytest.mark.parametrize(
     "rule, own_code, code, words",
     [
-        ("nth=9", 0, 125, "never met the fault 'nth=9'"),
+        ("nth=9", 0, 0, "'nth=9' never fired"),
         ("site=02488372fab54158", 0, 125, "check a mended program with 'bsguard torture'"),
-        ("nth=9", 3, 3, "'nth=9' never fired"),
+        ("site=02488372fab54158", 3, 3, "never fired"),
         ("prob=1%", 0, 0, "'prob=1%' never fired"),
     ],
 )
-def test_a_success_that_never_met_its_fault_is_none(gpu, rule, own_code, code, words):
+def test_a_replay_that_never_met_its_site_is_no_success(gpu, rule, own_code, code, words):
     result, report = gpu.bsguard_json("run", "--inject", rule, "sh", "-c", f"exit {own_code}")
     assert (result.returncode, report["exit_code"]) == (code, own_code)
     assert words in result.stderr.splitlines()[-1] and ("error" in report) == (code == 125)

@@ -86,7 +86,7 @@ static uint64_t tick(void *context, uint64_t now_ns)
     return MIN(MIN(vigil->next_log_ns, next_read_ns), next_look_ns);
 }
 
-/* Fails if a rule never fired that was not left to chance. */
+/* Fails if a replayed case never met its site. Other rules may be meant not to fire. */
 static int check_rules_fired(struct span text, uint64_t fired, struct error *error)
 {
     static struct fault_rules rules;
@@ -99,12 +99,12 @@ static int check_rules_fired(struct span text, uint64_t fired, struct error *err
         if (fired >> i & 1)
             continue;
         output_warn("the fault rule '%.*s' never fired in any process", SPAN_ARGS(rule->text));
-        if (!result && rule->chance == FAULT_CERTAIN)
-            result = error_set(error, "the program exited with 0, but never met the fault '%.*s'%s",
-                               (int)MIN(rule->text.length, 400), rule->text.start,
-                               rule->by_site_id ? ". An edit can change a site's ID, so check a "
-                                                  "mended program with 'bsguard torture'"
-                                                : ", so that was not tested");
+        if (!result && rule->by_site_id && rule->chance == FAULT_CERTAIN)
+            result = error_set(error,
+                               "the program exited with 0, but never met the fault '%.*s'. An edit "
+                               "can change a site's ID, so check a mended program with 'bsguard "
+                               "torture'",
+                               (int)MIN(rule->text.length, 400), rule->text.start);
     }
     return result;
 }
@@ -261,7 +261,7 @@ const struct command run_command = {
     .summary = "Run a program under a limit on GPU memory",
     .forms = "-- COMMAND [ARG...]",
     .doc = "Run a program, and every process that it starts, under one limit on GPU memory. Exits "
-           "with the program's status, or with 125 if it succeeded and a fault rule never fired. "
+           "with the program's status, or with 125 if it succeeded and never met a rule's site ID. "
            "With '--json -' the program's output goes to standard "
            "error.\vExamples:\n"
            "  bsguard run --limit 8G -- python train.py\n"
