@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import sys
@@ -27,7 +28,14 @@ def leave() -> None:
             sys.stderr.flush()
         finally:
             os._exit(1)
-    if "run" in os.getenv("BSGUARD_MINIATURE", "").partition(":")[0].split(","):
-        gc.freeze()  # if this one fails, the log that is shown is a plainer run's
-    elif not (is_tortured and "torch" in sys.modules):
-        gc.unfreeze()  # or libraries complain of leaks
+    # Without it, the trial is a whole run, whose files may be wanted.
+    miniature = os.getenv("BSGUARD_MINIATURE", "")
+    if "torch" not in sys.modules or not (miniature or is_tortured):
+        gc.unfreeze()
+    elif miniature:
+        if "run" in miniature.partition(":")[0].split(","):
+            gc.freeze()
+        # Libraries would now complain of leaks, which could pass for the trial's error.
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            sys.stderr.flush()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
