@@ -112,7 +112,7 @@ ifdef DATA
 	@$(TORCH_PYTHON) -B bench/accuracy/main.py --bsguard $(BUILD)/bsguard \
 	    --old-python $(OLD_TORCH_PYTHON) -- "$$DATA"
 else
-	@echo "bench-accuracy skipped: set DATA to the folder of measurements (see docs/accuracy.md)"
+	@echo "bench-accuracy skipped: set DATA to the folder of measurements (see docs/contributing.md)"
 endif
 
 bench-a100: $(if $(A100_CSV),torch-ready) ## simulated memory against a real A100's; A100_CSV=FILE
@@ -120,7 +120,7 @@ ifdef A100_CSV
 	BSSIM_CODE=0 $(BUILD)/bsguard run --sim a100-40g --log-level quiet -- \
 	    $(TORCH_PYTHON) bench/a100_mlp.py '$(A100_CSV)'
 else
-	@echo "bench-a100 skipped: set A100_CSV to the measurements (see docs/accuracy.md)"
+	@echo "bench-a100 skipped: set A100_CSV to the measurements (see docs/contributing.md)"
 endif
 
 bench: bench-a100 bench-accuracy
@@ -142,5 +142,5 @@ bench-speed: $(if $(DATA),torch-ready $(BUILD)/bench/libpricing.so) ## predicted
 ifdef DATA
 	@PYTHONPATH=bench/accuracy $(TORCH_PYTHON) -B bench/speed/errors.py $(if $(FIT),--fit) -- $(BUILD) "$$DATA"
 else
-	@echo "bench-speed skipped: set DATA to the measurements (see docs/prediction.md)"
+	@echo "bench-speed skipped: set DATA to the measurements (see docs/contributing.md)"
 endif

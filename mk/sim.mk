@@ -1,5 +1,5 @@
 # The simulated driver, and the stand-ins for NVIDIA's libraries that src/sim/libs/*/manifest.mk
-# describe. docs/simulator.md gives a manifest's keys.
+# describe. docs/contributing.md gives a manifest's keys.
 
 SIM_OBJ         := $(BUILD)/obj/src/sim
 SIM_GENERATED   := $(SIM_OBJ)/generated

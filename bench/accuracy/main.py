@@ -1,6 +1,6 @@
 """Rebuilds published measurements of real cards on the simulator, and prints how far off it is.
 
-DATA holds any of the files named in SUITES; docs/accuracy.md gives their columns and sources.
+DATA holds any of the files named in SUITES; docs/contributing.md gives their columns.
 """
 
 from __future__ import annotations
@@ -179,7 +179,7 @@ def main() -> int:
             parser.error(f"cannot use {path}: {error}")
         work += [(suite, rows[suite.rows])] * bool(rows[suite.rows])
     if not work:
-        parser.error(f"{args.data} has none of the files that docs/accuracy.md lists")
+        parser.error(f"{args.data} has none of the files that docs/contributing.md lists")
 
     print("| Rows | Measured by | Card and figure | Median error | Median bias | Range ", end="")
     print("| Over 10% low | Real OOMs that fit | Real fits that fail |\n" + "|---" * 9 + "|")

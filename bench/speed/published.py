@@ -1,4 +1,4 @@
-"""Reads published step times. docs/prediction.md gives the files' columns and sources."""
+"""Reads published step times. docs/contributing.md gives the files' columns."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 /* The layout of a trace file: a header, then records that one process appends through a mapping.
  *
  * Any change here, except a new record type or a use for spare bytes, needs a new TRACE_VERSION.
- * docs/tracing.md describes the format for other readers. */
+ * Numbers are in the machine's byte order, and readers skip types that they do not know. */
 #pragma once
 
 #include "common/hash.h"

@@ -14,7 +14,7 @@ pytestmark = [
 ]
 
 PROGRAM = Path(__file__).parent / "programs/advised.py"
-TOLERANCE = 0.15  # as in docs/explain.md
+TOLERANCE = 0.15  # as in docs/evidence.md
 # No program reads a value. It also leaves the native stacks whole, as they are on a card; the
 # programs of test_uses.py have the simulator's frames in theirs.
 QUICK = {"BSSIM_VALUES": 0}

@@ -1,4 +1,4 @@
-/* The cards that --sim can stand in for. docs/simulator.md says where the figures come from. */
+/* The cards that --sim can stand in for. docs/evidence.md says where the figures come from. */
 #pragma once
 
 #include <stddef.h>

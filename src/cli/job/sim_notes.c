@@ -48,7 +48,7 @@ void sim_notes_read(const char *state_dir, struct sim_notes *notes)
     free(path);
 }
 
-/* docs/accuracy.md has the measurements behind these figures. */
+/* docs/evidence.md has the measurements behind these figures. */
 static const struct {
     const char *name, *advice;
     double margin_share; /* of the limit */

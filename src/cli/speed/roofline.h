@@ -1,4 +1,4 @@
-/* The time that a piece of work takes on a card. docs/prediction.md has the method. */
+/* The time that a piece of work takes on a card. docs/architecture.md has the method. */
 #pragma once
 
 #include "cli/job/sim_cards.h"

@@ -1,4 +1,4 @@
-/* How much workspace cuDNN asks for a convolution. docs/pytorch.md has the rule and its accuracy.
+/* How much workspace cuDNN asks for a convolution. docs/evidence.md has the rule and its errors.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* cuDNN's recurrent layers. The weights' layout is exact. NVIDIA documents neither the reserve
- * space nor the workspace, so those are upper estimates; docs/pytorch.md states them. */
+ * space nor the workspace, so those are upper estimates; docs/evidence.md states them. */
 #include "sim/base/notes.h"
 #include "sim/libs/cudnn/descriptor.h"
 

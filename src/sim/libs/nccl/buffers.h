@@ -1,4 +1,4 @@
-/* The device memory that NCCL takes for a communicator. docs/pytorch.md has the figures' sources.
+/* The device memory that NCCL takes for a communicator. docs/evidence.md has the sources.
  */
 #pragma once
 
