@@ -40,7 +40,7 @@ bench-search: $(BUILD)/bench/search-runs ## runs that find takes, beside plain b
 bench-steps: $(BUILD)/bench/search-steps ## the step finder's cost for each launch
 	@$<
 
-# Tests replay launches through one, and hold the README to the other's count of runs.
+# Tests replay launches through one, and hold the manual to the other's count of runs.
 test-programs: $(BUILD)/bench/search-steps $(BUILD)/bench/search-runs
 
 # The wait for an answer.

@@ -8,11 +8,11 @@ import shutil
 
 import pytest
 from finding import verdicts
-from harness import GIB, ROOT, Gpu
+from guides import blocks
+from harness import GIB, Gpu
 from offline import PROGRAMS, WORDS, run_offline, write_texts
 
-GUIDE = (ROOT / "docs/planning.md").read_text()
-STUB, COSTS, SWEEP, LENGTH, ON_THE_CARD = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
+STUB, COSTS, SWEEP, LENGTH, ON_THE_CARD = blocks("docs/planning.md", "sh")
 MAKE_STUB, VARIABLES = STUB.splitlines()
 PARAMETERS = 2.58e9
 
