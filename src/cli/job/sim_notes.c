@@ -55,7 +55,7 @@ void sim_notes_read(const char *state_dir, struct sim_notes *notes)
     notes->card_read = has_file(state_dir, "card-read");
 }
 
-/* docs/accuracy.md has the measurements behind these figures. */
+/* docs/evidence.md has the measurements behind these figures. */
 static const struct {
     const char *name, *advice;
     double margin_share; /* of the limit */
