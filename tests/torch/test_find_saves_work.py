@@ -25,7 +25,9 @@ def test_a_table_is_made_once_unless_the_gpu_makes_it(gpu, find, offline, torch_
 
 
 @pytest.mark.parametrize("work", ["infer", pytest.param("train", marks=pytest.mark.slow)])
-def test_a_larger_size_waits_to_see_whether_the_program_trains(gpu, find, torch_python, work):
+def test_only_the_confirming_run_waits_to_see_whether_the_program_trains(
+    gpu, find, torch_python, work
+):
     program = [torch_python, PROGRAMS / "many_batches.py"]
     report = find.report(*CARD, "--within", "10%", "--", *program, "{batch}", work)
     assert report["batch"] > 32 and "end" in report["covered"], report["stderr"]

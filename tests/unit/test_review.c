@@ -57,17 +57,24 @@ static enum awaited awaited_of(struct order order)
     return (enum awaited)request.awaited;
 }
 
-START_TEST(only_the_first_trial_gives_up_waiting_and_training_then_voids_it)
+START_TEST(the_wait_for_training_is_put_off_if_inference_depends_on_the_size)
 {
-    struct trial first = passing(2, 10), second = passing(20, 10);
-    first.seen.torch.is_seen = second.seen.torch.is_seen = true;
-    second.seen.torch.backward_passes = second.seen.torch.updates = 13;
-    ck_assert_int_eq(awaited_of(passing(2, 100).order), AWAIT_ANYTHING);
-    ck_assert_int_eq(awaited_of(first.order), AWAIT_A_WHILE);
-    append(first);
-    ck_assert(evidence.count == 1 && awaited_of(second.order) == AWAIT_ANYTHING);
-    append(second);
-    ck_assert(evidence.count == 1 && evidence.trials->order.batch == 20);
+    struct trial trial;
+    for (uint64_t batch = 2; batch <= 20; batch += 18) {
+        trial = passing(batch, 10);
+        trial.seen.torch.is_seen = true;
+        trial.seen.torch.live_peak_bytes = _i ? trial.seen.peak_bytes : GIB / 2;
+        ck_assert_int_eq(awaited_of(trial.order), AWAIT_A_WHILE);
+        append(trial);
+    }
+    ck_assert_int_eq(awaited_of(passing(30, 10).order), _i ? AWAIT_SETTLING : AWAIT_ANYTHING);
+    ck_assert_int_eq(awaited_of(passing(30, 100).order), AWAIT_ANYTHING);
+
+    /* Training voids the trials that did not wait for it. */
+    trial.order = passing(10, 100).order;
+    trial.seen.torch.backward_passes = trial.seen.torch.updates = 103;
+    append(trial);
+    ck_assert(evidence.count == 1 && evidence.trials->order.batch == 10);
 }
 
 START_TEST(reviewing_changes_nothing_in_the_log)
@@ -235,7 +242,8 @@ const char *unit_add_tests(TCase *tests)
     tcase_add_test(tests, an_answer_is_run_long_once_whether_it_was_warm_or_cold);
     tcase_add_loop_test(tests, a_first_warm_trial_that_never_reaches_the_gpu_is_run_again_cold, 0,
                         2);
-    tcase_add_test(tests, only_the_first_trial_gives_up_waiting_and_training_then_voids_it);
+    tcase_add_loop_test(tests, the_wait_for_training_is_put_off_if_inference_depends_on_the_size, 0,
+                        2);
     tcase_add_test(tests, reviewing_changes_nothing_in_the_log);
     tcase_add_loop_test(tests, a_failure_beside_others_counts_only_if_it_recurs_alone, 0, 2);
     tcase_add_test(tests, running_out_and_a_known_error_are_believed_in_company);

@@ -25,6 +25,8 @@
  */
 #define STALLED_FACTOR 4
 #define STALLED_SPARE_LAUNCHES 100000
+/* Tensors that grow by less between two sizes may not depend on the size. */
+#define LEAST_GROWTH 1.05
 
 /* What PyTorch has shown in all trials. */
 struct shown {
@@ -86,6 +88,24 @@ bool judge_stalled_on_guesses(const struct evidence *evidence, const struct tria
            trial->verdict != VERDICT_UNSUPPORTED;
 }
 
+/* Inference on much data would hold up each trial, and the smallest size longest. So the confirming
+ * run waits for training, unless only training could show what depends on the size. */
+static enum awaited awaited_before_confirming(const struct evidence *evidence)
+{
+    uint64_t count = 0, least_bytes = UINT64_MAX, most_bytes = 0;
+    for (EACH_TRIAL(trial, evidence)) {
+        if (!verdict_passed(trial->verdict))
+            continue;
+        count++;
+        least_bytes = MIN(least_bytes, trial->seen.torch.live_peak_bytes);
+        most_bytes = MAX(most_bytes, trial->seen.torch.live_peak_bytes);
+    }
+    if (count < 2)
+        return AWAIT_A_WHILE;
+    return (double)most_bytes > LEAST_GROWTH * (double)least_bytes ? AWAIT_SETTLING
+                                                                   : AWAIT_ANYTHING;
+}
+
 void judge_prepare(const struct evidence *evidence, const struct order *order,
                    struct request *request)
 {
@@ -94,9 +114,9 @@ void judge_prepare(const struct evidence *evidence, const struct order *order,
     /* Such a program's memory can look settled early on, before the growth shows. */
     if (request->awaited == AWAIT_SETTLING && shown.ends_growing)
         request->awaited = AWAIT_END;
-    if (request->awaited == AWAIT_ANYTHING && !evidence->log->count && !order->confirming &&
+    if (request->awaited == AWAIT_ANYTHING && !shown.passes && !order->confirming &&
         evidence->options->searched && evidence->options->confirm_steps > order->steps)
-        request->awaited = AWAIT_A_WHILE;
+        request->awaited = awaited_before_confirming(evidence);
     request->is_known_to_train = shown.passes && request->awaited != AWAIT_INFERENCE;
     request->known_workers = most_workers(evidence);
     const struct trial *zeros = repeated_by(evidence, order);

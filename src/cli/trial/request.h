@@ -12,7 +12,7 @@ enum awaited {
     AWAIT_SETTLING,  /* memory that no longer grows, since it has shown no backward pass */
     AWAIT_INFERENCE, /* the same whatever it shows, and for any program */
     AWAIT_END,       /* its end, since its memory has been seen to grow until then */
-    AWAIT_A_WHILE,   /* as the first, but not for long: a larger size gets to the end sooner */
+    AWAIT_A_WHILE,   /* as the first, but not for long: the confirming run will wait */
 };
 
 struct request {

@@ -7,10 +7,11 @@ import sys
 import torch
 from torch import nn
 
+SAMPLES = 200_000
 batch = int(sys.argv[1])
 model = nn.Sequential(*(m for _ in range(4) for m in (nn.Linear(512, 512), nn.GELU()))).cuda()
 with torch.no_grad():
-    for _ in range(0, 10**12 if sys.argv[1:] == ["2", "infer"] else 200_000, batch):
+    for _ in range(0, 10**12 if sys.argv[1:] == ["2", "infer"] else SAMPLES, batch):
         model(torch.empty(batch, 512, 512, device="cuda"))
 optimizer = torch.optim.SGD(model.parameters())
 for _ in range(20 if sys.argv[2] == "train" else 0):
