@@ -115,9 +115,13 @@ def doctor(rig: Rig, cards: int) -> Pair:
     return [rig.bsguard, "doctor", *sim, PYTHON], [rig.bsguard, "run", *sim, *one_step]
 
 
-def python_find(rig: Rig, samples: int) -> Pair:
-    code = f"import sys, bsguard; bsguard.find(sys.argv[1:], sim={CARD!r})"
-    return [PYTHON, "-c", code, *inputs.t5("{batch}", samples)], find(rig, samples)[0]
+def python_find(rig: Rig, gib: int) -> Pair:
+    """On a program in C, whose quick trials hide least of what Python adds."""
+    card, program = f"{CARD}@{gib}G", [rig.build / "workloads/convnet", "--batch", "{batch}"]
+    code = f"import sys, bsguard; bsguard.find(sys.argv[1:], sim={card!r})"
+    by_hand = [PYTHON, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"]
+    search = [rig.bsguard, "find", "--sim", card, "--", *program]
+    return [PYTHON, "-c", code, *program], [*by_hand, *search]
 
 
 def stub_model(rig: Rig, layers: int) -> Pair:
@@ -181,7 +185,8 @@ CASES = [
          (1.25, 1.5)),
     Case("python-usage", "`usage()` and `mark_step()` in each", ALONE, run(use=("usage",)), STEPS,
          NO_DEARER),
-    Case("python-find", "`bsguard.find()`", "`find`", python_find, SAMPLES, NO_DEARER),
+    Case("python-find", "`bsguard.find()`", "`find` through `subprocess`", python_find,
+         Sizes(8, 400, "GiB"), (1.5, 1.5)),
     Case("python-stub", "`bsguard.stub_model`", "Its imports", stub_model, LAYERS, (1.25, 1.5)),
     Case("pytest-idle", "The plugin, unused", "pytest without it", pytest_idle,
          Sizes(10, 5000, "tests"), NO_DEARER),
