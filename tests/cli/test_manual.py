@@ -168,7 +168,9 @@ def real_documents(gpu):
     ]:
         yield words[0], gpu.bsguard_json(*words)[1]
     holder = gpu.script(print_top_beside_a_waiter, str(gpu.build / "bsguard"))
-    yield "top", json.loads(gpu.bsguard("run", *sim, "--job", "a", "--", *holder).stdout)
+    result = gpu.bsguard("run", *sim, "--job", "a", "--", *holder)
+    assert result.returncode == 0, result.stderr
+    yield "top", json.loads(result.stdout)
 
 
 @pytest.mark.sim_only("needs idle cards of known sizes")
