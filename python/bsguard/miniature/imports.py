@@ -9,9 +9,10 @@ if TYPE_CHECKING:
 
 # For each library's module, ours and the function that is given it.
 COVERS = {
-    "torch": ["loaders.cover", "phases.cover", "saving.cover_torch"],
+    "torch": ["loaders.cover", "phases.cover", "saving.cover_torch", "late.cover"],
     "safetensors.torch": ["saving.cover_safetensors"],
     "torch.distributed.checkpoint": ["saving.cover_distributed"],
+    "datasets.arrow_dataset": ["tables.cover"],
     "ultralytics.utils.tal": ["trainers.cover_ultralytics"],
     "transformers.trainer": ["trainers.cover_trainer"],
     "lightning.pytorch.loops.fit_loop": ["trainers.cover_lightning"],

@@ -16,7 +16,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import driver
+from . import driver, gate
 
 MIB = 1 << 20
 # Integers and masks decide sizes. Floating-point numbers seldom do, and are most of the work.
@@ -78,8 +78,11 @@ def is_small(tensor: Tensor) -> bool:
 def drop(key: int) -> None:
     global _held_bytes
     record = records.pop(key, None)
-    if record is not None and record.data is not None:
-        _held_bytes -= len(record.data)
+    if record is None:
+        return
+    gate.count(key, -1)
+    if record.data is not None:
+        _held_bytes -= record.data.numel()
 
 
 def _zeros(size_bytes: int) -> Tensor:
@@ -95,8 +98,8 @@ def _allocate(record: Record) -> Tensor:
     old, record.data = record.data, _zeros(record.size_bytes)
     _held_bytes += record.size_bytes
     if old is not None:
-        _held_bytes -= len(old)
-        record.data[: len(old)] = old[: record.size_bytes]
+        _held_bytes -= old.numel()
+        record.data[: old.numel()] = old[: record.size_bytes]
     return record.data
 
 
@@ -173,7 +176,7 @@ def find(tensor: Tensor) -> Record | None:
 
 
 def _typed(data: Tensor, dtype: torch.dtype) -> Tensor:
-    spare = len(data) % dtype.itemsize
+    spare = data.numel() % dtype.itemsize
     return (data[:-spare] if spare else data).view(dtype)
 
 
@@ -232,6 +235,7 @@ def _start(tensor: Tensor) -> Record | None:
         _own(record, tensor)
     elif not _is_dense(tensor):
         return None
+    gate.count(key_of(tensor), 1)
     records[key_of(tensor)] = record
     return record
 
@@ -271,7 +275,7 @@ def write(tensor: Tensor, values: Tensor, grade: int) -> None:
     record.grade |= grade
 
 
-def write_later(tensor: Tensor, source: Later) -> None:
+def write_later(tensor: Tensor, source: Later, grade: int = EXACT) -> None:
     """For values that are seldom read: new weights, zeroed state, the indices of a pooling."""
     if not tensor.numel() or not is_small(tensor):
         return forget(tensor)
@@ -281,7 +285,7 @@ def write_later(tensor: Tensor, source: Later) -> None:
         if record is None:
             return
         if _covers(tensor, record) and not (tensor.is_conj() or tensor.is_neg()):
-            record.later = tensor.shape, tensor.stride(), source
+            record.later, record.grade = (tensor.shape, tensor.stride(), source), grade
             return
     known = source()
     return forget(tensor) if known is None else write(tensor, *known)
