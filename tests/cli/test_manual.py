@@ -134,7 +134,7 @@ def print_top_beside_a_waiter(cuda, bsguard):
     import json
     import subprocess
 
-    cuda.linear(10 << 30)
+    cuda.start().get("cuMemAlloc_v2", 10 << 30)
     waiter = subprocess.Popen([bsguard, "run", "--need", "10G", "--", "true"])
     shown = {"queue": []}
     while not shown["queue"]:

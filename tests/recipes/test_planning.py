@@ -13,7 +13,8 @@ from harness import GIB, Gpu
 from offline import PROGRAMS, WORDS, run_offline, write_texts
 
 STUB, COSTS, SWEEP, LENGTH, ON_THE_CARD = blocks("docs/planning.md", "sh")
-MAKE_STUB, VARIABLES = STUB.splitlines()
+EXPORT, MAKE_STUB, SFT = STUB.splitlines()
+VARIABLES = f"{EXPORT}\n{SFT}"
 PARAMETERS = 2.58e9
 
 pytestmark = [
