@@ -46,7 +46,7 @@ def outer_number() -> c_uint32:
 def start(drop: Callable[[int], None]) -> bool:
     """Whether this PyTorch is laid out as the gate expects."""
     settings.has_captured = ctypes.addressof(driver.signal) + driver.Signal.has_captured.offset
-    settings.progress = ctypes.cast(progress, c_void_p)
+    settings.progress = ctypes.cast(progress or 0, c_void_p)
     settings.drop = _Drop(drop)
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
         sample = torch.empty(1, device="cpu")

@@ -210,5 +210,8 @@ int sim_apply(const struct sim_spec *spec, const char *library_dir, const char *
     env_set(env, "BSSIM_COUNT", "%u", spec->count);
     env_set(env, "BSSIM_CC", "%u", spec->capability);
     env_set(env, "BSSIM_SMS", "%u", spec->sm_count);
+    /* Simulated runs share the processors, which OpenMP's idle threads would spin on. */
+    if (!env_get(env, "OMP_WAIT_POLICY"))
+        env_set(env, "OMP_WAIT_POLICY", "PASSIVE");
     return 0;
 }
