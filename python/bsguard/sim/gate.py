@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable
-from ctypes import c_bool, c_char_p, c_int, c_uint16, c_uint32, c_void_p
+from ctypes import c_bool, c_char_p, c_uint16, c_uint32, c_void_p
 
 import torch
 
@@ -31,7 +31,7 @@ class Settings(ctypes.Structure):
 
 settings = Settings.in_dll(_library, "bssim_gate_settings")
 progress = getattr(ctypes.PyDLL(None), "bsguard_torch_progress", None)
-count = bind(_library, "bssim_gate_count", None, c_void_p, c_int)
+hold = bind(_library, "bssim_gate_hold", None, c_void_p, c_bool)
 prepare = bind(_library, "bssim_gate_prepare", None, c_uint32, c_char_p, c_char_p)
 insert = bind(_library, "bssim_gate_insert", None, c_uint32, c_uint32, c_char_p, *[c_uint32] * 2)
 _outer = bind(_library, "bssim_gate_outer", c_void_p)

@@ -80,7 +80,7 @@ def drop(key: int) -> None:
     record = records.pop(key, None)
     if record is None:
         return
-    gate.count(key, -1)
+    gate.hold(key, False)
     if record.data is not None:
         _held_bytes -= record.data.numel()
 
@@ -235,7 +235,7 @@ def _start(tensor: Tensor) -> Record | None:
         _own(record, tensor)
     elif not _is_dense(tensor):
         return None
-    gate.count(key_of(tensor), 1)
+    gate.hold(key_of(tensor), True)
     records[key_of(tensor)] = record
     return record
 

@@ -1,11 +1,10 @@
 #include "sim/libs/gate/gate.h"
 
-#include <stdatomic.h>
-#include <stddef.h>
+#include "sim/libs/gate/hash.h"
+#include "sim/libs/gate/held.h"
 
 #define MOST_OPERATIONS 4096
 #define SLOT_BITS 13
-#define COUNT_BITS 20
 
 struct operation {
     void *entry;
@@ -21,17 +20,9 @@ static struct operation operations[MOST_OPERATIONS];
 static uint16_t numbers[1 << SLOT_BITS]; /* by entry */
 static _Thread_local uint32_t outer;
 
-/* Held storages, by hash. One that only shares a hash costs a needless call into Python. */
-static _Atomic uint16_t counts[1 << COUNT_BITS];
-
-static size_t hash(const void *address, int bits)
-{
-    return (uint64_t)(uintptr_t)address * 0x9e3779b97f4a7c15 >> (64 - bits);
-}
-
 static uint16_t *number_of(const void *entry)
 {
-    size_t slot = hash(entry, SLOT_BITS);
+    size_t slot = hash_address(entry, SLOT_BITS);
     while (numbers[slot] && operations[numbers[slot]].entry != entry)
         slot = (slot + 1) % (1 << SLOT_BITS);
     return &numbers[slot];
@@ -40,11 +31,6 @@ static uint16_t *number_of(const void *entry)
 static const void *storage_of(const struct c10_value *value)
 {
     return value->tag == C10_TENSOR ? value->tensor->storage : NULL;
-}
-
-static bool may_be_held(const void *storage)
-{
-    return atomic_load_explicit(&counts[hash(storage, COUNT_BITS)], memory_order_relaxed);
 }
 
 static struct c10_values items_of(const struct c10_value *value, uint8_t role)
@@ -65,7 +51,7 @@ static bool teaches_nothing(const struct operation *operation, const struct c10_
             const void *storage = storage_of(item);
             if (!storage)
                 continue;
-            bool is_unknown = !may_be_held(storage) && c10_is_on_card(item);
+            bool is_unknown = !held_may_have(storage) && c10_is_on_card(item);
             if (role & GATE_WRITTEN && !is_unknown)
                 return false;
             reads_unknown =
@@ -82,7 +68,7 @@ static void forget_results(const struct operation *operation, const struct c10_v
     for (uint32_t i = 0; i < operation->results; i++) {
         struct c10_values items = items_of(&results[i], operation->roles[operation->arguments + i]);
         for (const struct c10_value *item = items.begin; item < items.end; item++)
-            if (storage_of(item) && may_be_held(storage_of(item)))
+            if (storage_of(item) && held_may_have(storage_of(item)))
                 bssim_gate_settings.drop(storage_of(item));
     }
 }
@@ -124,10 +110,9 @@ uint32_t *bssim_gate_outer(void)
     return &outer;
 }
 
-void bssim_gate_count(const void *storage, int change)
+void bssim_gate_hold(const void *storage, bool is_held)
 {
-    atomic_fetch_add_explicit(&counts[hash(storage, COUNT_BITS)], (uint16_t)change,
-                              memory_order_relaxed);
+    (is_held ? held_add : held_remove)(storage);
 }
 
 bool bssim_gate_open(void *library, uint16_t cuda_key, const struct c10_tensor *sample,

@@ -38,8 +38,8 @@ extern struct gate_settings bssim_gate_settings;
 /* The number of the operation whose kernel this thread is inside, or 0. */
 uint32_t *bssim_gate_outer(void);
 
-/* Python has begun (1) or ceased (-1) to hold a storage's values. */
-void bssim_gate_count(const void *storage, int change);
+/* Python has begun or ceased to hold a storage's values. */
+void bssim_gate_hold(const void *storage, bool is_held);
 
 /* As c10_open. Without the gate every operation goes to Python, which gives the same results. */
 bool bssim_gate_open(void *library, uint16_t cuda_key, const struct c10_tensor *sample,
