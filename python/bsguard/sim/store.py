@@ -41,7 +41,7 @@ _graph_task = torch._C._current_graph_task_id
 
 
 class Record:
-    __slots__ = "size_bytes address stamp dtype owner grade data holes later".split()
+    __slots__ = "size_bytes address stamp dtype owner grade data holes is_sparse later".split()
 
     def __init__(self, size_bytes: int, address: int, dtype: torch.dtype) -> None:
         self.size_bytes, self.address, self.dtype = size_bytes, address, dtype
@@ -49,7 +49,10 @@ class Record:
         self.owner: weakref.ref[torch.UntypedStorage] | None = None
         self.grade = EXACT
         self.data: Tensor | None = None  # bytes
-        self.holes: Tensor | None = None  # which elements of `dtype` are unknown
+        # Which elements of `dtype` are unknown; or, if it began sparse, which are known. Either way
+        # most are zero, and take no memory.
+        self.holes: Tensor | None = None
+        self.is_sparse = False
         # In place of `data`, until it is needed: the tensor's shape and strides, and its source.
         self.later: tuple[torch.Size, tuple[int, ...], Later] | None = None
 
@@ -205,7 +208,8 @@ def _has_holes(record: Record, tensor: Tensor) -> bool:
     if record.holes is None:
         return False
     is_alike = tensor.element_size() == record.dtype.itemsize
-    return bool((_laid_out(record.holes, tensor) if is_alike else record.holes).any())
+    marks = _laid_out(record.holes, tensor) if is_alike else record.holes
+    return not marks.all() if record.is_sparse else bool(marks.any())
 
 
 def read(tensor: Tensor) -> Known | None:
@@ -250,8 +254,8 @@ def _mark_holes(record: Record, tensor: Tensor, is_hole: bool, elsewhere: bool) 
         return False
     if record.holes is None:
         count = record.size_bytes // record.dtype.itemsize
-        record.holes = torch.full((count,), elsewhere, dtype=torch.bool, device="cpu")
-    _laid_out(record.holes, tensor).fill_(is_hole)
+        record.holes, record.is_sparse = _zeros(count).view(torch.bool), elsewhere
+    _laid_out(record.holes, tensor).fill_(is_hole != record.is_sparse)
     return True
 
 
