@@ -186,7 +186,7 @@ CASES = [
     Case("find-sft", "`find` on TRL's SFT, 8B", SHORT_RUN, find_sft, Sizes(200, 10_000, "samples"),
          (3, 3)),
     Case("find-generate", "`find` on `generate()`, 8B", "One batch under `run --sim`",
-         find_generation, Sizes(500, 5000, "prompts"), (8, 25)),
+         find_generation, Sizes(500, 5000, "prompts"), (6, 15)),
     Case("sweep", "`sweep`", SHORT_RUN, sweep, Sizes(2, 20, "cards"), (3, 15)),
     Case("torture", "`torture`", "The program under `run --sim`", torture, FEW_STEPS, (8, 8)),
     Case("estimate", "`estimate --params`", "`bsguard --version`", estimate,
