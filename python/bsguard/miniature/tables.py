@@ -52,7 +52,7 @@ def cover(module: Any) -> None:
 
     @trial.around(module.Dataset, "map")
     def map_table(original: Any, table: Any, *args: Any, **kwargs: Any) -> Any:
-        simulator = sys.modules.get("_bsguard_sim.driver")
+        simulator = table.cache_files and sys.modules.get("_bsguard_sim.driver")
         launches, since_ns = simulator and simulator.signal.launches, time.time_ns()
         made = original(table, *args, **kwargs)
         # A fork cannot use its parent's GPU, but a new process can have its own.

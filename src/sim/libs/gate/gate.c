@@ -96,7 +96,7 @@ static void pass(void *functor, const struct c10_operator *handle, uint64_t keys
         operation->own.boxed(operation->own.functor, handle, keys, stack);
     } else if (operation->traits & GATE_MAY_SKIP && !python_wants_all() &&
                teaches_nothing(operation, stack)) {
-        __attribute__((cleanup(leave))) uint32_t previous = outer;
+        __attribute__((cleanup(leave), unused)) uint32_t previous = outer;
         outer = number;
         operation->own.boxed(operation->own.functor, handle, keys, stack);
         forget_results(operation, stack);
