@@ -2,9 +2,10 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <unwind.h>
 
-/* A mangled name spells its parameters, so a release that changes them is not called. The last
- * three are of PyTorch's stable C interface, whose handle of a tensor is a value's address. */
+/* A mangled name spells its parameters, so a release that changes them is not called. Those of
+ * aoti are PyTorch's stable C interface, whose handle of a tensor is a value's address. */
 #define FUNCTIONS(X)                                                                             \
     X(void *, dispatcher, (void), "_ZN3c1010Dispatcher13realSingletonEv")                        \
     X(struct c10_operator, find, (void *, const char *, const char *),                           \
@@ -17,7 +18,13 @@
       "11DispatchKeyE")                                                                          \
     X(int32_t, device_type, (const struct c10_value *, int32_t *), "aoti_torch_get_device_type") \
     X(int32_t, dtype, (const struct c10_value *, int32_t *), "aoti_torch_get_dtype")             \
-    X(int32_t, numel, (const struct c10_value *, int64_t *), "aoti_torch_get_numel")
+    X(int32_t, numel, (const struct c10_value *, int64_t *), "aoti_torch_get_numel")             \
+    X(_Unwind_Reason_Code, personality, (PERSONALITY_PARAMETERS), "__gcc_personality_v0")        \
+    X(void, resume, (struct _Unwind_Exception *), "_Unwind_Resume")
+
+#define PERSONALITY_PARAMETERS                                         \
+    int version, _Unwind_Action actions, _Unwind_Exception_Class kind, \
+        struct _Unwind_Exception *exception, struct _Unwind_Context *context
 
 /* As c10::DeviceType and c10::ScalarType, whose numbers saved models depend on. */
 enum {
@@ -35,6 +42,22 @@ static struct {
     FUNCTIONS(DECLARE)
     uint16_t cuda_key;
 } torch;
+
+/* The gate cleans up as an exception passes. For that it borrows the unwinder that PyTorch has
+ * loaded, and so links glibc alone. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+_Unwind_Reason_Code __gcc_personality_v0(PERSONALITY_PARAMETERS);
+
+_Unwind_Reason_Code __gcc_personality_v0(PERSONALITY_PARAMETERS)
+{
+    return torch.personality(version, actions, kind, exception, context);
+}
+
+void _Unwind_Resume(struct _Unwind_Exception *exception)
+{
+    torch.resume(exception);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 bool c10_open(void *library, uint16_t cuda_key, const struct c10_tensor *sample,
               const void *storage)
