@@ -186,7 +186,7 @@ static int report(const struct guard_options *guard, const struct job *job, int 
         output_warn("no process attached before the program ended, so nothing was guarded");
     else if (is_unexplained)
         output_warn("no process attached, so nothing was guarded: the program did not use CUDA, "
-                    "as with a CPU-only PyTorch, or it defeats preloading "
+                    "as with a CPU-only build of torch, or it defeats preloading "
                     "('bsguard doctor -- COMMAND' tells which)");
     if (check_rules_fired(guard->settings.text[SETTING_INJECT], usage.rules_fired, &idle_rule) &&
         !exit_code && !*failure.message)
