@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
-#include <unwind.h>
 
 /* A mangled name spells its parameters, so a release that changes them is not called. Those of
  * aoti are PyTorch's stable C interface, whose handle of a tensor is a value's address. */
@@ -19,12 +18,12 @@
     X(int32_t, device_type, (const struct c10_value *, int32_t *), "aoti_torch_get_device_type") \
     X(int32_t, dtype, (const struct c10_value *, int32_t *), "aoti_torch_get_dtype")             \
     X(int32_t, numel, (const struct c10_value *, int64_t *), "aoti_torch_get_numel")             \
-    X(_Unwind_Reason_Code, personality, (PERSONALITY_PARAMETERS), "__gcc_personality_v0")        \
-    X(void, resume, (struct _Unwind_Exception *), "_Unwind_Resume")
+    X(int, personality, (PERSONALITY_PARAMETERS), "__gcc_personality_v0")                        \
+    X(void, resume, (void *), "_Unwind_Resume")
 
-#define PERSONALITY_PARAMETERS                                         \
-    int version, _Unwind_Action actions, _Unwind_Exception_Class kind, \
-        struct _Unwind_Exception *exception, struct _Unwind_Context *context
+/* In plain types, since libunwind's <unwind.h>, which may come first, differs from GCC's. */
+#define PERSONALITY_PARAMETERS \
+    int version, int actions, uint64_t kind, void *exception, void *context
 
 /* As c10::DeviceType and c10::ScalarType, whose numbers saved models depend on. */
 enum {
@@ -46,14 +45,15 @@ static struct {
 /* The gate cleans up as an exception passes. For that it borrows the unwinder that PyTorch has
  * loaded, and so links glibc alone. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-_Unwind_Reason_Code __gcc_personality_v0(PERSONALITY_PARAMETERS);
+int __gcc_personality_v0(PERSONALITY_PARAMETERS);
+void _Unwind_Resume(void *exception);
 
-_Unwind_Reason_Code __gcc_personality_v0(PERSONALITY_PARAMETERS)
+int __gcc_personality_v0(PERSONALITY_PARAMETERS)
 {
     return torch.personality(version, actions, kind, exception, context);
 }
 
-void _Unwind_Resume(struct _Unwind_Exception *exception)
+void _Unwind_Resume(void *exception)
 {
     torch.resume(exception);
 }
